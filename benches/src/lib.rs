@@ -1,0 +1,1 @@
+//! Benchmarks of frameloop beside its peers.

@@ -1,0 +1,1 @@
+//! An async runtime with a browser's event loop.

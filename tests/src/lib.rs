@@ -1,0 +1,1 @@
+//! The conformance interpreter, and what the tests share.
