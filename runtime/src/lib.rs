@@ -1,1 +1,72 @@
 //! An async runtime with a browser's event loop.
+//!
+//! One thread picks tasks by priority, drains microtasks after each, paces frames against vsync,
+//! does idle work in the gaps, and otherwise sleeps. It is for programs that must stay responsive
+//! while they are busy: UIs, script hosts and latency-sensitive services.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use frameloop::{Priority, frame, scheduler, time};
+//!
+//! frameloop::block_on(async {
+//!     // Heavy work steps aside whenever something more urgent waits.
+//!     let job = frameloop::spawn_at(Priority::Background, async {
+//!         let mut sum = 0_u64;
+//!         for n in 0..100_000 {
+//!             sum += n;
+//!             scheduler::yield_if_needed().await;
+//!         }
+//!         sum
+//!     });
+//!     time::sleep(Duration::from_millis(1)).await;
+//!     println!("frame {}", frame::next_frame().await.number());
+//!     assert_eq!(job.await, Ok(4_999_950_000));
+//! });
+//! ```
+//!
+//! # One turn
+//!
+//! 1. Run one task: the oldest of the highest [`Priority`].
+//! 2. Drain the microtask queue.
+//! 3. Take in what arrived: posts from other threads, ripe timers, ready I/O.
+//! 4. If a frame is due, update the rendering.
+//! 5. If nothing is runnable, run idle work, or else sleep until the next deadline or event.
+//!
+//! Waking a future queues a task at that future's own priority. Any runtime-neutral future works
+//! here, and wakers may be used from any thread.
+#![deny(missing_docs, missing_debug_implementations)]
+
+// Each group imports only from those before it.
+
+// Ground and core.
+mod core;
+mod ground;
+
+// Features.
+mod abort;
+pub mod event;
+pub mod frame;
+pub mod idle;
+pub mod message;
+pub mod node;
+pub mod promise;
+pub mod scheduler;
+mod task;
+pub mod time;
+
+// The driver.
+mod driver;
+
+// Hosts.
+pub mod compositor;
+mod thread;
+
+pub use crate::core::Profile;
+pub use crate::core::failure::{JoinError, LoopError, Panic, PanicPolicy};
+pub use crate::core::handle::{Handle, KeepAlive, RemoteJoinHandle};
+pub use crate::core::inbox::PostError;
+pub use crate::core::join::{AbortOnDrop, JoinHandle};
+pub use crate::driver::{Builder, EventLoop, TurnStatus, block_on};
+pub use crate::ground::priority::Priority;
+pub use crate::task::{YieldNow, post_task, queue_microtask, quit, spawn, spawn_at, yield_now};

@@ -1,1 +1,3 @@
 //! The conformance interpreter, and what the tests share.
+
+pub mod support;

@@ -1,0 +1,120 @@
+//! What a task runs. Each body is one allocation.
+
+use std::any::Any;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker, ready};
+
+use pin_project_lite::pin_project;
+
+use super::Core;
+use super::failure::JoinError;
+
+pub type Body = Pin<Box<dyn Runnable>>;
+
+pub trait Runnable {
+    fn poll(self: Pin<&mut Self>, core: &Core, cx: &mut Context<'_>) -> Poll<()>;
+
+    /// Who waits for the result, if this body has one.
+    fn joiner(self: Pin<&mut Self>) -> Option<&mut Option<Waker>> {
+        None
+    }
+
+    /// Moves the output of a finished body into `output`, an `Option` of its type.
+    fn take_output(self: Pin<&mut Self>, _output: &mut dyn Any) -> Result<(), JoinError> {
+        Ok(())
+    }
+}
+
+/// Larger futures get an allocation of their own, since every move copies them across the stack.
+pub const LARGEST_INLINE_FUTURE: usize = 4096;
+
+#[inline]
+pub fn future<F: Future + 'static>(future: F) -> Body {
+    if const { size_of::<F>() > LARGEST_INLINE_FUTURE } {
+        inline_future(Box::pin(future))
+    } else {
+        inline_future(future)
+    }
+}
+
+#[inline]
+fn inline_future<F: Future + 'static>(future: F) -> Body {
+    Box::pin(Spawned { joiner: None, stage: Stage::Running { future } })
+}
+
+#[inline]
+pub fn closure(f: impl FnOnce(&Core) + 'static) -> Body {
+    Box::pin(Closure { f: Some(f) })
+}
+
+/// Stands in for a future that will have no output.
+pub fn failed(error: JoinError) -> Body {
+    Box::pin(Failed(error))
+}
+
+pin_project! {
+    struct Spawned<F: Future> {
+        joiner: Option<Waker>,
+        #[pin]
+        stage: Stage<F>,
+    }
+}
+
+pin_project! {
+    #[project = StageProjection]
+    enum Stage<F: Future> {
+        Running { #[pin] future: F },
+        Finished { output: Option<F::Output> },
+    }
+}
+
+impl<F: Future + 'static> Runnable for Spawned<F> {
+    fn poll(self: Pin<&mut Self>, _: &Core, cx: &mut Context<'_>) -> Poll<()> {
+        let mut stage = self.project().stage;
+        if let StageProjection::Running { future } = stage.as_mut().project() {
+            let output = Some(ready!(future.poll(cx)));
+            stage.set(Stage::Finished { output });
+        }
+        Poll::Ready(())
+    }
+
+    fn joiner(self: Pin<&mut Self>) -> Option<&mut Option<Waker>> {
+        Some(self.project().joiner)
+    }
+
+    fn take_output(self: Pin<&mut Self>, taken: &mut dyn Any) -> Result<(), JoinError> {
+        if let StageProjection::Finished { output } = self.project().stage.project()
+            && let Some(taken) = taken.downcast_mut::<Option<F::Output>>()
+        {
+            *taken = output.take();
+        }
+        Ok(())
+    }
+}
+
+pin_project! {
+    struct Closure<F> {
+        f: Option<F>,
+    }
+}
+
+impl<F: FnOnce(&Core)> Runnable for Closure<F> {
+    fn poll(self: Pin<&mut Self>, core: &Core, _: &mut Context<'_>) -> Poll<()> {
+        if let Some(f) = self.project().f.take() {
+            f(core);
+        }
+        Poll::Ready(())
+    }
+}
+
+struct Failed(JoinError);
+
+impl Runnable for Failed {
+    fn poll(self: Pin<&mut Self>, _: &Core, _: &mut Context<'_>) -> Poll<()> {
+        Poll::Ready(())
+    }
+
+    fn take_output(self: Pin<&mut Self>, _: &mut dyn Any) -> Result<(), JoinError> {
+        Err(self.0.clone())
+    }
+}

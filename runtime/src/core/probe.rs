@@ -1,0 +1,148 @@
+//! Where diagnostics attach. With nothing watching, each point costs one test of a flag.
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::ids::TaskId;
+use super::microtasks::Kind;
+use super::queue::Queue;
+use super::{Core, Location};
+use crate::ground::instant::{Instant, saturating_nanos};
+use crate::ground::priority::Priority;
+use crate::ground::selector::Age;
+
+/// A step of the rendering update. They are listed in the order in which they run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FramePhase {
+    /// Continuous input, such as pointer moves.
+    Input,
+    /// Resize, scroll and media query events.
+    Events,
+    /// Animation frame callbacks.
+    AnimationFrames,
+    /// The renderer's style step.
+    Style,
+    /// The renderer's layout step.
+    Layout,
+    /// Resize observers. Style and layout run again after each round that changes something.
+    ResizeObservers,
+    /// Working out intersections. Their observers run in a later task.
+    Intersections,
+    /// The renderer's paint step.
+    Paint,
+    /// The renderer's commit step.
+    Commit,
+}
+
+pub struct TaskInfo {
+    /// `None` for a callback that waited outside the task table.
+    pub id: Option<TaskId>,
+    pub location: Location,
+    pub name: Option<Rc<str>>,
+    pub queue: Rc<Queue>,
+    pub priority: Priority,
+    pub age: Age,
+}
+
+/// Something that the loop does for a while. Spans nest.
+#[derive(Clone, Copy)]
+pub enum Span<'a> {
+    /// With the checkpoint after it.
+    Task(&'a TaskInfo),
+    /// A listener, an observer, a frame callback or a renderer step.
+    Callback(Location),
+    Checkpoint,
+    Microtask(Kind, Location),
+    Frame,
+    Phase(FramePhase),
+}
+
+/// Something that happens in an instant.
+#[derive(Clone, Copy)]
+pub enum Note<'a> {
+    /// A task was queued, or its timer set. Sent only while watching.
+    Posted(TaskId),
+    /// A task or callback that began at this time has ended. Sent only for notable ones.
+    TaskRan(&'a TaskInfo, Instant),
+    CallbackRan(Location, Instant),
+    /// A frame begins for the tick at this time, after so many missed ticks.
+    FrameBegan(Instant, u64),
+    PhaseRan(FramePhase, Duration),
+    FrameEnded,
+    /// An idle period that began at the first time ended at the second.
+    IdlePeriod(Instant, Instant),
+    FallingAsleep,
+    Awake,
+}
+
+pub trait Probe {
+    fn enter(&self, core: &Core, span: Span<'_>);
+    fn exit(&self, core: &Core);
+    fn note(&self, core: &Core, note: Note<'_>);
+    /// Called every so often, to let it change what it asks for.
+    fn review(&self, core: &Core);
+}
+
+#[derive(Default)]
+pub struct ProbeSlot {
+    probe: OnceCell<Rc<dyn Probe>>,
+    /// Whether the probe wants spans, and exact times of queueing.
+    is_watching: Cell<bool>,
+    /// The probe wants to hear of what ran at least this long.
+    notable_nanos: Cell<u64>,
+}
+
+impl ProbeSlot {
+    pub fn attach(&self, probe: Rc<dyn Probe>) {
+        self.probe.get_or_init(|| probe);
+    }
+
+    pub fn ask_for(&self, spans: bool, runs_of_at_least: Duration) {
+        self.is_watching.set(spans);
+        self.notable_nanos.set(saturating_nanos(runs_of_at_least));
+    }
+
+    #[inline]
+    pub fn is_watching(&self) -> bool {
+        self.is_watching.get()
+    }
+
+    #[inline]
+    pub fn is_notable(&self, run_nanos: u64) -> bool {
+        run_nanos >= self.notable_nanos.get()
+    }
+}
+
+impl Core {
+    #[inline]
+    pub fn span<R>(&self, span: Span<'_>, f: impl FnOnce() -> R) -> R {
+        struct Exit<'a>(&'a Core, &'a dyn Probe);
+
+        impl Drop for Exit<'_> {
+            fn drop(&mut self) {
+                self.1.exit(self.0);
+            }
+        }
+
+        let probe = if self.probe.is_watching() { self.probe.probe.get() } else { None };
+        let _exit = probe.map(|probe| {
+            probe.enter(self, span);
+            Exit(self, &**probe)
+        });
+        f()
+    }
+
+    pub fn note(&self, note: Note<'_>) {
+        if let Some(probe) = self.probe.probe.get() {
+            probe.note(self, note);
+        }
+    }
+
+    pub fn review_probe(&self) {
+        if let Some(probe) = self.probe.probe.get() {
+            probe.review(self);
+        }
+    }
+}

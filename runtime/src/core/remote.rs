@@ -1,0 +1,149 @@
+//! The part of a loop that other threads can reach, and the registry by which wakers find it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::Core;
+use super::ids::{LoopId, LoopTag, MAX_LOOPS, TaskId};
+use super::inbox::Outbox;
+use crate::ground::doorbell::{Doorbell, Reason, Rung};
+
+/// The runtime's own housekeeping, done when the loop takes in what arrived. Never user code.
+pub type Chore = Box<dyn FnOnce(&Core) + Send>;
+
+/// What is never refused, unlike a post.
+#[derive(Default)]
+pub struct Notes {
+    pub woken: Vec<TaskId>,
+    pub chores: Vec<Chore>,
+}
+
+#[derive(Default)]
+struct Noticeboard {
+    notes: Notes,
+    /// The same tasks as `notes.woken`, so that waking one again adds nothing.
+    woken: HashSet<TaskId>,
+}
+
+pub struct Remote {
+    pub id: LoopId,
+    pub doorbell: Doorbell,
+    pub outbox: Outbox,
+    /// `None` once the loop is gone.
+    board: Mutex<Option<Noticeboard>>,
+    keep_alives: AtomicUsize,
+    waker: mio::Waker,
+}
+
+struct Registry {
+    loops: BTreeMap<LoopTag, Arc<Remote>>,
+    next_id: u64,
+}
+
+static REGISTRY: RwLock<Registry> = RwLock::new(Registry { loops: BTreeMap::new(), next_id: 0 });
+
+/// Wakes a task from outside its loop. If the loop is gone, nothing happens.
+#[inline(never)]
+pub fn wake(tag: LoopTag, task: TaskId) {
+    let Some(remote) = find_tag(tag) else { return };
+    remote.pin_up(|board| {
+        if board.woken.insert(task) {
+            board.notes.woken.push(task);
+        }
+    });
+}
+
+/// The loop with this id, unless it is gone.
+pub fn find(id: LoopId) -> Option<Arc<Remote>> {
+    find_tag(id.tag()).filter(|remote| remote.id == id)
+}
+
+fn find_tag(tag: LoopTag) -> Option<Arc<Remote>> {
+    REGISTRY.read().loops.get(&tag).cloned()
+}
+
+impl Remote {
+    pub fn register(outbox: Outbox, waker: mio::Waker) -> io::Result<Arc<Remote>> {
+        let mut registry = REGISTRY.write();
+        // Tags go round before any is used again, so old wakers seldom meet a new loop.
+        let id = (registry.next_id..)
+            .take(MAX_LOOPS)
+            .map(LoopId)
+            .find(|id| !registry.loops.contains_key(&id.tag()))
+            .ok_or_else(|| {
+                io::Error::other(format!("a process holds at most {MAX_LOOPS} loops"))
+            })?;
+        registry.next_id = id.0 + 1;
+        let remote = Arc::new(Remote {
+            id,
+            doorbell: Doorbell::asleep(),
+            outbox,
+            board: Mutex::new(Some(Noticeboard::default())),
+            keep_alives: AtomicUsize::new(0),
+            waker,
+        });
+        registry.loops.insert(id.tag(), remote.clone());
+        Ok(remote)
+    }
+
+    /// Returns the notes that were left.
+    pub fn unregister(&self) -> Notes {
+        REGISTRY.write().loops.remove(&self.id.tag());
+        self.board.lock().take().unwrap_or_default().notes
+    }
+
+    #[inline]
+    pub fn ring(&self, reason: Reason) {
+        if self.doorbell.ring(reason) == Rung::MustWake {
+            self.interrupt_wait();
+        }
+    }
+
+    /// Ends the current wait on the loop's descriptor, or the next.
+    pub fn interrupt_wait(&self) {
+        self.waker.wake().expect("frameloop: the system refused to wake the loop");
+    }
+
+    /// Returns whether the loop is still there. If not, `chore` is dropped.
+    pub fn send_chore(&self, chore: impl FnOnce(&Core) + Send + 'static) -> bool {
+        let mut chore: Option<Chore> = Some(Box::new(chore));
+        self.pin_up(|board| board.notes.chores.extend(chore.take()));
+        chore.is_none()
+    }
+
+    fn pin_up(&self, add: impl FnOnce(&mut Noticeboard)) {
+        let is_open = self.board.lock().as_mut().map(add).is_some();
+        if is_open {
+            self.ring(Reason::Note);
+        }
+    }
+
+    pub fn take_notes(&self) -> Notes {
+        self.doorbell.answer(Reason::Note);
+        let mut board = self.board.lock();
+        let Some(Noticeboard { notes, woken }) = &mut *board else { return Notes::default() };
+        // Not `clear`, whose cost is that of the largest burst there has been.
+        for task in &notes.woken {
+            woken.remove(task);
+        }
+        std::mem::take(notes)
+    }
+
+    pub fn add_keep_alive(&self) {
+        self.keep_alives.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn remove_keep_alive(&self) {
+        if self.keep_alives.fetch_sub(1, Ordering::Release) == 1 {
+            self.ring(Reason::Note);
+        }
+    }
+
+    pub fn is_kept_alive(&self) -> bool {
+        self.keep_alives.load(Ordering::Acquire) > 0
+    }
+}

@@ -1,0 +1,74 @@
+//! Resuming a future on the spot: in a promise's microtask, in a frame, in an idle period.
+//!
+//! A wake alone would queue a task, which comes too late. Nor can the waker be trusted to lead to
+//! the task, since `select`, `join` and `FuturesUnordered` wrap it. So the future notes which task
+//! polls it. To resume is to store the value, wake (for those wrappers), and poll that task.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
+
+use super::Core;
+use super::ids::TaskId;
+
+pub struct Resumption<T> {
+    value: Cell<Option<T>>,
+    waiter: Cell<Option<(Waker, Option<TaskId>)>>,
+}
+
+impl<T> Resumption<T> {
+    pub fn new() -> Self {
+        Resumption { value: Cell::new(None), waiter: Cell::new(None) }
+    }
+
+    #[inline]
+    pub fn poll(&self, core: &Core, cx: &Context<'_>) -> Poll<T> {
+        if let Some(value) = self.value.take() {
+            return Poll::Ready(value);
+        }
+        self.waiter.set(Some((cx.waker().clone(), core.running.get())));
+        Poll::Pending
+    }
+
+    #[inline]
+    pub fn resume(&self, core: &Core, value: T) {
+        self.value.set(Some(value));
+        let Some((waker, task)) = self.waiter.take() else { return };
+        if task.is_none() || super::waker::task_of(&waker, core.id) != task {
+            waker.wake();
+        }
+        if let Some(task) = task {
+            core.poll_now(task);
+        }
+    }
+}
+
+/// The future form of a callback. `R` is what registering the callback returns.
+pub struct Awaited<T, R>(Option<(Rc<Resumption<T>>, R)>);
+
+impl<T: 'static, R> Awaited<T, R> {
+    pub fn new() -> Self {
+        Awaited(None)
+    }
+
+    /// Registers the callback on the first poll.
+    pub fn poll(
+        &mut self,
+        core: &Core,
+        cx: &Context<'_>,
+        register: impl FnOnce(Box<dyn FnOnce(&Core, T)>) -> R,
+    ) -> Poll<T> {
+        let (resumption, _) = self.0.get_or_insert_with(|| {
+            let resumption = Rc::new(Resumption::new());
+            let resumer = resumption.clone();
+            (resumption, register(Box::new(move |core, value| resumer.resume(core, value))))
+        });
+        let value = ready!(resumption.poll(core, cx));
+        self.0 = None;
+        Poll::Ready(value)
+    }
+
+    pub fn registration(&self) -> Option<&R> {
+        self.0.as_ref().map(|(_, registration)| registration)
+    }
+}

@@ -1,0 +1,171 @@
+//! The life of a task apart from running it: adding, waking, moving, cancelling and retiring.
+
+use std::rc::Rc;
+
+use super::body::{self, Body};
+use super::failure::JoinError;
+use super::ids::{MAX_TASKS, TaskId};
+use super::probe::Note;
+use super::scope::Scope;
+use super::table::{Join, Role};
+use super::{Core, Location};
+use crate::ground::priority::Priority;
+use crate::ground::selector::{LaneId, QueueId, Track};
+
+#[inline]
+pub fn lane_of(priority: Priority) -> LaneId {
+    QueueId::built_in(priority).lane(Track::Ordinary)
+}
+
+/// Where a task waits, and what it inherits.
+pub struct Placement {
+    pub scope: Scope,
+    pub track: Track,
+    pub name: Option<Rc<str>>,
+}
+
+impl From<Scope> for Placement {
+    fn from(scope: Scope) -> Placement {
+        Placement { scope, track: Track::Ordinary, name: None }
+    }
+}
+
+impl Core {
+    /// Adds a task without queueing it.
+    #[inline]
+    pub fn add_task(&self, body: Body, role: Role, lane: LaneId, location: Location) -> TaskId {
+        assert!(
+            !self.table.borrow().is_full(),
+            "frameloop: a loop holds at most {MAX_TASKS} tasks"
+        );
+        self.table.borrow_mut().insert(body, role, lane, location)
+    }
+
+    pub fn place_task(&self, body: Body, role: Role, at: Placement, location: Location) -> TaskId {
+        let Placement { scope: Scope { queue, abort }, track, name } = at;
+        let task = self.add_task(body, role, queue.id.lane(track), location);
+        let queue = (!queue.id.is_built_in()).then_some(queue);
+        if queue.is_some() || abort.is_some() || name.is_some() {
+            let mut table = self.table.borrow_mut();
+            let extras = table.extras_mut(task.index);
+            (extras.queue, extras.abort, extras.name) = (queue, abort, name);
+        }
+        task
+    }
+
+    #[inline]
+    pub fn post(&self, priority: Priority, location: Location, f: impl FnOnce(&Core) + 'static) {
+        self.enqueue(self.add_task(body::closure(f), Role::Callback, lane_of(priority), location));
+    }
+
+    /// Queues a task that is known to exist, unless it is queued already.
+    #[inline]
+    pub fn enqueue(&self, task: TaskId) {
+        if self.probe.is_watching() {
+            return self.enqueue_watched(task);
+        }
+        self.table.borrow_mut().enqueue(task.index, self.now.get());
+    }
+
+    #[cold]
+    fn enqueue_watched(&self, task: TaskId) {
+        if self.table.borrow_mut().enqueue(task.index, self.clock.now()) {
+            self.note(Note::Posted(task));
+        }
+    }
+
+    /// Queues a future. `task` may be stale.
+    #[inline]
+    pub fn wake(&self, task: TaskId) {
+        let role = self.table.borrow().find(task).map(|slot| slot.role());
+        match role {
+            Some(Role::Future) => self.enqueue(task),
+            Some(Role::Dormant) => self.rouse(task),
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn rouse(&self, task: TaskId) {
+        self.table.borrow_mut().set_role(task.index, Role::Future);
+        self.enqueue(task);
+    }
+
+    /// Moves a future, and its continuations, to the built-in queue of `priority`.
+    pub fn set_task_priority(&self, index: u32, priority: Priority) {
+        let mut table = self.table.borrow_mut();
+        if !table.slot(index).role().is_live_future() {
+            return;
+        }
+        table.relocate(index, lane_of(priority));
+        let Some(extras) = table.extras(index) else { return };
+        let continuations: Vec<_> = extras.continuations.iter().flat_map(|c| c.task()).collect();
+        let mut queues_left = vec![table.extras_mut(index).queue.take()];
+        for continuation in continuations {
+            let lane = QueueId::built_in(priority).lane(Track::Continuation);
+            table.relocate(continuation.index, lane);
+            queues_left.push(table.extras_mut(continuation.index).queue.take());
+        }
+        drop(table);
+    }
+
+    /// Has a future dropped in a task of its own, so that its destructors run inside the loop and
+    /// with none of the caller's state borrowed.
+    pub fn abort_task(&self, index: u32) {
+        let mut table = self.table.borrow_mut();
+        if table.slot(index).role().is_live_future() {
+            table.set_role(index, Role::Aborted);
+            table.dequeue(index);
+            table.relocate(index, lane_of(Priority::Control));
+            table.enqueue(index, self.now.get());
+        }
+    }
+
+    /// Drops a callback that is known to exist, or has it dropped when it returns.
+    pub fn cancel_callback(&self, task: TaskId) {
+        let mut table = self.table.borrow_mut();
+        match table.slot(task.index).body.take() {
+            Some(body) => {
+                drop(table);
+                self.retire(task.index, body);
+            }
+            None => {
+                table.dequeue(task.index);
+                table.set_role(task.index, Role::Cancelled);
+            }
+        }
+    }
+
+    /// Ends a task whose body is out of its slot. The body stays if a `JoinHandle` wants it.
+    #[inline]
+    pub fn retire(&self, index: u32, mut body: Body) {
+        let mut table = self.table.borrow_mut();
+        let location = table.slot(index).location;
+        if table.slot(index).join == Join::Detached {
+            let remains = table.remove(index);
+            drop(table);
+            self.isolate(location, || drop((body, remains)));
+            return;
+        }
+        let joiner = body.as_mut().joiner().and_then(Option::take);
+        table.slot(index).body = Some(body);
+        table.dequeue(index);
+        table.set_role(index, Role::Finished);
+        let extras = table.take_extras(index);
+        drop(table);
+        self.isolate(location, || {
+            joiner.into_iter().for_each(std::task::Waker::wake);
+            drop(extras);
+        });
+    }
+
+    /// Ends a task that will have no output, dropping its body before anyone hears of it.
+    #[cold]
+    pub fn retire_failed(&self, index: u32, mut body: Body, error: JoinError) {
+        let location = self.table.borrow_mut().slot(index).location;
+        let joiner = body.as_mut().joiner().and_then(Option::take);
+        self.isolate(location, || drop(body));
+        self.retire(index, body::failed(error));
+        self.isolate(location, || joiner.into_iter().for_each(std::task::Waker::wake));
+    }
+}

@@ -1,0 +1,165 @@
+//! The options of a loop.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::EventLoop;
+use super::host::{Host, WakeCallback};
+use crate::core::failure::{Failures, LoopError, PanicPolicy};
+use crate::core::{Core, Profile, Settings};
+use crate::event;
+use crate::frame::pacer::{self, Pacer};
+use crate::ground::clock::Clock;
+use crate::promise::rejection::Tracker;
+
+const DEFAULT_STARVATION_LIMIT: Duration = Duration::from_millis(100);
+
+/// Builds an [`EventLoop`]. Every option has a working default.
+#[must_use = "a builder does nothing until `build`"]
+pub struct Builder {
+    clock: fn() -> Clock,
+    profile: Profile,
+    frame_rate: f64,
+    starvation_limit: Option<Duration>,
+    spin: Duration,
+    inbox_capacity: Option<usize>,
+    failures: Failures,
+    wake: Option<WakeCallback>,
+}
+
+impl Builder {
+    pub(super) fn new() -> Builder {
+        Builder {
+            clock: Clock::real,
+            profile: Profile::default(),
+            frame_rate: pacer::DEFAULT_RATE,
+            starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
+            spin: Duration::ZERO,
+            inbox_capacity: None,
+            failures: Failures::default(),
+            wake: None,
+        }
+    }
+
+    /// Runs the loop on a virtual clock, for tests.
+    ///
+    /// The clock stands still while tasks run, jumps to the next deadline when the loop would
+    /// sleep, and can be [advanced](crate::time::advance) by hand. It drives timers, vsync and idle
+    /// deadlines alike. It waits for blocking jobs, but not for sockets or other threads.
+    ///
+    /// So that code which spins on the clock still ends, the clock starts to creep after 100,000
+    /// turns or queries at one instant, in the same way on every run.
+    pub fn virtual_time(self) -> Builder {
+        Builder { clock: Clock::new_virtual, ..self }
+    }
+
+    /// Chooses whose ordering the loop follows. The default is the browser's.
+    pub fn profile(self, profile: Profile) -> Builder {
+        Builder { profile, ..self }
+    }
+
+    /// Sets the vsync rate, which is 60 Hz by default and
+    /// [can be changed](crate::frame::set_frame_rate) later.
+    pub fn frame_rate(self, hertz: f64) -> Builder {
+        Builder { frame_rate: hertz, ..self }
+    }
+
+    /// Sets how long a priority other than `Idle` may be passed over before it gets one task. The
+    /// default is 100 ms. `None` gives Chromium's strict order.
+    pub fn starvation_limit(self, limit: Option<Duration>) -> Builder {
+        Builder { starvation_limit: limit, ..self }
+    }
+
+    /// Precise mode: wakes `stretch` before each deadline and spins until it comes.
+    ///
+    /// Timers and frames are then late by about a microsecond, not tens, at the price of `stretch`
+    /// of CPU time each. The stretch must cover the system's own lateness, so try 200 µs on Linux.
+    /// I/O and posts still end the wait.
+    pub fn spin_before_deadlines(self, stretch: Duration) -> Builder {
+        Builder { spin: stretch, ..self }
+    }
+
+    /// Lets at most `posts` tasks of each priority from other threads be waiting to run. By default
+    /// there is no limit. Wakes are never refused.
+    ///
+    /// See [`Handle::post_task`](crate::Handle::post_task), which is then refused, and
+    /// [`Handle::post_task_blocking`](crate::Handle::post_task_blocking), which waits.
+    pub fn inbox_capacity(self, posts: usize) -> Builder {
+        Builder { inbox_capacity: Some(posts), ..self }
+    }
+
+    /// Has `hook` told of panics, unhandled rejections and other errors that have no caller to go
+    /// to. By default they are printed to standard error.
+    pub fn on_error(mut self, hook: impl Fn(&LoopError) + 'static) -> Builder {
+        self.failures.hook = Some(Box::new(hook));
+        self
+    }
+
+    /// Chooses whether a panic in a task stops the loop. By default it does not.
+    pub fn panic_policy(mut self, policy: PanicPolicy) -> Builder {
+        self.failures.policy = policy;
+        self
+    }
+
+    /// For a loop that lives inside another: has `wake` called, from any thread, whenever the loop
+    /// needs a [`turn`](EventLoop::turn) and is not in one.
+    ///
+    /// That covers posts, wakes, timers and sockets, for which a helper thread waits. `wake` should
+    /// only pass the word to the host's loop. It may be called needlessly.
+    pub fn on_wake(self, wake: impl Fn() + Send + Sync + 'static) -> Builder {
+        Builder { wake: Some(Arc::new(wake)), ..self }
+    }
+
+    /// Builds the loop.
+    ///
+    /// # Errors
+    ///
+    /// With `InvalidInput` for a frame rate that is not positive and finite, or an inbox capacity
+    /// outside 1 to 2²⁴. Also if the trace file cannot be written, if the system refuses a
+    /// descriptor or a thread, or if the process has 65,536 loops already.
+    pub fn build(self) -> io::Result<EventLoop> {
+        let period = pacer::period_of(self.frame_rate).map_err(invalid_input)?;
+        let core = Core::new(Settings {
+            clock: (self.clock)(),
+            profile: self.profile,
+            starvation_limit: self.starvation_limit,
+            spin: self.spin,
+            inbox_capacity: self.inbox_capacity.map(checked_capacity).transpose()?,
+            failures: self.failures,
+        })?;
+        // From here on, dropping the loop undoes everything.
+        let mut event_loop = EventLoop { core, host: Host::default() };
+        let core = &event_loop.core;
+
+        // The few places where a lower layer must reach a higher one.
+        core.schedule.request_frame.set(pacer::request);
+        core.local::<Tracker>().announce.set(event::global::announce_rejection);
+        core.local::<Pacer>().set_period(core, period);
+
+        event_loop.host = Host::new(core, self.wake)?;
+        event_loop.hand_back();
+        Ok(event_loop)
+    }
+}
+
+fn checked_capacity(posts: usize) -> io::Result<NonZeroUsize> {
+    // Room for the count is allocated up front.
+    const MOST: usize = 1 << 24;
+    NonZeroUsize::new(posts)
+        .filter(|_| posts <= MOST)
+        .ok_or_else(|| invalid_input(format!("an inbox capacity is from 1 to {MOST}, not {posts}")))
+}
+
+fn invalid_input(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, error)
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Builder");
+        fields.field("profile", &self.profile).field("frame_rate", &self.frame_rate);
+        fields.field("starvation_limit", &self.starvation_limit).finish_non_exhaustive()
+    }
+}

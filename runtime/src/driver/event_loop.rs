@@ -1,0 +1,299 @@
+//! `EventLoop`, and the ways into it.
+
+use std::fmt;
+use std::panic::{Location, resume_unwind};
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::host::Host;
+use super::{Builder, phases, turn};
+use crate::core::handle::Handle;
+use crate::core::probe::Note;
+use crate::core::{Core, Presence, Profile, context, root};
+use crate::ground::instant::Instant;
+use crate::ground::selector::Reach;
+use crate::{frame, idle};
+
+/// Runs `future` to its end on a new loop with default settings, and then drops the loop.
+///
+/// The future need not be `'static` or `Send`. Tasks that it leaves behind are dropped.
+///
+/// # Panics
+///
+/// If the future does, inside another loop, or if the loop cannot be [built](Builder::build).
+#[track_caller]
+pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
+    match EventLoop::builder().build() {
+        Ok(event_loop) => event_loop.drive_future(pin!(future.into_future())),
+        Err(error) => panic!("frameloop: cannot build an event loop: {error}"),
+    }
+}
+
+/// An event loop. It stays on the thread that built it; use its [`Handle`] from others.
+///
+/// Dropping it drops each pending closure and future once, on this thread.
+///
+/// # Panics
+///
+/// A thread is inside one loop at a time, so `block_on`, `run`, `turn` and `render_now` panic
+/// inside any loop, and `enter` inside a different one. Both loops stay usable. They all pass on a
+/// task's panic under [`PanicPolicy::Propagate`](crate::PanicPolicy::Propagate).
+pub struct EventLoop {
+    pub(super) core: Rc<Core>,
+    pub(super) host: Host,
+}
+
+/// How things stand after a [`turn`](EventLoop::turn).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TurnStatus {
+    /// There is work to do now.
+    Ready,
+    /// Work is pending, but waits for a deadline, I/O or another thread.
+    Waiting,
+    /// Nothing keeps the loop alive: `run` would return.
+    Finished,
+    /// [`quit`](crate::quit) was called. It is reported once.
+    Quit,
+}
+
+impl EventLoop {
+    /// Starts building a loop.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    /// The loop's handle, for other threads.
+    pub fn handle(&self) -> Handle {
+        Handle::of(&self.core)
+    }
+
+    /// Runs the loop until `future` ends. Other work stays pending for the next call.
+    ///
+    /// The future is a task of the default priority, and need not be `'static` or `Send`. A panic
+    /// in it goes on from here.
+    #[track_caller]
+    pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
+        self.drive_future(pin!(future.into_future()))
+    }
+
+    #[track_caller]
+    fn drive_future<F: Future>(&self, future: Pin<&mut F>) -> F::Output {
+        let location = Location::caller();
+        let result = self.inside("block_on", |core| {
+            root::run(core, future, location, |has_ended| self.turn_until(Goal::Flag(has_ended)))
+        });
+        let result = result.expect("only a panic that propagates ends `block_on` early");
+        result.unwrap_or_else(|payload| resume_unwind(payload))
+    }
+
+    /// Runs the loop until nothing keeps it alive, or until [`quit`](crate::quit).
+    ///
+    /// Queued work, spawned futures, timers, idle callbacks, frame requests while visible, blocking
+    /// jobs and [`KeepAlive`](crate::KeepAlive) guards keep it alive. Handles, wakers, listeners
+    /// and unsettled promises do not.
+    #[track_caller]
+    pub fn run(&self) {
+        self.inside("run", |core| {
+            self.turn_until(Goal::QuitOrNothingLeft);
+            core.quit_requested.set(false);
+        });
+    }
+
+    /// Runs `f` inside the loop, and then its microtasks. This is the way in for set-up code and
+    /// for a host's callbacks.
+    ///
+    /// Inside this same loop it only calls `f`. A panic in `f` goes on from here.
+    #[track_caller]
+    pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
+        if context::try_with(|current| current.is_some_and(|core| core.id == self.core.id)) {
+            return f();
+        }
+        self.inside("enter", |core| {
+            let result = f();
+            core.checkpoint();
+            result
+        })
+    }
+
+    /// Takes one step, for callers who own the outer loop: at most one task, one frame and one
+    /// piece of idle work. In the Node profile, a step is once round the phases.
+    ///
+    /// If that leaves nothing to do, it sleeps for up to `timeout` on the loop's clock, or until
+    /// something arrives. `Duration::ZERO` never blocks.
+    #[track_caller]
+    pub fn turn(&self, timeout: Duration) -> TurnStatus {
+        self.inside("turn", |core| {
+            // This also makes the loop's descriptor unreadable again.
+            core.poll_io(Instant::DAWN);
+            let was_alive = core.is_alive();
+            let is_over = || {
+                core.quit_requested.get()
+                    || core.failures.is_fatal()
+                    || was_alive && !core.is_alive()
+            };
+            self.take_in_first();
+            if !core.quit_requested.get() {
+                self.turn_once(core.now.get() + timeout, &is_over);
+            }
+            if core.quit_requested.take() {
+                TurnStatus::Quit
+            } else if !core.is_alive() {
+                TurnStatus::Finished
+            } else if self.deadline() <= core.clock.now() {
+                TurnStatus::Ready
+            } else {
+                TurnStatus::Waiting
+            }
+        })
+    }
+
+    /// When the loop next needs a turn unless something arrives first, on its own clock. That is
+    /// the present if there is work to do, and `None` if there is no deadline.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        Some(self.deadline().unless_never()?.max(self.core.clock.now()))
+    }
+
+    /// Draws the wanted frame now, for a host that must draw within its own redraw event. Returns
+    /// whether there was one.
+    ///
+    /// The `Control` and `Input` tasks that are waiting run first. Neither vsync nor the frame rate
+    /// cap is waited for; to keep the loop from drawing at other times, install an
+    /// [`ExternalVsync`](frame::ExternalVsync) and never tick it.
+    #[track_caller]
+    pub fn render_now(&self) -> bool {
+        self.inside("render_now", |core| {
+            core.take_in_posts();
+            core.run_tasks_queued_so_far(Reach::AheadOfFrame, &|| core.failures.is_fatal());
+            let is_wanted = core.schedule.frame_wanted.get();
+            if is_wanted {
+                frame::update::render(core);
+            }
+            is_wanted
+        })
+    }
+
+    /// A descriptor that is readable whenever the loop needs a turn, for a host's `poll` to wait on.
+    ///
+    /// On Linux that includes deadlines. Elsewhere the host must also wake at
+    /// [`next_deadline`](Self::next_deadline). Never read from it.
+    ///
+    /// # Panics
+    ///
+    /// If the loop was built with [`on_wake`](Builder::on_wake), whose thread does that waiting.
+    #[cfg(unix)]
+    #[track_caller]
+    pub fn descriptor(&self) -> std::os::fd::BorrowedFd<'_> {
+        assert!(
+            !self.host.has_callback(),
+            "frameloop: a loop signals its host through `on_wake` or its descriptor, not both"
+        );
+        if !self.host.has_descriptor.replace(true) && self.core.presence.get() == Presence::Outside
+        {
+            self.hand_back();
+        }
+        std::os::fd::AsFd::as_fd(&self.core.reactor.sources.registry)
+    }
+
+    /// Not generic, so that the hot loop is compiled once, with everything inlined.
+    fn turn_until(&self, goal: Goal<'_>) {
+        let core = &*self.core;
+        self.take_in_first();
+        match goal {
+            Goal::Flag(flag) => self.turn_while_not(&|| flag.get() || core.failures.is_fatal()),
+            Goal::QuitOrNothingLeft => self.turn_while_not(&|| {
+                core.quit_requested.get() || core.failures.is_fatal() || !core.is_alive()
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn turn_while_not(&self, is_over: &impl Fn() -> bool) {
+        while !is_over() {
+            self.turn_once(Instant::NEVER, is_over);
+        }
+    }
+
+    #[inline(always)]
+    fn turn_once(&self, limit: Instant, is_over: &impl Fn() -> bool) {
+        match self.core.profile {
+            Profile::Browser => turn::turn(&self.core, limit, is_over),
+            Profile::Node => phases::turn(&self.core, limit, is_over),
+        }
+    }
+
+    /// What arrived while the thread was outside must compete for the first task.
+    fn take_in_first(&self) {
+        match self.core.profile {
+            Profile::Browser => self.core.take_in(),
+            Profile::Node => self.core.take_in_posts(),
+        }
+    }
+
+    fn deadline(&self) -> Instant {
+        let core = &*self.core;
+        let has_work = core.has_runnable(Reach::Everything)
+            || core.microtasks.is_pending()
+            || core.remote.doorbell.is_ringing()
+            || core.quit_requested.get()
+            || core.profile == Profile::Node && phases::has_phase_work(core);
+        if has_work { Instant::DAWN } else { core.next_deadline().min(idle::next_chance(core)) }
+    }
+
+    pub(super) fn hand_back(&self) {
+        self.core.presence.set(Presence::Outside);
+        self.core.note(Note::FallingAsleep);
+        self.host.hand_back(&self.core, || self.deadline());
+    }
+
+    /// Runs `f` with this as the thread's loop.
+    #[track_caller]
+    fn inside<R>(&self, caller: &str, f: impl FnOnce(&Core) -> R) -> R {
+        struct HandBack<'a>(&'a EventLoop);
+
+        impl Drop for HandBack<'_> {
+            fn drop(&mut self) {
+                self.0.hand_back();
+            }
+        }
+
+        assert!(
+            context::try_with(|current| current.is_none()),
+            "frameloop: `{caller}` was called inside a running event loop, which it would block. \
+             Await or spawn the work instead, or move it to another thread"
+        );
+        let core = &*self.core;
+        self.host.take_over(core);
+        core.presence.set(Presence::Inside);
+        let _hand_back = HandBack(self);
+        let result = context::scoped(core, || {
+            core.synchronize();
+            core.note(Note::Awake);
+            core.review_probe();
+            // Settling a promise from outside leaves its reactions queued.
+            core.checkpoint();
+            f(core)
+        });
+        core.failures.propagate_fatal();
+        result
+    }
+}
+
+enum Goal<'a> {
+    Flag(&'a std::cell::Cell<bool>),
+    QuitOrNothingLeft,
+}
+
+impl Drop for EventLoop {
+    fn drop(&mut self) {
+        self.host.take_over(&self.core);
+        self.core.shut_down();
+    }
+}
+
+impl fmt::Debug for EventLoop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EventLoop").field("profile", &self.core.profile).finish_non_exhaustive()
+    }
+}

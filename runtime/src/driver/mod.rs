@@ -1,0 +1,10 @@
+//! The loop itself: building one, and turning it.
+
+mod builder;
+mod event_loop;
+mod host;
+mod phases;
+mod turn;
+
+pub use builder::Builder;
+pub use event_loop::{EventLoop, TurnStatus, block_on};

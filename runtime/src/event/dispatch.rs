@@ -1,0 +1,210 @@
+//! An event's journey down to its target and back up.
+
+use std::any::TypeId;
+use std::cell::Cell;
+use std::fmt;
+use std::ops::Deref;
+
+use super::EventTarget;
+use super::listener::Leg;
+use crate::core::{Core, context};
+use crate::ground::priority::Priority;
+
+/// Whether an event goes on from its target to the target's ancestors.
+///
+/// Their capture listeners hear it on its way down either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Bubbles {
+    /// It ends at its target.
+    No,
+    /// It goes up to the root.
+    Yes,
+}
+
+/// What the listeners made of an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Go ahead with whatever the event does by default.
+    Proceed,
+    /// A listener called [`Event::prevent_default`].
+    DefaultPrevented,
+}
+
+/// Where an event is on its path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[doc(alias = "eventPhase")]
+pub enum Phase {
+    /// At an ancestor, on the way down.
+    Capturing,
+    /// At the target.
+    AtTarget,
+    /// At an ancestor, on the way up.
+    Bubbling,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stop {
+    No,
+    AfterThisTarget,
+    Now,
+}
+
+/// Who dispatches an event decides whether microtasks run between its listeners.
+#[derive(Clone, Copy)]
+enum Dispatcher {
+    Loop,
+    UserCode,
+}
+
+/// An `E` on its way through the listeners. It dereferences to the `E`.
+pub struct Event<E> {
+    payload: E,
+    coalesced: Vec<E>,
+    /// The target, and then its ancestors.
+    path: Vec<EventTarget>,
+    /// Where on the path it is.
+    step: Cell<(usize, Leg)>,
+    stop: Cell<Stop>,
+    outcome: Cell<Outcome>,
+}
+
+impl<E> Event<E> {
+    /// The target that the event was sent to.
+    pub fn target(&self) -> &EventTarget {
+        &self.path[0]
+    }
+
+    /// The target whose listener is running.
+    #[doc(alias = "currentTarget")]
+    pub fn current_target(&self) -> &EventTarget {
+        &self.path[self.step.get().0]
+    }
+
+    /// Where the event is on its path.
+    pub fn phase(&self) -> Phase {
+        match self.step.get() {
+            (0, _) => Phase::AtTarget,
+            (_, Leg::Down) => Phase::Capturing,
+            (_, Leg::Up) => Phase::Bubbling,
+        }
+    }
+
+    /// For [continuous input](EventTarget::post_continuous), the earlier events that this one
+    /// stands for, oldest first.
+    #[doc(alias = "getCoalescedEvents")]
+    pub fn coalesced(&self) -> &[E] {
+        &self.coalesced
+    }
+
+    /// Ends the journey once the current target's listeners have run.
+    #[doc(alias = "stopPropagation")]
+    pub fn stop_propagation(&self) {
+        self.stop.set(self.stop.get().max(Stop::AfterThisTarget));
+    }
+
+    /// Ends the journey once this listener returns.
+    #[doc(alias = "stopImmediatePropagation")]
+    pub fn stop_immediate_propagation(&self) {
+        self.stop.set(Stop::Now);
+    }
+
+    /// Makes the outcome [`Outcome::DefaultPrevented`].
+    #[doc(alias = "preventDefault")]
+    pub fn prevent_default(&self) {
+        self.outcome.set(Outcome::DefaultPrevented);
+    }
+
+    /// Whether a listener has prevented the default.
+    #[doc(alias = "defaultPrevented")]
+    pub fn is_default_prevented(&self) -> bool {
+        self.outcome.get() == Outcome::DefaultPrevented
+    }
+}
+
+impl<E: 'static> Event<E> {
+    pub(super) fn new(target: &EventTarget, payload: E, coalesced: Vec<E>) -> Self {
+        Event {
+            payload,
+            coalesced,
+            path: target.path().collect(),
+            step: Cell::new((0, Leg::Down)),
+            stop: Cell::new(Stop::No),
+            outcome: Cell::new(Outcome::Proceed),
+        }
+    }
+
+    /// Dispatches with no user code on the stack.
+    pub(super) fn fire(self, core: &Core, bubbles: Bubbles) -> Outcome {
+        // What a listener starts must not inherit the urgency of input.
+        let scope = core.plain_scope(Priority::default());
+        core.within(scope, || self.travel(core, bubbles, Dispatcher::Loop))
+    }
+
+    fn travel(self, core: &Core, bubbles: Bubbles, dispatcher: Dispatcher) -> Outcome {
+        let climb = if bubbles == Bubbles::Yes { self.path.len() } else { 1 };
+        let down = (0..self.path.len()).rev().map(|index| (index, Leg::Down));
+        let up = (0..climb).map(|index| (index, Leg::Up));
+        for step in down.chain(up).take_while(|_| self.stop.get() == Stop::No) {
+            self.step.set(step);
+            self.visit(core, dispatcher);
+        }
+        self.outcome.get()
+    }
+
+    fn visit(&self, core: &Core, dispatcher: Dispatcher) {
+        // A copy, so that a listener added now waits for the next event.
+        let mut listeners = self.current_target().0.listeners.borrow().clone();
+        listeners.retain(|l| l.event_type == TypeId::of::<E>() && l.leg == self.step.get().1);
+        for listener in listeners {
+            if listener.is_removed.get() || self.stop.get() == Stop::Now {
+                continue;
+            }
+            if listener.once {
+                listener.remove();
+            }
+            let location = listener.location;
+            let call = move || (listener.callback)(self);
+            match dispatcher {
+                Dispatcher::Loop => core.call(location, call),
+                Dispatcher::UserCode => drop(core.isolate(location, call)),
+            }
+        }
+    }
+}
+
+impl<E> Deref for Event<E> {
+    type Target = E;
+
+    fn deref(&self) -> &E {
+        &self.payload
+    }
+}
+
+impl<E: fmt::Debug> fmt::Debug for Event<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Event").field(&self.payload).finish()
+    }
+}
+
+impl EventTarget {
+    /// Runs the listeners for `event` now. Their microtasks wait until your code returns.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    #[doc(alias = "dispatchEvent")]
+    pub fn dispatch<E: 'static>(&self, event: E, bubbles: Bubbles) -> Outcome {
+        context::with("EventTarget::dispatch", |core| {
+            Event::new(self, event, Vec::new()).travel(core, bubbles, Dispatcher::UserCode)
+        })
+    }
+
+    /// Dispatches one of the runtime's own events, with no user code on the stack.
+    pub(crate) fn fire<E: 'static>(&self, core: &Core, event: E) -> Outcome {
+        Event::new(self, event, Vec::new()).fire(core, Bubbles::No)
+    }
+}

@@ -1,0 +1,74 @@
+//! What events are sent to.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use super::listener::Listener;
+
+/// Something that receives events, with an optional parent. Clones are the same target.
+#[derive(Clone, Default)]
+pub struct EventTarget(pub(super) Rc<State>);
+
+#[derive(Default)]
+pub(super) struct State {
+    parent: RefCell<Option<EventTarget>>,
+    pub listeners: RefCell<Vec<Rc<Listener>>>,
+}
+
+impl EventTarget {
+    /// A target with no parent and no listeners.
+    pub fn new() -> EventTarget {
+        EventTarget::default()
+    }
+
+    /// The target that events pass on their way to this one and back.
+    pub fn parent(&self) -> Option<EventTarget> {
+        self.0.parent.borrow().clone()
+    }
+
+    /// Sets the parent. An event that is under way keeps the path it began with.
+    ///
+    /// # Panics
+    ///
+    /// If that would make the target its own ancestor.
+    #[track_caller]
+    pub fn set_parent(&self, parent: Option<&EventTarget>) {
+        assert!(
+            parent.is_none_or(|parent| parent.path().all(|ancestor| ancestor != *self)),
+            "frameloop: `set_parent` would make a target its own ancestor"
+        );
+        self.0.parent.replace(parent.cloned());
+    }
+
+    /// This target, and then its ancestors.
+    pub(super) fn path(&self) -> impl Iterator<Item = EventTarget> {
+        std::iter::successors(Some(self.clone()), EventTarget::parent)
+    }
+
+    /// Whether anyone but the holder of this clone could hear from the target.
+    pub(crate) fn is_observable(&self) -> bool {
+        Rc::strong_count(&self.0) > 1 || !self.0.listeners.borrow().is_empty()
+    }
+}
+
+impl PartialEq for EventTarget {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for EventTarget {}
+
+impl Hash for EventTarget {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Rc::as_ptr(&self.0).hash(state);
+    }
+}
+
+impl fmt::Debug for EventTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("EventTarget").field(&Rc::as_ptr(&self.0)).finish()
+    }
+}

@@ -1,0 +1,93 @@
+//! Vsync ticks from outside, in place of the timer.
+
+use std::fmt;
+use std::panic::Location;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::pacer::{External, Pacer, VsyncDemand};
+use crate::core::context;
+use crate::core::remote::Remote;
+use crate::ground::instant::Instant;
+
+/// Paces the loop's frames by a display's own ticks. Once every clone is dropped, the loop goes
+/// back to its timer.
+#[derive(Clone)]
+pub struct ExternalVsync(Arc<Source>);
+
+/// The ticks that the loop has yet to take in: the time of the latest, and how many.
+type Ticks = Arc<Mutex<Option<(Instant, u64)>>>;
+
+struct Source {
+    remote: Arc<Remote>,
+    ticks: Ticks,
+}
+
+impl ExternalVsync {
+    /// Stops the current loop's vsync timer. From now on a frame needs a [`tick`](Self::tick).
+    ///
+    /// `on_demand` is told, on the loop's thread, when ticks are wanted and when they no longer
+    /// are. It is called from within whatever asked for the frame, so it should only pass the word.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop, or if the loop has an external source already.
+    #[track_caller]
+    pub fn install(on_demand: impl Fn(VsyncDemand) + 'static) -> ExternalVsync {
+        let location = Location::caller();
+        context::with("ExternalVsync::install", |core| {
+            // A source that has just been dropped says so through the inbox.
+            core.take_in_posts();
+            let pacer = core.local::<Pacer>();
+            assert!(
+                pacer.external.borrow().is_none(),
+                "frameloop: this loop has an `ExternalVsync` already; drop that one first"
+            );
+            pacer
+                .external
+                .replace(Some(Rc::new(External { on_demand: Box::new(on_demand), location })));
+            pacer.replan(core);
+            if core.schedule.frame_wanted.get() {
+                pacer.announce_demand(core);
+            }
+            ExternalVsync(Arc::new(Source { remote: core.remote.clone(), ticks: Ticks::default() }))
+        })
+    }
+
+    /// Reports a vsync, from any thread. Ticks that the loop is too busy for give one frame and
+    /// count as missed. A tick does nothing while no frame is wanted.
+    pub fn tick(&self) {
+        let mut pending = self.0.ticks.lock();
+        let earlier = pending.map_or(0, |(_, count)| count);
+        *pending = Some((Instant::real_now(), earlier + 1));
+        drop(pending);
+        if earlier > 0 {
+            return;
+        }
+        let ticks = self.0.ticks.clone();
+        self.0.remote.send_chore(move |core| {
+            let Some((time, count)) = ticks.lock().take() else { return };
+            let now = core.synchronize();
+            let time = if core.clock.as_virtual().is_some() { now } else { time };
+            core.local::<Pacer>().tick(core, time, count);
+        });
+    }
+}
+
+impl Drop for Source {
+    fn drop(&mut self) {
+        self.remote.send_chore(|core| {
+            let pacer = core.local::<Pacer>();
+            core.isolate(Location::caller(), || pacer.external.take());
+            pacer.review(core);
+        });
+    }
+}
+
+impl fmt::Debug for ExternalVsync {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ExternalVsync").finish_non_exhaustive()
+    }
+}

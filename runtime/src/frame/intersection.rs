@@ -1,0 +1,125 @@
+//! `IntersectionObserver`: which nodes show in the viewport.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::geometry::{Point, Rect};
+use super::node::Node;
+use super::observers::{self, Kind, Observer};
+use super::pacer::Frame;
+use super::viewport;
+use crate::core::Core;
+use crate::ground::instant::Instant;
+use crate::ground::priority::Priority;
+
+/// A node that has come into view, left it, or crossed a threshold.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct IntersectionEntry {
+    /// The node.
+    pub node: Node,
+    /// Whether it overlaps or touches the viewport, as its ancestors clip it.
+    pub is_intersecting: bool,
+    /// The share of its area that shows, from 0 to 1.
+    pub ratio: f64,
+    /// The timestamp of the frame that saw this.
+    pub timestamp: Instant,
+}
+
+/// Hears, in a task after the frame, which nodes show in the [viewport](super::set_viewport),
+/// first when it starts observing each. Dropping the observer does not disconnect it.
+#[derive(Clone)]
+pub struct IntersectionObserver(Rc<Observer<Thresholds>>);
+
+struct Thresholds(Vec<f64>);
+
+impl Kind for Thresholds {
+    /// How many thresholds the node has reached, if it intersects at all.
+    type Reading = Option<usize>;
+    type Entry = IntersectionEntry;
+}
+
+impl IntersectionObserver {
+    /// An observer that calls `f` when nodes enter or leave the viewport.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    pub fn new(f: impl FnMut(Vec<IntersectionEntry>) + 'static) -> IntersectionObserver {
+        IntersectionObserver::with_thresholds(&[], f)
+    }
+
+    /// One that also calls `f` when the share of a node that shows crosses one of `thresholds`.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop, or if a threshold is not from 0 to 1.
+    #[track_caller]
+    pub fn with_thresholds(
+        thresholds: &[f64],
+        f: impl FnMut(Vec<IntersectionEntry>) + 'static,
+    ) -> IntersectionObserver {
+        assert!(
+            thresholds.iter().all(|threshold| (0.0..=1.0).contains(threshold)),
+            "frameloop: intersection thresholds are from 0 to 1, not {thresholds:?}"
+        );
+        let thresholds = Thresholds(thresholds.to_vec());
+        IntersectionObserver(Observer::new("IntersectionObserver::new", thresholds, f))
+    }
+
+    /// Starts watching `node`, unless it does already.
+    pub fn observe(&self, node: &Node) {
+        self.0.observe(node);
+    }
+
+    /// Stops watching `node`.
+    pub fn unobserve(&self, node: &Node) {
+        self.0.unobserve(node);
+    }
+
+    /// Stops watching everything, and discards undelivered entries.
+    pub fn disconnect(&self) {
+        self.0.disconnect();
+    }
+}
+
+impl fmt::Debug for IntersectionObserver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IntersectionObserver").finish_non_exhaustive()
+    }
+}
+
+/// Records what has changed, and queues one task to deliver it.
+pub(super) fn check(core: &Core, frame: Frame) {
+    let viewport = Rect { origin: Point::default(), size: viewport::size(core) };
+    let mut observers = observers::active::<Thresholds>(core);
+    observers.retain(|observer| {
+        let is_delivery_queued = !observer.entries.borrow().is_empty();
+        observer.gather(|node, reported| {
+            let ratio = visible_share(&node, viewport);
+            let reached = |ratio| observer.kind.0.iter().filter(|&&least| ratio >= least).count();
+            let reading = ratio.map(reached);
+            (reported.replace(reading) != Some(reading)).then(|| IntersectionEntry {
+                node,
+                is_intersecting: ratio.is_some(),
+                ratio: ratio.unwrap_or(0.0),
+                timestamp: frame.timestamp(),
+            })
+        });
+        !is_delivery_queued && !observer.entries.borrow().is_empty()
+    });
+    if let Some(location) = observers.first().map(|observer| observer.location) {
+        core.post(Priority::default(), location, move |core| {
+            observers.iter().for_each(|observer| observer.deliver(core));
+        });
+    }
+}
+
+fn visible_share(node: &Node, viewport: Rect) -> Option<f64> {
+    let visible = node.visible_rect()?.intersection(viewport)?;
+    let area = node.rect().size.area();
+    let share = if area > 0.0 { visible.size.area() / area } else { 1.0 };
+    // Rounding must not keep a node that shows in full from reaching a threshold of 1.
+    Some(if share > 1.0 - 1e-9 { 1.0 } else { share })
+}

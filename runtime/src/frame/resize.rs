@@ -1,0 +1,121 @@
+//! `ResizeObserver`, and the rounds in which a frame serves it.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::geometry::Size;
+use super::node::Node;
+use super::observers::{self, Kind, Observer};
+use crate::core::Core;
+use crate::core::failure::LoopError;
+use crate::event::{self, Outcome};
+
+/// A node whose size is new.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ResizeEntry {
+    /// The node.
+    pub node: Node,
+    /// Its size after the latest layout.
+    pub size: Size,
+}
+
+/// The event for a frame that left size changes undelivered, dispatched at
+/// [`event::global`](crate::event::global). Preventing its default keeps it from the error hook.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ResizeLoopError;
+
+/// Hears of nodes' sizes after layout and before paint, first when it starts observing each.
+///
+/// If a callback changes sizes, layout runs again and a further round reports the nodes that are
+/// deeper in the tree than the shallowest just reported. That ends every loop: other changes wait
+/// for the next frame, with a [`ResizeLoopError`]. Dropping the observer does not disconnect it.
+#[derive(Clone)]
+pub struct ResizeObserver(Rc<Observer<Sizes>>);
+
+struct Sizes;
+
+impl Kind for Sizes {
+    type Reading = Size;
+    type Entry = ResizeEntry;
+}
+
+impl ResizeObserver {
+    /// An observer that calls `f` with the changed nodes, in the order they were observed.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    pub fn new(f: impl FnMut(Vec<ResizeEntry>) + 'static) -> ResizeObserver {
+        ResizeObserver(Observer::new("ResizeObserver::new", Sizes, f))
+    }
+
+    /// Starts watching `node`, unless it does already.
+    pub fn observe(&self, node: &Node) {
+        self.0.observe(node);
+    }
+
+    /// Stops watching `node`.
+    pub fn unobserve(&self, node: &Node) {
+        self.0.unobserve(node);
+    }
+
+    /// Stops watching everything, and discards undelivered entries.
+    pub fn disconnect(&self) {
+        self.0.disconnect();
+    }
+}
+
+impl fmt::Debug for ResizeObserver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResizeObserver").finish_non_exhaustive()
+    }
+}
+
+pub(super) enum Round {
+    /// Nodes were reported, the shallowest at this depth.
+    Delivered(usize),
+    /// The only changes are too shallow.
+    Deferred,
+    Quiet,
+}
+
+/// Reports the changed nodes that are deeper than `depth`.
+pub(super) fn run_round(core: &Core, depth: usize) -> Round {
+    let observers = observers::active::<Sizes>(core);
+    let (mut shallowest, mut any_deferred) = (None::<usize>, false);
+    for observer in &observers {
+        observer.gather(|node, reported| {
+            let size = node.rect().size;
+            if reported.is_some_and(|reported| !size.differs_from(reported)) {
+                return None;
+            }
+            if node.depth() <= depth {
+                any_deferred = true;
+                return None;
+            }
+            *reported = Some(size);
+            Some(ResizeEntry { node, size })
+        });
+    }
+    for observer in &observers {
+        // By what is delivered, since an earlier callback may have disconnected this observer.
+        let depths = observer.entries.borrow().iter().map(|entry| entry.node.depth()).min();
+        shallowest = shallowest.into_iter().chain(depths).min();
+        observer.deliver(core);
+    }
+    match shallowest {
+        // A callback that moves a node up the tree must not make the loop start over.
+        Some(shallowest) => Round::Delivered(shallowest.max(depth + 1)),
+        None if any_deferred => Round::Deferred,
+        None => Round::Quiet,
+    }
+}
+
+pub(super) fn report_loop(core: &Core) {
+    if event::global::target(core).fire(core, ResizeLoopError) == Outcome::Proceed {
+        core.report(LoopError::ResizeLoop);
+    }
+}

@@ -1,0 +1,111 @@
+//! Updating the rendering: the steps of one frame, in the HTML standard's order.
+
+use std::panic::Location;
+
+use super::node::Changes;
+use super::pacer::{Frame, Pacer};
+use super::renderer::{Pipeline, Step};
+use super::resize::{self, Round};
+use super::viewport::Viewport;
+use super::{callbacks, intersection};
+use crate::core::Core;
+use crate::core::probe::{FramePhase, Note, Span};
+use crate::event::input;
+use crate::ground::selector::Reach;
+
+/// Draws a frame if one is due, unless `Control` or `Input` tasks may still go first.
+#[inline]
+pub(crate) fn render_if_due(core: &Core) {
+    if core.is_frame_due() {
+        render_unless_preempted(core);
+    }
+}
+
+#[cold]
+fn render_unless_preempted(core: &Core) {
+    let now = core.synchronize();
+    let patience_ends = core.schedule.frame_overrides_tasks_at() + core.local::<Pacer>().interval();
+    if core.is_frame_due() && (now >= patience_ends || !core.has_runnable(Reach::AheadOfFrame)) {
+        render(core);
+    }
+}
+
+pub(crate) fn render(core: &Core) {
+    let pacer = core.local::<Pacer>();
+    let frame = pacer.begin_frame(core);
+    let update = Update {
+        core,
+        frame,
+        viewport: &core.local(),
+        changes: &core.local(),
+        pipeline: &core.local(),
+    };
+    core.note(Note::FrameBegan(frame.timestamp(), frame.missed()));
+    // Callbacks are isolated one by one. This is for the destructors of what they let go of.
+    core.span(Span::Frame, || core.isolate(Location::caller(), || update.run()));
+    core.note(Note::FrameEnded);
+    pacer.end_frame(core, frame, update.has_work_left());
+    core.checkpoint();
+}
+
+struct Update<'a> {
+    core: &'a Core,
+    frame: Frame,
+    viewport: &'a Viewport,
+    changes: &'a Changes,
+    pipeline: &'a Pipeline,
+}
+
+impl Update<'_> {
+    fn run(&self) {
+        let Update { core, frame, .. } = *self;
+        self.phase(FramePhase::Input, || input::fire_batches(core));
+        self.phase(FramePhase::Events, || {
+            self.viewport.fire_resize(core);
+            self.changes.fire_scroll_events(core);
+            self.viewport.fire_media_changes(core);
+        });
+        self.phase(FramePhase::AnimationFrames, || callbacks::run(core, frame));
+        self.lay_out_until_sizes_settle();
+        self.phase(FramePhase::Intersections, || intersection::check(core, frame));
+        self.renderer_step(FramePhase::Paint, Step::Paint(frame));
+        self.renderer_step(FramePhase::Commit, Step::Commit(frame));
+    }
+
+    fn lay_out_until_sizes_settle(&self) {
+        let mut depth = 0;
+        loop {
+            self.renderer_step(FramePhase::Style, Step::Style);
+            self.renderer_step(FramePhase::Layout, Step::Layout);
+            match self.phase(FramePhase::ResizeObservers, || resize::run_round(self.core, depth)) {
+                Round::Delivered(shallowest) => depth = shallowest,
+                Round::Quiet => return self.changes.geometry.set(false),
+                Round::Deferred => {
+                    self.changes.geometry.set(true);
+                    return resize::report_loop(self.core);
+                }
+            }
+        }
+    }
+
+    fn renderer_step(&self, phase: FramePhase, step: Step) {
+        if let Some((location, run)) = self.pipeline.claim(step) {
+            self.phase(phase, || self.core.call(location, run));
+        }
+    }
+
+    fn phase<R>(&self, phase: FramePhase, run: impl FnOnce() -> R) -> R {
+        let started = self.core.clock.now();
+        let result = self.core.span(Span::Phase(phase), run);
+        self.core.note(Note::PhaseRan(phase, self.core.clock.now() - started));
+        result
+    }
+
+    /// Whether anything came too late for its step.
+    fn has_work_left(&self) -> bool {
+        input::has_batches(self.core)
+            || self.viewport.has_changed()
+            || self.changes.are_pending()
+            || self.pipeline.is_damaged()
+    }
+}

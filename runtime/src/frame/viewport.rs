@@ -1,0 +1,168 @@
+//! The viewport's size, its resize event, and media queries on it.
+
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::rc::Rc;
+
+use super::geometry::Size;
+use super::node::geometry_changed;
+use super::renderer::{Damage, damage};
+use crate::core::locals::Local;
+use crate::core::{Core, Location, context};
+use crate::event::{self, EventTarget};
+
+/// The event for a viewport whose size has changed since the last frame, dispatched at
+/// [`event::global`](crate::event::global).
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Resize {
+    /// The size now.
+    pub size: Size,
+}
+
+/// Tells the loop the size of the window or terminal, which starts out empty.
+///
+/// A change counts as [`Damage::Layout`], and however many there are, the next frame dispatches one
+/// [`Resize`].
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn set_viewport(size: Size) {
+    context::with("set_viewport", |core| {
+        let viewport = core.local::<Viewport>();
+        if viewport.size.replace(size).differs_from(size) {
+            viewport.has_unqueried_size.set(true);
+            geometry_changed(core);
+            damage(core, Damage::Layout);
+        }
+    });
+}
+
+/// The size that [`set_viewport`] was last given.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn viewport() -> Size {
+    context::with("viewport", size)
+}
+
+pub(super) fn size(core: &Core) -> Size {
+    core.local::<Viewport>().size.get()
+}
+
+/// The event for a [`MediaQuery`] whose answer has changed since the last frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MediaChange {
+    /// The answer now.
+    pub matches: bool,
+}
+
+/// A question about the viewport, whose changes of answer are reported in the frame.
+///
+/// Dropping it does not silence the listeners that it has.
+#[derive(Clone)]
+#[doc(alias = "matchMedia", alias = "MediaQueryList")]
+pub struct MediaQuery(Rc<Query>);
+
+struct Query {
+    predicate: Box<dyn Fn(Size) -> bool>,
+    location: Location,
+    reported: Cell<bool>,
+    events: EventTarget,
+}
+
+impl MediaQuery {
+    /// A query that matches while `predicate` holds for the viewport's size.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    pub fn new(predicate: impl Fn(Size) -> bool + 'static) -> MediaQuery {
+        let viewport = context::with("MediaQuery::new", |core| core.local::<Viewport>());
+        let query = Rc::new(Query {
+            reported: Cell::new(predicate(viewport.size.get())),
+            predicate: Box::new(predicate),
+            location: std::panic::Location::caller(),
+            events: EventTarget::new(),
+        });
+        let mut queries = viewport.queries.borrow_mut();
+        let is_forgotten =
+            |query: &mut Rc<Query>| Rc::strong_count(query) == 1 && !query.events.is_observable();
+        let forgotten: Vec<_> = match queries.len() == queries.capacity() {
+            true => queries.extract_if(.., is_forgotten).collect(),
+            false => Vec::new(),
+        };
+        queries.push(query.clone());
+        drop(queries);
+        drop(forgotten);
+        MediaQuery(query)
+    }
+
+    /// The answer for the viewport as it is now.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    pub fn matches(&self) -> bool {
+        (self.0.predicate)(context::with("MediaQuery::matches", size))
+    }
+
+    /// Where [`MediaChange`] is dispatched.
+    pub fn event_target(&self) -> &EventTarget {
+        &self.0.events
+    }
+}
+
+impl fmt::Debug for MediaQuery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MediaQuery").field("reported", &self.0.reported.get()).finish()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Viewport {
+    size: Cell<Size>,
+    reported_size: Cell<Size>,
+    has_unqueried_size: Cell<bool>,
+    queries: RefCell<Vec<Rc<Query>>>,
+}
+
+impl Local for Viewport {
+    fn new(_: &Core) -> Self {
+        Viewport::default()
+    }
+}
+
+impl Viewport {
+    pub fn has_changed(&self) -> bool {
+        self.has_unqueried_size.get() || self.size.get().differs_from(self.reported_size.get())
+    }
+
+    pub fn fire_resize(&self, core: &Core) {
+        let size = self.size.get();
+        if self.reported_size.replace(size).differs_from(size) {
+            event::global::target(core).fire(core, Resize { size });
+        }
+    }
+
+    pub fn fire_media_changes(&self, core: &Core) {
+        if !self.has_unqueried_size.take() {
+            return;
+        }
+        let (size, queries) = (self.size.get(), self.queries.borrow().clone());
+        for query in queries {
+            if let Some(matches) = core.isolate(query.location, || (query.predicate)(size))
+                && query.reported.replace(matches) != matches
+            {
+                query.events.fire(core, MediaChange { matches });
+            }
+        }
+    }
+}

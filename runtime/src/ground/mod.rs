@@ -1,0 +1,13 @@
+//! Pure state machines that are handed the time, the clock, and what differs between systems.
+//!
+//! Nothing here knows the thread's context or runs user code.
+
+pub mod budget;
+pub mod clock;
+pub mod doorbell;
+pub mod instant;
+pub mod priority;
+pub mod selector;
+pub mod sys;
+pub mod timer_store;
+pub mod vsync;

@@ -1,0 +1,40 @@
+//! The six priorities.
+
+/// How urgent a task is. The loop runs the oldest task of the highest priority.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[doc(alias = "TaskPriority")]
+pub enum Priority {
+    /// Brief housekeeping that nothing may overtake, such as shutting down.
+    Control,
+    /// Handling the user's input. Goes ahead of a due frame.
+    Input,
+    /// Work that the user is waiting for.
+    UserBlocking,
+    /// Work whose result the user will see. Timers and messages run here.
+    #[default]
+    UserVisible,
+    /// Work that can wait.
+    Background,
+    /// Work that runs only when there is no other, however long that takes.
+    Idle,
+}
+
+impl Priority {
+    pub(crate) const COUNT: usize = 6;
+
+    pub(crate) const ALL: [Priority; Self::COUNT] = [
+        Self::Control,
+        Self::Input,
+        Self::UserBlocking,
+        Self::UserVisible,
+        Self::Background,
+        Self::Idle,
+    ];
+
+    /// The position in `ALL`: the lower, the more urgent.
+    #[inline]
+    pub(crate) const fn rank(self) -> usize {
+        self as usize
+    }
+}

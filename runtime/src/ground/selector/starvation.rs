@@ -1,0 +1,72 @@
+//! The starvation guard: a level that has been passed over for too long gets one task.
+
+use std::time::Duration;
+
+use super::Reach;
+use super::level::{Level, Levels};
+use crate::ground::instant::{Instant, saturating_nanos};
+use crate::ground::priority::Priority;
+
+pub struct StarvationGuard {
+    limit_nanos: u64,
+    /// The levels being passed over, and when each was first.
+    passed: Levels,
+    passed_since: [Instant; Level::COUNT],
+    /// Since when nothing less urgent than input has been on top.
+    input_since: Option<Instant>,
+}
+
+impl StarvationGuard {
+    pub fn new(limit: Option<Duration>) -> Self {
+        StarvationGuard {
+            limit_nanos: limit.map_or(u64::MAX, saturating_nanos),
+            passed: Levels::default(),
+            passed_since: [Instant::DAWN; Level::COUNT],
+            input_since: None,
+        }
+    }
+
+    /// The level to serve, where `top` is the highest of `runnable`.
+    #[inline]
+    pub fn choose(&mut self, top: Level, runnable: Levels, reach: Reach, now: Instant) -> Level {
+        let waiting = runnable.without_highest().within(Levels::above(Priority::Idle));
+        if waiting.is_empty() && self.passed.is_empty() {
+            return top;
+        }
+        self.choose_among(top, waiting, reach, now)
+    }
+
+    /// A level that runs out of tasks has no claim left.
+    #[inline]
+    pub fn forget(&mut self, level: Level) {
+        self.passed.remove(level);
+    }
+
+    fn choose_among(&mut self, top: Level, waiting: Levels, reach: Reach, now: Instant) -> Level {
+        self.passed = self.passed.within(waiting);
+        match top.priority() {
+            Priority::Control => {}
+            Priority::Input => self.input_since = self.input_since.or(Some(now)),
+            _ => self.input_since = None,
+        }
+        let may_rescue = reach != Reach::AheadOfFrame && top.priority() != Priority::Control;
+        if may_rescue && let Some(starved) = self.starved(now) {
+            // A rescue starts no new claims, or slow rescues could take turns for ever.
+            self.passed.remove(starved);
+            return starved;
+        }
+        for level in waiting.except(self.passed).iter() {
+            self.passed.insert(level);
+            self.passed_since[level.index()] = now;
+        }
+        top
+    }
+
+    /// The level that has waited longest, if that is long enough. To go ahead of input, only the
+    /// time spent behind input counts.
+    fn starved(&self, now: Instant) -> Option<Level> {
+        let level = self.passed.iter().min_by_key(|level| self.passed_since[level.index()])?;
+        let since = self.passed_since[level.index()].max(self.input_since.unwrap_or(Instant::DAWN));
+        (now.nanos_since(since) >= self.limit_nanos).then_some(level)
+    }
+}

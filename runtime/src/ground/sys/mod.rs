@@ -1,0 +1,28 @@
+//! The only place that tells one operating system from another.
+//!
+//! Each system supplies:
+//!
+//! - `Alarm`, which makes a wait end at a deadline;
+//! - `Pollable<T>`, which lets a socket be registered through a shared reference;
+//! - `SHORT_READ_DRAINS`, whether a TCP read that did not fill its buffer is sure to be followed
+//!   by an event when more arrives;
+//! - `is_resource_shortage`, whether an error means that descriptors or buffers ran out.
+//!
+//! Parts of the public API that exist only on Unix are marked `cfg(unix)` where they stand.
+
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+#[path = "alarm_portable.rs"]
+mod alarm;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+#[path = "alarm_timerfd.rs"]
+mod alarm;
+
+#[cfg(unix)]
+#[path = "unix.rs"]
+mod family;
+#[cfg(windows)]
+#[path = "windows.rs"]
+mod family;
+
+pub use alarm::Alarm;
+pub use family::*;

@@ -1,0 +1,46 @@
+//! What is particular to Windows.
+
+use std::io;
+use std::ops::Deref;
+
+use mio::{Interest, Registry, Token};
+use parking_lot::RwLock;
+
+/// mio asks for the next event only once an operation has failed with `WouldBlock`.
+pub const SHORT_READ_DRAINS: bool = false;
+
+/// What can be registered for readiness.
+pub trait Resource: mio::event::Source {}
+
+impl<T: mio::event::Source> Resource for T {}
+
+/// mio keeps a socket's registration inside the socket here, so registering needs it mutable.
+pub struct Pollable<T>(RwLock<T>);
+
+impl<T: Resource> Pollable<T> {
+    pub fn new(resource: T) -> Self {
+        Pollable(RwLock::new(resource))
+    }
+
+    pub fn get(&self) -> impl Deref<Target = T> {
+        self.0.read()
+    }
+
+    pub fn into_inner(self) -> T {
+        self.0.into_inner()
+    }
+
+    pub fn register(&self, registry: &Registry, token: Token) -> io::Result<()> {
+        registry.register(&mut *self.0.write(), token, Interest::READABLE | Interest::WRITABLE)
+    }
+
+    pub fn deregister(&self, registry: &Registry) -> io::Result<()> {
+        registry.deregister(&mut *self.0.write())
+    }
+}
+
+pub fn is_resource_shortage(error: &io::Error) -> bool {
+    const WSAEMFILE: i32 = 10024;
+    const WSAENOBUFS: i32 = 10055;
+    matches!(error.raw_os_error(), Some(WSAEMFILE | WSAENOBUFS))
+}

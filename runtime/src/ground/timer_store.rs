@@ -1,0 +1,307 @@
+//! Pending timers: constant time to arm and cancel, and exact order at expiry.
+//!
+//! Most timers are cancelled long before they are due, so they wait unsorted in a hierarchical
+//! wheel. Time is cut into ticks, and a tick's number into digits. A timer's bucket is named by
+//! the highest digit in which its tick differs from the cursor, so buckets in index order are in
+//! time order. When a bucket's time comes its timers move to finer buckets, and in the end to
+//! `near`, which is sorted.
+
+use std::collections::BTreeMap;
+
+use slab::Slab;
+
+use super::instant::Instant;
+
+/// A tick is 65 µs, so that few timers share one.
+const TICK_BITS: u32 = 16;
+const DIGIT_BITS: u32 = 6;
+const BUCKETS_PER_LEVEL: usize = 1 << DIGIT_BITS;
+const LEVELS: usize = (u64::BITS - TICK_BITS).div_ceil(DIGIT_BITS) as usize;
+
+/// The largest bucket that is searched for its exact earliest deadline.
+const SEARCH_LIMIT: usize = 64;
+
+/// What timers expire by: the deadline, and then the order in which they were armed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Due {
+    pub deadline: Instant,
+    pub serial: u64,
+}
+
+/// Names one timer. Serials are never reused, so a stale key names none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimerKey {
+    index: usize,
+    serial: u64,
+}
+
+struct Timer<T> {
+    due: Due,
+    place: Place,
+    value: T,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Near,
+    Bucket { bucket: u16, position: u32 },
+}
+
+struct Bucket {
+    timers: Vec<usize>,
+    /// No timer here is earlier. Cancelling does not raise it.
+    floor: Instant,
+}
+
+pub struct TimerStore<T> {
+    timers: Slab<Timer<T>>,
+    /// The timers whose tick is at or before the cursor.
+    near: BTreeMap<Due, usize>,
+    buckets: Vec<Bucket>,
+    /// For each level, a bit for each bucket that holds timers.
+    occupied: [u64; LEVELS],
+    cursor: u64,
+}
+
+fn tick_of(instant: Instant) -> u64 {
+    instant.as_nanos() >> TICK_BITS
+}
+
+impl<T> TimerStore<T> {
+    pub fn new(now: Instant) -> Self {
+        TimerStore {
+            timers: Slab::new(),
+            near: BTreeMap::new(),
+            buckets: Vec::new(),
+            occupied: [0; LEVELS],
+            cursor: tick_of(now),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.timers.len()
+    }
+
+    #[inline]
+    pub fn insert(&mut self, due: Due, value: T) -> TimerKey {
+        let index = self.timers.vacant_key();
+        let place = self.file(index, due);
+        self.timers.insert(Timer { due, place, value });
+        TimerKey { index, serial: due.serial }
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, key: TimerKey) -> Option<&mut T> {
+        let timer = self.timers.get_mut(key.index)?;
+        (timer.due.serial == key.serial).then_some(&mut timer.value)
+    }
+
+    #[inline]
+    pub fn remove(&mut self, key: TimerKey) -> Option<T> {
+        self.get_mut(key)?;
+        let timer = self.timers.remove(key.index);
+        match timer.place {
+            Place::Near => drop(self.near.remove(&timer.due)),
+            Place::Bucket { bucket, position } => {
+                let timers = &mut self.buckets[usize::from(bucket)].timers;
+                timers.swap_remove(position as usize);
+                match timers.get(position as usize) {
+                    Some(&moved) => self.timers[moved].place = timer.place,
+                    None if timers.is_empty() => self.mark_empty(usize::from(bucket)),
+                    None => {}
+                }
+            }
+        }
+        Some(timer.value)
+    }
+
+    /// The earliest deadline, or `NEVER`. Among many distant timers it may be too early, which
+    /// costs one needless wake-up that sorts them more finely.
+    pub fn next_deadline(&self) -> Instant {
+        if let Some((due, _)) = self.near.first_key_value() {
+            return due.deadline;
+        }
+        let Some(bucket) = self.first_bucket().map(|bucket| &self.buckets[bucket]) else {
+            return Instant::NEVER;
+        };
+        if bucket.timers.len() > SEARCH_LIMIT {
+            return bucket.floor;
+        }
+        let deadlines = bucket.timers.iter().map(|&index| self.timers[index].due.deadline);
+        deadlines.min().unwrap_or(Instant::NEVER)
+    }
+
+    /// The timers that are due at `now`, in order. They stay in the store.
+    pub fn ripe(&mut self, now: Instant) -> impl Iterator<Item = (Due, TimerKey, &T)> {
+        self.turn_wheel_to(tick_of(now));
+        let timers = &self.timers;
+        self.near.iter().take_while(move |(due, _)| due.deadline <= now).map(|(&due, &index)| {
+            (due, TimerKey { index, serial: due.serial }, &timers[index].value)
+        })
+    }
+
+    pub fn into_values(self) -> impl Iterator<Item = T> {
+        self.timers.into_iter().map(|(_, timer)| timer.value)
+    }
+
+    fn turn_wheel_to(&mut self, tick: u64) {
+        while let Some(bucket) = self.first_bucket() {
+            let floor = tick_of(self.buckets[bucket].floor);
+            let finer_bits = (bucket / BUCKETS_PER_LEVEL) as u32 * DIGIT_BITS;
+            let first_tick = floor >> finer_bits << finer_bits;
+            if first_tick > tick {
+                break;
+            }
+            self.cursor = first_tick;
+            self.mark_empty(bucket);
+            let mut timers = std::mem::take(&mut self.buckets[bucket].timers);
+            for index in timers.drain(..) {
+                self.timers[index].place = self.file(index, self.timers[index].due);
+            }
+            // Each bucket comes round again, so only a small allocation is worth keeping.
+            timers.shrink_to(SEARCH_LIMIT);
+            self.buckets[bucket].timers = timers;
+        }
+        self.cursor = self.cursor.max(tick);
+    }
+
+    #[inline]
+    fn file(&mut self, index: usize, due: Due) -> Place {
+        let tick = tick_of(due.deadline);
+        if tick <= self.cursor {
+            self.near.insert(due, index);
+            return Place::Near;
+        }
+        let level = (tick ^ self.cursor).ilog2() / DIGIT_BITS;
+        let digit = (tick >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
+        let number = level as usize * BUCKETS_PER_LEVEL + digit;
+        if number >= self.buckets.len() {
+            let empty = || Bucket { timers: Vec::new(), floor: Instant::NEVER };
+            self.buckets.resize_with(number + 1, empty);
+        }
+        self.occupied[level as usize] |= 1 << digit;
+        let bucket = &mut self.buckets[number];
+        let position = u32::try_from(bucket.timers.len()).expect("frameloop: over 2^32 timers");
+        bucket.floor = bucket.floor.min(due.deadline);
+        bucket.timers.push(index);
+        Place::Bucket { bucket: number as u16, position }
+    }
+
+    fn first_bucket(&self) -> Option<usize> {
+        let level = self.occupied.iter().position(|&bits| bits != 0)?;
+        Some(level * BUCKETS_PER_LEVEL + self.occupied[level].trailing_zeros() as usize)
+    }
+
+    fn mark_empty(&mut self, bucket: usize) {
+        self.buckets[bucket].floor = Instant::NEVER;
+        self.occupied[bucket / BUCKETS_PER_LEVEL] &= !(1 << (bucket % BUCKETS_PER_LEVEL));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[derive(Clone, Debug)]
+    enum Step {
+        Arm { delay: u64 },
+        ArmOverdue { by: u64 },
+        Cancel(Index),
+        Advance(u64),
+    }
+
+    /// Spread over every level of the wheel.
+    fn span() -> impl Strategy<Value = u64> {
+        (any::<u64>(), 8..64_u32).prop_map(|(bits, shift)| bits >> shift)
+    }
+
+    fn step() -> impl Strategy<Value = Step> {
+        prop_oneof![
+            6 => span().prop_map(|delay| Step::Arm { delay }),
+            1 => Just(Step::Arm { delay: u64::MAX }),
+            1 => span().prop_map(|by| Step::ArmOverdue { by }),
+            2 => any::<Index>().prop_map(Step::Cancel),
+            2 => span().prop_map(|nanos| Step::Advance(nanos >> 4)),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn behaves_like_a_sorted_list(steps in prop::collection::vec(step(), 0..200)) {
+            let mut now = Instant::from_nanos((1 << 60) + 12_345);
+            let mut store = TimerStore::new(now);
+            let mut pending: Vec<Due> = Vec::new();
+            let mut keys = Vec::new();
+
+            for step in steps {
+                let mut arm = |deadline| {
+                    let due = Due { deadline, serial: keys.len() as u64 };
+                    keys.push((store.insert(due, due), due));
+                    pending.push(due);
+                    pending.sort();
+                };
+                match step {
+                    Step::Arm { delay } => arm(now.plus_nanos(delay)),
+                    Step::ArmOverdue { by } => arm(Instant::from_nanos(now.as_nanos() - by)),
+                    Step::Cancel(_) if keys.is_empty() => {}
+                    Step::Cancel(which) => {
+                        let (key, due) = *which.get(&keys);
+                        let expected = pending.binary_search(&due).ok().map(|i| pending.remove(i));
+                        prop_assert_eq!(store.remove(key), expected);
+                    }
+                    Step::Advance(nanos) => {
+                        now = now.plus_nanos(nanos);
+                        let count = pending.partition_point(|due| due.deadline <= now);
+                        let ripe: Vec<_> = store.ripe(now).map(|(_, key, _)| key).collect();
+                        let fired: Vec<_> = ripe.into_iter().flat_map(|k| store.remove(k)).collect();
+                        prop_assert_eq!(fired, pending.drain(..count).collect::<Vec<_>>());
+                        prop_assert!(store.next_deadline() > now);
+                    }
+                }
+                let earliest = pending.first().map_or(Instant::NEVER, |due| due.deadline);
+                prop_assert_eq!(store.len(), pending.len());
+                prop_assert!(store.next_deadline() <= earliest);
+                prop_assert!(store.next_deadline() == earliest || pending.len() > SEARCH_LIMIT);
+            }
+            let mut left: Vec<_> = store.into_values().collect();
+            left.sort();
+            prop_assert_eq!(left, pending);
+        }
+    }
+
+    fn at(nanos: u64) -> Due {
+        Due { deadline: Instant::from_nanos(nanos), serial: nanos }
+    }
+
+    #[test]
+    fn only_a_crowded_bucket_answers_with_its_floor() {
+        const FAR: u64 = 1 << 40;
+        let mut store = TimerStore::new(Instant::DAWN);
+        let nanos = FAR..FAR + SEARCH_LIMIT as u64 + 2;
+        let keys: Vec<_> = nanos.map(|nanos| store.insert(at(nanos), ())).collect();
+        store.remove(keys[0]);
+        assert_eq!(store.next_deadline(), at(FAR).deadline);
+        store.remove(keys[1]);
+        assert_eq!(store.next_deadline(), at(FAR + 2).deadline);
+    }
+
+    #[test]
+    fn distant_timers_are_not_sorted_and_cancelled_ones_leave_nothing() {
+        let mut store = TimerStore::new(Instant::DAWN);
+        store.insert(at(1 << 30), ());
+        for nanos in (1 << 40)..(1 << 40) + 10_000 {
+            let key = store.insert(at(nanos), ());
+            store.remove(key);
+        }
+        assert_eq!(store.ripe(Instant::from_nanos(1 << 29)).count(), 0);
+        assert!(store.near.is_empty());
+        assert!(store.timers.capacity() < 10);
+        assert_eq!(store.buckets.iter().map(|bucket| bucket.timers.len()).sum::<usize>(), 1);
+    }
+}

@@ -1,0 +1,301 @@
+//! Work for when the loop has nothing else to do.
+//!
+//! ```
+//! frameloop::block_on(async {
+//!     let mut chores: Vec<u32> = (0..1000).collect();
+//!     while !chores.is_empty() {
+//!         let deadline = frameloop::idle::next_idle().await;
+//!         while !deadline.time_remaining().is_zero() && chores.pop().is_some() {}
+//!     }
+//! });
+//! ```
+//!
+//! Idle callbacks and tasks of [`Priority::Idle`] share one order of age. Callbacks run in idle
+//! periods, and one that is requested during a period waits for the next, which starts no sooner
+//! than this one's deadline. So a callback that keeps requesting itself does not burn a core.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use crate::core::locals::Local;
+use crate::core::probe::Note;
+use crate::core::resume::Awaited;
+use crate::core::ticket::Ticket;
+use crate::core::{Core, Location, WeakCore, context};
+use crate::frame;
+use crate::ground::instant::Instant;
+use crate::ground::priority::Priority;
+use crate::ground::selector::{Age, Reach};
+
+/// Short enough that input which arrives meanwhile still feels instant.
+const LONGEST_PERIOD: Duration = Duration::from_millis(50);
+
+/// Calls `f` in an idle period.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+#[doc(alias = "requestIdleCallback")]
+pub fn request_idle_callback(f: impl FnOnce(IdleDeadline) + 'static) -> IdleCallbackHandle {
+    request_idle_callback_with_timeout(Duration::MAX, f)
+}
+
+/// Calls `f` in an idle period, or failing that in an ordinary task once `timeout` has passed.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn request_idle_callback_with_timeout(
+    timeout: Duration,
+    f: impl FnOnce(IdleDeadline) + 'static,
+) -> IdleCallbackHandle {
+    let location = std::panic::Location::caller();
+    context::with("request_idle_callback", |core| {
+        request(core, timeout, location, Box::new(|_, deadline| f(deadline)))
+    })
+}
+
+/// Waits for an idle period, and resumes inside it whatever the task's priority.
+#[track_caller]
+pub fn next_idle() -> NextIdle {
+    next_idle_with_timeout(Duration::MAX)
+}
+
+/// Like [`next_idle`], but gives up waiting once `timeout` has passed since the first poll.
+#[track_caller]
+pub fn next_idle_with_timeout(timeout: Duration) -> NextIdle {
+    NextIdle { timeout, location: std::panic::Location::caller(), awaited: Awaited::new() }
+}
+
+/// How long idle work may go on.
+#[derive(Clone)]
+pub struct IdleDeadline {
+    core: WeakCore,
+    /// `None` after a timeout.
+    period: Option<Rc<Period>>,
+}
+
+impl IdleDeadline {
+    /// The time until the next timer, the next frame or 50 ms into the period, whichever is first.
+    ///
+    /// It is worked out on each call, so setting a timer or requesting a frame shortens it.
+    #[doc(alias = "timeRemaining")]
+    pub fn time_remaining(&self) -> Duration {
+        match self.core.get().zip(self.period.as_ref()) {
+            Some((core, period)) => period.live_deadline(&core) - core.clock.query(),
+            None => Duration::ZERO,
+        }
+    }
+
+    /// Whether the timeout passed before the loop was idle. If so, no time remains.
+    #[doc(alias = "didTimeout")]
+    pub fn did_timeout(&self) -> bool {
+        self.period.is_none()
+    }
+}
+
+impl fmt::Debug for IdleDeadline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IdleDeadline").field("did_timeout", &self.did_timeout()).finish()
+    }
+}
+
+/// Cancels an idle callback. Dropping it does not.
+#[derive(Clone)]
+pub struct IdleCallbackHandle {
+    core: WeakCore,
+    age: Age,
+}
+
+impl IdleCallbackHandle {
+    /// Drops the callback. Harmless once it has run.
+    #[doc(alias = "cancelIdleCallback")]
+    pub fn cancel(&self) {
+        self.core.update(|core| withdraw(core, self.age));
+    }
+}
+
+impl fmt::Debug for IdleCallbackHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IdleCallbackHandle").finish_non_exhaustive()
+    }
+}
+
+/// The future of [`next_idle`]. Dropping it withdraws the request.
+///
+/// # Panics
+///
+/// If it is polled outside a loop.
+#[must_use = "futures do nothing unless awaited"]
+pub struct NextIdle {
+    timeout: Duration,
+    location: Location,
+    awaited: Awaited<IdleDeadline, IdleCallbackHandle>,
+}
+
+impl Future for NextIdle {
+    type Output = IdleDeadline;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<IdleDeadline> {
+        let NextIdle { timeout, location, awaited } = self.get_mut();
+        context::with("next_idle", |core| {
+            awaited.poll(core, cx, |resume| request(core, *timeout, location, resume))
+        })
+    }
+}
+
+impl Drop for NextIdle {
+    fn drop(&mut self) {
+        self.awaited.registration().into_iter().for_each(IdleCallbackHandle::cancel);
+    }
+}
+
+impl fmt::Debug for NextIdle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NextIdle").finish_non_exhaustive()
+    }
+}
+
+type Callback = Box<dyn FnOnce(&Core, IdleDeadline)>;
+
+struct Request {
+    callback: Callback,
+    location: Location,
+    timeout: Option<Rc<Ticket>>,
+}
+
+struct Period {
+    started: Instant,
+    /// Only callbacks older than this belong to the period.
+    fence: Age,
+    /// It is over by this time at the latest.
+    limit: Cell<Instant>,
+    /// The deadline when the loop last looked. Once a timer that bounded it has fired, this is
+    /// the only trace that the period has ended.
+    last_deadline: Cell<Instant>,
+}
+
+impl Period {
+    fn live_deadline(&self, core: &Core) -> Instant {
+        self.limit.get().min(core.next_timer()).min(frame::pacer::expected_frame(core))
+    }
+
+    fn end(&self, core: &Core, now: Instant) {
+        self.limit.set(self.last_deadline.get().min(now));
+        core.note(Note::IdlePeriod(self.started, self.limit.get()));
+    }
+}
+
+#[derive(Default)]
+struct Idle {
+    requests: RefCell<BTreeMap<Age, Request>>,
+    period: RefCell<Option<Rc<Period>>>,
+}
+
+impl Local for Idle {
+    fn new(_: &Core) -> Self {
+        Idle::default()
+    }
+
+    fn release(&self, core: &Core) {
+        self.period.take().into_iter().for_each(|period| period.end(core, core.clock.now()));
+        for request in self.requests.take().into_values() {
+            core.isolate(request.location, || drop(request));
+        }
+    }
+}
+
+fn request(
+    core: &Core,
+    timeout: Duration,
+    location: Location,
+    callback: Callback,
+) -> IdleCallbackHandle {
+    let now = core.clock.now();
+    let age = core.table.borrow_mut().selector.new_age(now);
+    let timeout = (now + timeout).unless_never().map(|deadline| {
+        let placement = core.plain_scope(Priority::default()).into();
+        let ticket = Ticket::once(core, placement, location, move |core| {
+            withdraw(core, age).into_iter().for_each(|request| request.call(core, None));
+        });
+        ticket.schedule_at(core, deadline);
+        ticket
+    });
+    core.local::<Idle>().requests.borrow_mut().insert(age, Request { callback, location, timeout });
+    core.holds.set(core.holds.get() + 1);
+    IdleCallbackHandle { core: core.this.clone(), age }
+}
+
+fn withdraw(core: &Core, age: Age) -> Option<Request> {
+    let request = core.existing_local::<Idle>()?.requests.borrow_mut().remove(&age)?;
+    core.holds.set(core.holds.get() - 1);
+    request.timeout.iter().for_each(|timeout| timeout.cancel());
+    Some(request)
+}
+
+impl Request {
+    fn call(self, core: &Core, period: Option<Rc<Period>>) {
+        let deadline = IdleDeadline { core: core.this.clone(), period };
+        core.within(core.plain_scope(Priority::Background), || (self.callback)(core, deadline));
+    }
+}
+
+impl Idle {
+    /// Ends the period if its deadline has passed, and starts one if callbacks wait for it.
+    fn current_period(&self, core: &Core) -> Option<Rc<Period>> {
+        let now = core.synchronize();
+        let mut period = self.period.take();
+        if let Some(over) = period.take_if(|period| now >= period.last_deadline.get()) {
+            over.end(core, now);
+        }
+        if period.is_none() && !self.requests.borrow().is_empty() {
+            let fence = core.table.borrow_mut().selector.new_age(now);
+            let limit = Cell::new(now + LONGEST_PERIOD);
+            period =
+                Some(Rc::new(Period { started: now, fence, last_deadline: limit.clone(), limit }));
+        }
+        period.iter().for_each(|period| period.last_deadline.set(period.live_deadline(core)));
+        self.period.replace(period.clone());
+        period
+    }
+}
+
+/// Runs the oldest idle task or eligible callback. Returns whether there was one.
+pub(crate) fn run_one(core: &Core) -> bool {
+    let callback = core.existing_local::<Idle>().and_then(|idle| {
+        let period = idle.current_period(core)?;
+        let (&age, _) = idle.requests.borrow().first_key_value()?;
+        (age < period.fence && core.now.get() < period.last_deadline.get()).then_some((age, period))
+    });
+    let task = core.table.borrow().selector.next_age_up(Reach::Everything);
+    if let Some((age, period)) = callback.filter(|&(age, _)| task.is_none_or(|task| age < task))
+        && let Some(request) = withdraw(core, age)
+    {
+        // The callback's own timeout no longer bounds the period.
+        period.last_deadline.set(period.live_deadline(core));
+        core.run_as_task(Priority::Idle, request.location, age, || {
+            request.call(core, Some(period))
+        });
+        return true;
+    }
+    core.run_next_task(Reach::Everything);
+    task.is_some()
+}
+
+/// When a waiting callback can next run, or `NEVER`.
+pub(crate) fn next_chance(core: &Core) -> Instant {
+    let Some(idle) = core.existing_local::<Idle>() else { return Instant::NEVER };
+    let oldest = idle.requests.borrow().first_key_value().map(|(&age, _)| age);
+    match (oldest, &*idle.period.borrow()) {
+        (None, _) => Instant::NEVER,
+        (Some(age), Some(period)) if age > period.fence => period.last_deadline.get(),
+        (Some(_), _) => Instant::DAWN,
+    }
+}

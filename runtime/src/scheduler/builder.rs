@@ -1,0 +1,174 @@
+//! Tasks with options.
+
+use std::fmt::{self, Debug};
+use std::panic::Location;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::{TaskQueue, TaskSignal, promised};
+use crate::abort::AbortSignal;
+use crate::core::abort::{AbortReason, Stage};
+use crate::core::join::JoinHandle;
+use crate::core::queue::Queue;
+use crate::core::scope::Scope;
+use crate::core::table::Role;
+use crate::core::tasks::Placement;
+use crate::core::{Core, body, context};
+use crate::ground::priority::Priority;
+use crate::ground::selector::Track;
+use crate::promise::{Promise, Resolution};
+use crate::time::sleep;
+
+/// Posts a closure or spawns a future with a name, a priority or queue, a delay and a signal.
+///
+/// # Panics
+///
+/// Posting and spawning panic outside a loop, or with a queue or task signal of another loop.
+#[derive(Clone, Default)]
+#[must_use = "nothing runs until `post` or `spawn`"]
+#[doc(alias = "postTask")]
+pub struct TaskBuilder {
+    name: Option<Rc<str>>,
+    /// What the task was told to wait in, which overrides `followed`.
+    pinned: Option<Place>,
+    followed: Option<Place>,
+    signal: Option<AbortSignal>,
+    delay: Duration,
+}
+
+#[derive(Clone)]
+pub(super) enum Place {
+    BuiltIn(Priority),
+    Queue(Rc<Queue>),
+}
+
+impl TaskBuilder {
+    /// A task of the default priority, with no delay.
+    pub fn new() -> TaskBuilder {
+        TaskBuilder::default()
+    }
+
+    /// Names the task in [`performance`](crate::performance) reports and traces.
+    pub fn name(self, name: &str) -> TaskBuilder {
+        TaskBuilder { name: Some(name.into()), ..self }
+    }
+
+    /// Fixes the task's priority, in place of any queue's or task signal's.
+    pub fn priority(self, priority: Priority) -> TaskBuilder {
+        TaskBuilder { pinned: Some(Place::BuiltIn(priority)), ..self }
+    }
+
+    /// Puts the task in `queue`, in place of any priority or task signal's.
+    pub fn queue(self, queue: &TaskQueue) -> TaskBuilder {
+        TaskBuilder { pinned: Some(Place::Queue(queue.0.clone())), ..self }
+    }
+
+    /// Aborts the task when `signal` does.
+    pub fn signal(self, signal: &AbortSignal) -> TaskBuilder {
+        TaskBuilder { signal: Some(signal.clone()), ..self }
+    }
+
+    /// Aborts the task when `signal` does, and follows its priority unless one is fixed.
+    pub fn task_signal(self, signal: &TaskSignal) -> TaskBuilder {
+        TaskBuilder { followed: Some(signal.place()), ..self.signal(signal.abort_signal()) }
+    }
+
+    /// Starts the task only after `delay`, and its age counts from then. While the loop is hidden,
+    /// a closure's delay ends on a whole second.
+    pub fn delay(self, delay: Duration) -> TaskBuilder {
+        TaskBuilder { delay, ..self }
+    }
+
+    /// Queues `f`. The promise is fulfilled with what it returns, after its microtasks have run.
+    ///
+    /// An abort before that rejects the promise, even while `f` runs. So does closing the task's
+    /// queue, and a panic in `f`, with an [`AbortReason::Other`] that holds the
+    /// [`Panic`](crate::Panic).
+    #[track_caller]
+    pub fn post<T: Clone + 'static>(
+        self,
+        f: impl FnOnce() -> T + 'static,
+    ) -> Promise<T, AbortReason> {
+        self.post_resolving(|| Ok(f()))
+    }
+
+    /// Like [`post`](Self::post), for a closure that returns a `Result` or another promise.
+    #[track_caller]
+    pub fn post_resolving<T, E, R>(self, f: impl FnOnce() -> R + 'static) -> Promise<T, E>
+    where
+        T: Clone + 'static,
+        E: Clone + Debug + From<AbortReason> + 'static,
+        R: Into<Resolution<T, E>>,
+    {
+        let location = Location::caller();
+        context::with("TaskBuilder::post", |core| {
+            let placement = self.placement(core);
+            let (promise, _) =
+                promised::post(core, placement, self.delay, location, |core, resolver| {
+                    let returned = core.catch(location, f);
+                    core.checkpoint();
+                    match returned {
+                        Ok(resolution) => resolver.settle(resolution),
+                        Err(panic) => resolver.reject_reported(AbortReason::other(panic).into()),
+                    }
+                });
+            promise
+        })
+    }
+
+    /// Spawns `future`. An abort, or closing its queue, cancels it as [`JoinHandle::abort`] does.
+    #[track_caller]
+    pub fn spawn<F: Future + 'static>(self, future: F) -> JoinHandle<F::Output> {
+        if self.delay.is_zero() {
+            return self.spawn_body(body::future(future));
+        }
+        let (delay, future) = (sleep(self.delay), Box::pin(future));
+        self.spawn_body(body::future(async {
+            delay.await;
+            future.await
+        }))
+    }
+
+    #[track_caller]
+    fn spawn_body<T>(self, body: body::Body) -> JoinHandle<T> {
+        let location = Location::caller();
+        context::with("TaskBuilder::spawn", |core| {
+            let placement = self.placement(core);
+            let is_refused = placement.scope.refusal().is_some();
+            let task = core.place_task(body, Role::Future, placement, location);
+            let handle = JoinHandle::new(core, task);
+            if is_refused {
+                core.abort_task(task.index);
+                return handle;
+            }
+            if let Some(AbortSignal(token)) = &self.signal {
+                let core_of_task = core.this.clone();
+                let listener = token.listen(Stage::Algorithm, location, move |_| {
+                    core_of_task.update(|core| core.abort_task(task.index));
+                });
+                core.table.borrow_mut().extras_mut(task.index).abort_listener = Some(listener);
+            }
+            core.enqueue(task);
+            handle
+        })
+    }
+
+    fn placement(&self, core: &Core) -> Placement {
+        let queue = match self.pinned.as_ref().or(self.followed.as_ref()) {
+            None => core.queues.built_in(Priority::default()),
+            Some(Place::BuiltIn(priority)) => core.queues.built_in(*priority),
+            Some(Place::Queue(queue)) => queue,
+        };
+        queue.assert_belongs_to(core, "TaskQueue` or `TaskSignal");
+        let abort = self.signal.clone().map(|signal| signal.0);
+        let scope = Scope { queue: queue.clone(), abort };
+        Placement { scope, track: Track::Ordinary, name: self.name.clone() }
+    }
+}
+
+impl Debug for TaskBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("TaskBuilder");
+        fields.field("name", &self.name).field("delay", &self.delay).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,56 @@
+//! Cutting long work into slices.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use crate::core::context;
+use crate::task::{YieldNow, yield_now};
+
+const SLICE: Duration = Duration::from_millis(5);
+
+/// Whether long work should pause: the task has run for 5 ms, a frame is due, or work of a higher
+/// priority waits.
+///
+/// It is cheap enough for an inner loop. Every 25 µs it also looks at I/O, timers and other
+/// threads' posts, without running anything, so a sliced job notices a key press.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[inline]
+#[track_caller]
+#[doc(alias = "shouldYield", alias = "isInputPending")]
+pub fn should_yield() -> bool {
+    context::with("should_yield", |core| {
+        let now = core.clock.estimate();
+        now >= core.now.get() + SLICE || core.has_more_urgent_than(core.priority(), now)
+    })
+}
+
+/// [`yield_now`] if [`should_yield`], and otherwise goes straight on.
+#[inline]
+pub fn yield_if_needed() -> YieldIfNeeded {
+    YieldIfNeeded(None)
+}
+
+/// The future of [`yield_if_needed`]. Dropping it loses nothing.
+///
+/// # Panics
+///
+/// If it is polled outside a loop.
+#[derive(Debug)]
+#[must_use = "futures do nothing unless awaited"]
+pub struct YieldIfNeeded(Option<YieldNow>);
+
+impl Future for YieldIfNeeded {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        if self.0.is_none() && !should_yield() {
+            return Poll::Ready(());
+        }
+        Pin::new(self.0.get_or_insert_with(yield_now)).poll(cx)
+    }
+}

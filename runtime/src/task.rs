@@ -1,0 +1,117 @@
+//! Giving the current loop work.
+
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::core::body::{self, Body};
+use crate::core::context;
+use crate::core::join::JoinHandle;
+use crate::core::microtasks::Kind;
+use crate::core::table::Role;
+use crate::core::tasks::lane_of;
+use crate::ground::priority::Priority;
+
+/// Runs `future` at the default priority, starting in a later task. It need not be `Send`.
+///
+/// The priority is never inherited from the caller.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[inline]
+#[track_caller]
+pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    spawn_body("spawn", Priority::default(), body::future(future))
+}
+
+/// Like [`spawn`], at `priority`. Every wake of the future queues it at that priority.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[inline]
+#[track_caller]
+pub fn spawn_at<F: Future + 'static>(priority: Priority, future: F) -> JoinHandle<F::Output> {
+    spawn_body("spawn_at", priority, body::future(future))
+}
+
+#[inline]
+#[track_caller]
+fn spawn_body<T>(caller: &str, priority: Priority, body: Body) -> JoinHandle<T> {
+    let location = Location::caller();
+    context::with(caller, |core| {
+        let task = core.add_task(body, Role::Future, lane_of(priority), location);
+        core.enqueue(task);
+        JoinHandle::new(core, task)
+    })
+}
+
+/// Queues `f` as a task. For a delay, a signal or a promise of the result, see
+/// [`TaskBuilder`](crate::scheduler::TaskBuilder).
+///
+/// # Panics
+///
+/// Outside a loop.
+#[inline]
+#[track_caller]
+pub fn post_task(priority: Priority, f: impl FnOnce() + 'static) {
+    let location = Location::caller();
+    context::with("post_task", |core| core.post(priority, location, |_| f()));
+}
+
+/// Runs `f` as soon as the current task or callback returns, after the microtasks before it.
+///
+/// Microtasks that keep queueing microtasks starve everything else, as on the web.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[inline]
+#[track_caller]
+#[doc(alias = "queueMicrotask")]
+pub fn queue_microtask(f: impl FnOnce() + 'static) {
+    let location = Location::caller();
+    context::with("queue_microtask", |core| core.queue_job(Kind::Microtask, location, |_| f()));
+}
+
+/// Makes [`EventLoop::run`](crate::EventLoop::run) return after the current task and its
+/// microtasks. Pending work stays, and `run` may be called again.
+///
+/// It does not end `block_on`. If no `run` is under way, the next one returns at once.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn quit() {
+    context::with("quit", |core| core.quit_requested.set(true));
+}
+
+/// Goes to the back of the current task's priority.
+///
+/// To let only more urgent work in, see [`yield_to_higher`](crate::scheduler::yield_to_higher).
+#[inline]
+pub fn yield_now() -> YieldNow {
+    YieldNow { has_yielded: false }
+}
+
+/// The future of [`yield_now`]. Dropping it loses nothing.
+#[derive(Debug)]
+#[must_use = "futures do nothing unless awaited"]
+pub struct YieldNow {
+    has_yielded: bool,
+}
+
+impl Future for YieldNow {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        if std::mem::replace(&mut self.has_yielded, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+}

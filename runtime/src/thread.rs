@@ -1,0 +1,77 @@
+//! A thread with a loop of its own, whose panic reaches the loop that started it.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+
+use crate::core::context;
+use crate::core::failure::{self, JoinError, LoopError, Panic};
+use crate::{Builder, Handle, PanicPolicy};
+
+pub struct LoopThread {
+    handle: Handle,
+    /// Closed once the thread has dropped its loop. The panic that ended it comes first, if any.
+    ended: async_channel::Receiver<Panic>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl LoopThread {
+    /// Starts a thread that builds a loop, calls `start` inside it, and runs it. Any panic ends it.
+    #[track_caller]
+    pub fn spawn(
+        caller: &str,
+        name: &str,
+        builder: impl FnOnce() -> Builder + Send + 'static,
+        start: impl FnOnce() + Send + 'static,
+    ) -> io::Result<LoopThread> {
+        let location = Location::caller();
+        let parent = context::with(caller, |core| core.remote.clone());
+        let (built, handle) = mpsc::channel();
+        let (ending, ended) = async_channel::bounded(1);
+        let main = move || {
+            let builder = builder().panic_policy(PanicPolicy::Propagate);
+            let is_for_parent = |error: &LoopError| matches!(error, LoopError::Panic(_));
+            let builder = builder.on_error(move |error| {
+                if !is_for_parent(error) {
+                    failure::print(error);
+                }
+            });
+            let event_loop = match builder.build() {
+                Ok(event_loop) => event_loop,
+                Err(error) => return drop(built.send(Err(error))),
+            };
+            let _ = built.send(Ok(event_loop.handle()));
+            let ran = catch_unwind(AssertUnwindSafe(|| {
+                event_loop.enter(start);
+                event_loop.run();
+            }));
+            if let Err(payload) = ran {
+                let panic = Panic::new(location, &*payload);
+                let _ = ending.try_send(panic.clone());
+                parent.send_chore(|core| core.report(LoopError::Panic(panic)));
+            }
+            drop(event_loop);
+        };
+        if name.contains('\0') {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "a thread's name holds a NUL"));
+        }
+        let thread = thread::Builder::new().name(name.to_owned()).spawn(main)?;
+        let handle = handle.recv().map_err(io::Error::other)??;
+        Ok(LoopThread { handle, ended, thread: Some(thread) })
+    }
+
+    /// Has the loop stop after its current task.
+    pub fn stop(&self) {
+        self.handle.quit();
+    }
+
+    pub fn stop_and_join(&mut self) -> Result<(), JoinError> {
+        self.stop();
+        // The thread catches its own panics.
+        let _ = self.thread.take().map(JoinHandle::join);
+        // Its panic is to be reported even if this loop is shutting down.
+        context::try_with(|core| core.map(|core| core.take_in_posts()));
+        self.ended.try_recv().map_or(Ok(()), |panic| Err(JoinError::Panicked(panic)))
+    }
+}

@@ -1,0 +1,59 @@
+//! A stream of evenly spaced ticks.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use futures_core::Stream;
+
+use super::{Instant, Sleep, next_on_grid, sleep};
+
+/// Ticks every `period`, first one period from now.
+///
+/// The ticks lie on a fixed grid, so they do not drift. After a delay there is one late tick, and
+/// the others that were missed are skipped.
+pub fn interval(period: Duration) -> Interval {
+    Interval { period, next: sleep(period) }
+}
+
+/// The ticks of [`interval()`], each the instant at which it was due. It panics when [`Sleep`] would.
+#[derive(Debug)]
+pub struct Interval {
+    period: Duration,
+    next: Sleep,
+}
+
+impl Interval {
+    /// Waits for the next tick.
+    pub fn tick(&mut self) -> Tick<'_> {
+        Tick(self)
+    }
+
+    fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
+        ready!(Pin::new(&mut self.next).poll(cx));
+        let due = self.next.deadline();
+        self.next.reset(next_on_grid(due, self.period, Instant::now()));
+        Poll::Ready(due)
+    }
+}
+
+impl Stream for Interval {
+    type Item = Instant;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Instant>> {
+        self.poll_tick(cx).map(Some)
+    }
+}
+
+/// The future of [`Interval::tick`]. It is cancel safe: dropping it loses no tick.
+#[derive(Debug)]
+#[must_use = "futures do nothing unless awaited"]
+pub struct Tick<'a>(&'a mut Interval);
+
+impl Future for Tick<'_> {
+    type Output = Instant;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Instant> {
+        self.0.poll_tick(cx)
+    }
+}

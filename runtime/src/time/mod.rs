@@ -1,0 +1,73 @@
+//! Timers, as futures and as the web's callbacks, and the loop's clock.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use frameloop::EventLoop;
+//! use frameloop::time::{Instant, set_timeout, sleep};
+//!
+//! // On virtual time, an hour passes at once.
+//! let event_loop = EventLoop::builder().virtual_time().build()?;
+//! event_loop.block_on(async {
+//!     let start = Instant::now();
+//!     set_timeout(Duration::from_secs(60), || println!("a minute in"));
+//!     sleep(Duration::from_secs(3600)).await;
+//!     assert_eq!(start.elapsed(), Duration::from_secs(3600));
+//! });
+//! # Ok::<(), std::io::Error>(())
+//! ```
+//!
+//! No timer fires early, and no interval replays missed ticks. `Duration::MAX` means never.
+//! [`set_timeout`] and [`set_interval`] follow the web's rules; the futures are never clamped or
+//! throttled. On Linux timers are good to well under a millisecond, and elsewhere the system may
+//! round a wait up to whole milliseconds.
+
+mod interval;
+mod sleep;
+mod timeout;
+pub(crate) mod web;
+
+use std::time::Duration;
+
+pub use interval::{Interval, Tick, interval};
+pub use sleep::{Sleep, sleep, sleep_until};
+pub use timeout::{Elapsed, Timeout, timeout};
+pub use web::{TimerHandle, set_interval, set_timeout};
+
+use crate::core::context;
+pub use crate::ground::instant::Instant;
+
+impl Instant {
+    /// The time on the current loop's clock, or outside a loop on the OS clock.
+    #[doc(alias = "performance.now")]
+    pub fn now() -> Instant {
+        context::try_with(|core| core.map_or_else(Instant::real_now, |core| core.clock.query()))
+    }
+
+    /// The time since this instant, by [`Instant::now`].
+    pub fn elapsed(self) -> Duration {
+        Instant::now() - self
+    }
+}
+
+/// Moves a virtual clock on, as if the calling code had been busy that long.
+///
+/// Nothing runs meanwhile: timers that fall due fire after the current task. To let the loop run
+/// for a while instead, await [`sleep()`]. One call moves the clock by a century at most.
+///
+/// # Panics
+///
+/// Outside a loop, or in one built without [`virtual_time`](crate::Builder::virtual_time).
+#[track_caller]
+pub fn advance(duration: Duration) {
+    let advanced = context::with("time::advance", |core| {
+        core.clock.as_virtual().map(|clock| clock.advance(duration))
+    });
+    advanced.expect("frameloop: `time::advance` needs a loop built with `virtual_time()`");
+}
+
+/// The first instant of the form `from + n * period` that is after `after`, where `n` is positive.
+fn next_on_grid(from: Instant, period: Duration, after: Instant) -> Instant {
+    let period = crate::ground::instant::saturating_nanos(period).max(1);
+    from.plus_nanos((after.nanos_since(from) / period + 1).saturating_mul(period))
+}

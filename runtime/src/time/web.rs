@@ -1,0 +1,170 @@
+//! `setTimeout` and `setInterval`, by Chromium's rules or by Node's.
+
+use std::cell::Cell;
+use std::fmt;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::{Instant, next_on_grid};
+use crate::core::locals::Local;
+use crate::core::queue::Queue;
+use crate::core::scope::Scope;
+use crate::core::table::Role;
+use crate::core::ticket::{Repeat, Ticket};
+use crate::core::{Core, Location, Profile, context};
+use crate::ground::priority::Priority;
+
+const DEEPEST_UNCLAMPED: u32 = 6;
+const CLAMPED_DELAY: Duration = Duration::from_millis(4);
+const NODE_LEAST_DELAY: Duration = Duration::from_millis(1);
+
+/// Runs `f` in a task of the default priority, no sooner than `delay` from now.
+///
+/// A zero delay queues the task at once. From the seventh timer nested in another, the delay is at
+/// least 4 ms. While the loop is [hidden](crate::frame::set_visibility), a delay other than zero
+/// ends on a whole second. In the [Node profile](crate::node), the delay is at least 1 ms and
+/// nesting does not matter.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+#[doc(alias = "setTimeout")]
+pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> TimerHandle {
+    let mut f = Some(f);
+    start("set_timeout", Kind::Timeout, delay, move || f.take().into_iter().for_each(|f| f()))
+}
+
+/// Runs `f` every `period` until it is cancelled, by the rules of [`set_timeout`].
+///
+/// Each run counts as one more level of nesting. Missed runs are skipped. A panic ends that run
+/// alone.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+#[doc(alias = "setInterval")]
+pub fn set_interval(period: Duration, f: impl FnMut() + 'static) -> TimerHandle {
+    start("set_interval", Kind::Interval, period, f)
+}
+
+/// Cancels a timer or an immediate. Dropping it does not.
+#[derive(Clone)]
+pub struct TimerHandle(pub(crate) Rc<Ticket>);
+
+impl TimerHandle {
+    /// Drops the callback, even if its task is queued already. Harmless once it is over.
+    #[doc(alias = "clearTimeout", alias = "clearInterval", alias = "clearImmediate")]
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    /// Says whether [`run`](crate::EventLoop::run) waits for this callback, as it does at first.
+    /// If not, the callback runs only if something else keeps the loop going.
+    #[doc(alias = "ref", alias = "unref")]
+    pub fn set_keep_alive(&self, keep_alive: bool) {
+        self.0.set_role(if keep_alive { Role::Callback } else { Role::WeakCallback });
+    }
+}
+
+impl fmt::Debug for TimerHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TimerHandle").field("pending", &self.0.task().is_some()).finish()
+    }
+}
+
+pub(crate) struct WebTimers {
+    /// Where due timers wait. In the Node profile only the timers phase takes them out.
+    pub queue: Rc<Queue>,
+    /// The nesting level of the timer that is running, or zero.
+    nesting: Cell<u32>,
+}
+
+impl Local for WebTimers {
+    fn new(core: &Core) -> Self {
+        WebTimers { queue: core.phase_queue("timers"), nesting: Cell::new(0) }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Timeout,
+    Interval,
+}
+
+struct Timer {
+    timers: Rc<WebTimers>,
+    kind: Kind,
+    delay: Duration,
+    nesting: u32,
+    due: Instant,
+    location: Location,
+}
+
+#[track_caller]
+fn start(caller: &str, kind: Kind, delay: Duration, mut f: impl FnMut() + 'static) -> TimerHandle {
+    let location = std::panic::Location::caller();
+    context::with(caller, |core| {
+        let timers = core.local::<WebTimers>();
+        let scope = Scope { queue: timers.queue.clone(), abort: None };
+        let nesting = timers.nesting.get().saturating_add(1);
+        let mut timer = Timer { timers, kind, delay, nesting, due: core.clock.now(), location };
+        let delay = timer.clamped_delay(core);
+        timer.due += delay;
+        let due = timer.due;
+        let ticket = Ticket::repeating(core, scope.into(), location, move |core, ticket| {
+            match core.profile {
+                Profile::Browser => timer.fire_as_chromium(core, ticket, &mut f),
+                Profile::Node => timer.fire_as_node(core, ticket, &mut f),
+            }
+            if kind == Kind::Interval { Repeat::Again } else { Repeat::Done }
+        });
+        schedule(core, &ticket, delay, due);
+        TimerHandle(ticket)
+    })
+}
+
+fn schedule(core: &Core, ticket: &Ticket, delay: Duration, due: Instant) {
+    if delay.is_zero() {
+        ticket.schedule_now(core);
+    } else {
+        ticket.schedule_at(core, due);
+    }
+}
+
+impl Timer {
+    fn clamped_delay(&self, core: &Core) -> Duration {
+        match core.profile {
+            Profile::Node => self.delay.max(NODE_LEAST_DELAY),
+            Profile::Browser if self.nesting > DEEPEST_UNCLAMPED => self.delay.max(CLAMPED_DELAY),
+            Profile::Browser => self.delay,
+        }
+    }
+
+    /// An interval re-arms before its callback, and the callback's microtasks keep its level.
+    fn fire_as_chromium(&mut self, core: &Core, ticket: &Ticket, f: &mut dyn FnMut()) {
+        if self.kind == Kind::Interval {
+            let previous = self.clamped_delay(core);
+            self.nesting = self.nesting.saturating_add(1);
+            let (period, now) = (self.clamped_delay(core), core.clock.now());
+            // A tick that would follow this late one almost at once is skipped too.
+            let grid = if period == previous { self.due } else { now };
+            self.due = next_on_grid(grid, period, now + period / 20);
+            schedule(core, ticket, period, self.due);
+        }
+        self.timers.nesting.set(self.nesting);
+        core.isolate(self.location, f);
+        core.checkpoint();
+        self.timers.nesting.set(0);
+    }
+
+    /// An interval re-arms after its callback, counting from when that began.
+    fn fire_as_node(&self, core: &Core, ticket: &Ticket, f: &mut dyn FnMut()) {
+        let next = core.clock.now() + self.clamped_delay(core);
+        core.within(core.plain_scope(Priority::default()), || core.isolate(self.location, f));
+        if self.kind == Kind::Interval {
+            ticket.schedule_at(core, next);
+        }
+    }
+}
