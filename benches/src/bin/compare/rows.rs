@@ -1,0 +1,104 @@
+//! What a row of the comparison is made of.
+
+use frameloop_benches::job::{Contender, Job, Measurement, Workload};
+use frameloop_benches::report;
+use frameloop_benches::runtimes::Setting;
+
+use crate::sections::Topic;
+
+/// One table.
+pub struct Section {
+    pub topic: Topic,
+    pub title: &'static str,
+    pub contenders: Vec<Contender>,
+    pub rows: Vec<Row>,
+}
+
+impl Section {
+    /// A job for each cell, labelled with its row's name.
+    pub fn jobs(&self) -> impl Iterator<Item = (String, Job)> {
+        self.rows.iter().flat_map(|row| {
+            self.contenders.iter().map(|&contender| (row.name.clone(), row.job(contender)))
+        })
+    }
+}
+
+pub struct Row {
+    /// What `--row` calls it.
+    pub name: String,
+    pub title: String,
+    pub workload: Workload,
+    pub setting: Setting,
+    pub reading: Reading,
+    pub goal: Goal,
+}
+
+impl Row {
+    /// A row with no goal, on the default settings.
+    pub fn new(name: &str, title: &str, workload: Workload, reading: Reading) -> Self {
+        let (name, title) = (name.to_owned(), title.to_owned());
+        Self { name, title, workload, setting: Setting::Default, reading, goal: Goal::None }
+    }
+
+    pub fn goal(self, goal: Goal) -> Self {
+        Self { goal, ..self }
+    }
+
+    pub fn setting(self, setting: Setting) -> Self {
+        Self { setting, ..self }
+    }
+
+    pub fn job(&self, contender: Contender) -> Job {
+        Job { contender, workload: self.workload, setting: self.setting }
+    }
+}
+
+/// Which number a row takes from a measurement.
+#[derive(Clone, Copy)]
+pub enum Reading {
+    Nanoseconds,
+    Bytes,
+    Percent,
+    DelayAt { percentile: f64 },
+    BackgroundShare,
+    CpuShare,
+}
+
+impl Reading {
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Nanoseconds => "ns",
+            Self::Bytes => "B",
+            Self::DelayAt { .. } => "µs",
+            Self::Percent | Self::BackgroundShare | Self::CpuShare => "%",
+        }
+    }
+
+    pub fn of(self, measurement: &Measurement) -> f64 {
+        match (self, measurement) {
+            (Self::Nanoseconds | Self::Bytes | Self::Percent, Measurement::Figure(value)) => *value,
+            (Self::DelayAt { percentile }, Measurement::Delays(delays)) => {
+                report::microseconds_at(&report::histogram(&delays.nanoseconds), percentile)
+            }
+            (Self::BackgroundShare, Measurement::Delays(delays)) => delays.background_share,
+            (Self::CpuShare, Measurement::Delays(delays)) => delays.cpu_share,
+            _ => panic!("the row's reading does not fit its workload"),
+        }
+    }
+}
+
+/// What frameloop's figure is held against.
+pub enum Goal {
+    None,
+    /// The best rival's figure is at least this many times frameloop's.
+    Lead(f64),
+    /// frameloop's figure is at most this many percent above the best rival's.
+    Level(f64),
+    AtLeast(f64),
+    AtMost(f64),
+    /// frameloop's figure as a multiple of its figure in another row, perhaps with a limit.
+    Relative {
+        to: String,
+        limit: Option<f64>,
+    },
+}

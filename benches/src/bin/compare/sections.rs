@@ -1,0 +1,180 @@
+//! Every row of the comparison, with its target.
+
+use std::time::Duration;
+
+use clap::ValueEnum;
+use frameloop_benches::job::{Contender, Workload};
+use frameloop_benches::report::count;
+use frameloop_benches::runtimes::Setting;
+use frameloop_benches::workloads::latency::{Load, Probe, Trial};
+use frameloop_benches::workloads::throughput::Throughput;
+use frameloop_benches::workloads::web::Web;
+use serde::Serialize;
+
+use crate::rows::Reading::{BackgroundShare, Bytes, CpuShare, DelayAt, Nanoseconds, Percent};
+use crate::rows::{Goal, Row, Section};
+
+#[derive(Clone, Copy, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    /// Speed, memory and responsiveness beside the other runtimes
+    Peers,
+    /// Microtasks, promises and message channels beside Node
+    Web,
+    /// How costs grow with the number of tasks, timers, queues and connections
+    Scale,
+    /// What precise mode gains and costs
+    Precise,
+    /// What each diagnostics facility, and the Node profile, adds to a task switch
+    Overhead,
+}
+
+pub fn all() -> Vec<Section> {
+    vec![peers(), web(), scale(), precise(), overhead()]
+}
+
+fn repeat(work: Throughput, batches: u64) -> Workload {
+    Workload::Throughput { work, batches }
+}
+
+fn trial(probe: Probe, load: Load, milliseconds: u64) -> Workload {
+    Workload::Latency(Trial { probe, load, length: Duration::from_millis(milliseconds) })
+}
+
+fn cost(name: &str, title: &str, workload: Workload) -> Row {
+    Row::new(name, title, workload, Nanoseconds)
+}
+
+fn delay(name: &str, title: &str, workload: Workload, percentile: f64) -> Row {
+    Row::new(name, title, workload, DelayAt { percentile })
+}
+
+fn peers() -> Section {
+    let input = trial(Probe::Input, Load::Loaded, 1_000);
+    let frames = trial(Probe::FrameInterval, Load::Loaded, 1_300);
+    let sleeps = trial(Probe::Sleep, Load::Idle, 300);
+    let rows = vec![
+        cost("spawn", "Spawn and join, batches of 1,000", repeat(Throughput::SPAWN, 400))
+            .goal(Goal::Lead(1.5)),
+        cost("switch", "Task switch, 200 tasks", repeat(Throughput::SWITCH, 10))
+            .goal(Goal::Lead(1.2)),
+        cost("round-trip", "Round trip between two tasks", repeat(Throughput::RoundTrip, 40))
+            .goal(Goal::Lead(1.1)),
+        cost("timer", "Arm and cancel a timer, 100,000 pending", repeat(Throughput::TIMER, 400))
+            .goal(Goal::Lead(1.3)),
+        Row::new("memory", "Memory of a parked task, at a million", Workload::ParkedTask, Bytes)
+            .goal(Goal::Lead(1.0)),
+        cost("post", "Post from another thread, bursts of 500,000", Workload::Post { bursts: 1 })
+            .goal(Goal::Lead(1.5)),
+        cost("channel", "The same closures over a channel", Workload::Channel { bursts: 1 }),
+        cost("echo", "64-byte TCP echo, 64 connections", repeat(Throughput::ECHO, 4))
+            .goal(Goal::Level(5.0)),
+        delay("sleep", "Lateness of 0.3-2.3 ms sleeps, median", sleeps, 50.0)
+            .goal(Goal::Level(10.0)),
+        delay("input", "Socket input to its handler under load, p99", input, 99.0)
+            .goal(Goal::Lead(2.0)),
+        delay("frames", "Error of 60 Hz frame intervals under load, p95", frames, 95.0)
+            .goal(Goal::Lead(1.5)),
+        Row::new("input-share", "Thread left to the load, beside input", input, BackgroundShare)
+            .goal(Goal::AtLeast(90.0)),
+        Row::new("frames-share", "Thread left to the load, beside frames", frames, BackgroundShare)
+            .goal(Goal::AtLeast(90.0)),
+    ];
+    let title = "Beside the other runtimes";
+    Section { topic: Topic::Peers, title, contenders: Contender::RUNTIMES.to_vec(), rows }
+}
+
+fn web() -> Section {
+    let row = |name, title, work, batches| {
+        cost(name, title, Workload::Web { work, batches }).goal(Goal::Lead(1.0))
+    };
+    let rows = vec![
+        row("microtask", "Microtask that queues the next", Web::Microtasks, 500),
+        row("then", "Link of a promise chain", Web::PromiseChain, 1_000),
+        row("await", "Await of a resolved promise", Web::Awaits, 1_000),
+        row("message", "Message between two ports", Web::Messages, 50),
+    ];
+    let contenders = vec![Contender::Frameloop, Contender::Node];
+    Section { topic: Topic::Web, title: "Beside Node", contenders, rows }
+}
+
+/// A row for each size. Its cost may exceed the first's by as much as the logarithm of its size.
+fn series(name: &str, title: &str, sizes: &[u64], workload: fn(u64) -> Workload) -> Vec<Row> {
+    let first = sizes[0];
+    let row = |&size: &u64| {
+        let title = title.replace("{}", &count(size));
+        let row = cost(&format!("{name}-{size}"), &title, workload(size));
+        let limit = Some((size as f64).log(first as f64));
+        if size == first {
+            row
+        } else {
+            row.goal(Goal::Relative { to: format!("{name}-{first}"), limit })
+        }
+    };
+    sizes.iter().map(row).collect()
+}
+
+fn scale() -> Section {
+    const MILLION: u64 = 1_000_000;
+    const SIZES: &[u64] = &[10_000, 100_000, MILLION];
+    let reuse = "Growth of the peak in a second burst";
+    let rows = [
+        series("spawn", "Spawn and join, {} tasks", SIZES, |tasks| {
+            repeat(Throughput::Spawn { tasks }, MILLION / tasks)
+        }),
+        series("switch", "Task switch, {} tasks", SIZES, |tasks| Workload::SteadySwitch {
+            tasks,
+            yields: 2 * MILLION / tasks,
+        }),
+        series("timer", "Arm and cancel a timer, {} pending", SIZES, |pending| {
+            repeat(Throughput::Timer { pending: pending as usize }, 400)
+        }),
+        series("expiry", "Fire a timer and end its task, {} ripe", SIZES, |timers| {
+            Workload::TimerExpiry { timers: timers as u32 }
+        }),
+        series("queues", "Task switch, 1,000 tasks in {} queues", &[10, 100, 1_000], |queues| {
+            Workload::Queues { queues: queues as usize }
+        }),
+        series("echo", "TCP echo on 64 of {} connections", &[64, 5_064], |connections| {
+            repeat(Throughput::Echo { idle_connections: connections - 64 }, 4)
+        }),
+        vec![Row::new("reuse", reuse, Workload::SecondBurst, Percent).goal(Goal::AtMost(10.0))],
+    ];
+    let rows = rows.into_iter().flatten().collect();
+    Section { topic: Topic::Scale, title: "Scale", contenders: vec![Contender::Frameloop], rows }
+}
+
+fn precise() -> Section {
+    let mut rows = Vec::new();
+    for (name, title, workload) in [
+        ("sleep", "Sleeps of 0.3-2.3 ms", trial(Probe::Sleep, Load::Idle, 300)),
+        ("frame", "Frames at 60 Hz", trial(Probe::FrameLateness, Load::Idle, 500)),
+    ] {
+        for (mode, setting, goal) in [
+            ("default", Setting::Default, Goal::None),
+            ("precise", Setting::Precise, Goal::AtMost(5.0)),
+        ] {
+            let (name, title) = (format!("{name}-{mode}"), format!("{title}, {mode}"));
+            let lateness = delay(&name, &format!("{title}: median lateness"), workload, 50.0);
+            let cpu =
+                Row::new(&format!("{name}-cpu"), &format!("{title}: CPU"), workload, CpuShare);
+            rows.extend([lateness.goal(goal), cpu].map(|row| row.setting(setting)));
+        }
+    }
+    let contenders = vec![Contender::Frameloop];
+    Section { topic: Topic::Precise, title: "Precise mode", contenders, rows }
+}
+
+fn overhead() -> Section {
+    const BASE: &str = "with-nothing";
+    let with = |name, title, setting, batches| {
+        let row = cost(name, title, repeat(Throughput::SWITCH, batches)).setting(setting);
+        row.goal(Goal::Relative { to: BASE.into(), limit: None })
+    };
+    let rows = vec![
+        cost(BASE, "Default settings: all of these off", repeat(Throughput::SWITCH, 10)),
+        with("with-node-profile", "The Node profile", Setting::NodeProfile, 10),
+    ];
+    let contenders = vec![Contender::Frameloop];
+    Section { topic: Topic::Overhead, title: "A task switch with each option on", contenders, rows }
+}

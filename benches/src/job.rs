@@ -1,0 +1,228 @@
+//! One workload on one runtime.
+
+use std::fmt;
+use std::io;
+use std::panic::{self, UnwindSafe};
+use std::process::Output;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::runtimes::{Frameloop, Remote, Runtime, Setting, Smol, Tokio};
+#[cfg(all(feature = "linux-peers", target_os = "linux"))]
+use crate::runtimes::{Glommio, Monoio};
+use crate::workloads::latency::{Delays, Load, Probe, Trial};
+use crate::workloads::throughput::Throughput;
+use crate::workloads::web::Web;
+use crate::workloads::{memory, remote, scale};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Contender {
+    Frameloop,
+    Tokio,
+    Smol,
+    Glommio,
+    Monoio,
+    Node,
+}
+
+impl Contender {
+    /// The contenders that run Rust futures.
+    pub const RUNTIMES: &[Self] =
+        &[Self::Frameloop, Self::Tokio, Self::Smol, Self::Glommio, Self::Monoio];
+
+    fn supports(self, workload: Workload) -> bool {
+        match workload {
+            Workload::Post { .. } => matches!(self, Self::Frameloop | Self::Tokio | Self::Smol),
+            Workload::Channel { .. } | Workload::Latency(Trial { probe: Probe::Wake, .. }) => {
+                self != Self::Monoio
+            }
+            // monoio fires timers only when no task is runnable.
+            Workload::Latency(Trial { probe, load: Load::Loaded, .. }) => {
+                self != Self::Monoio || probe == Probe::Input
+            }
+            Workload::Queues { .. } => self == Self::Frameloop,
+            Workload::Web { .. } => matches!(self, Self::Frameloop | Self::Node),
+            _ => true,
+        }
+    }
+}
+
+impl fmt::Display for Contender {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.to_possible_value().expect("no variant is hidden").get_name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Workload {
+    Throughput { work: Throughput, batches: u64 },
+    SteadySwitch { tasks: u64, yields: u64 },
+    TimerExpiry { timers: u32 },
+    Post { bursts: u64 },
+    Channel { bursts: u64 },
+    ParkedTask,
+    SecondBurst,
+    Latency(Trial),
+    Queues { queues: usize },
+    Web { work: Web, batches: u64 },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Measurement {
+    /// In the unit that the workload documents.
+    Figure(f64),
+    Delays(Delays),
+}
+
+/// Why a job gave no measurement.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Failure {
+    /// The contender has no such facility.
+    Unsupported,
+    /// The contender cannot start here, for this reason.
+    Skipped(String),
+    Hung,
+    Failed(String),
+}
+
+impl Failure {
+    /// For a process that ended without a result. Its complaint is put on one line.
+    pub fn of_process(output: &Output) -> Self {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let stderr = stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+        Self::Failed(format!("{}: {stderr}", output.status))
+    }
+
+    /// The word that stands in a table in place of the figure.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Unsupported => "n/a",
+            Self::Skipped(_) => "skipped",
+            Self::Hung => "hung",
+            Self::Failed(_) => "failed",
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unsupported | Self::Hung => formatter.write_str(self.label()),
+            Self::Skipped(why) | Self::Failed(why) => write!(formatter, "{}: {why}", self.label()),
+        }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+pub type Outcome = Result<Measurement, Failure>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Job {
+    pub contender: Contender,
+    pub workload: Workload,
+    /// Applies to frameloop alone.
+    pub setting: Setting,
+}
+
+impl Job {
+    pub fn new(contender: Contender, workload: Workload) -> Self {
+        Self { contender, workload, setting: Setting::Default }
+    }
+
+    /// Finds out, without doing the work, whether the contender can do it here.
+    pub fn check(self) -> Result<(), Failure> {
+        if !self.contender.supports(self.workload) {
+            return Err(Failure::Unsupported);
+        }
+        let trifle = Workload::Throughput { work: Throughput::Spawn { tasks: 1 }, batches: 1 };
+        Self { workload: trifle, ..self }.run().map(drop)
+    }
+
+    /// Runs the workload on a new runtime on this thread.
+    pub fn run(self) -> Outcome {
+        let workload = self.workload;
+        match self.contender {
+            contender if !contender.supports(workload) => Err(Failure::Unsupported),
+            Contender::Frameloop => workload.run_on_frameloop(&Frameloop::start(self.setting)?),
+            Contender::Tokio => workload.run_with_posts(&start(Tokio::start)?),
+            Contender::Smol => workload.run_with_posts(&Smol::default()),
+            #[cfg(all(feature = "linux-peers", target_os = "linux"))]
+            Contender::Glommio => workload.run(&start(|| Glommio::start(workload.is_loaded()))?),
+            #[cfg(all(feature = "linux-peers", target_os = "linux"))]
+            Contender::Monoio => workload.run(&start(Monoio::start)?),
+            #[cfg(not(all(feature = "linux-peers", target_os = "linux")))]
+            Contender::Glommio | Contender::Monoio => {
+                Err(Failure::Skipped("it needs Linux and `--features linux-peers`".into()))
+            }
+            Contender::Node => workload.run_on_node(),
+        }
+    }
+}
+
+/// Starts a peer. Some panic, rather than return an error, where the kernel refuses io_uring.
+fn start<R>(start: impl FnOnce() -> io::Result<R> + UnwindSafe) -> Result<R, Failure> {
+    match panic::catch_unwind(start) {
+        Ok(started) => started.map_err(|error| Failure::Skipped(error.to_string())),
+        Err(_) => Err(Failure::Skipped("it panicked while starting".into())),
+    }
+}
+
+impl Workload {
+    /// How long a run may take before it counts as hung.
+    pub fn time_limit(self) -> Duration {
+        match self {
+            Self::Latency(trial) => trial.length + Duration::from_secs(1),
+            _ => Duration::from_secs(60),
+        }
+    }
+
+    /// Whether background work competes with the work that is measured.
+    pub fn is_loaded(self) -> bool {
+        matches!(self, Self::Latency(Trial { load: Load::Loaded, .. }))
+    }
+
+    fn run_on_node(self) -> Outcome {
+        match self {
+            Self::Web { work, batches } => work.on_node(batches).map(Measurement::Figure),
+            _ => Err(Failure::Unsupported),
+        }
+    }
+
+    fn run_on_frameloop(self, runtime: &Frameloop) -> Outcome {
+        Ok(Measurement::Figure(match self {
+            Self::Queues { queues } => scale::switch_among_queues(runtime, queues),
+            Self::Web { work, batches } => work.on_frameloop(runtime, batches),
+            _ => return self.run_with_posts(runtime),
+        }))
+    }
+
+    fn run_with_posts(self, runtime: &impl Remote) -> Outcome {
+        match self {
+            Self::Post { bursts } => Ok(Measurement::Figure(remote::post(runtime, bursts))),
+            _ => self.run(runtime),
+        }
+    }
+
+    fn run(self, runtime: &impl Runtime) -> Outcome {
+        Ok(Measurement::Figure(match self {
+            Self::Throughput { work, batches } => work.measure(runtime, batches)?,
+            Self::SteadySwitch { tasks, yields } => scale::steady_switch(runtime, tasks, yields),
+            Self::TimerExpiry { timers } => scale::timer_expiry(runtime, timers),
+            Self::Channel { bursts } => remote::channel(runtime, bursts),
+            Self::ParkedTask => memory::parked_task(runtime)?,
+            Self::SecondBurst => memory::second_burst(runtime)?,
+            Self::Latency(trial) => return Ok(Measurement::Delays(trial.measure(runtime)?)),
+            Self::Post { .. } | Self::Queues { .. } | Self::Web { .. } => {
+                return Err(Failure::Unsupported);
+            }
+        }))
+    }
+}

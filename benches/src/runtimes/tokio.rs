@@ -1,0 +1,64 @@
+//! tokio's `LocalRuntime`, which spawns `!Send` futures without the cost of a `LocalSet`.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::runtime::{Handle, LocalRuntime};
+
+use super::{Joined, Remote, Runtime, Socket, Urgency};
+
+pub struct Tokio(LocalRuntime);
+
+impl Tokio {
+    pub fn start() -> io::Result<Self> {
+        LocalRuntime::new().map(Self)
+    }
+}
+
+impl Runtime for Tokio {
+    type Socket = TcpStream;
+
+    fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.0.block_on(future)
+    }
+
+    fn spawn<F: Future + 'static>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
+        Joined(self.0.spawn_local(future))
+    }
+
+    fn detach(&self, _: Urgency, future: impl Future<Output = ()> + 'static) {
+        self.0.spawn_local(future);
+    }
+
+    fn sleep(delay: Duration) -> impl Future + 'static {
+        tokio::time::sleep(delay)
+    }
+
+    fn adopt(stream: std::net::TcpStream) -> io::Result<TcpStream> {
+        TcpStream::from_std(stream)
+    }
+}
+
+impl Remote for Tokio {
+    type Poster = Handle;
+
+    fn poster(&self) -> Handle {
+        self.0.handle().clone()
+    }
+
+    fn post(handle: &Handle, work: impl FnOnce() + Send + 'static) {
+        handle.spawn(async { work() });
+    }
+}
+
+impl Socket for TcpStream {
+    async fn receive(&mut self, buffer: &mut Box<[u8]>) -> io::Result<usize> {
+        self.read(buffer).await
+    }
+
+    async fn send(&mut self, buffer: &mut Box<[u8]>, length: usize) -> io::Result<()> {
+        self.write_all(&buffer[..length]).await
+    }
+}
