@@ -45,13 +45,20 @@ mod ground;
 
 // Features.
 mod abort;
+mod blocking;
 pub mod event;
 pub mod frame;
+pub mod fs;
 pub mod idle;
+pub mod io;
 pub mod message;
+pub mod net;
 pub mod node;
+pub mod performance;
 pub mod promise;
 pub mod scheduler;
+#[cfg(unix)]
+pub mod signal;
 mod task;
 pub mod time;
 
@@ -60,8 +67,12 @@ mod driver;
 
 // Hosts.
 pub mod compositor;
+#[cfg(feature = "hyper")]
+pub mod hyper;
 mod thread;
+pub mod worker;
 
+pub use crate::blocking::spawn_blocking;
 pub use crate::core::Profile;
 pub use crate::core::failure::{JoinError, LoopError, Panic, PanicPolicy};
 pub use crate::core::handle::{Handle, KeepAlive, RemoteJoinHandle};

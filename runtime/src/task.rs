@@ -22,7 +22,7 @@ use crate::ground::priority::Priority;
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_body("spawn", Priority::default(), body::future(future))
+    spawn_from(Location::caller(), "spawn", Priority::default(), body::future(future))
 }
 
 /// Like [`spawn`], at `priority`. Every wake of the future queues it at that priority.
@@ -33,13 +33,17 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[inline]
 #[track_caller]
 pub fn spawn_at<F: Future + 'static>(priority: Priority, future: F) -> JoinHandle<F::Output> {
-    spawn_body("spawn_at", priority, body::future(future))
+    spawn_from(Location::caller(), "spawn_at", priority, body::future(future))
 }
 
 #[inline]
 #[track_caller]
-fn spawn_body<T>(caller: &str, priority: Priority, body: Body) -> JoinHandle<T> {
-    let location = Location::caller();
+pub(crate) fn spawn_from<T>(
+    location: &'static Location<'static>,
+    caller: &str,
+    priority: Priority,
+    body: Body,
+) -> JoinHandle<T> {
     context::with(caller, |core| {
         let task = core.add_task(body, Role::Future, lane_of(priority), location);
         core.enqueue(task);

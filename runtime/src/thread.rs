@@ -7,6 +7,7 @@ use std::thread::{self, JoinHandle};
 
 use crate::core::context;
 use crate::core::failure::{self, JoinError, LoopError, Panic};
+use crate::performance::monitor::Monitor;
 use crate::{Builder, Handle, PanicPolicy};
 
 pub struct LoopThread {
@@ -18,19 +19,22 @@ pub struct LoopThread {
 
 impl LoopThread {
     /// Starts a thread that builds a loop, calls `start` inside it, and runs it. Any panic ends it.
+    /// What `start` returns is kept until the thread has ended and its panic has been sent.
     #[track_caller]
-    pub fn spawn(
+    pub fn spawn<Kept>(
         caller: &str,
         name: &str,
         builder: impl FnOnce() -> Builder + Send + 'static,
-        start: impl FnOnce() + Send + 'static,
+        start: impl FnOnce() -> Kept + Send + 'static,
     ) -> io::Result<LoopThread> {
         let location = Location::caller();
-        let parent = context::with(caller, |core| core.remote.clone());
+        let (parent, trace_file) =
+            context::with(caller, |core| (core.remote.clone(), Monitor::trace_file(core)));
         let (built, handle) = mpsc::channel();
         let (ending, ended) = async_channel::bounded(1);
         let main = move || {
-            let builder = builder().panic_policy(PanicPolicy::Propagate);
+            let builder = trace_file.into_iter().fold(builder(), Builder::trace_file);
+            let builder = builder.panic_policy(PanicPolicy::Propagate);
             let is_for_parent = |error: &LoopError| matches!(error, LoopError::Panic(_));
             let builder = builder.on_error(move |error| {
                 if !is_for_parent(error) {
@@ -42,16 +46,19 @@ impl LoopThread {
                 Err(error) => return drop(built.send(Err(error))),
             };
             let _ = built.send(Ok(event_loop.handle()));
+            let mut kept = None;
             let ran = catch_unwind(AssertUnwindSafe(|| {
-                event_loop.enter(start);
+                kept = Some(event_loop.enter(start));
                 event_loop.run();
             }));
+            drop(event_loop);
             if let Err(payload) = ran {
                 let panic = Panic::new(location, &*payload);
-                let _ = ending.try_send(panic.clone());
-                parent.send_chore(|core| core.report(LoopError::Panic(panic)));
+                let report = LoopError::Panic(panic.clone());
+                parent.send_chore(|core| core.report(report));
+                let _ = ending.try_send(panic);
             }
-            drop(event_loop);
+            drop(kept);
         };
         if name.contains('\0') {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a thread's name holds a NUL"));
@@ -64,6 +71,10 @@ impl LoopThread {
     /// Has the loop stop after its current task.
     pub fn stop(&self) {
         self.handle.quit();
+    }
+
+    pub fn ended(self) -> async_channel::Receiver<Panic> {
+        self.ended
     }
 
     pub fn stop_and_join(&mut self) -> Result<(), JoinError> {

@@ -1,5 +1,6 @@
 //! Where diagnostics attach. With nothing watching, each point costs one test of a flag.
 
+use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::time::Duration;
@@ -73,21 +74,23 @@ pub enum Note<'a> {
     FrameEnded,
     /// An idle period that began at the first time ended at the second.
     IdlePeriod(Instant, Instant),
+    /// The loop is about to sleep, or the thread to leave it.
     FallingAsleep,
-    Awake,
 }
 
-pub trait Probe {
+pub trait Probe: Any {
     fn enter(&self, core: &Core, span: Span<'_>);
     fn exit(&self, core: &Core);
     fn note(&self, core: &Core, note: Note<'_>);
     /// Called every so often, to let it change what it asks for.
     fn review(&self, core: &Core);
+    /// The loop has been shut down.
+    fn finish(&self, core: &Core);
 }
 
 #[derive(Default)]
 pub struct ProbeSlot {
-    probe: OnceCell<Rc<dyn Probe>>,
+    probe: OnceCell<Box<dyn Probe>>,
     /// Whether the probe wants spans, and exact times of queueing.
     is_watching: Cell<bool>,
     /// The probe wants to hear of what ran at least this long.
@@ -95,8 +98,12 @@ pub struct ProbeSlot {
 }
 
 impl ProbeSlot {
-    pub fn attach(&self, probe: Rc<dyn Probe>) {
+    pub fn attach(&self, probe: Box<dyn Probe>) {
         self.probe.get_or_init(|| probe);
+    }
+
+    pub fn get<P: Probe>(&self) -> Option<&P> {
+        (&**self.probe.get()? as &dyn Any).downcast_ref()
     }
 
     pub fn ask_for(&self, spans: bool, runs_of_at_least: Duration) {
@@ -137,6 +144,12 @@ impl Core {
     pub fn note(&self, note: Note<'_>) {
         if let Some(probe) = self.probe.probe.get() {
             probe.note(self, note);
+        }
+    }
+
+    pub(super) fn finish_probe(&self) {
+        if let Some(probe) = self.probe.probe.get() {
+            probe.finish(self);
         }
     }
 

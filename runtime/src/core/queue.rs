@@ -31,12 +31,18 @@ pub struct Queue {
 pub struct Queues {
     built_in: [Rc<Queue>; Priority::COUNT],
     app_made: RefCell<BTreeMap<QueueId, Weak<Queue>>>,
+    /// How many tasks were run by queues that no longer exist.
+    pub tasks_of_dropped: Cell<u64>,
 }
 
 impl Queues {
     pub fn new(core: &WeakCore) -> Queues {
         let queue = |priority| Queue::new(QueueId::built_in(priority), "default", core);
-        Queues { built_in: Priority::ALL.map(queue), app_made: RefCell::default() }
+        Queues {
+            built_in: Priority::ALL.map(queue),
+            app_made: RefCell::default(),
+            tasks_of_dropped: Cell::new(0),
+        }
     }
 
     #[inline]
@@ -188,6 +194,7 @@ impl Drop for Queue {
         if let Some(core) = self.core.get() {
             core.table.borrow_mut().selector.remove_queue(self.id);
             core.queues.app_made.borrow_mut().remove(&self.id);
+            core.queues.tasks_of_dropped.update(|tasks| tasks + self.tasks_run());
         }
     }
 }

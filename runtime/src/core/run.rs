@@ -138,7 +138,11 @@ impl Core {
         if !table.find(id).is_some_and(|slot| slot.role().is_live_future()) {
             return;
         }
-        let Some(task) = Taken::from(&mut table, id.index) else { return };
+        let Some(task) = Taken::from(&mut table, id.index) else {
+            // It is further up the stack, where a host has run a checkpoint.
+            drop(table);
+            return self.wake(id);
+        };
         table.dequeue(id.index);
         table.set_role(id.index, Role::Future);
         drop(table);

@@ -11,16 +11,20 @@ impl Core {
         self.presence.set(Presence::Inside);
         context::scoped(self, || {
             self.close_inbox();
-            // A chore may carry an error that nobody else will report.
+            self.drop_everything();
+            // Last, since a chore may carry an error that all that dropping brought to light.
             self.remote.unregister().chores.into_iter().for_each(|chore| chore(self));
-            // Destructors may add more work, so go round until there is none.
-            while self.drop_tasks()
-                || self.drop_microtasks()
-                || self.drop_wakers()
-                || self.drop_local()
-            {}
+            self.drop_everything();
+            self.finish_probe();
         });
         self.presence.set(Presence::Gone);
+    }
+
+    /// Destructors may add more work, so this goes round until there is none.
+    fn drop_everything(&self) {
+        while self.drop_tasks() || self.drop_microtasks() || self.drop_wakers() || self.drop_local()
+        {
+        }
     }
 
     fn drop_tasks(&self) -> bool {

@@ -152,7 +152,6 @@ impl Core {
                 Some(clock) => self.sleep_virtually(clock, deadline, limit),
                 None => self.sleep_really(deadline),
             }
-            self.note(Note::Awake);
         }
         self.synchronize();
         self.schedule.check_by(Instant::DAWN);

@@ -1,6 +1,7 @@
 //! The options of a loop.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -12,6 +13,8 @@ use crate::core::{Core, Profile, Settings};
 use crate::event;
 use crate::frame::pacer::{self, Pacer};
 use crate::ground::clock::Clock;
+use crate::performance::Stall;
+use crate::performance::monitor::{self, Monitor};
 use crate::promise::rejection::Tracker;
 
 const DEFAULT_STARVATION_LIMIT: Duration = Duration::from_millis(100);
@@ -27,6 +30,7 @@ pub struct Builder {
     inbox_capacity: Option<usize>,
     failures: Failures,
     wake: Option<WakeCallback>,
+    diagnostics: monitor::Options,
 }
 
 impl Builder {
@@ -40,6 +44,7 @@ impl Builder {
             inbox_capacity: None,
             failures: Failures::default(),
             wake: None,
+            diagnostics: monitor::Options::default(),
         }
     }
 
@@ -112,6 +117,43 @@ impl Builder {
         Builder { wake: Some(Arc::new(wake)), ..self }
     }
 
+    /// Sets how long a task or a frame must take to be [reported](crate::performance). The default
+    /// is 50 ms.
+    pub fn long_task_threshold(mut self, threshold: Duration) -> Builder {
+        self.diagnostics.long_task_threshold = threshold;
+        self
+    }
+
+    /// Records how long each task is queued, for
+    /// [`Metrics::wait_times`](crate::performance::Metrics::wait_times).
+    pub fn record_wait_times(mut self) -> Builder {
+        self.diagnostics.records_wait_times = true;
+        self
+    }
+
+    /// Starts a thread that calls `report`, once, when a task or frame has gone on for `limit` of
+    /// real time and has still not ended. The thread rests while the loop sleeps.
+    ///
+    /// A limit under a millisecond counts as one.
+    pub fn watchdog(
+        mut self,
+        limit: Duration,
+        report: impl FnMut(&Stall) + Send + 'static,
+    ) -> Builder {
+        self.diagnostics.watchdog = Some((limit.max(Duration::from_millis(1)), Box::new(report)));
+        self
+    }
+
+    /// Writes a timeline to `path`, in the format that DevTools' Performance panel and Perfetto
+    /// open. Setting the variable `FRAMELOOP_TRACE` to a path does the same for every loop.
+    ///
+    /// Loops of one process that name one file each get a track in it, as do this loop's workers
+    /// and compositors. The file is valid JSON at all times.
+    pub fn trace_file(mut self, path: impl Into<PathBuf>) -> Builder {
+        self.diagnostics.trace_file = Some(path.into());
+        self
+    }
+
     /// Builds the loop.
     ///
     /// # Errors
@@ -138,18 +180,19 @@ impl Builder {
         core.local::<Tracker>().announce.set(event::global::announce_rejection);
         core.local::<Pacer>().set_period(core, period);
 
+        Monitor::attach(core, self.diagnostics)?;
         event_loop.host = Host::new(core, self.wake)?;
         event_loop.hand_back();
         Ok(event_loop)
     }
 }
 
-fn checked_capacity(posts: usize) -> io::Result<NonZeroUsize> {
+pub(crate) fn checked_capacity(posts: usize) -> io::Result<NonZeroUsize> {
     // Room for the count is allocated up front.
     const MOST: usize = 1 << 24;
     NonZeroUsize::new(posts)
         .filter(|_| posts <= MOST)
-        .ok_or_else(|| invalid_input(format!("an inbox capacity is from 1 to {MOST}, not {posts}")))
+        .ok_or_else(|| invalid_input(format!("a capacity is from 1 to {MOST}, not {posts}")))
 }
 
 fn invalid_input(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {

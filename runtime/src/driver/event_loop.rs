@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::host::Host;
 use super::{Builder, phases, turn};
 use crate::core::handle::Handle;
-use crate::core::probe::Note;
+use crate::core::probe::{Note, Span};
 use crate::core::{Core, Presence, Profile, context, root};
 use crate::ground::instant::Instant;
 use crate::ground::selector::Reach;
@@ -110,10 +110,13 @@ impl EventLoop {
         if context::try_with(|current| current.is_some_and(|core| core.id == self.core.id)) {
             return f();
         }
+        let location = Location::caller();
         self.inside("enter", |core| {
-            let result = f();
-            core.checkpoint();
-            result
+            core.span(Span::Callback(location), || {
+                let result = f();
+                core.checkpoint();
+                result
+            })
         })
     }
 
@@ -269,7 +272,6 @@ impl EventLoop {
         let _hand_back = HandBack(self);
         let result = context::scoped(core, || {
             core.synchronize();
-            core.note(Note::Awake);
             core.review_probe();
             // Settling a promise from outside leaves its reactions queued.
             core.checkpoint();

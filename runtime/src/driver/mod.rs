@@ -7,4 +7,5 @@ mod phases;
 mod turn;
 
 pub use builder::Builder;
+pub(crate) use builder::checked_capacity;
 pub use event_loop::{EventLoop, TurnStatus, block_on};

@@ -203,6 +203,21 @@ impl EventTarget {
         })
     }
 
+    /// Runs the listeners for `event` now, with microtasks after each, as the loop itself would.
+    ///
+    /// This is for a script host that is in a task already, with no script on the stack. Those
+    /// microtasks may be anyone's, so hold no borrow or lock across the call.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    pub fn dispatch_as_host<E: 'static>(&self, event: E, bubbles: Bubbles) -> Outcome {
+        context::with("EventTarget::dispatch_as_host", |core| {
+            Event::new(self, event, Vec::new()).fire(core, bubbles)
+        })
+    }
+
     /// Dispatches one of the runtime's own events, with no user code on the stack.
     pub(crate) fn fire<E: 'static>(&self, core: &Core, event: E) -> Outcome {
         Event::new(self, event, Vec::new()).fire(core, Bubbles::No)

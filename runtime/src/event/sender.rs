@@ -34,7 +34,7 @@ impl Drop for Address {
     fn drop(&mut self) {
         let key = self.key;
         self.remote.send_chore(move |core| {
-            let target = core.local::<Addressees>().0.borrow_mut().remove(key);
+            let target = core.local::<Addressees>().0.borrow_mut().try_remove(key);
             core.isolate(std::panic::Location::caller(), || drop(target));
         });
     }

@@ -41,3 +41,15 @@ impl<T: Resource> Pollable<T> {
 pub fn is_resource_shortage(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM))
 }
+
+/// Whether the process has neither a handler for `signal` nor an order to ignore it.
+#[allow(unsafe_code)]
+pub fn has_default_action(signal: libc::c_int) -> bool {
+    let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action this only writes the current one to `action`, which is valid for
+    // that, and which was all zeroes, itself a valid `sigaction`.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) == 0
+            && action.assume_init().sa_sigaction == libc::SIG_DFL
+    }
+}

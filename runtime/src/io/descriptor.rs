@@ -1,0 +1,139 @@
+//! Readiness for any Unix descriptor.
+
+use std::fmt;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::task::{Context, Poll};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::FileType;
+
+use super::{Operation, ReadHalf, WriteHalf, split, stream_traits};
+use crate::core::reactor::Direction;
+use crate::core::source::Source;
+
+/// Anything with a descriptor that can be waited for: a pipe, a terminal, inotify, a device.
+///
+/// It reads and writes the descriptor directly, past any buffer in `T`. Every operation on it is
+/// cancel safe.
+///
+/// ```
+/// use std::io::Write;
+///
+/// use frameloop::io::Descriptor;
+/// use futures_lite::AsyncReadExt;
+///
+/// let (reader, mut writer) = std::io::pipe()?;
+/// std::thread::spawn(move || writer.write_all(b"hello"));
+/// let mut text = String::new();
+/// frameloop::block_on(Descriptor::new(reader)?.read_to_string(&mut text))?;
+/// assert_eq!(text, "hello");
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[doc(alias = "AsyncFd", alias = "Async")]
+pub struct Descriptor<T: AsFd>(Source<T>);
+
+impl<T: AsFd> Descriptor<T> {
+    /// Takes `inner` and makes it non-blocking.
+    ///
+    /// That also affects every duplicate of the descriptor, and a terminal's standard input and
+    /// output are usually duplicates. For standard input, use [`stdin`](super::stdin()).
+    ///
+    /// # Errors
+    ///
+    /// With `InvalidInput` for a regular file or a directory, which has no readiness: use
+    /// [`fs`](crate::fs) for those.
+    pub fn new(inner: T) -> io::Result<Self> {
+        let file_type = FileType::from_raw_mode(rustix::fs::fstat(&inner)?.st_mode);
+        if matches!(file_type, FileType::RegularFile | FileType::Directory) {
+            let cause = "a regular file or directory has no readiness; use `frameloop::fs`";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
+        }
+        rustix::io::ioctl_fionbio(&inner, true)?;
+        Ok(Descriptor(Source::new(inner)))
+    }
+
+    /// What it was made from.
+    pub fn get_ref(&self) -> &T {
+        self.0.get_ref()
+    }
+
+    /// Stops watching, and gives back what it was made from, still non-blocking.
+    pub fn into_inner(self) -> T {
+        self.0.into_inner()
+    }
+
+    /// Splits it, for two tasks to read and write at once.
+    pub fn split(self) -> (ReadHalf<Self>, WriteHalf<Self>) {
+        split(self)
+    }
+
+    fn try_read(
+        &self,
+        cx: &Context<'_>,
+        buffers: &mut [IoSliceMut<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Read, |inner| Ok(rustix::io::readv(inner, buffers)?))
+    }
+
+    fn try_write(&self, cx: &Context<'_>, buffers: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Write, |inner| Ok(rustix::io::writev(inner, buffers)?))
+    }
+
+    /// A pipe or terminal has no half to shut; its reader sees the end when it is dropped.
+    fn end_writes(&self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl<T: AsFd + Send + Sync> Descriptor<T> {
+    /// Waits until a read would not block.
+    pub fn readable(&self) -> Operation<'_, ()> {
+        self.read_with(|inner| check_ready(inner.as_fd(), PollFlags::IN))
+    }
+
+    /// Waits until a write would not block.
+    pub fn writable(&self) -> Operation<'_, ()> {
+        self.write_with(|inner| check_ready(inner.as_fd(), PollFlags::OUT))
+    }
+
+    /// Calls `read` whenever there may be something to read, until it gives anything other than a
+    /// `WouldBlock` error.
+    pub fn read_with<'a, R>(
+        &'a self,
+        read: impl FnMut(&T) -> io::Result<R> + Send + 'a,
+    ) -> Operation<'a, R> {
+        Operation::when_ready(&self.0, Direction::Read, read)
+    }
+
+    /// Like [`read_with`](Self::read_with), for writing.
+    pub fn write_with<'a, R>(
+        &'a self,
+        write: impl FnMut(&T) -> io::Result<R> + Send + 'a,
+    ) -> Operation<'a, R> {
+        Operation::when_ready(&self.0, Direction::Write, write)
+    }
+}
+
+/// Asks the system, since the loop hears only of changes. Fails with `WouldBlock` if not ready.
+pub(super) fn check_ready(fd: BorrowedFd<'_>, flags: PollFlags) -> io::Result<()> {
+    let mut fds = [PollFd::from_borrowed_fd(fd, flags)];
+    match rustix::event::poll(&mut fds, Some(&Timespec::default()))? {
+        0 => Err(io::ErrorKind::WouldBlock.into()),
+        _ => Ok(()),
+    }
+}
+
+stream_traits!([T: AsFd] Descriptor<T>);
+
+impl<T: AsFd> AsFd for Descriptor<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.get_ref().as_fd()
+    }
+}
+
+impl<T: AsFd + fmt::Debug> fmt::Debug for Descriptor<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Descriptor").field(self.get_ref()).finish()
+    }
+}

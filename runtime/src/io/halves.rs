@@ -1,0 +1,106 @@
+//! A stream's two directions, for two tasks to use at once.
+
+use std::sync::Arc;
+
+/// The reading half of a stream. The stream is closed when both halves are dropped.
+#[derive(Debug)]
+pub struct ReadHalf<S>(Arc<S>);
+
+/// The writing half of a stream. Closing it tells the peer that no more will come, and merely
+/// dropping it does not.
+#[derive(Debug)]
+pub struct WriteHalf<S>(Arc<S>);
+
+pub(crate) fn split<S>(stream: S) -> (ReadHalf<S>, WriteHalf<S>) {
+    let stream = Arc::new(stream);
+    (ReadHalf(stream.clone()), WriteHalf(stream))
+}
+
+impl<S> ReadHalf<S> {
+    /// The whole stream, for its addresses and options.
+    pub fn get_ref(&self) -> &S {
+        &self.0
+    }
+}
+
+impl<S> WriteHalf<S> {
+    /// The whole stream, for its addresses and options.
+    pub fn get_ref(&self) -> &S {
+        &self.0
+    }
+}
+
+/// Implements the futures-io traits for a stream, a reference to it and its halves, from the
+/// stream's own `try_read`, `try_write` and `end_writes`.
+macro_rules! stream_traits {
+    ([$($generics:tt)*] $stream:ty) => {
+        $crate::io::stream_traits!(read [$($generics)*] $stream, this => &*this);
+        $crate::io::stream_traits!(read [$($generics)*] &$stream, this => *this);
+        $crate::io::stream_traits!(read [$($generics)*] $crate::io::ReadHalf<$stream>, this => this.get_ref());
+        $crate::io::stream_traits!(write [$($generics)*] $stream, this => &*this);
+        $crate::io::stream_traits!(write [$($generics)*] &$stream, this => *this);
+        $crate::io::stream_traits!(write [$($generics)*] $crate::io::WriteHalf<$stream>, this => this.get_ref());
+    };
+
+    (read [$($generics:tt)*] $type:ty, $this:ident => $stream:expr) => {
+        impl<$($generics)*> futures_io::AsyncRead for $type {
+            fn poll_read(
+                self: std::pin::Pin<&mut Self>,
+                cx: &mut std::task::Context<'_>,
+                buffer: &mut [u8],
+            ) -> std::task::Poll<std::io::Result<usize>> {
+                self.poll_read_vectored(cx, &mut [std::io::IoSliceMut::new(buffer)])
+            }
+
+            fn poll_read_vectored(
+                self: std::pin::Pin<&mut Self>,
+                cx: &mut std::task::Context<'_>,
+                buffers: &mut [std::io::IoSliceMut<'_>],
+            ) -> std::task::Poll<std::io::Result<usize>> {
+                if buffers.iter().all(|buffer| buffer.is_empty()) {
+                    return std::task::Poll::Ready(Ok(0));
+                }
+                let $this = self;
+                $stream.try_read(cx, buffers)
+            }
+        }
+    };
+
+    (write [$($generics:tt)*] $type:ty, $this:ident => $stream:expr) => {
+        impl<$($generics)*> futures_io::AsyncWrite for $type {
+            fn poll_write(
+                self: std::pin::Pin<&mut Self>,
+                cx: &mut std::task::Context<'_>,
+                buffer: &[u8],
+            ) -> std::task::Poll<std::io::Result<usize>> {
+                self.poll_write_vectored(cx, &[std::io::IoSlice::new(buffer)])
+            }
+
+            fn poll_write_vectored(
+                self: std::pin::Pin<&mut Self>,
+                cx: &mut std::task::Context<'_>,
+                buffers: &[std::io::IoSlice<'_>],
+            ) -> std::task::Poll<std::io::Result<usize>> {
+                let $this = self;
+                $stream.try_write(cx, buffers)
+            }
+
+            fn poll_flush(
+                self: std::pin::Pin<&mut Self>,
+                _: &mut std::task::Context<'_>,
+            ) -> std::task::Poll<std::io::Result<()>> {
+                std::task::Poll::Ready(Ok(()))
+            }
+
+            fn poll_close(
+                self: std::pin::Pin<&mut Self>,
+                _: &mut std::task::Context<'_>,
+            ) -> std::task::Poll<std::io::Result<()>> {
+                let $this = self;
+                std::task::Poll::Ready($stream.end_writes())
+            }
+        }
+    };
+}
+
+pub(crate) use stream_traits;

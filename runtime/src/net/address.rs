@@ -1,0 +1,114 @@
+//! Where to connect to, and looking that up off the loop.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr, SocketAddrV4, SocketAddrV6, ToSocketAddrs};
+
+use crate::blocking::unblock;
+
+/// Where to connect to. It is made from a `SocketAddr`, a slice of them, a string such as
+/// `"example.org:80"`, or a pair of a host and a port.
+#[derive(Clone, Debug)]
+pub struct Address(Form);
+
+#[derive(Clone, Debug)]
+enum Form {
+    Known(Vec<SocketAddr>),
+    Text(String),
+    HostAndPort(String, u16),
+}
+
+impl Address {
+    /// Tries `attempt` on each address in turn. If none works, the error is the last one's.
+    pub(super) async fn try_each<T, F>(
+        self,
+        mut attempt: impl FnMut(SocketAddr) -> F,
+    ) -> io::Result<T>
+    where
+        F: Future<Output = io::Result<T>>,
+    {
+        let mut last = io::Error::new(io::ErrorKind::InvalidInput, "there is no address to try");
+        for address in self.resolve().await? {
+            match attempt(address).await {
+                Ok(connected) => return Ok(connected),
+                Err(error) => {
+                    last = io::Error::new(
+                        error.kind(),
+                        format!("cannot connect to {address}: {error}"),
+                    );
+                }
+            }
+        }
+        Err(last)
+    }
+
+    async fn resolve(self) -> io::Result<Vec<SocketAddr>> {
+        match self.0 {
+            Form::Known(addresses) => Ok(addresses),
+            Form::Text(text) => unblock(move || look_up(&text, &*text)).await,
+            Form::HostAndPort(host, port) => unblock(move || look_up(&host, (&*host, port))).await,
+        }
+    }
+}
+
+fn look_up(name: &str, address: impl ToSocketAddrs) -> io::Result<Vec<SocketAddr>> {
+    let explain = |error: io::Error| {
+        io::Error::new(error.kind(), format!("cannot resolve {name:?}: {error}"))
+    };
+    address.to_socket_addrs().map(Iterator::collect).map_err(explain)
+}
+
+impl From<&[SocketAddr]> for Address {
+    fn from(addresses: &[SocketAddr]) -> Address {
+        Address(Form::Known(addresses.to_vec()))
+    }
+}
+
+impl From<SocketAddr> for Address {
+    fn from(address: SocketAddr) -> Address {
+        Address(Form::Known(vec![address]))
+    }
+}
+
+impl From<SocketAddrV4> for Address {
+    fn from(address: SocketAddrV4) -> Address {
+        SocketAddr::from(address).into()
+    }
+}
+
+impl From<SocketAddrV6> for Address {
+    fn from(address: SocketAddrV6) -> Address {
+        SocketAddr::from(address).into()
+    }
+}
+
+impl From<(IpAddr, u16)> for Address {
+    fn from(address: (IpAddr, u16)) -> Address {
+        SocketAddr::from(address).into()
+    }
+}
+
+impl From<&str> for Address {
+    fn from(text: &str) -> Address {
+        text.parse::<SocketAddr>()
+            .map_or_else(|_| Address(Form::Text(text.to_owned())), Address::from)
+    }
+}
+
+impl From<&String> for Address {
+    fn from(text: &String) -> Address {
+        text.as_str().into()
+    }
+}
+
+impl From<String> for Address {
+    fn from(text: String) -> Address {
+        text.as_str().into()
+    }
+}
+
+impl From<(&str, u16)> for Address {
+    fn from((host, port): (&str, u16)) -> Address {
+        let named = |_| Address(Form::HostAndPort(host.to_owned(), port));
+        host.parse::<IpAddr>().map_or_else(named, |ip| (ip, port).into())
+    }
+}

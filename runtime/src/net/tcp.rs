@@ -1,0 +1,180 @@
+//! TCP.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use socket2::{SockRef, TcpKeepalive};
+
+use super::Address;
+use super::accept::accept;
+use super::socket::{read_into, socket_traits, unless_disconnected, write_from};
+use crate::core::reactor::Direction;
+use crate::core::source::Source;
+use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
+
+/// std's 128 drops connections in a burst. The system lowers this to its own limit.
+const BACKLOG: i32 = 4096;
+
+/// A socket that accepts TCP connections.
+pub struct TcpListener(Source<mio::net::TcpListener>);
+
+impl TcpListener {
+    /// Listens on the first of the addresses that works. A host name is looked up on this thread.
+    ///
+    /// # Errors
+    ///
+    /// If none does.
+    pub fn bind(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
+        let listener = std::net::TcpListener::bind(address)?;
+        SockRef::from(&listener).listen(BACKLOG)?;
+        TcpListener::from_std(listener)
+    }
+
+    /// Takes a std listener, and makes it non-blocking.
+    pub fn from_std(listener: std::net::TcpListener) -> io::Result<TcpListener> {
+        listener.set_nonblocking(true)?;
+        Ok(TcpListener(Source::new(mio::net::TcpListener::from_std(listener))))
+    }
+
+    /// Waits for a connection. It is cancel safe.
+    ///
+    /// Running out of descriptors is no error: it tries again every 10 ms, while other tasks run.
+    pub fn accept(&self) -> Operation<'_, (TcpStream, SocketAddr)> {
+        Operation::new(async {
+            let (stream, peer) = accept(&self.0, mio::net::TcpListener::accept).await?;
+            Ok((TcpStream(Source::new(stream)), peer))
+        })
+    }
+
+    /// The address that it listens on.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.get().local_addr()
+    }
+}
+
+/// A TCP connection. It, and a shared reference to it, have the `futures-io` traits.
+///
+/// Reads and writes are cancel safe. Closing it as an `AsyncWrite` shuts down writing only.
+pub struct TcpStream(Source<mio::net::TcpStream>);
+
+impl TcpStream {
+    /// Connects to each of the addresses in turn, until one answers. A host name is looked up on
+    /// the blocking pool. Dropping the future gives up.
+    pub fn connect(address: impl Into<Address>) -> Operation<'static, TcpStream> {
+        Operation::new(address.into().try_each(|address| async move {
+            let stream = TcpStream(Source::new(mio::net::TcpStream::connect(address)?));
+            Operation::when_ready(&stream.0, Direction::Write, check_connected).await?;
+            Ok(stream)
+        }))
+    }
+
+    /// Takes a std stream, and makes it non-blocking.
+    pub fn from_std(stream: std::net::TcpStream) -> io::Result<TcpStream> {
+        stream.set_nonblocking(true)?;
+        Ok(TcpStream(Source::new(mio::net::TcpStream::from_std(stream))))
+    }
+
+    /// Gives it back as a std stream, still non-blocking. This is how to move it to another loop.
+    pub fn into_std(self) -> std::net::TcpStream {
+        self.0.into_inner().into()
+    }
+
+    /// Splits it, for two tasks to read and write at once.
+    pub fn split(self) -> (ReadHalf<TcpStream>, WriteHalf<TcpStream>) {
+        split(self)
+    }
+
+    /// Waits for data and copies it, leaving it to be read. It is cancel safe.
+    pub fn peek<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, usize> {
+        Operation::when_ready(&self.0, Direction::Read, |stream| stream.peek(buffer))
+    }
+
+    /// Ends reading, writing or both.
+    pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+        self.0.get().shutdown(how)
+    }
+
+    /// This end's address.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.get().local_addr()
+    }
+
+    /// The other end's address.
+    pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+        self.0.get().peer_addr()
+    }
+
+    /// Sets `TCP_NODELAY`, which sends small writes at once.
+    pub fn set_nodelay(&self, nodelay: bool) -> io::Result<()> {
+        self.0.get().set_nodelay(nodelay)
+    }
+
+    /// Whether `TCP_NODELAY` is set.
+    pub fn nodelay(&self) -> io::Result<bool> {
+        self.0.get().nodelay()
+    }
+
+    /// Sets `IP_TTL`, the most hops that a packet may take.
+    pub fn set_ttl(&self, ttl: u32) -> io::Result<()> {
+        self.0.get().set_ttl(ttl)
+    }
+
+    /// Probes the peer once the connection has been silent for `idle`, or with `None` never.
+    pub fn set_keepalive(&self, idle: Option<Duration>) -> io::Result<()> {
+        self.configure(|socket| match idle {
+            Some(idle) => socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(idle)),
+            None => socket.set_keepalive(false),
+        })
+    }
+
+    /// Sets `SO_SNDBUF`.
+    pub fn set_send_buffer_size(&self, bytes: usize) -> io::Result<()> {
+        self.configure(|socket| socket.set_send_buffer_size(bytes))
+    }
+
+    /// Sets `SO_RCVBUF`.
+    pub fn set_recv_buffer_size(&self, bytes: usize) -> io::Result<()> {
+        self.configure(|socket| socket.set_recv_buffer_size(bytes))
+    }
+
+    fn configure(&self, set: impl FnOnce(SockRef<'_>) -> io::Result<()>) -> io::Result<()> {
+        set(SockRef::from(&*self.0.get()))
+    }
+
+    fn try_read(
+        &self,
+        cx: &Context<'_>,
+        buffers: &mut [IoSliceMut<'_>],
+    ) -> Poll<io::Result<usize>> {
+        // The system takes only so many buffers at once, so only the first is sure to be offered.
+        let wanted = buffers.first().map_or(0, |buffer| buffer.len());
+        self.0.poll_stream_read(cx, wanted, |stream| read_into(stream, buffers))
+    }
+
+    fn try_write(&self, cx: &Context<'_>, buffers: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Write, |stream| write_from(stream, buffers))
+    }
+
+    fn end_writes(&self) -> io::Result<()> {
+        unless_disconnected(self.shutdown(Shutdown::Write))
+    }
+}
+
+/// The steps that mio prescribes for finding out how a connection attempt stands.
+fn check_connected(stream: &mio::net::TcpStream) -> io::Result<()> {
+    if let Some(error) = stream.take_error()? {
+        return Err(error);
+    }
+    match stream.peer_addr() {
+        Err(error) if error.kind() == io::ErrorKind::NotConnected => {
+            Err(io::ErrorKind::WouldBlock.into())
+        }
+        result => result.map(drop),
+    }
+}
+
+socket_traits!(TcpListener);
+socket_traits!(TcpStream);
+stream_traits!([] TcpStream);

@@ -1,0 +1,91 @@
+//! UDP.
+
+use std::future::ready;
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+
+use super::Address;
+use super::socket::socket_traits;
+use crate::core::reactor::Direction;
+use crate::core::source::Source;
+use crate::io::Operation;
+
+/// A UDP socket. Sending and receiving are cancel safe, and any number of tasks may share it.
+pub struct UdpSocket(Source<mio::net::UdpSocket>);
+
+impl UdpSocket {
+    /// Binds to the first of the addresses that works. A host name is looked up on this thread.
+    ///
+    /// # Errors
+    ///
+    /// If none does.
+    pub fn bind(address: impl ToSocketAddrs) -> io::Result<UdpSocket> {
+        UdpSocket::from_std(std::net::UdpSocket::bind(address)?)
+    }
+
+    /// Takes a std socket, and makes it non-blocking.
+    pub fn from_std(socket: std::net::UdpSocket) -> io::Result<UdpSocket> {
+        socket.set_nonblocking(true)?;
+        Ok(UdpSocket(Source::new(mio::net::UdpSocket::from_std(socket))))
+    }
+
+    /// Fixes the peer for [`send`](Self::send) and [`recv`](Self::recv). A host name is looked up
+    /// on the blocking pool.
+    pub fn connect(&self, address: impl Into<Address>) -> Operation<'_, ()> {
+        Operation::new(address.into().try_each(|address| ready(self.0.get().connect(address))))
+    }
+
+    /// Sends one datagram to `target`.
+    pub fn send_to<'a>(&'a self, datagram: &'a [u8], target: SocketAddr) -> Operation<'a, usize> {
+        Operation::when_ready(&self.0, Direction::Write, move |socket| {
+            socket.send_to(datagram, target)
+        })
+    }
+
+    /// Receives one datagram, and gives its length and sender. What does not fit is discarded.
+    pub fn recv_from<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, (usize, SocketAddr)> {
+        Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv_from(buffer))
+    }
+
+    /// Sends one datagram to the connected peer.
+    pub fn send<'a>(&'a self, datagram: &'a [u8]) -> Operation<'a, usize> {
+        Operation::when_ready(&self.0, Direction::Write, |socket| socket.send(datagram))
+    }
+
+    /// Receives one datagram from the connected peer. What does not fit is discarded.
+    pub fn recv<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, usize> {
+        Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv(buffer))
+    }
+
+    /// The address that it is bound to.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.get().local_addr()
+    }
+
+    /// The connected peer's address.
+    pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+        self.0.get().peer_addr()
+    }
+
+    /// Sets `SO_BROADCAST`, which allows sending to a broadcast address.
+    pub fn set_broadcast(&self, broadcast: bool) -> io::Result<()> {
+        self.0.get().set_broadcast(broadcast)
+    }
+
+    /// Sets `IP_TTL`, the most hops that a packet may take.
+    pub fn set_ttl(&self, ttl: u32) -> io::Result<()> {
+        self.0.get().set_ttl(ttl)
+    }
+
+    /// Joins an IPv4 multicast group on the interface with that address.
+    pub fn join_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
+        self.0.get().join_multicast_v4(&group, &interface)
+    }
+
+    /// Joins an IPv6 multicast group on the interface with that index.
+    pub fn join_multicast_v6(&self, group: Ipv6Addr, interface: u32) -> io::Result<()> {
+        self.0.get().join_multicast_v6(&group, interface)
+    }
+}
+
+socket_traits!(UdpSocket);

@@ -1,0 +1,199 @@
+//! Unix domain sockets.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::net::Shutdown;
+use std::os::unix::net::{self, SocketAddr};
+use std::path::Path;
+use std::task::{Context, Poll};
+
+use super::accept::{RETRY_PAUSE, accept};
+use super::socket::{read_into, socket_traits, unless_disconnected, write_from};
+use crate::core::reactor::Direction;
+use crate::core::source::Source;
+use crate::fs::naming;
+use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
+use crate::time::sleep;
+
+/// A socket that accepts Unix stream connections.
+pub struct UnixListener(Source<net::UnixListener>);
+
+impl UnixListener {
+    /// Listens at `path`. The socket's file stays when the listener is dropped.
+    ///
+    /// # Errors
+    ///
+    /// If the file exists, or cannot be made.
+    pub fn bind(path: impl AsRef<Path>) -> io::Result<UnixListener> {
+        let path = path.as_ref();
+        Self::from_std(net::UnixListener::bind(path).map_err(|error| naming("bind", path, &error))?)
+    }
+
+    /// Takes a std listener, and makes it non-blocking.
+    pub fn from_std(listener: net::UnixListener) -> io::Result<UnixListener> {
+        listener.set_nonblocking(true)?;
+        Ok(UnixListener(Source::new(listener)))
+    }
+
+    /// Waits for a connection, as [`TcpListener::accept`](super::TcpListener::accept) does.
+    pub fn accept(&self) -> Operation<'_, (UnixStream, SocketAddr)> {
+        Operation::new(async {
+            let (stream, peer) = accept(&self.0, net::UnixListener::accept).await?;
+            Ok((UnixStream::from_std(stream)?, peer))
+        })
+    }
+
+    /// The address that it listens on.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.get().local_addr()
+    }
+}
+
+/// A Unix stream connection. It behaves as [`TcpStream`](super::TcpStream) does.
+pub struct UnixStream(Source<net::UnixStream>);
+
+impl UnixStream {
+    /// Connects to the listener at `path`, waiting while its backlog is full.
+    pub fn connect(path: impl AsRef<Path>) -> Operation<'static, UnixStream> {
+        let path = path.as_ref().to_owned();
+        Operation::new(async move {
+            loop {
+                match mio::net::UnixStream::connect(&path) {
+                    Ok(stream) => return Ok(UnixStream(Source::new(stream.into()))),
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                        sleep(RETRY_PAUSE).await
+                    }
+                    Err(error) => return Err(naming("connect to", &path, &error)),
+                }
+            }
+        })
+    }
+
+    /// Two streams that are connected to each other.
+    pub fn pair() -> io::Result<(UnixStream, UnixStream)> {
+        let (first, second) = net::UnixStream::pair()?;
+        Ok((UnixStream::from_std(first)?, UnixStream::from_std(second)?))
+    }
+
+    /// Takes a std stream, and makes it non-blocking.
+    pub fn from_std(stream: net::UnixStream) -> io::Result<UnixStream> {
+        stream.set_nonblocking(true)?;
+        Ok(UnixStream(Source::new(stream)))
+    }
+
+    /// Gives it back as a std stream, still non-blocking.
+    pub fn into_std(self) -> net::UnixStream {
+        self.0.into_inner()
+    }
+
+    /// Splits it, for two tasks to read and write at once.
+    pub fn split(self) -> (ReadHalf<UnixStream>, WriteHalf<UnixStream>) {
+        split(self)
+    }
+
+    /// Ends reading, writing or both.
+    pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+        self.0.get().shutdown(how)
+    }
+
+    /// This end's address.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.get().local_addr()
+    }
+
+    /// The other end's address.
+    pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+        self.0.get().peer_addr()
+    }
+
+    /// Unlike TCP, a short read proves nothing: it also stops where descriptors were passed.
+    fn try_read(
+        &self,
+        cx: &Context<'_>,
+        buffers: &mut [IoSliceMut<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Read, |stream| read_into(stream, buffers))
+    }
+
+    fn try_write(&self, cx: &Context<'_>, buffers: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Write, |stream| write_from(stream, buffers))
+    }
+
+    fn end_writes(&self) -> io::Result<()> {
+        unless_disconnected(self.shutdown(Shutdown::Write))
+    }
+}
+
+/// A Unix datagram socket. Sending and receiving are cancel safe.
+pub struct UnixDatagram(Source<net::UnixDatagram>);
+
+impl UnixDatagram {
+    /// Binds to `path`.
+    ///
+    /// # Errors
+    ///
+    /// If the file exists, or cannot be made.
+    pub fn bind(path: impl AsRef<Path>) -> io::Result<UnixDatagram> {
+        let path = path.as_ref();
+        Self::from_std(net::UnixDatagram::bind(path).map_err(|error| naming("bind", path, &error))?)
+    }
+
+    /// Two sockets that are connected to each other.
+    pub fn pair() -> io::Result<(UnixDatagram, UnixDatagram)> {
+        let (first, second) = net::UnixDatagram::pair()?;
+        Ok((UnixDatagram::from_std(first)?, UnixDatagram::from_std(second)?))
+    }
+
+    /// Takes a std socket, and makes it non-blocking.
+    pub fn from_std(socket: net::UnixDatagram) -> io::Result<UnixDatagram> {
+        socket.set_nonblocking(true)?;
+        Ok(UnixDatagram(Source::new(socket)))
+    }
+
+    /// Fixes the peer for [`send`](Self::send).
+    pub fn connect(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let path = path.as_ref();
+        self.0.get().connect(path).map_err(|error| naming("connect to", path, &error))
+    }
+
+    /// Sends one datagram to the connected peer, waiting while it has no room.
+    pub fn send<'a>(&'a self, datagram: &'a [u8]) -> Operation<'a, usize> {
+        Operation::when_ready(&self.0, Direction::Write, |socket| socket.send(datagram))
+    }
+
+    /// Receives one datagram. What does not fit is discarded.
+    pub fn recv<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, usize> {
+        Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv(buffer))
+    }
+
+    /// Sends one datagram to the socket at `path`, waiting while it has no room.
+    pub fn send_to<'a>(
+        &'a self,
+        datagram: &'a [u8],
+        path: impl AsRef<Path>,
+    ) -> Operation<'a, usize> {
+        let path = path.as_ref().to_owned();
+        Operation::new(async move {
+            loop {
+                // No event says when a socket that we are not connected to has room again.
+                let send = |socket: &net::UnixDatagram| match socket.send_to(datagram, &path) {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
+                    result => result.map(Some),
+                };
+                match Operation::when_ready(&self.0, Direction::Write, send).await? {
+                    Some(count) => return Ok(count),
+                    None => sleep(RETRY_PAUSE).await,
+                }
+            }
+        })
+    }
+
+    /// Like [`recv`](Self::recv), and also gives the sender.
+    pub fn recv_from<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, (usize, SocketAddr)> {
+        Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv_from(buffer))
+    }
+}
+
+socket_traits!(UnixListener);
+socket_traits!(UnixStream);
+socket_traits!(UnixDatagram);
+stream_traits!([] UnixStream);

@@ -1,0 +1,142 @@
+//! What observers are told.
+
+use std::fmt;
+use std::panic::Location;
+use std::time::Duration;
+
+use crate::core::probe::FramePhase;
+use crate::ground::instant::Instant;
+use crate::ground::priority::Priority;
+
+/// Something worth knowing that happened in a loop. `Display` gives it as a line of text.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[doc(alias = "PerformanceEntry")]
+pub enum Entry {
+    /// A task ran for at least the [threshold](crate::Builder::long_task_threshold).
+    LongTask(SlowTask),
+    /// A frame, with the tasks that held it up, took at least that long.
+    LongFrame(LongFrame),
+    /// Vsync ticks went by while a frame was wanted.
+    DroppedFrames(DroppedFrames),
+    /// The app called [`mark`](super::mark).
+    Mark(Mark),
+    /// The app called [`measure`](super::measure).
+    Measure(Measure),
+}
+
+/// One run of a task, with the microtasks after it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SlowTask {
+    /// Where it was spawned or posted.
+    pub location: &'static Location<'static>,
+    /// Its [name](crate::scheduler::TaskBuilder::name), if it was given one.
+    pub name: Option<String>,
+    /// Its queue's name: `default` for the built-in ones.
+    pub queue: String,
+    /// Its priority when it began.
+    pub priority: Priority,
+    /// When it began.
+    pub start: Instant,
+    /// How long it was queued. That is exact while anything observes; otherwise it counts from the
+    /// start of the task that queued it.
+    pub waited: Duration,
+    /// How long it ran.
+    pub ran: Duration,
+    /// Its listeners that took 5 ms or more, and while anything observes, such microtasks too.
+    pub callbacks: Vec<SlowCallback>,
+}
+
+/// A listener, observer, frame callback, renderer step or microtask that took 5 ms or more.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SlowCallback {
+    /// Where it was registered.
+    pub location: &'static Location<'static>,
+    /// How long it ran.
+    pub ran: Duration,
+}
+
+/// A frame that was slow to come.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[doc(alias = "long-animation-frame")]
+pub struct LongFrame {
+    /// When the rendering update began.
+    pub start: Instant,
+    /// The time of the update and of `tasks` together.
+    pub duration: Duration,
+    /// The time of each phase that ran, in order.
+    pub phases: Vec<(FramePhase, Duration)>,
+    /// The update's callbacks that took 5 ms or more.
+    pub callbacks: Vec<SlowCallback>,
+    /// Of the tasks of 5 ms or more that ended while the frame was wanted, those that ended after
+    /// it was due, and the longest of the others.
+    pub tasks: Vec<SlowTask>,
+}
+
+/// Frames that were wanted and not drawn.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DroppedFrames {
+    /// The timestamp of the frame that was drawn at last.
+    pub timestamp: Instant,
+    /// How many went before it.
+    pub count: u64,
+}
+
+/// A moment that the app has named.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Mark {
+    /// The app's name for it.
+    pub name: String,
+    /// When it was.
+    pub time: Instant,
+}
+
+/// A stretch of time that the app has named.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Measure {
+    /// The app's name for it.
+    pub name: String,
+    /// When it began.
+    pub start: Instant,
+    /// How long it lasted.
+    pub duration: Duration,
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Entry::LongTask(task) => write!(f, "long task: {task}"),
+            Entry::LongFrame(frame) => {
+                write!(f, "long frame: {:.1?}", frame.duration)?;
+                frame.tasks.iter().try_for_each(|task| write!(f, "; held up {task}"))?;
+                frame.callbacks.iter().try_for_each(|callback| write!(f, "; {callback}"))
+            }
+            Entry::DroppedFrames(dropped) => write!(f, "dropped frames: {}", dropped.count),
+            Entry::Mark(mark) => write!(f, "mark {:?}", mark.name),
+            Entry::Measure(measure) => {
+                write!(f, "measure {:?}: {:.1?}", measure.name, measure.duration)
+            }
+        }
+    }
+}
+
+impl fmt::Display for SlowTask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.1?} by the task ", self.ran)?;
+        self.name.iter().try_for_each(|name| write!(f, "{name:?} "))?;
+        write!(f, "from {}", self.location)?;
+        self.callbacks.iter().try_for_each(|callback| write!(f, ", of which {callback}"))
+    }
+}
+
+impl fmt::Display for SlowCallback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.1?} in the callback from {}", self.ran, self.location)
+    }
+}

@@ -1,0 +1,125 @@
+//! Turning the loop's notes into long task, long frame and dropped frame entries.
+
+use std::time::Duration;
+
+use super::entry::{DroppedFrames, Entry, LongFrame, SlowCallback, SlowTask};
+use crate::core::probe::{FramePhase, Note, TaskInfo};
+use crate::core::{Core, Location};
+use crate::ground::instant::Instant;
+
+/// What takes less than this is not named as the cause of something long.
+const LEAST_CONTRIBUTION: Duration = Duration::from_millis(5);
+const MOST_CONTRIBUTIONS: usize = 64;
+
+pub struct Reporter {
+    threshold: Duration,
+    /// The latest slow callbacks, each with its start, by which a task or frame claims it.
+    callbacks: Vec<(Instant, SlowCallback)>,
+    longest_before_due: Option<SlowTask>,
+    tasks_past_due: Vec<SlowTask>,
+    frame_start: Instant,
+    phases: Vec<(FramePhase, Duration)>,
+}
+
+impl Reporter {
+    pub fn new(threshold: Duration) -> Reporter {
+        Reporter {
+            threshold,
+            callbacks: Vec::new(),
+            longest_before_due: None,
+            tasks_past_due: Vec::new(),
+            frame_start: Instant::DAWN,
+            phases: Vec::new(),
+        }
+    }
+
+    /// It has no use for what ran for less than this.
+    pub fn least_of_interest(&self) -> Duration {
+        self.threshold.min(LEAST_CONTRIBUTION)
+    }
+
+    pub fn note(&mut self, core: &Core, note: Note<'_>) -> Option<Entry> {
+        match note {
+            Note::TaskRan(task, start) => return self.task_ran(core, task, start),
+            Note::CallbackRan(location, start) => self.callback_ran(core, location, start),
+            Note::FrameBegan(timestamp, count) => {
+                self.frame_start = core.clock.now();
+                self.phases.clear();
+                return (count > 0)
+                    .then_some(Entry::DroppedFrames(DroppedFrames { timestamp, count }));
+            }
+            Note::PhaseRan(phase, ran) => match self.phases.iter_mut().find(|(p, _)| *p == phase) {
+                Some((_, total)) => *total += ran,
+                None => self.phases.push((phase, ran)),
+            },
+            Note::FrameEnded => return self.frame_ended(core),
+            _ => {}
+        }
+        None
+    }
+
+    pub fn callback_ran(&mut self, core: &Core, location: Location, start: Instant) {
+        let ran = core.clock.now() - start;
+        if ran >= LEAST_CONTRIBUTION {
+            if self.callbacks.len() == MOST_CONTRIBUTIONS {
+                self.callbacks.remove(0);
+            }
+            self.callbacks.push((start, SlowCallback { location, ran }));
+        }
+    }
+
+    fn callbacks_since(&mut self, start: Instant) -> Vec<SlowCallback> {
+        let since = self.callbacks.drain(..).filter(|(began, _)| *began >= start);
+        since.map(|(_, callback)| callback).collect()
+    }
+
+    fn task_ran(&mut self, core: &Core, info: &TaskInfo, start: Instant) -> Option<Entry> {
+        let ran = core.now.get() - start;
+        let delays_frame = core.schedule.frame_wanted.get() && ran >= LEAST_CONTRIBUTION;
+        if !core.schedule.frame_wanted.get() {
+            // Whatever frame they held up has been called off.
+            self.longest_before_due = None;
+            self.tasks_past_due.clear();
+        }
+        if ran < self.threshold && !delays_frame {
+            return None;
+        }
+        let task = SlowTask {
+            location: info.location,
+            name: info.name.as_deref().map(str::to_owned),
+            queue: info.queue.name.to_string(),
+            priority: info.priority,
+            start,
+            waited: info.age.waited_until(start),
+            ran,
+            callbacks: self.callbacks_since(start),
+        };
+        if delays_frame {
+            self.count_against_frame(core, task.clone());
+        }
+        (ran >= self.threshold).then_some(Entry::LongTask(task))
+    }
+
+    fn count_against_frame(&mut self, core: &Core, task: SlowTask) {
+        if core.now.get() >= core.schedule.next_frame.get() {
+            if self.tasks_past_due.len() < MOST_CONTRIBUTIONS {
+                self.tasks_past_due.push(task);
+            }
+        } else if self.longest_before_due.as_ref().is_none_or(|longest| task.ran > longest.ran) {
+            self.longest_before_due = Some(task);
+        }
+    }
+
+    fn frame_ended(&mut self, core: &Core) -> Option<Entry> {
+        let start = self.frame_start;
+        let earlier = self.longest_before_due.take().into_iter();
+        let tasks: Vec<_> = earlier.chain(self.tasks_past_due.drain(..)).collect();
+        let duration =
+            (core.clock.now() - start) + tasks.iter().map(|task| task.ran).sum::<Duration>();
+        let callbacks = self.callbacks_since(start);
+        (duration >= self.threshold).then(|| {
+            let phases = self.phases.clone();
+            Entry::LongFrame(LongFrame { start, duration, phases, callbacks, tasks })
+        })
+    }
+}

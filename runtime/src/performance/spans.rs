@@ -1,0 +1,54 @@
+//! The loop's spans and events for `tracing`.
+
+use tracing::span::EnteredSpan;
+use tracing::{Level, trace, trace_span, warn};
+
+use super::entry::Entry;
+use crate::core::Core;
+use crate::core::probe::{Note, Span};
+
+pub fn are_wanted() -> bool {
+    tracing::span_enabled!(target: "frameloop", Level::TRACE)
+}
+
+pub fn enter(core: &Core, span: Span<'_>) -> Option<EnteredSpan> {
+    let span = match span {
+        Span::Task(task) => trace_span!(
+            target: "frameloop",
+            "task",
+            location = %task.location,
+            name = task.name.as_deref(),
+            queue = &*task.queue.name,
+            priority = ?task.priority,
+            waited_us = task.age.waited_until(core.now.get()).as_micros() as u64,
+        ),
+        Span::Callback(location) => trace_span!(target: "frameloop", "callback", %location),
+        Span::Checkpoint => trace_span!(target: "frameloop", "checkpoint"),
+        Span::Microtask(..) => return None,
+        Span::Frame => trace_span!(target: "frameloop", "frame"),
+        Span::Phase(phase) => trace_span!(target: "frameloop", "frame_phase", ?phase),
+    };
+    Some(span.entered())
+}
+
+pub fn note(core: &Core, note: Note<'_>) {
+    match note {
+        Note::TaskRan(task, start) => {
+            let ran_us = (core.now.get() - start).as_micros() as u64;
+            trace!(name: "task_ran", target: "frameloop", location = %task.location, ran_us);
+        }
+        Note::FrameBegan(_, missed) => trace!(name: "vsync", target: "frameloop", missed),
+        Note::IdlePeriod(start, end) => {
+            trace!(name: "idle_period", target: "frameloop", length_us = (end - start).as_micros() as u64);
+        }
+        _ => {}
+    }
+}
+
+pub fn entry(entry: &Entry) {
+    match entry {
+        Entry::LongTask(_) => warn!(name: "long_task", target: "frameloop", "{entry}"),
+        Entry::LongFrame(_) => warn!(name: "long_frame", target: "frameloop", "{entry}"),
+        _ => {}
+    }
+}

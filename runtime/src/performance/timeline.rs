@@ -1,0 +1,220 @@
+//! One loop's timeline, in Chrome's Trace Event format.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{process, thread};
+
+use serde_json::{Value, json};
+
+use super::entry::Entry;
+use super::trace_file::TraceFile;
+use crate::core::ids::TaskId;
+use crate::core::microtasks::Kind;
+use crate::core::probe::{Note, Span, TaskInfo};
+use crate::core::{Core, Location};
+use crate::ground::instant::Instant;
+
+const FLUSH_AT_BYTES: usize = 64 * 1024;
+
+/// An idle period overlaps tasks without holding them, so those get a track of their own.
+#[derive(Clone, Copy)]
+enum Track {
+    Main,
+    Idle,
+}
+
+/// A span that is written once its end is known.
+struct Slice {
+    start: Instant,
+    name: String,
+    category: &'static str,
+    args: Value,
+}
+
+pub struct Timeline {
+    file: Arc<TraceFile>,
+    buffer: Vec<u8>,
+    process: u32,
+    loop_number: u64,
+    thread_name: String,
+    has_idle_track: bool,
+    open: Vec<Slice>,
+    /// When each task was last posted from within a slice, by its slot. The arrow is written when
+    /// the task runs, so that a cancelled one leaves none dangling.
+    posts: HashMap<u32, (TaskId, Instant)>,
+    last_id: u64,
+}
+
+impl Timeline {
+    pub fn start(core: &Core, path: &Path) -> io::Result<Timeline> {
+        let mut timeline = Timeline {
+            file: TraceFile::open(path)?,
+            buffer: Vec::new(),
+            process: process::id(),
+            loop_number: core.id.0,
+            thread_name: thread::current().name().unwrap_or("loop").to_owned(),
+            has_idle_track: false,
+            open: Vec::new(),
+            posts: HashMap::new(),
+            last_id: 0,
+        };
+        timeline.name_track(Track::Main, timeline.thread_name.clone());
+        Ok(timeline)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub fn enter(&mut self, core: &Core, span: Span<'_>) {
+        let start = core.clock.now();
+        let located = |what: &str, location: Location| {
+            (format!("{what} {}", short(location)), json!({ "location": location.to_string() }))
+        };
+        let (category, (name, args)) = match span {
+            Span::Task(task) => ("task", self.begin_task(task, start)),
+            Span::Callback(location) => ("callback", located("Callback", location)),
+            Span::Checkpoint => ("checkpoint", ("Run microtasks".to_owned(), json!({}))),
+            Span::Microtask(Kind::Microtask, at) => ("microtask", located("Microtask", at)),
+            Span::Microtask(Kind::Tick, at) => ("microtask", located("Tick", at)),
+            Span::Frame => ("frame", ("Update the rendering".to_owned(), json!({}))),
+            Span::Phase(phase) => ("frame_phase", (format!("{phase:?}"), json!({}))),
+        };
+        self.open.push(Slice { start, name, category, args });
+    }
+
+    pub fn exit(&mut self, core: &Core) {
+        if let Some(slice) = self.open.pop() {
+            self.write_slice(Track::Main, &slice, core.clock.now());
+        }
+    }
+
+    pub fn note(&mut self, core: &Core, note: Note<'_>) {
+        match note {
+            Note::Posted(task) if !self.open.is_empty() => {
+                self.posts.insert(task.index, (task, core.clock.now()));
+            }
+            Note::FrameBegan(tick, missed) => {
+                self.write_instant("Vsync", "vsync", tick, &json!({ "missed": missed }));
+            }
+            Note::IdlePeriod(start, end) => {
+                if !std::mem::replace(&mut self.has_idle_track, true) {
+                    self.name_track(Track::Idle, format!("{}: idle periods", self.thread_name));
+                }
+                let name = "Idle period".to_owned();
+                self.write_slice(
+                    Track::Idle,
+                    &Slice { start, name, category: "idle", args: json!({}) },
+                    end,
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// DevTools shows this category in its Timings track.
+    pub fn entry(&mut self, entry: &Entry) {
+        const USER_TIMING: &str = "blink.user_timing";
+        match entry {
+            Entry::Mark(mark) => self.write_instant(&mark.name, USER_TIMING, mark.time, &json!({})),
+            Entry::Measure(measure) => {
+                let id = format!(r#""id2":{{"local":"{:#x}"}}"#, self.next_id());
+                for (phase, time) in [('b', measure.start), ('e', measure.start + measure.duration)]
+                {
+                    self.write(
+                        Track::Main,
+                        phase,
+                        (&measure.name, USER_TIMING),
+                        time,
+                        &id,
+                        &json!({}),
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.buffer.len() >= FLUSH_AT_BYTES
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        if self.buffer.is_empty() { Ok(()) } else { self.file.append(&mut self.buffer) }
+    }
+
+    fn begin_task(&mut self, task: &TaskInfo, start: Instant) -> (String, Value) {
+        let post = task.id.and_then(|id| self.posts.remove(&id.index).filter(|post| post.0 == id));
+        if let Some((_, posted_at)) = post {
+            let id = self.next_id();
+            let ends = [
+                ('s', posted_at, format!(r#""id":{id}"#)),
+                ('f', start, format!(r#""id":{id},"bp":"e""#)),
+            ];
+            for (phase, time, fields) in ends {
+                self.write(Track::Main, phase, ("Post", "flow"), time, &fields, &json!({}));
+            }
+        }
+        let unnamed = || format!("Task {}", short(task.location));
+        let args = json!({
+            "location": task.location.to_string(),
+            "queue": &*task.queue.name,
+            "priority": format!("{:?}", task.priority),
+            "waited_us": task.age.waited_until(start).as_micros() as u64,
+        });
+        (task.name.as_deref().map_or_else(unnamed, str::to_owned), args)
+    }
+
+    /// Unique in the file, and small enough for JavaScript's numbers.
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        ((self.loop_number % (1 << 20)) << 32) | (self.last_id % (1 << 32))
+    }
+
+    fn name_track(&mut self, track: Track, name: String) {
+        let args = json!({ "name": name });
+        self.write(track, 'M', ("thread_name", "__metadata"), Instant::DAWN, r#""s":"t""#, &args);
+    }
+
+    fn write_slice(&mut self, track: Track, slice: &Slice, end: Instant) {
+        let length = format!(r#""dur":{}"#, microseconds(end - slice.start));
+        self.write(track, 'X', (&slice.name, slice.category), slice.start, &length, &slice.args);
+    }
+
+    fn write_instant(&mut self, name: &str, category: &str, time: Instant, args: &Value) {
+        self.write(Track::Main, 'I', (name, category), time, r#""s":"t""#, args);
+    }
+
+    /// `fields` is our own JSON. Whatever may hold the user's text goes through serde_json.
+    fn write(
+        &mut self,
+        track: Track,
+        phase: char,
+        (name, category): (&str, &str),
+        time: Instant,
+        fields: &str,
+        args: &Value,
+    ) {
+        let (name, time) = (Value::from(name), microseconds(time.since_epoch()));
+        let (process, track) = (self.process, 2 * self.loop_number + 1 + track as u64);
+        // Writing to a `Vec` cannot fail.
+        let _ = write!(
+            self.buffer,
+            ",\n{{\"name\":{name},\"cat\":\"{category}\",\"ph\":\"{phase}\",\"ts\":{time},\
+             \"pid\":{process},\"tid\":{track},{fields},\"args\":{args}}}"
+        );
+    }
+}
+
+fn microseconds(duration: Duration) -> String {
+    format!("{}.{:03}", duration.as_micros(), duration.subsec_nanos() % 1_000)
+}
+
+/// The file's name and the line, which is what fits on a slice.
+fn short(location: Location) -> String {
+    let file = location.file().rsplit(['/', '\\']).next().unwrap_or_default();
+    format!("{file}:{}", location.line())
+}

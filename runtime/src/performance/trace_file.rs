@@ -1,0 +1,92 @@
+//! The file that timelines go to. It is whole, valid JSON between any two writes.
+//!
+//! Each write puts new events where the closing brackets were, and the brackets after them. So
+//! neither a panic nor `exit` nor a kill leaves it unfinished, and any number of loops can share it.
+
+use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::process;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use serde_json::json;
+
+use crate::fs::naming;
+
+const CLOSING: &[u8] = b"\n]}\n";
+
+/// Every file that this process has begun, so that a later loop adds to it.
+static BEGUN: Mutex<BTreeMap<PathBuf, Weak<TraceFile>>> = Mutex::new(BTreeMap::new());
+
+pub struct TraceFile {
+    path: PathBuf,
+    file: Mutex<File>,
+}
+
+impl TraceFile {
+    pub fn open(path: &Path) -> io::Result<Arc<TraceFile>> {
+        Self::find_or_begin(path).map_err(|error| naming("write the trace to", path, &error))
+    }
+
+    fn find_or_begin(path: &Path) -> io::Result<Arc<TraceFile>> {
+        let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
+        }
+        let path = path.canonicalize()?;
+        let mut begun = BEGUN.lock();
+        if let Some(shared) = begun.get(&path).and_then(Weak::upgrade) {
+            return Ok(shared);
+        }
+        let is_ours = begun.contains_key(&path) && file.metadata()?.len() > CLOSING.len() as u64;
+        match file.try_lock() {
+            // Child processes inherit the variable, and must not write over their parent's trace.
+            Err(TryLockError::WouldBlock) if !is_ours => {
+                drop(begun);
+                return Self::find_or_begin(
+                    &path.with_extension(format!("{}.json", process::id())),
+                );
+            }
+            // A file system without locks is no reason to refuse.
+            _ => {}
+        }
+        if !is_ours {
+            file.set_len(0)?;
+            file.write_all(&[opening().as_bytes(), CLOSING].concat())?;
+        }
+        let trace = Arc::new(TraceFile { path: path.clone(), file: Mutex::new(file) });
+        begun.insert(path, Arc::downgrade(&trace));
+        Ok(trace)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Adds `events`, each of which starts with a comma, and empties it.
+    pub fn append(&self, events: &mut Vec<u8>) -> io::Result<()> {
+        events.extend(CLOSING);
+        let mut file = self.file.lock();
+        let written = file.seek(SeekFrom::End(-(CLOSING.len() as i64))).and_then(|end| {
+            file.write_all(events).inspect_err(|_| {
+                // The disk may be full, but there is still room for the old ending.
+                let _ = file.set_len(end).and(file.seek(SeekFrom::Start(end)));
+                let _ = file.write_all(CLOSING);
+            })
+        });
+        events.clear();
+        written.map_err(|error| naming("write the trace to", &self.path, &error))
+    }
+}
+
+fn opening() -> String {
+    let program = std::env::current_exe().unwrap_or_default();
+    let name = program.file_stem().unwrap_or_default().to_string_lossy();
+    let process = json!({
+        "name": "process_name", "cat": "__metadata", "ph": "M", "ts": 0,
+        "pid": process::id(), "tid": 0, "args": { "name": name },
+    });
+    format!("{{\"traceEvents\":[\n{process}")
+}

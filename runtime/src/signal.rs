@@ -1,0 +1,178 @@
+//! Unix signals, as a stream.
+//!
+//! ```no_run
+//! use frameloop::signal::{self, Signal};
+//! use futures_lite::StreamExt;
+//!
+//! frameloop::block_on(async {
+//!     let mut signals = signal::listen(&[Signal::Hangup, Signal::Terminate])?;
+//!     while signals.next().await == Some(Signal::Hangup) {
+//!         println!("reloading");
+//!     }
+//!     std::io::Result::Ok(())
+//! })?;
+//! # Ok::<(), std::io::Error>(())
+//! ```
+//!
+//! While anything listens for a signal, its default action is off. When the last listener is
+//! dropped the default is back, so a second Ctrl-C ends a program that is slow to shut down.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::future::poll_fn;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::net::UnixStream;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll};
+
+use futures_core::Stream;
+use parking_lot::Mutex;
+use signal_hook::{SigId, flag, low_level};
+
+use crate::core::reactor::Direction;
+use crate::core::source::Source;
+use crate::ground::sys;
+use crate::io::Operation;
+
+/// A signal that a program can listen for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Signal {
+    /// `SIGINT`: Ctrl-C.
+    Interrupt,
+    /// `SIGTERM`: a request to end.
+    Terminate,
+    /// `SIGHUP`: the terminal has gone, or by convention a request to reload.
+    Hangup,
+    /// `SIGQUIT`: Ctrl-\.
+    Quit,
+    /// `SIGCHLD`: a child process has ended or stopped.
+    Child,
+    /// `SIGCONT`: the process has been resumed.
+    Continue,
+    /// `SIGWINCH`: the terminal's size has changed.
+    WindowChange,
+    /// `SIGUSR1`.
+    User1,
+    /// `SIGUSR2`.
+    User2,
+}
+
+impl Signal {
+    fn number(self) -> libc::c_int {
+        match self {
+            Signal::Interrupt => libc::SIGINT,
+            Signal::Terminate => libc::SIGTERM,
+            Signal::Hangup => libc::SIGHUP,
+            Signal::Quit => libc::SIGQUIT,
+            Signal::Child => libc::SIGCHLD,
+            Signal::Continue => libc::SIGCONT,
+            Signal::WindowChange => libc::SIGWINCH,
+            Signal::User1 => libc::SIGUSR1,
+            Signal::User2 => libc::SIGUSR2,
+        }
+    }
+}
+
+/// Listens for `signals` from this call on. Every listener in the process hears each.
+///
+/// # Errors
+///
+/// If `signals` is empty, or the process has no descriptors to spare.
+pub fn listen(signals: &[Signal]) -> io::Result<Signals> {
+    if signals.is_empty() {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "there is no signal to listen for"));
+    }
+    signals.iter().map(|&signal| Listener::new(signal)).collect::<Result<_, _>>().map(Signals)
+}
+
+/// Waits for Ctrl-C. It listens from this call until it returns or is dropped.
+pub fn ctrl_c() -> Operation<'static, ()> {
+    let listener = Listener::new(Signal::Interrupt);
+    Operation::new(async {
+        let listener = listener?;
+        poll_fn(|cx| listener.poll(cx)).await
+    })
+}
+
+/// The endless stream of [`listen`]. Reading is cancel safe. As with signals themselves, several of
+/// one kind that come close together may give one item.
+///
+/// # Panics
+///
+/// If it is polled outside a loop, or in another while the one that first polled it exists.
+pub struct Signals(Vec<Listener>);
+
+impl Stream for Signals {
+    type Item = Signal;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Signal>> {
+        for _ in 0..self.0.len() {
+            // In rotation, so that a storm of one signal cannot hide another.
+            self.0.rotate_left(1);
+            if let Poll::Ready(heard) = self.0[0].poll(cx) {
+                heard.unwrap_or_else(|error| panic!("frameloop: cannot wait for signals: {error}"));
+                return Poll::Ready(Some(self.0[0].signal));
+            }
+        }
+        Poll::Pending
+    }
+}
+
+impl fmt::Debug for Signals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.iter().map(|listener| listener.signal)).finish()
+    }
+}
+
+/// signal-hook never removes its handler, so the default action has to be acted out by it.
+struct Disposition {
+    listeners: usize,
+    acts_by_default: Arc<AtomicBool>,
+}
+
+static DISPOSITIONS: LazyLock<Mutex<HashMap<Signal, Disposition>>> = LazyLock::new(Mutex::default);
+
+struct Listener {
+    signal: Signal,
+    /// The handler writes a byte to the other end.
+    socket: Source<UnixStream>,
+    hook: SigId,
+}
+
+impl Listener {
+    fn new(signal: Signal) -> io::Result<Listener> {
+        let (socket, handlers_end) = UnixStream::pair()?;
+        socket.set_nonblocking(true)?;
+        let mut dispositions = DISPOSITIONS.lock();
+        let is_first = !dispositions.contains_key(&signal);
+        let fresh = || Disposition { listeners: 0, acts_by_default: Arc::new(true.into()) };
+        let disposition = dispositions.entry(signal).or_insert_with(fresh);
+        if is_first && sys::has_default_action(signal.number()) {
+            flag::register_conditional_default(
+                signal.number(),
+                disposition.acts_by_default.clone(),
+            )?;
+        }
+        let hook = low_level::pipe::register(signal.number(), handlers_end)?;
+        disposition.listeners += 1;
+        disposition.acts_by_default.store(false, Ordering::SeqCst);
+        Ok(Listener { signal, socket: Source::new(socket), hook })
+    }
+
+    fn poll(&self, cx: &Context<'_>) -> Poll<io::Result<()>> {
+        self.socket.poll_io(cx, Direction::Read, |mut socket| socket.read(&mut [0; 256]).map(drop))
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Some(disposition) = DISPOSITIONS.lock().get_mut(&self.signal) {
+            disposition.listeners -= 1;
+            disposition.acts_by_default.store(disposition.listeners == 0, Ordering::SeqCst);
+        }
+        low_level::unregister(self.hook);
+    }
+}
