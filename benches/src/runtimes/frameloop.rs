@@ -3,13 +3,17 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use frameloop::{EventLoop, Handle, Priority, Profile};
+use frameloop::net::TcpStream;
+use frameloop::{EventLoop, Handle, Priority, Profile, performance};
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use tracing::subscriber::{self, DefaultGuard};
 
 use super::{FuturesIo, Joined, Remote, Runtime, Urgency};
 
 /// How long before each deadline precise mode starts to spin.
 const SPIN: Duration = Duration::from_micros(200);
+const WATCHDOG_LIMIT: Duration = Duration::from_millis(100);
 
 /// The one way in which a loop differs from the default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -17,27 +21,52 @@ pub enum Setting {
     Default,
     Precise,
     NodeProfile,
+    Observer,
+    WaitTimes,
+    Watchdog,
+    Tracing,
+    TraceFile,
 }
 
-pub struct Frameloop(EventLoop);
+pub struct Frameloop {
+    /// First, so that it is dropped before what it writes to.
+    event_loop: EventLoop,
+    _subscriber: Option<DefaultGuard>,
+    _trace_directory: Option<TempDir>,
+}
 
 impl Frameloop {
     pub fn start(setting: Setting) -> io::Result<Self> {
+        let (mut subscriber, mut trace_directory) = (None, None);
         let builder = EventLoop::builder();
         let builder = match setting {
-            Setting::Default => builder,
+            Setting::Default | Setting::Observer => builder,
             Setting::Precise => builder.spin_before_deadlines(SPIN),
             Setting::NodeProfile => builder.profile(Profile::Node),
+            Setting::WaitTimes => builder.record_wait_times(),
+            Setting::Watchdog => builder.watchdog(WATCHDOG_LIMIT, |_| {}),
+            Setting::Tracing => {
+                subscriber = Some(subscriber::set_default(tracing_subscriber::registry()));
+                builder
+            }
+            Setting::TraceFile => {
+                let directory = trace_directory.insert(TempDir::new()?);
+                builder.trace_file(directory.path().join("trace.json"))
+            }
         };
-        builder.build().map(Self)
+        let event_loop = builder.build()?;
+        if setting == Setting::Observer {
+            event_loop.enter(|| performance::observe(|_| {}));
+        }
+        Ok(Self { event_loop, _subscriber: subscriber, _trace_directory: trace_directory })
     }
 }
 
 impl Runtime for Frameloop {
-    type Socket = FuturesIo<futures_lite::io::Cursor<Vec<u8>>>;
+    type Socket = FuturesIo<TcpStream>;
 
     fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
-        self.0.block_on(future)
+        self.event_loop.block_on(future)
     }
 
     fn spawn<F: Future + 'static>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
@@ -57,8 +86,8 @@ impl Runtime for Frameloop {
         frameloop::time::sleep(delay)
     }
 
-    fn adopt(_: std::net::TcpStream) -> io::Result<Self::Socket> {
-        Err(io::Error::other("frameloop has no sockets yet"))
+    fn adopt(stream: std::net::TcpStream) -> io::Result<Self::Socket> {
+        TcpStream::from_std(stream).map(FuturesIo)
     }
 
     async fn next_frame(_: Instant) -> Instant {
@@ -70,7 +99,7 @@ impl Remote for Frameloop {
     type Poster = Handle;
 
     fn poster(&self) -> Handle {
-        self.0.handle()
+        self.event_loop.handle()
     }
 
     fn post(handle: &Handle, work: impl FnOnce() + Send + 'static) {

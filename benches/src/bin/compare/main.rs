@@ -30,7 +30,7 @@ struct Options {
     #[arg(long, value_delimiter = ',')]
     runtime: Vec<Contender>,
     /// How many times each contender runs each row
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1000))]
     rounds: u32,
     /// Use no child processes, for a profiler's sake. Hangs are then not cut short, and memory
     /// rows hold only for the first run
