@@ -1,0 +1,38 @@
+//! A four-second tour: the order in which work runs, and how the loop holds up under load.
+//!
+//! ```text
+//! cargo run --release --example tour
+//! ```
+
+mod load;
+mod ordering;
+mod report;
+mod visitor;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use frameloop::EventLoop;
+
+fn main() -> ExitCode {
+    let mut out = io::stdout();
+    match EventLoop::builder().build().and_then(|event_loop| event_loop.block_on(tour(&mut out))) {
+        // Whoever was reading, such as `head`, has seen enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("tour: {error}");
+            ExitCode::FAILURE
+        }
+        Ok(()) => ExitCode::SUCCESS,
+    }
+}
+
+async fn tour(out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "frameloop: an async runtime with a browser's event loop")?;
+    report::ordering(out, &ordering::demonstrate().await)?;
+
+    report::introduce_load(out)?;
+    let busy = load::measure(load::BUSY_TASKS).await?;
+    let quiet = load::measure(0).await?;
+    report::load(out, &busy, &quiet)
+}
