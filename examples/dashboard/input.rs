@@ -47,8 +47,7 @@ pub fn exit_on_signals(exit: &Exit) -> io::Result<()> {
     use frameloop::signal::{self, Signal};
     use futures_lite::StreamExt;
 
-    let mut signals =
-        signal::listen(&[Signal::Interrupt, Signal::Terminate, Signal::Hangup, Signal::Quit])?;
+    let mut signals = signal::listen(&[Signal::Interrupt, Signal::Terminate, Signal::Quit])?;
     let exit = exit.clone();
     frameloop::spawn_at(frameloop::Priority::Control, async move {
         while signals.next().await.is_some() {
