@@ -60,6 +60,7 @@ use crate::core::failure::{self, LoopError};
 use crate::core::locals::Local;
 use crate::core::remote::Remote;
 use crate::core::{Core, context};
+use crate::ground::explain::explain;
 use crate::io::Operation;
 
 /// Reads a whole file.
@@ -97,8 +98,9 @@ pub fn write(path: impl AsRef<Path>, contents: impl Into<Vec<u8>>) -> Operation<
             (core.remote.clone(), core.local::<Writes>().under_way.borrow().clone())
         });
         let write = move || {
-            let error =
-                fs::write(&path, contents).err().map(|error| naming("write", &path, &error));
+            let error = fs::write(&path, contents)
+                .err()
+                .map(|error| explain("write", path.display(), error));
             WriteOutcome { error, remote }
         };
         let mut outcome = context::with("fs::write", |core| start(core, write, under_way)).await;
@@ -112,11 +114,9 @@ fn on_pool<T: Send + 'static>(
     operation: fn(&Path) -> io::Result<T>,
 ) -> Operation<'static, T> {
     let path = path.to_owned();
-    Operation::new(unblock(move || operation(&path).map_err(|error| naming(verb, &path, &error))))
-}
-
-pub(crate) fn naming(verb: &str, path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot {verb} {}: {error}", path.display()))
+    Operation::new(unblock(move || {
+        operation(&path).map_err(|error| explain(verb, path.display(), error))
+    }))
 }
 
 /// Reports its error if it is dropped with the error still in it.

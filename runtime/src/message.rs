@@ -18,7 +18,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::fmt;
 use std::pin::Pin;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, Waker, ready};
 
 use futures_core::Stream;
@@ -26,8 +26,10 @@ use futures_core::Stream;
 use crate::core::coop::OnePerTask;
 use crate::core::inbox::PostError;
 use crate::core::lent::Lent;
-use crate::core::{Location, WeakCore, context};
+use crate::core::locals::Local;
+use crate::core::{Core, Location, WeakCore, context};
 use crate::ground::priority::Priority;
+use crate::ground::prune::prune_if_full;
 
 /// Two ports. What is posted to either arrives at the other, in order.
 ///
@@ -56,6 +58,7 @@ struct Mailbox<T> {
     handler: RefCell<Option<Handler<T>>>,
     reader: Cell<Option<Waker>>,
     senders: Cell<usize>,
+    /// Whether either port has ended the channel. Messages that were sent before may remain.
     is_closed: Cell<bool>,
 }
 
@@ -80,11 +83,41 @@ impl<T> Mailbox<T> {
     fn handler_location(&self) -> Option<Location> {
         self.handler.borrow().as_ref().map(|(location, _)| *location)
     }
+}
 
+trait Close {
+    fn close(&self);
+}
+
+impl<T> Close for Mailbox<T> {
     fn close(&self) {
         self.is_closed.set(true);
         drop((self.messages.take(), self.handler.take()));
         self.wake_reader();
+    }
+}
+
+/// The mailboxes that have handlers. Those may hold each other, so the loop's end closes them.
+#[derive(Default)]
+struct Started(RefCell<Vec<Weak<dyn Close>>>);
+
+impl Started {
+    fn add(&self, mailbox: Weak<dyn Close>) {
+        let mut mailboxes = self.0.borrow_mut();
+        prune_if_full(&mut mailboxes, |mailbox| mailbox.strong_count() == 0);
+        mailboxes.push(mailbox);
+    }
+}
+
+impl Local for Started {
+    fn new(_: &Core) -> Self {
+        Started::default()
+    }
+
+    fn release(&self, core: &Core) {
+        for mailbox in self.0.take().iter().filter_map(Weak::upgrade) {
+            core.isolate(std::panic::Location::caller(), move || mailbox.close());
+        }
     }
 }
 
@@ -131,15 +164,21 @@ impl<T: 'static> MessagePort<T> {
 
     /// Calls `f` with each message, those that are waiting too, in a task of the default priority.
     ///
-    /// It replaces any earlier handler, and stays when the port is dropped.
+    /// It replaces any earlier handler. It stays when the port is dropped, for as long as anything
+    /// can post to it: two handlers that answer each other last until a port is closed.
     #[track_caller]
     #[doc(alias = "onmessage", alias = "start")]
     pub fn on_message(&self, f: impl FnMut(T) + 'static) {
         let mailbox = &self.incoming;
         let location = std::panic::Location::caller();
         let handler = (location, Rc::new(Lent::<dyn FnMut(T)>::new(Box::new(f))));
-        if !mailbox.is_closed.get() && mailbox.handler.replace(Some(handler)).is_none() {
-            let waiting = mailbox.messages.borrow().len();
+        let waiting = mailbox.messages.borrow().len();
+        let Some(core) = mailbox.core.get().filter(|_| waiting > 0 || !mailbox.is_closed.get())
+        else {
+            return;
+        };
+        if mailbox.handler.replace(Some(handler)).is_none() {
+            core.local::<Started>().add(Rc::<Mailbox<T>>::downgrade(mailbox));
             (0..waiting).for_each(|_| mailbox.queue_delivery(location));
         }
     }

@@ -1,7 +1,9 @@
 //! A thread with a loop of its own, whose panic reaches the loop that started it.
 
+use std::cell::OnceCell;
 use std::io;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::rc::Rc;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
@@ -35,11 +37,12 @@ impl LoopThread {
         let main = move || {
             let builder = trace_file.into_iter().fold(builder(), Builder::trace_file);
             let builder = builder.panic_policy(PanicPolicy::Propagate);
-            let is_for_parent = |error: &LoopError| matches!(error, LoopError::Panic(_));
-            let builder = builder.on_error(move |error| {
-                if !is_for_parent(error) {
-                    failure::print(error);
-                }
+            // The first panic goes to the parent. There is nobody else to tell of the rest.
+            let first_panic = Rc::new(OnceCell::new());
+            let noted = first_panic.clone();
+            let builder = builder.on_error(move |error| match error {
+                LoopError::Panic(panic) if noted.set(panic.clone()).is_ok() => {}
+                _ => failure::print(error),
             });
             let event_loop = match builder.build() {
                 Ok(event_loop) => event_loop,
@@ -52,8 +55,8 @@ impl LoopThread {
                 event_loop.run();
             }));
             drop(event_loop);
-            if let Err(payload) = ran {
-                let panic = Panic::new(location, &*payload);
+            let panic = first_panic.get().cloned();
+            if let Some(panic) = panic.or_else(|| Some(Panic::new(location, &*ran.err()?))) {
                 let report = LoopError::Panic(panic.clone());
                 parent.send_chore(|core| core.report(report));
                 let _ = ending.try_send(panic);
@@ -81,8 +84,6 @@ impl LoopThread {
         self.stop();
         // The thread catches its own panics.
         let _ = self.thread.take().map(JoinHandle::join);
-        // Its panic is to be reported even if this loop is shutting down.
-        context::try_with(|core| core.map(|core| core.take_in_posts()));
         self.ended.try_recv().map_or(Ok(()), |panic| Err(JoinError::Panicked(panic)))
     }
 }

@@ -7,7 +7,9 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-use super::{Location, context};
+use super::Location;
+use super::failure::isolate_if_inside;
+use crate::ground::prune::prune_if_full;
 
 /// Why work was aborted.
 #[derive(Clone, Debug)]
@@ -82,12 +84,8 @@ impl AbortToken {
         let token = AbortToken(Rc::new(State { sources: Some(sources), ..State::default() }));
         for source in token.live_sources() {
             let mut dependents = source.dependents.borrow_mut();
-            if dependents.len() == dependents.capacity() {
-                // Or a long-lived token would keep every short-lived one made from it.
-                dependents.retain(AbortToken::is_observable);
-                let kept = dependents.len();
-                dependents.reserve(kept);
-            }
+            // Or a long-lived token would keep every short-lived one made from it.
+            prune_if_full(&mut dependents, |dependent| !dependent.is_observable());
             dependents.push(token.clone());
         }
         token
@@ -116,10 +114,7 @@ impl AbortToken {
         dependents.retain(mark);
         for token in std::iter::once(self).chain(&dependents) {
             while let Some((location, callback)) = token.next_callback() {
-                context::try_with(|core| match core {
-                    Some(core) => drop(core.isolate(location, || callback(&reason))),
-                    None => callback(&reason),
-                });
+                isolate_if_inside(location, || callback(&reason));
             }
         }
     }

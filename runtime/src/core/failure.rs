@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use super::{Core, Location};
+use super::{Core, Location, context};
 
 type Payload = Box<dyn Any + Send>;
 
@@ -142,6 +142,14 @@ impl Failures {
 /// The error hook of last resort. A closed standard error must not become a second failure.
 pub fn print(error: &dyn fmt::Display) {
     let _ = writeln!(io::stderr(), "frameloop: {error}");
+}
+
+/// Runs user code for something that also works outside a loop, where a panic has nowhere to go.
+pub fn isolate_if_inside(location: Location, f: impl FnOnce()) {
+    context::try_with(|core| match core {
+        Some(core) => drop(core.isolate(location, f)),
+        None => f(),
+    });
 }
 
 impl Core {

@@ -76,7 +76,7 @@ impl Handle {
     ///
     /// # Errors
     ///
-    /// Hands `f` back if the loop has been dropped. Inside that same loop, where waiting would
+    /// Hands `f` back if the loop has been dropped. On the loop's own thread, where waiting would
     /// never end, it is handed back if the inbox is full.
     #[track_caller]
     pub fn post_task_blocking<F>(&self, priority: Priority, f: F) -> Result<(), PostError<F>>
@@ -111,12 +111,10 @@ impl Handle {
 
     /// Makes [`EventLoop::run`](crate::EventLoop::run) return, as [`quit`](crate::quit) does.
     pub fn quit(&self) {
-        self.remote.send_chore(|core| core.quit_requested.set(true));
-        // From inside the loop it must take effect before the next task.
-        context::try_with(|core| {
-            if let Some(core) = core.filter(|core| core.id == self.remote.id) {
-                core.take_in_inbox();
-            }
+        let quit = |core: &Core| core.quit_requested.set(true);
+        context::try_with(|core| match core {
+            Some(core) if core.id == self.remote.id => quit(core),
+            _ => drop(self.remote.send_chore(quit)),
         });
     }
 

@@ -10,6 +10,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::thread;
 
 use crossbeam_channel::{Receiver, Sender, TrySendError};
 
@@ -147,11 +148,16 @@ impl Remote {
             }
             let taken = match &lane.tokens {
                 None => Ok(()),
-                // The loop's own thread would be waiting for itself.
-                Some(tokens) if when_full == WhenFull::Refuse || own_loop.is_some() => {
-                    tokens.try_send(())
-                }
-                Some(tokens) => tokens.send(()).map_err(TrySendError::from),
+                Some(tokens) => match tokens.try_send(()) {
+                    // The loop's own thread would be waiting for itself.
+                    Err(TrySendError::Full(()))
+                        if when_full == WhenFull::Block
+                            && thread::current().id() != self.thread =>
+                    {
+                        tokens.send(()).map_err(TrySendError::from)
+                    }
+                    taken => taken,
+                },
             };
             match taken {
                 Ok(()) => {}
@@ -184,14 +190,21 @@ impl Inbox {
 }
 
 impl Core {
-    /// Queues the wakes and posts that other threads have sent.
+    /// Takes in all that other threads have sent. Chores may call hooks and drop listeners, so this
+    /// is only for between tasks.
     #[inline(never)]
     pub fn take_in_inbox(&self) {
+        self.admit_tasks();
+        if self.remote.doorbell.is_ringing_for(Reason::Chore) {
+            self.remote.take_chores().into_iter().for_each(|chore| chore(self));
+        }
+    }
+
+    /// Queues the tasks that other threads have woken or posted.
+    pub(super) fn admit_tasks(&self) {
         let doorbell = &self.remote.doorbell;
-        if doorbell.is_ringing_for(Reason::Note) {
-            let notes = self.remote.take_notes();
-            notes.woken.into_iter().for_each(|task| self.wake(task));
-            notes.chores.into_iter().for_each(|chore| chore(self));
+        if doorbell.is_ringing_for(Reason::Wake) {
+            self.remote.take_woken().into_iter().for_each(|task| self.wake(task));
         }
         for priority in Priority::ALL {
             // Admitting by the batch keeps the two threads off each other's cache lines.

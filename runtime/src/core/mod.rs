@@ -171,7 +171,7 @@ impl Core {
     #[inline]
     pub fn signal_if_outside(&self) {
         if self.presence.get() == Presence::Outside {
-            self.remote.ring(Reason::Note);
+            self.remote.ring(Reason::Wake);
         }
     }
 

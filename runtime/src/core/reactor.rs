@@ -41,6 +41,7 @@ pub enum Readiness {
 pub struct Half {
     pub readiness: Readiness,
     pub waiters: Vec<Waker>,
+    pub swept_at: Instant,
 }
 
 struct Entry {
@@ -74,7 +75,11 @@ impl Sources {
         }
         entries.stamp = entries.stamp.wrapping_add(1);
         let token = Token(entries.stamp << INDEX_BITS | entries.slab.vacant_key());
-        let halves = [(); 2].map(|()| Half { readiness: Readiness::Ready, waiters: Vec::new() });
+        let halves = [(); 2].map(|()| Half {
+            readiness: Readiness::Ready,
+            waiters: Vec::new(),
+            swept_at: Instant::DAWN,
+        });
         entries.slab.insert(Entry { token, halves });
         self.count.fetch_add(1, Ordering::Relaxed);
         Ok(token)
@@ -139,7 +144,9 @@ pub struct Poller {
 impl Poller {
     /// Blocks until an event, a signal or `deadline`, which is on the OS clock.
     pub fn wait(&mut self, deadline: Instant) {
-        let timeout = self.set_alarm(deadline);
+        // Reports that the watcher thread took on its way out will not be repeated.
+        let timeout =
+            self.set_alarm(if self.reports.is_empty() { deadline } else { Instant::DAWN });
         match self.poll.poll(&mut self.events, timeout) {
             Ok(()) => {
                 let events = self.events.iter().filter(|e| ![WAKER, ALARM].contains(&e.token()));

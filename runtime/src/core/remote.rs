@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::{self, ThreadId};
 
 use parking_lot::{Mutex, RwLock};
 
@@ -12,25 +13,21 @@ use super::ids::{LoopId, LoopTag, MAX_LOOPS, TaskId};
 use super::inbox::Outbox;
 use crate::ground::doorbell::{Doorbell, Reason, Rung};
 
-/// The runtime's own housekeeping, done when the loop takes in what arrived. Never user code.
+/// The runtime's own housekeeping, done between tasks.
 pub type Chore = Box<dyn FnOnce(&Core) + Send>;
 
 /// What is never refused, unlike a post.
 #[derive(Default)]
-pub struct Notes {
-    pub woken: Vec<TaskId>,
-    pub chores: Vec<Chore>,
-}
-
-#[derive(Default)]
 struct Noticeboard {
-    notes: Notes,
-    /// The same tasks as `notes.woken`, so that waking one again adds nothing.
-    woken: HashSet<TaskId>,
+    woken: Vec<TaskId>,
+    /// The same tasks again, so that waking one twice adds nothing.
+    already_woken: HashSet<TaskId>,
+    chores: Vec<Chore>,
 }
 
 pub struct Remote {
     pub id: LoopId,
+    pub thread: ThreadId,
     pub doorbell: Doorbell,
     pub outbox: Outbox,
     /// `None` once the loop is gone.
@@ -50,9 +47,9 @@ static REGISTRY: RwLock<Registry> = RwLock::new(Registry { loops: BTreeMap::new(
 #[inline(never)]
 pub fn wake(tag: LoopTag, task: TaskId) {
     let Some(remote) = find_tag(tag) else { return };
-    remote.pin_up(|board| {
-        if board.woken.insert(task) {
-            board.notes.woken.push(task);
+    remote.pin_up(Reason::Wake, |board| {
+        if board.already_woken.insert(task) {
+            board.woken.push(task);
         }
     });
 }
@@ -80,6 +77,7 @@ impl Remote {
         registry.next_id = id.0 + 1;
         let remote = Arc::new(Remote {
             id,
+            thread: thread::current().id(),
             doorbell: Doorbell::asleep(),
             outbox,
             board: Mutex::new(Some(Noticeboard::default())),
@@ -90,10 +88,10 @@ impl Remote {
         Ok(remote)
     }
 
-    /// Returns the notes that were left.
-    pub fn unregister(&self) -> Notes {
+    /// Returns the chores that were left.
+    pub fn unregister(&self) -> Vec<Chore> {
         REGISTRY.write().loops.remove(&self.id.tag());
-        self.board.lock().take().unwrap_or_default().notes
+        self.board.lock().take().unwrap_or_default().chores
     }
 
     #[inline]
@@ -111,26 +109,34 @@ impl Remote {
     /// Returns whether the loop is still there. If not, `chore` is dropped.
     pub fn send_chore(&self, chore: impl FnOnce(&Core) + Send + 'static) -> bool {
         let mut chore: Option<Chore> = Some(Box::new(chore));
-        self.pin_up(|board| board.notes.chores.extend(chore.take()));
+        self.pin_up(Reason::Chore, |board| board.chores.extend(chore.take()));
         chore.is_none()
     }
 
-    fn pin_up(&self, add: impl FnOnce(&mut Noticeboard)) {
+    fn pin_up(&self, reason: Reason, add: impl FnOnce(&mut Noticeboard)) {
         let is_open = self.board.lock().as_mut().map(add).is_some();
         if is_open {
-            self.ring(Reason::Note);
+            self.ring(reason);
         }
     }
 
-    pub fn take_notes(&self) -> Notes {
-        self.doorbell.answer(Reason::Note);
-        let mut board = self.board.lock();
-        let Some(Noticeboard { notes, woken }) = &mut *board else { return Notes::default() };
+    pub fn take_woken(&self) -> Vec<TaskId> {
+        self.doorbell.answer(Reason::Wake);
+        let Some(board) = &mut *self.board.lock() else { return Vec::new() };
         // Not `clear`, whose cost is that of the largest burst there has been.
-        for task in &notes.woken {
-            woken.remove(task);
+        for task in &board.woken {
+            board.already_woken.remove(task);
         }
-        std::mem::take(notes)
+        std::mem::take(&mut board.woken)
+    }
+
+    pub fn take_chores(&self) -> Vec<Chore> {
+        self.doorbell.answer(Reason::Chore);
+        self.board
+            .lock()
+            .as_mut()
+            .map(|board| std::mem::take(&mut board.chores))
+            .unwrap_or_default()
     }
 
     pub fn add_keep_alive(&self) {
@@ -139,7 +145,7 @@ impl Remote {
 
     pub fn remove_keep_alive(&self) {
         if self.keep_alives.fetch_sub(1, Ordering::Release) == 1 {
-            self.ring(Reason::Note);
+            self.ring(Reason::Wake);
         }
     }
 

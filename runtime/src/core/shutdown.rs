@@ -13,7 +13,7 @@ impl Core {
             self.close_inbox();
             self.drop_everything();
             // Last, since a chore may carry an error that all that dropping brought to light.
-            self.remote.unregister().chores.into_iter().for_each(|chore| chore(self));
+            self.remote.unregister().into_iter().for_each(|chore| chore(self));
             self.drop_everything();
             self.finish_probe();
         });

@@ -4,14 +4,19 @@ use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
 
 use mio::Token;
 use parking_lot::Mutex;
 
 use super::ids::LoopId;
 use super::reactor::{Direction, Half, Readiness, Sources};
-use super::{Core, context, remote, waker};
+use super::{Core, context, remote};
+use crate::ground::instant::Instant;
 use crate::ground::sys::{Pollable, Resource, SHORT_READ_DRAINS};
+
+const FEW_WAITERS: usize = 16;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 struct Binding {
     owner: LoopId,
@@ -95,8 +100,10 @@ impl<T: Resource> Source<T> {
                 }
             }
             let waker = cx.waker().clone();
-            let spare = sources.with(token, direction, |half| half.block(core, waker));
-            drop(spare);
+            let (stale, _spare) = sources.with(token, direction, |half| {
+                (half.take_stale_waiters(core.now.get()), half.block(waker))
+            });
+            stale.into_iter().for_each(|waker| core.wake_foreign(waker));
             Poll::Pending
         })
     }
@@ -146,19 +153,23 @@ impl Half {
     }
 
     /// Has `waker` woken by the next event, or hands it back if it will be already.
-    fn block(&mut self, core: &Core, waker: Waker) -> Option<Waker> {
+    fn block(&mut self, waker: Waker) -> Option<Waker> {
         self.readiness = Readiness::Blocked;
-        if self.waiters.iter().any(|waiter| waiter.will_wake(&waker)) {
+        if self.waiters.iter().rev().take(FEW_WAITERS).any(|waiter| waiter.will_wake(&waker)) {
             return Some(waker);
-        }
-        if self.waiters.len() == self.waiters.capacity() {
-            // Or every task that gave up on a silent socket would be remembered.
-            let table = core.table.borrow();
-            let is_live = |task| table.find(task).is_some();
-            self.waiters.retain(|waiter| waker::task_of(waiter, core.id).is_none_or(is_live));
         }
         self.waiters.push(waker);
         None
+    }
+
+    /// Nothing says when a waiter gives up, so on a silent socket they would pile up. Once in a
+    /// while they are all taken out to be woken, and those that still care come back.
+    fn take_stale_waiters(&mut self, now: Instant) -> Vec<Waker> {
+        if self.waiters.len() < FEW_WAITERS || now < self.swept_at + SWEEP_INTERVAL {
+            return Vec::new();
+        }
+        self.swept_at = now;
+        std::mem::take(&mut self.waiters)
     }
 }
 

@@ -144,7 +144,8 @@ impl Core {
         if table.slot(index).join == Join::Detached {
             let remains = table.remove(index);
             drop(table);
-            self.isolate(location, || drop((body, remains)));
+            // In this order, so that no abort listener outlives the slot that it names.
+            self.isolate(location, || drop((remains, body)));
             return;
         }
         let joiner = body.as_mut().joiner().and_then(Option::take);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Core;
 use super::probe::Note;
 use crate::ground::clock::VirtualClock;
+use crate::ground::doorbell::Reason;
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::ground::selector::Reach;
@@ -130,8 +131,11 @@ impl Core {
     #[inline(never)]
     fn look_around(&self, priority: Priority) -> bool {
         let now = self.clock.synchronize();
-        self.take_in_posts();
-        if self.has_ripe_timer_above(priority, now) {
+        self.admit_tasks();
+        // A chore may be a vsync tick, but cannot be done in the middle of a task.
+        if self.remote.doorbell.is_ringing_for(Reason::Chore)
+            || self.has_ripe_timer_above(priority, now)
+        {
             return true;
         }
         self.poll_io_if_due(now);

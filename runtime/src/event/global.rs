@@ -1,7 +1,6 @@
 //! The target at which the loop dispatches its own events.
 
 use super::{EventTarget, Outcome};
-use crate::core::failure::LoopError;
 use crate::core::locals::Local;
 use crate::core::{Core, context};
 use crate::promise::rejection::News;
@@ -39,8 +38,7 @@ pub(crate) fn announce_rejection(core: &Core, news: News) {
         News::Handled(rejection) => drop(target(core).fire(core, RejectionHandled(rejection))),
         News::Unhandled(rejection) => {
             if target(core).fire(core, UnhandledRejection(rejection.clone())) == Outcome::Proceed {
-                let (reason, location) = (format!("{rejection:?}"), rejection.location());
-                core.report(LoopError::UnhandledRejection { reason, location });
+                rejection.report(core);
             }
         }
     }

@@ -48,7 +48,7 @@ impl EventTarget {
     pub fn post_continuous<E: 'static>(&self, event: E, bubbles: Bubbles) {
         let location = std::panic::Location::caller();
         context::with("EventTarget::post_continuous", |core| {
-            coalesce(core, self, event, bubbles, location);
+            coalesce(core, self, event, bubbles, location, post_batches);
         });
     }
 }
@@ -80,12 +80,14 @@ impl Local for Batches {
     }
 }
 
+/// Adds `event` to its batch. `flush` is called if the batches cannot wait for a frame.
 pub(super) fn coalesce<E: 'static>(
     core: &Core,
     target: &EventTarget,
     event: E,
     bubbles: Bubbles,
     location: Location,
+    flush: fn(&Core),
 ) {
     let batches = core.local::<Batches>();
     let mut batches = batches.0.borrow_mut();
@@ -105,7 +107,7 @@ pub(super) fn coalesce<E: 'static>(
     };
     drop(batches);
     if size == LARGEST_BATCH || core.visibility.get() == Visibility::Hidden {
-        post_batches(core);
+        flush(core);
     } else {
         core.schedule.request_frame.get()(core);
     }

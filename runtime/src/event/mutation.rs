@@ -9,6 +9,7 @@ use crate::core::lent::Lent;
 use crate::core::locals::Local;
 use crate::core::microtasks::Kind;
 use crate::core::{Core, Location, WeakCore, context};
+use crate::ground::prune::prune_if_full;
 
 type Observers<R> = RefCell<Vec<Rc<Observer<R>>>>;
 
@@ -99,9 +100,7 @@ impl<R: Clone + 'static> MutationObserver<R> {
         if !observers.iter().any(|observer| Rc::ptr_eq(observer, &self.0)) {
             observers.push(self.0.clone());
             let mut observed = self.0.observed.borrow_mut();
-            if observed.len() == observed.capacity() {
-                observed.retain(|source| source.strong_count() > 0);
-            }
+            prune_if_full(&mut observed, |source| source.strong_count() == 0);
             observed.push(Rc::downgrade(&source.0));
         }
     }

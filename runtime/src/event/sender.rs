@@ -98,7 +98,9 @@ impl<E: Send + 'static> EventSender<E> {
     pub fn post_continuous(&self, event: E, bubbles: Bubbles) -> Result<(), PostError<E>> {
         self.send(event, bubbles, |letter, core| {
             let target = letter.target(core);
-            input::coalesce(core, &target, letter.event, letter.bubbles, letter.location);
+            // This is an `Input` task already, and another would fall behind later events.
+            let flush = input::fire_batches;
+            input::coalesce(core, &target, letter.event, letter.bubbles, letter.location, flush);
         })
     }
 

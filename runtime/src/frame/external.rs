@@ -38,21 +38,23 @@ impl ExternalVsync {
     pub fn install(on_demand: impl Fn(VsyncDemand) + 'static) -> ExternalVsync {
         let location = Location::caller();
         context::with("ExternalVsync::install", |core| {
-            // A source that has just been dropped says so through the inbox.
-            core.take_in_posts();
             let pacer = core.local::<Pacer>();
             assert!(
-                pacer.external.borrow().is_none(),
+                pacer.external.borrow().as_ref().is_none_or(|old| old.is_dropped()),
                 "frameloop: this loop has an `ExternalVsync` already; drop that one first"
             );
-            pacer
-                .external
-                .replace(Some(Rc::new(External { on_demand: Box::new(on_demand), location })));
+            let source = Arc::new(Source { remote: core.remote.clone(), ticks: Ticks::default() });
+            let external = External {
+                on_demand: Box::new(on_demand),
+                location,
+                source: Arc::<Source>::downgrade(&source),
+            };
+            pacer.external.replace(Some(Rc::new(external)));
             pacer.replan(core);
             if core.schedule.frame_wanted.get() {
                 pacer.announce_demand(core);
             }
-            ExternalVsync(Arc::new(Source { remote: core.remote.clone(), ticks: Ticks::default() }))
+            ExternalVsync(source)
         })
     }
 
@@ -80,7 +82,9 @@ impl Drop for Source {
     fn drop(&mut self) {
         self.remote.send_chore(|core| {
             let pacer = core.local::<Pacer>();
-            core.isolate(Location::caller(), || pacer.external.take());
+            // Another may have been installed since.
+            let dropped = pacer.external.borrow_mut().take_if(|external| external.is_dropped());
+            core.isolate(Location::caller(), || drop(dropped));
             pacer.review(core);
         });
     }

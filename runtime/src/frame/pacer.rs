@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::error::Error;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Weak;
 use std::time::Duration;
 
 use crate::core::locals::Local;
@@ -116,6 +117,13 @@ pub enum VsyncDemand {
 pub(super) struct External {
     pub on_demand: Box<dyn Fn(VsyncDemand)>,
     pub location: Location,
+    pub source: Weak<dyn Send + Sync>,
+}
+
+impl External {
+    pub fn is_dropped(&self) -> bool {
+        self.source.strong_count() == 0
+    }
 }
 
 pub(crate) struct Pacer {

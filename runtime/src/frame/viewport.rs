@@ -10,6 +10,7 @@ use super::renderer::{Damage, damage};
 use crate::core::locals::Local;
 use crate::core::{Core, Location, context};
 use crate::event::{self, EventTarget};
+use crate::ground::prune::prune_if_full;
 
 /// The event for a viewport whose size has changed since the last frame, dispatched at
 /// [`event::global`](crate::event::global).
@@ -93,11 +94,8 @@ impl MediaQuery {
         });
         let mut queries = viewport.queries.borrow_mut();
         let is_forgotten =
-            |query: &mut Rc<Query>| Rc::strong_count(query) == 1 && !query.events.is_observable();
-        let forgotten: Vec<_> = match queries.len() == queries.capacity() {
-            true => queries.extract_if(.., is_forgotten).collect(),
-            false => Vec::new(),
-        };
+            |query: &Rc<Query>| Rc::strong_count(query) == 1 && !query.events.is_observable();
+        let forgotten = prune_if_full(&mut queries, is_forgotten);
         queries.push(query.clone());
         drop(queries);
         drop(forgotten);

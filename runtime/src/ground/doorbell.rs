@@ -18,8 +18,9 @@ use super::priority::Priority;
 pub enum Reason {
     /// A task was posted at this priority.
     Post(Priority),
-    /// A task was woken, or there is a chore.
-    Note,
+    /// A task was woken, or the loop should merely look up.
+    Wake,
+    Chore,
 }
 
 impl Reason {
@@ -27,7 +28,8 @@ impl Reason {
     fn bit(self) -> u32 {
         match self {
             Reason::Post(priority) => 1 << priority.rank(),
-            Reason::Note => 1 << Priority::COUNT,
+            Reason::Wake => 1 << Priority::COUNT,
+            Reason::Chore => 2 << Priority::COUNT,
         }
     }
 }

@@ -5,8 +5,10 @@
 pub mod budget;
 pub mod clock;
 pub mod doorbell;
+pub mod explain;
 pub mod instant;
 pub mod priority;
+pub mod prune;
 pub mod selector;
 pub mod sys;
 pub mod timer_store;

@@ -4,6 +4,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, SocketAddrV4, SocketAddrV6, ToSocketAddrs};
 
 use crate::blocking::unblock;
+use crate::ground::explain::explain;
 
 /// Where to connect to. It is made from a `SocketAddr`, a slice of them, a string such as
 /// `"example.org:80"`, or a pair of a host and a port.
@@ -26,16 +27,11 @@ impl Address {
     where
         F: Future<Output = io::Result<T>>,
     {
-        let mut last = io::Error::new(io::ErrorKind::InvalidInput, "there is no address to try");
+        let mut last = no_address();
         for address in self.resolve().await? {
             match attempt(address).await {
                 Ok(connected) => return Ok(connected),
-                Err(error) => {
-                    last = io::Error::new(
-                        error.kind(),
-                        format!("cannot connect to {address}: {error}"),
-                    );
-                }
+                Err(error) => last = explain("connect to", address, error),
             }
         }
         Err(last)
@@ -51,10 +47,27 @@ impl Address {
 }
 
 fn look_up(name: &str, address: impl ToSocketAddrs) -> io::Result<Vec<SocketAddr>> {
-    let explain = |error: io::Error| {
-        io::Error::new(error.kind(), format!("cannot resolve {name:?}: {error}"))
-    };
-    address.to_socket_addrs().map(Iterator::collect).map_err(explain)
+    let addresses = address.to_socket_addrs().map(Iterator::collect);
+    addresses.map_err(|error| explain("resolve", format_args!("{name:?}"), error))
+}
+
+/// Binds to the first address that works, with an error that names the last that did not.
+pub(super) fn bind_first<T>(
+    addresses: impl ToSocketAddrs,
+    bind: fn(SocketAddr) -> io::Result<T>,
+) -> io::Result<T> {
+    let mut last = no_address();
+    for address in addresses.to_socket_addrs()? {
+        match bind(address) {
+            Ok(socket) => return Ok(socket),
+            Err(error) => last = explain("bind", address, error),
+        }
+    }
+    Err(last)
+}
+
+fn no_address() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, "there is no address to try")
 }
 
 impl From<&[SocketAddr]> for Address {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
 
-use super::Address;
 use super::accept::accept;
+use super::address::{Address, bind_first};
 use super::socket::{read_into, socket_traits, unless_disconnected, write_from};
 use crate::core::reactor::Direction;
 use crate::core::source::Source;
@@ -27,7 +27,7 @@ impl TcpListener {
     ///
     /// If none does.
     pub fn bind(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
-        let listener = std::net::TcpListener::bind(address)?;
+        let listener = bind_first(address, std::net::TcpListener::bind)?;
         SockRef::from(&listener).listen(BACKLOG)?;
         TcpListener::from_std(listener)
     }

@@ -4,7 +4,7 @@ use std::future::ready;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
-use super::Address;
+use super::address::{Address, bind_first};
 use super::socket::socket_traits;
 use crate::core::reactor::Direction;
 use crate::core::source::Source;
@@ -20,7 +20,7 @@ impl UdpSocket {
     ///
     /// If none does.
     pub fn bind(address: impl ToSocketAddrs) -> io::Result<UdpSocket> {
-        UdpSocket::from_std(std::net::UdpSocket::bind(address)?)
+        UdpSocket::from_std(bind_first(address, std::net::UdpSocket::bind)?)
     }
 
     /// Takes a std socket, and makes it non-blocking.

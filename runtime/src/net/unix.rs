@@ -10,7 +10,7 @@ use super::accept::{RETRY_PAUSE, accept};
 use super::socket::{read_into, socket_traits, unless_disconnected, write_from};
 use crate::core::reactor::Direction;
 use crate::core::source::Source;
-use crate::fs::naming;
+use crate::ground::explain::explain;
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
 use crate::time::sleep;
 
@@ -25,7 +25,10 @@ impl UnixListener {
     /// If the file exists, or cannot be made.
     pub fn bind(path: impl AsRef<Path>) -> io::Result<UnixListener> {
         let path = path.as_ref();
-        Self::from_std(net::UnixListener::bind(path).map_err(|error| naming("bind", path, &error))?)
+        Self::from_std(
+            net::UnixListener::bind(path)
+                .map_err(|error| explain("bind", path.display(), error))?,
+        )
     }
 
     /// Takes a std listener, and makes it non-blocking.
@@ -62,7 +65,7 @@ impl UnixStream {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                         sleep(RETRY_PAUSE).await
                     }
-                    Err(error) => return Err(naming("connect to", &path, &error)),
+                    Err(error) => return Err(explain("connect to", path.display(), error)),
                 }
             }
         })
@@ -134,7 +137,10 @@ impl UnixDatagram {
     /// If the file exists, or cannot be made.
     pub fn bind(path: impl AsRef<Path>) -> io::Result<UnixDatagram> {
         let path = path.as_ref();
-        Self::from_std(net::UnixDatagram::bind(path).map_err(|error| naming("bind", path, &error))?)
+        Self::from_std(
+            net::UnixDatagram::bind(path)
+                .map_err(|error| explain("bind", path.display(), error))?,
+        )
     }
 
     /// Two sockets that are connected to each other.
@@ -152,7 +158,7 @@ impl UnixDatagram {
     /// Fixes the peer for [`send`](Self::send).
     pub fn connect(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let path = path.as_ref();
-        self.0.get().connect(path).map_err(|error| naming("connect to", path, &error))
+        self.0.get().connect(path).map_err(|error| explain("connect to", path.display(), error))
     }
 
     /// Sends one datagram to the connected peer, waiting while it has no room.

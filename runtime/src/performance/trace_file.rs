@@ -13,7 +13,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::fs::naming;
+use crate::ground::explain::explain;
 
 const CLOSING: &[u8] = b"\n]}\n";
 
@@ -27,7 +27,8 @@ pub struct TraceFile {
 
 impl TraceFile {
     pub fn open(path: &Path) -> io::Result<Arc<TraceFile>> {
-        Self::find_or_begin(path).map_err(|error| naming("write the trace to", path, &error))
+        Self::find_or_begin(path)
+            .map_err(|error| explain("write the trace to", path.display(), error))
     }
 
     fn find_or_begin(path: &Path) -> io::Result<Arc<TraceFile>> {
@@ -77,7 +78,7 @@ impl TraceFile {
             })
         });
         events.clear();
-        written.map_err(|error| naming("write the trace to", &self.path, &error))
+        written.map_err(|error| explain("write the trace to", self.path.display(), error))
     }
 }
 

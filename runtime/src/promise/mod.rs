@@ -149,6 +149,7 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
     ///
     /// This is for handing the outcome to another promise implementation, such as a script
     /// engine's, without changing the order. It counts as handling a rejection.
+    #[track_caller]
     pub fn on_settled(&self, f: impl FnOnce(Result<T, E>) + 'static) {
         self.state.observe(move |outcome| f(outcome.clone()));
     }

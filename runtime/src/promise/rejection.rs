@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::fmt::{self, Debug};
 use std::ops::Deref;
 use std::rc::Rc;
 
+use crate::core::failure::LoopError;
 use crate::core::locals::Local;
 use crate::core::{Core, Location, Profile, context};
 use crate::ground::priority::Priority;
@@ -38,6 +40,12 @@ impl Rejection {
     /// Where the promise was made.
     pub fn location(&self) -> &'static std::panic::Location<'static> {
         self.0.location()
+    }
+
+    /// Tells the error hook.
+    pub(crate) fn report(&self, core: &Core) {
+        let (reason, location) = (format!("{self:?}"), self.location());
+        core.report(LoopError::UnhandledRejection { reason, location });
     }
 
     fn is_unhandled(&self) -> bool {
@@ -87,13 +95,26 @@ pub(crate) enum News {
 pub(crate) struct Tracker {
     /// Rejected with no handler since the last checkpoint.
     suspects: RefCell<Vec<Rejection>>,
+    /// Waiting for the tasks that report them, one list a task.
+    accused: RefCell<VecDeque<Vec<Rejection>>>,
     /// Set by the driver, since events are built on promises and not the other way round.
     pub announce: Cell<fn(&Core, News)>,
 }
 
 impl Local for Tracker {
     fn new(_: &Core) -> Self {
-        Tracker { suspects: RefCell::default(), announce: Cell::new(|_, _| {}) }
+        Tracker {
+            suspects: RefCell::default(),
+            accused: RefCell::default(),
+            announce: Cell::new(|_, _| {}),
+        }
+    }
+
+    /// No task will come to report these, and they must not go unmentioned.
+    fn release(&self, core: &Core) {
+        for rejection in self.accused.take().into_iter().flatten().filter(Rejection::is_unhandled) {
+            core.isolate(rejection.location(), move || rejection.report(core));
+        }
     }
 }
 
@@ -114,7 +135,9 @@ fn review_suspects(core: &Core) {
     let here = std::panic::Location::caller();
     core.isolate(here, || suspects.retain(Rejection::is_unhandled));
     let Some(location) = suspects.first().map(Rejection::location) else { return };
+    tracker.accused.borrow_mut().push_back(suspects);
     let report = move |core: &Core| {
+        let suspects = tracker.accused.borrow_mut().pop_front().unwrap_or_default();
         // Lazily, since a listener for one may handle the next.
         for suspect in suspects.into_iter().filter(Rejection::is_unhandled) {
             announce(core, News::Unhandled(suspect.clone()));

@@ -7,9 +7,11 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use super::rejection::{self, Handling, Rejected};
+use crate::core::failure::isolate_if_inside;
 use crate::core::microtasks::{Job, Kind, Microtask};
 use crate::core::scope::Scope;
 use crate::core::{Core, Location};
+use crate::ground::prune::prune_if_full;
 
 pub struct State<T: 'static, E: 'static> {
     outcome: OnceCell<Result<T, E>>,
@@ -24,7 +26,7 @@ type Observer<T, E> = Box<dyn FnOnce(&Result<T, E>)>;
 
 enum Reaction<T: 'static, E: 'static> {
     Microtask(Box<dyn Handler<T, E>>, Scope, Location),
-    Immediate(Observer<T, E>),
+    Immediate(Observer<T, E>, Location),
 }
 
 /// Nearly every promise has one reaction, which then needs no list.
@@ -114,8 +116,9 @@ impl<T, E: Debug> State<T, E> {
         self.add(Reaction::Microtask(handler, core.scope(), location));
     }
 
+    #[track_caller]
     pub fn observe(self: &Rc<Self>, f: impl FnOnce(&Result<T, E>) + 'static) {
-        self.add(Reaction::Immediate(Box::new(f)));
+        self.add(Reaction::Immediate(Box::new(f), std::panic::Location::caller()));
     }
 
     #[inline]
@@ -148,7 +151,9 @@ impl<T, E: Debug> State<T, E> {
     #[inline]
     fn trigger(self: &Rc<Self>, reaction: Reaction<T, E>, outcome: &Result<T, E>) {
         match reaction {
-            Reaction::Immediate(observer) => observer(outcome),
+            Reaction::Immediate(observer, location) => {
+                isolate_if_inside(location, || observer(outcome))
+            }
             Reaction::Microtask(handler, scope, location) => {
                 // The loop in which the reaction was added, so settling works from outside it too.
                 let Some(core) = scope.queue.core.get() else { return };
@@ -169,12 +174,10 @@ impl<T, E> Reactions<T, E> {
             self.first = Some(reaction);
             return Vec::new();
         }
-        let mut obsolete = Vec::new();
-        if self.rest.len() == self.rest.capacity() {
-            let is_obsolete = |reaction: &mut _| matches!(reaction, Reaction::Microtask(handler, ..) if handler.is_obsolete());
-            obsolete.extend(self.rest.extract_if(.., is_obsolete));
-            self.rest.reserve(self.rest.len());
-        }
+        let obsolete = prune_if_full(
+            &mut self.rest,
+            |reaction| matches!(reaction, Reaction::Microtask(handler, ..) if handler.is_obsolete()),
+        );
         self.rest.push(reaction);
         obsolete
     }

@@ -9,6 +9,7 @@ use crate::core::abort::AbortReason;
 use crate::core::context;
 use crate::core::scope::Scope;
 use crate::core::tasks::Placement;
+use crate::ground::prune::prune_if_full;
 use crate::ground::selector::Track;
 use crate::promise::Promise;
 
@@ -36,9 +37,7 @@ pub fn yield_to_higher() -> Promise<(), AbortReason> {
         if let Some((owner, ticket)) = core.running.get().zip(ticket) {
             let mut table = core.table.borrow_mut();
             let continuations = &mut table.extras_mut(owner.index).continuations;
-            if continuations.len() == continuations.capacity() {
-                continuations.retain(|earlier| earlier.task().is_some());
-            }
+            prune_if_full(continuations, |earlier| earlier.task().is_none());
             continuations.push(ticket);
         }
         promise

@@ -29,7 +29,8 @@ impl Alarm {
 
     /// Makes the next wait end at `deadline`, and returns the timeout to give that wait.
     pub fn set(&mut self, deadline: Instant) -> io::Result<Option<Duration>> {
-        let left = deadline - Instant::real_now();
+        let left =
+            if deadline == Instant::DAWN { Duration::ZERO } else { deadline - Instant::real_now() };
         if left.is_zero() {
             return Ok(Some(left));
         }

@@ -1,0 +1,27 @@
+//! I/O errors that say what was being done.
+
+use std::error::Error;
+use std::{fmt, io};
+
+/// `cause`, of the same kind, as "cannot `verb` `subject`". The original is its `source`.
+pub fn explain(verb: &str, subject: impl fmt::Display, cause: io::Error) -> io::Error {
+    io::Error::new(cause.kind(), Explained { attempt: format!("{verb} {subject}"), cause })
+}
+
+#[derive(Debug)]
+struct Explained {
+    attempt: String,
+    cause: io::Error,
+}
+
+impl fmt::Display for Explained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot {}: {}", self.attempt, self.cause)
+    }
+}
+
+impl Error for Explained {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.cause)
+    }
+}
