@@ -1,0 +1,190 @@
+//! The watchdog. Stuck code here stays stuck until the report has been made.
+
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use frameloop::event::{self, Bubbles, Event};
+use frameloop::performance::{Stall, StallKind};
+use frameloop::promise::Promise;
+use frameloop::scheduler::TaskBuilder;
+use frameloop::{Builder, EventLoop, frame, node, queue_microtask};
+use frameloop_tests::support::ms;
+
+use crate::common::{post, run};
+
+const LIMIT: Duration = ms(40);
+/// Turns a report that never comes from a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Lets stuck code know when it has been reported.
+#[derive(Clone)]
+struct Trap {
+    stall: Arc<OnceLock<Stall>>,
+    /// Where the stuck code expects to be said to come from.
+    line: Arc<OnceLock<u32>>,
+    set_at: Instant,
+}
+
+impl Trap {
+    #[track_caller]
+    fn holds(&self) -> bool {
+        let line = std::panic::Location::caller().line();
+        self.line.get_or_init(|| line);
+        self.stall.get().is_none() && self.set_at.elapsed() < PATIENCE
+    }
+
+    #[track_caller]
+    fn block(&self) {
+        while self.holds() {
+            thread::sleep(ms(1));
+        }
+    }
+}
+
+/// Checks that what `script` starts is reported as `kind`, from the line that consults the trap.
+///
+/// A thread that the system sets aside in the middle of a chain is truly blocked, and one set aside
+/// before the trap is truly stuck elsewhere, so a loaded machine gets several tries.
+#[track_caller]
+fn assert_reported(kind: StallKind, script: fn(Trap)) -> Stall {
+    let mut others = Vec::new();
+    for tries in 1..=6 {
+        let trap = Trap { stall: Arc::default(), line: Arc::default(), set_at: Instant::now() };
+        let first = trap.stall.clone();
+        let report = move |stall: &Stall| drop(first.set(stall.clone()));
+        run(EventLoop::builder().watchdog(LIMIT * tries, report), || script(trap.clone()));
+        let stall = trap.stall.get().expect("the watchdog said nothing").clone();
+        let place = (stall.location.file(), Some(&stall.location.line()));
+        if stall.kind == kind && place == (file!(), trap.line.get()) {
+            assert!(stall.elapsed >= LIMIT * tries, "{stall}");
+            return stall;
+        }
+        others.push(stall);
+    }
+    panic!("{others:#?}");
+}
+
+#[test]
+fn a_blocking_task_is_named_while_it_blocks() {
+    let stall = assert_reported(StallKind::Blocking, |trap| {
+        TaskBuilder::new().name("stuck").spawn(async move { trap.block() });
+    });
+    assert_eq!(stall.name.as_deref(), Some("stuck"));
+    let cause = format!("in blocking code from {}, in the task \"stuck\"", stall.location);
+    assert!(stall.to_string().ends_with(&cause), "{stall}");
+}
+
+#[test]
+fn one_blocking_microtask_is_not_a_chain() {
+    assert_reported(StallKind::Blocking, |trap| {
+        post(|| queue_microtask(move || trap.block()));
+    });
+}
+
+#[test]
+fn a_blocking_listener_is_named_and_not_its_event() {
+    assert_reported(StallKind::Blocking, |trap| {
+        event::global().add_listener(move |_: &Event<()>| trap.block());
+        event::global().post((), Bubbles::No);
+    });
+}
+
+#[test]
+fn a_blocking_frame_callback_is_named() {
+    assert_reported(StallKind::Blocking, |trap| {
+        frame::request_animation_frame(move |_| trap.block());
+    });
+}
+
+#[test]
+fn a_microtask_chain_is_named_by_its_link() {
+    fn link(trap: Trap) {
+        trap.holds().then(|| queue_microtask(|| link(trap)));
+    }
+    assert_reported(StallKind::MicrotaskChain, |trap| post(|| link(trap)));
+}
+
+#[test]
+fn a_future_that_keeps_awaiting_settled_promises_is_a_microtask_chain() {
+    async fn spin(holds: impl Fn() -> bool) {
+        while holds() {
+            Promise::<(), ()>::resolved(()).await.unwrap();
+        }
+    }
+    assert_reported(StallKind::MicrotaskChain, |trap| {
+        frameloop::spawn(spin(move || trap.holds()));
+    });
+}
+
+#[test]
+fn a_tick_chain_is_told_from_a_microtask_chain() {
+    fn link(trap: Trap) {
+        trap.holds().then(|| node::next_tick(|| link(trap)));
+    }
+    assert_reported(StallKind::TickChain, |trap| post(|| link(trap)));
+}
+
+/// A builder, and the names of the tasks that its watchdog reports.
+fn watched() -> (Builder, Receiver<String>) {
+    let (sender, names) = mpsc::channel();
+    let report = move |stall: &Stall| stall.name.iter().for_each(|n| drop(sender.send(n.clone())));
+    (EventLoop::builder().watchdog(LIMIT, report), names)
+}
+
+#[test]
+fn each_stall_is_reported_once_also_after_a_sleep() {
+    let (builder, names) = watched();
+    builder.build().unwrap().block_on(async {
+        let mut names = names;
+        for name in ["first", "second"] {
+            let stuck = TaskBuilder::new().name(name).spawn(async move {
+                assert_eq!(names.recv_timeout(PATIENCE).as_deref(), Ok(name));
+                assert!(names.recv_timeout(3 * LIMIT).is_err(), "it was reported again");
+                names
+            });
+            names = stuck.await.unwrap();
+            frameloop::time::sleep(2 * LIMIT).await;
+        }
+    });
+}
+
+#[test]
+fn its_thread_ends_with_the_loop() {
+    let (builder, names) = watched();
+    run(builder, || post(|| {}));
+    assert_eq!(names.try_recv(), Err(mpsc::TryRecvError::Disconnected));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn it_does_not_wake_while_the_loop_sleeps() {
+    use std::fs;
+
+    use crate::common::{assert_succeeded, in_child_process};
+
+    fn times_it_has_slept() -> u32 {
+        let statuses = fs::read_dir("/proc/self/task").unwrap();
+        let mut statuses = statuses.map(|t| fs::read_to_string(t.unwrap().path().join("status")));
+        let status = statuses.find_map(|s| s.ok().filter(|s| s.contains("frameloop-watch")));
+        let count = |line: &str| line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse().ok();
+        status.map_or(0, |status| status.lines().find_map(count).unwrap())
+    }
+
+    // Other tests' watchdogs have the same name.
+    let child = || {
+        let event_loop = EventLoop::builder().watchdog(ms(1), |_| {}).build().unwrap();
+        while times_it_has_slept() == 0 {
+            thread::yield_now();
+        }
+        event_loop.block_on(frameloop::time::sleep(ms(1)));
+        let _keep_alive = event_loop.handle().keep_alive();
+        let before = times_it_has_slept();
+        event_loop.turn(ms(300));
+        // It may have had one last look to take, and a lock to wait for.
+        let wakes = times_it_has_slept() - before;
+        assert!(wakes <= 5, "it woke {wakes} times");
+    };
+    assert_succeeded(&in_child_process(|_| {}, child));
+}
