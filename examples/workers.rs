@@ -19,7 +19,7 @@ use frameloop_examples::{animate, grouped, millis};
 use futures_lite::StreamExt;
 
 /// About a second's work in either build.
-const LIMIT: u32 = if cfg!(debug_assertions) { 500_000 } else { 5_000_000 };
+const LIMIT: u32 = if cfg!(debug_assertions) { 500_000 } else { 2_000_000 };
 const CHUNK: u32 = LIMIT / 100;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
