@@ -285,7 +285,7 @@ pub(crate) fn run_one(core: &Core) -> bool {
         });
         return true;
     }
-    core.run_next_task(Reach::Everything);
+    core.run_one_task(Reach::Everything);
     task.is_some()
 }
 

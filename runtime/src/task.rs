@@ -9,7 +9,6 @@ use crate::core::context;
 use crate::core::join::JoinHandle;
 use crate::core::microtasks::Kind;
 use crate::core::table::Role;
-use crate::core::tasks::lane_of;
 use crate::ground::priority::Priority;
 
 /// Runs `future` at the default priority, starting in a later task. It need not be `Send`.
@@ -45,9 +44,7 @@ pub(crate) fn spawn_from<T>(
     body: Body,
 ) -> JoinHandle<T> {
     context::with(caller, |core| {
-        let task = core.add_task(body, Role::Future, lane_of(priority), location);
-        core.enqueue(task);
-        JoinHandle::new(core, task)
+        JoinHandle::new(core, core.submit(body, Role::Future, priority, location))
     })
 }
 

@@ -9,6 +9,7 @@ use std::error::Error;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::pin::Pin;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
 use std::thread;
 
@@ -17,9 +18,9 @@ use crossbeam_channel::{Receiver, Sender, TrySendError};
 use super::body::Runnable;
 use super::remote::Remote;
 use super::table::Role;
-use super::tasks::lane_of;
 use super::{Core, Location, context};
 use crate::ground::doorbell::Reason;
+use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 
 const ADMITTED_PER_LANE: usize = 64;
@@ -81,6 +82,8 @@ struct Posted<T> {
     work: Option<T>,
     run: fn(T, &Core),
     priority: Priority,
+    /// `NEVER` unless diagnostics want to know.
+    sent_at: Instant,
 }
 
 impl<T> Unpin for Posted<T> {}
@@ -95,9 +98,15 @@ impl<T> Runnable for Posted<T> {
     }
 }
 
-trait Post: Runnable + Any + Send {}
+trait Post: Runnable + Any + Send {
+    fn sent_at(&self) -> Option<Instant>;
+}
 
-impl<T: Send + 'static> Post for Posted<T> {}
+impl<T: Send + 'static> Post for Posted<T> {
+    fn sent_at(&self) -> Option<Instant> {
+        self.sent_at.unless_never()
+    }
+}
 
 type Parcel = (Box<dyn Post>, Location);
 
@@ -164,7 +173,9 @@ impl Remote {
                 Err(TrySendError::Full(())) => return Err(PostError::Full(work)),
                 Err(TrySendError::Disconnected(())) => return Err(PostError::Closed(work)),
             }
-            let posted = Box::new(Posted { work: Some(work), run, priority });
+            let is_timed = self.times_posts.load(Ordering::Relaxed);
+            let sent_at = if is_timed { Instant::real_now() } else { Instant::NEVER };
+            let posted = Box::new(Posted { work: Some(work), run, priority, sent_at });
             let sent = lane.parcels.send((posted, location));
             sent.map_err(|refused| PostError::Closed(unwrap_parcel(refused.0)))?;
             self.ring(Reason::Post(priority));
@@ -229,8 +240,10 @@ impl Core {
                 return;
             };
             admitted.set(admitted.get() + 1);
+            let sent_at = self.probe.is_watching().then(|| post.sent_at()).flatten();
             let body = Box::into_pin(post as Box<dyn Runnable>);
-            self.enqueue(self.add_task(body, Role::Callback, lane_of(priority), location));
+            let task = self.submit(body, Role::Callback, priority, location);
+            sent_at.into_iter().for_each(|sent_at| self.backdate(task, sent_at));
         }
     }
 

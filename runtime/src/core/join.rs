@@ -7,9 +7,10 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use super::Core;
+use super::body::Body;
 use super::failure::JoinError;
 use super::ids::TaskId;
-use super::table::{Join, Role};
+use super::table::Role;
 use crate::ground::priority::Priority;
 
 /// A spawned future. Await it for the future's output.
@@ -32,10 +33,9 @@ pub struct JoinHandle<T> {
 }
 
 impl<T> JoinHandle<T> {
-    /// The task's future must have the output `T`.
+    /// The task's future must have the output `T`, and its slot must know that the handle is held.
     #[inline]
     pub(crate) fn new(core: &Core, task: TaskId) -> Self {
-        core.table.borrow_mut().slot(task.index).join = Join::HandleHeld;
         let core = core.this.0.upgrade().expect("a loop in use is allocated");
         JoinHandle { core, index: Some(task.index), output: PhantomData }
     }
@@ -68,24 +68,6 @@ impl<T> JoinHandle<T> {
         let mut table = self.core.table.borrow_mut();
         self.index.is_none_or(|index| table.slot(index).role() == Role::Finished)
     }
-
-    fn wait(&self, index: u32, cx: &Context<'_>) {
-        assert!(
-            self.core.running.get().is_none_or(|running| running.index != index),
-            "frameloop: a task awaited its own `JoinHandle`, which would never return"
-        );
-        let mut waker = Some(cx.waker().clone());
-        let mut table = self.core.table.borrow_mut();
-        match table.slot(index).body.as_mut().and_then(|body| body.as_mut().joiner()) {
-            Some(joiner) => std::mem::swap(joiner, &mut waker),
-            None => {
-                // The task is further up this stack, so ask again once it has returned.
-                drop(table);
-                return cx.waker().wake_by_ref();
-            }
-        }
-        drop(table);
-    }
 }
 
 impl<T: 'static> Future for JoinHandle<T> {
@@ -94,17 +76,13 @@ impl<T: 'static> Future for JoinHandle<T> {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let index = self.index.expect("frameloop: a `JoinHandle` was polled after it returned");
-        let mut table = self.core.table.borrow_mut();
-        if table.slot(index).role() != Role::Finished {
-            drop(table);
-            self.wait(index, cx);
+        let Some(mut body) = take_if_finished(&self.core, index) else {
+            wait(&self.core, index, cx);
             return Poll::Pending;
-        }
-        let (body, _extras) = table.remove(index);
-        drop(table);
+        };
         self.index = None;
         let mut output = None::<T>;
-        body.expect("a finished task has a body").as_mut().take_output(&mut output)?;
+        body.as_mut().take_output(&mut output)?;
         Poll::Ready(Ok(output.expect("a finished future has an output")))
     }
 }
@@ -118,10 +96,33 @@ impl<T> Drop for JoinHandle<T> {
     }
 }
 
+#[inline]
+fn take_if_finished(core: &Core, index: u32) -> Option<Body> {
+    core.table.borrow_mut().remove_if_finished(index)
+}
+
+fn wait(core: &Core, index: u32, cx: &Context<'_>) {
+    assert!(
+        core.running.get().is_none_or(|running| running.index != index),
+        "frameloop: a task awaited its own `JoinHandle`, which would never return"
+    );
+    let mut waker = Some(cx.waker().clone());
+    let mut table = core.table.borrow_mut();
+    match table.slot(index).body.as_mut().and_then(|body| body.as_mut().joiner()) {
+        Some(joiner) => std::mem::swap(joiner, &mut waker),
+        None => {
+            // The task is further up this stack, so ask again once it has returned.
+            drop(table);
+            return cx.waker().wake_by_ref();
+        }
+    }
+    drop(table);
+}
+
 fn detach(core: &Core, index: u32) {
     let mut table = core.table.borrow_mut();
     let slot = table.slot(index);
-    slot.join = Join::Detached;
+    slot.release_handle();
     if slot.role() == Role::Finished
         && let Some(output) = slot.body.take()
     {

@@ -1,8 +1,10 @@
 //! Where diagnostics attach. With nothing watching, each point costs one test of a flag.
 
 use std::any::Any;
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::ids::TaskId;
@@ -11,7 +13,7 @@ use super::queue::Queue;
 use super::{Core, Location};
 use crate::ground::instant::{Instant, saturating_nanos};
 use crate::ground::priority::Priority;
-use crate::ground::selector::Age;
+use crate::ground::selector::{Age, Pick};
 
 /// A step of the rendering update. They are listed in the order in which they run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,7 +46,15 @@ pub struct TaskInfo {
     pub name: Option<Rc<str>>,
     pub queue: Rc<Queue>,
     pub priority: Priority,
-    pub age: Age,
+    /// Since when it could have run.
+    pub ready_at: Instant,
+}
+
+impl TaskInfo {
+    /// Rounded to microseconds, which hides the nanoseconds that keep ages apart.
+    pub fn waited_until(&self, start: Instant) -> Duration {
+        Duration::from_micros((start.nanos_since(self.ready_at) + 500) / 1_000)
+    }
 }
 
 /// Something that the loop does for a while. Spans nest.
@@ -54,6 +64,8 @@ pub enum Span<'a> {
     Task(&'a TaskInfo),
     /// A listener, an observer, a frame callback or a renderer step.
     Callback(Location),
+    /// A future's poll outside its own task, by the name that the task was given.
+    Resumed(&'a str),
     Checkpoint,
     Microtask(Kind, Location),
     Frame,
@@ -95,6 +107,8 @@ pub struct ProbeSlot {
     is_watching: Cell<bool>,
     /// The probe wants to hear of what ran at least this long.
     notable_nanos: Cell<u64>,
+    /// By slot, the tasks that were ready before they were queued, and the ages they then got.
+    backdated: RefCell<HashMap<u32, (Age, Instant)>>,
 }
 
 impl ProbeSlot {
@@ -106,9 +120,13 @@ impl ProbeSlot {
         (&**self.probe.get()? as &dyn Any).downcast_ref()
     }
 
-    pub fn ask_for(&self, spans: bool, runs_of_at_least: Duration) {
-        self.is_watching.set(spans);
-        self.notable_nanos.set(saturating_nanos(runs_of_at_least));
+    /// When a task that has been picked could first have run.
+    pub fn ready_at(&self, pick: Pick) -> Instant {
+        let backdated = self.is_watching().then(|| self.backdated.borrow_mut().remove(&pick.task));
+        backdated
+            .flatten()
+            .filter(|&(age, _)| age == pick.age)
+            .map_or(pick.age.time(), |(_, time)| time)
     }
 
     #[inline]
@@ -139,6 +157,22 @@ impl Core {
             Exit(self, &**probe)
         });
         f()
+    }
+
+    pub fn set_probe_interest(&self, spans: bool, runs_of_at_least: Duration) {
+        self.probe.notable_nanos.set(saturating_nanos(runs_of_at_least));
+        if self.probe.is_watching.replace(spans) != spans && self.clock.as_virtual().is_none() {
+            self.remote.times_posts.store(spans, Ordering::Relaxed);
+        }
+    }
+
+    /// Notes that the task which has just been queued was held up since `ready_at`, by whatever
+    /// kept the loop from taking it in.
+    pub fn backdate(&self, task: TaskId, ready_at: Instant) {
+        if self.probe.is_watching() {
+            let age = self.table.borrow().selector.last_age();
+            self.probe.backdated.borrow_mut().insert(task.index, (age, ready_at));
+        }
     }
 
     pub fn note(&self, note: Note<'_>) {

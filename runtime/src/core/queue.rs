@@ -80,11 +80,13 @@ impl Core {
         queue
     }
 
+    #[inline]
     pub fn queue_of(&self, index: u32) -> Rc<Queue> {
-        let mut table = self.table.borrow_mut();
-        let app_made = table.extras(index).and_then(|extras| extras.queue.clone());
-        app_made
-            .unwrap_or_else(|| self.queues.built_in_by_id(table.slot(index).lane.queue()).clone())
+        let table = self.table.borrow();
+        match table.extras(index).and_then(|extras| extras.queue.as_ref()) {
+            Some((app_made, _)) => app_made.clone(),
+            None => self.queues.built_in_by_id(table.lane(index).queue()).clone(),
+        }
     }
 }
 
@@ -173,13 +175,16 @@ impl Queue {
         self.is_closed.set(true);
         self.core.update(|core| {
             let table = core.table.borrow();
-            let is_member = |&task: &_| table.find(task).is_some_and(|s| s.lane.queue() == self.id);
+            let is_member = |&task: &_| table.queue_id(task) == Some(self.id);
             let members: Vec<_> = table.unfinished().filter(is_member).collect();
             drop(table);
             for task in members {
                 // An earlier member's destructor may have ended this one.
-                let found = core.table.borrow().find(task).map(|s| (s.lane.queue(), s.role()));
-                match found.filter(|&(queue, _)| queue == self.id).map(|(_, role)| role) {
+                let table = core.table.borrow();
+                let slot = table.find(task).filter(|_| table.queue_id(task) == Some(self.id));
+                let role = slot.map(|slot| slot.role());
+                drop(table);
+                match role {
                     Some(Role::Callback | Role::WeakCallback) => core.cancel_callback(task),
                     Some(_) => core.abort_task(task.index),
                     None => {}

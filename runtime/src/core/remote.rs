@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 
 use parking_lot::{Mutex, RwLock};
@@ -30,6 +30,8 @@ pub struct Remote {
     pub thread: ThreadId,
     pub doorbell: Doorbell,
     pub outbox: Outbox,
+    /// Whether posts should note when they were sent.
+    pub times_posts: AtomicBool,
     /// `None` once the loop is gone.
     board: Mutex<Option<Noticeboard>>,
     keep_alives: AtomicUsize,
@@ -80,6 +82,7 @@ impl Remote {
             thread: thread::current().id(),
             doorbell: Doorbell::asleep(),
             outbox,
+            times_posts: AtomicBool::new(false),
             board: Mutex::new(Some(Noticeboard::default())),
             keep_alives: AtomicUsize::new(0),
             waker,

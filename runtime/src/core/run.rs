@@ -10,11 +10,11 @@ use super::ids::TaskId;
 use super::probe::{Note, Span, TaskInfo};
 use super::queue::Queue;
 use super::scope::Scope;
-use super::table::{Role, Table};
+use super::table::{Role, Slot};
 use super::{Core, Location, waker};
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
-use crate::ground::selector::{Age, QueueId, Reach};
+use crate::ground::selector::{Age, Pick, QueueId, Reach};
 
 /// A task whose body is out of the table, about to be polled.
 struct Taken {
@@ -25,9 +25,8 @@ struct Taken {
 }
 
 impl Taken {
-    #[inline]
-    fn from(table: &mut Table, index: u32) -> Option<Taken> {
-        let slot = table.slot(index);
+    #[inline(always)]
+    fn from(slot: &mut Slot, index: u32) -> Option<Taken> {
         let body = slot.body.take()?;
         Some(Taken { id: slot.id(index), body, role: slot.role(), location: slot.location })
     }
@@ -35,29 +34,56 @@ impl Taken {
 
 impl Core {
     /// Runs the oldest task of the highest priority within `reach`, if any, and then a checkpoint.
-    #[inline]
+    #[inline(always)]
     pub fn run_next_task(&self, reach: Reach) {
-        let started = self.now.get();
         let mut table = self.table.borrow_mut();
-        let Some((age, index)) = table.selector.pop(reach, started) else { return };
-        if self.probe.is_watching() || table.extras(index).is_some() {
+        let Some(pick) = table.selector.pop(reach, self.now.get()) else { return };
+        let is_unusual = self.probe.is_watching() || table.extras(pick.task).is_some();
+        let slot = table.slot(pick.task);
+        let Some(lane) = slot.built_in_lane().filter(|_| !is_unusual) else {
             drop(table);
-            return self.run_task(age, index);
-        }
+            return self.run_task(pick);
+        };
 
         // The usual task is in a built-in queue and has no name, so it needs no description
         // unless it turns out to be slow.
-        let queue = table.slot(index).lane.queue();
-        let Some(task) = Taken::from(&mut table, index) else { return };
+        slot.mark_picked();
+        let Some(task) = Taken::from(slot, pick.task) else { return };
         drop(table);
-        let (id, location) = (task.id, task.location);
-        self.poll(task);
+        let (location, started) = (task.location, self.now.get());
+        self.poll(task, None);
         self.checkpoint();
-        let queue = self.queues.built_in_by_id(queue);
+        let queue = self.queues.built_in_by_id(lane.queue());
         if self.account(queue, started) {
-            let info = self.describe(Some(id), location, queue.clone(), age);
-            self.note(Note::TaskRan(&info, started));
+            self.note_slow(location, queue, pick.age.time(), started);
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn note_slow(
+        &self,
+        location: Location,
+        queue: &Rc<Queue>,
+        ready_at: Instant,
+        started: Instant,
+    ) {
+        self.note(Note::TaskRan(&self.describe(location, queue.clone(), ready_at), started));
+    }
+
+    /// Runs code that came into the loop from outside, and then a checkpoint. It is no task, and a
+    /// panic in it is not caught, but it is reported like one if it is slow.
+    pub fn run_entry<R>(&self, location: Location, f: impl FnOnce() -> R) -> R {
+        let started = self.now.get();
+        let result = self.span(Span::Callback(location), || {
+            let result = f();
+            self.checkpoint();
+            result
+        });
+        if self.probe.is_notable(self.synchronize().nanos_since(started)) {
+            self.note_slow(location, self.queues.built_in(Priority::default()), started, started);
+        }
+        result
     }
 
     /// An age that every task queued so far is older than, and no later one.
@@ -65,32 +91,43 @@ impl Core {
         self.table.borrow_mut().selector.new_age(self.now.get())
     }
 
+    /// As `run_next_task`, for where speed matters less than another copy of it.
+    #[inline(never)]
+    pub fn run_one_task(&self, reach: Reach) {
+        self.run_next_task(reach);
+    }
+
     /// Runs tasks in the usual order, until it is the turn of one that was queued meanwhile.
     pub fn run_tasks_queued_so_far(&self, reach: Reach, is_over: &dyn Fn() -> bool) {
         let fence = self.fence();
         let next_age = || self.table.borrow().selector.next_age_up(reach);
         while !is_over() && next_age().is_some_and(|age| age < fence) {
-            self.run_next_task(reach);
+            self.run_one_task(reach);
         }
     }
 
     /// Runs the oldest task of `queue` if it is older than `fence`. Returns whether there was one.
     pub fn run_task_from(&self, queue: QueueId, fence: Age) -> bool {
         let next = self.table.borrow_mut().selector.pop_from(queue, fence);
-        next.map(|(age, index)| self.run_task(age, index)).is_some()
+        next.map(|pick| self.run_task(pick)).is_some()
     }
 
     #[inline(never)]
-    fn run_task(&self, age: Age, index: u32) {
-        let Some(task) = Taken::from(&mut self.table.borrow_mut(), index) else { return };
-        let mut info = self.describe(Some(task.id), task.location, self.queue_of(index), age);
-        info.name = self.table.borrow().extras(index).and_then(|extras| extras.name.clone());
-        self.run_described(&info, || self.poll(task));
+    fn run_task(&self, pick: Pick) {
+        let mut table = self.table.borrow_mut();
+        table.slot(pick.task).mark_picked();
+        let Some(task) = Taken::from(table.slot(pick.task), pick.task) else { return };
+        let name = table.extras(pick.task).and_then(|extras| extras.name.clone());
+        drop(table);
+        let unnamed =
+            self.describe(task.location, self.queue_of(pick.task), self.probe.ready_at(pick));
+        let info = TaskInfo { id: Some(task.id), name, ..unnamed };
+        self.run_described(&info, || self.poll(task, None));
     }
 
     /// Runs a callback that waited outside the selector as if it were a task of `priority`.
     pub fn run_as_task(&self, priority: Priority, location: Location, age: Age, f: impl FnOnce()) {
-        let info = self.describe(None, location, self.queues.built_in(priority).clone(), age);
+        let info = self.describe(location, self.queues.built_in(priority).clone(), age.time());
         self.run_described(&info, || {
             self.isolate(location, f);
         });
@@ -108,27 +145,24 @@ impl Core {
         info.queue.charge(self, started, self.now.get());
     }
 
-    fn describe(
-        &self,
-        id: Option<TaskId>,
-        location: Location,
-        queue: Rc<Queue>,
-        age: Age,
-    ) -> TaskInfo {
+    fn describe(&self, location: Location, queue: Rc<Queue>, ready_at: Instant) -> TaskInfo {
         let priority = self.table.borrow().selector.priority(queue.id);
-        TaskInfo { id, location, name: None, queue, priority, age }
+        TaskInfo { id: None, location, name: None, queue, priority, ready_at }
     }
 
     /// Makes the turn's one clock read. Returns whether the probe wants to hear of the task.
-    #[inline]
+    #[inline(always)]
     fn account(&self, queue: &Queue, started: Instant) -> bool {
         let mut ended = self.clock.estimate();
-        let notable = self.probe.is_notable(ended.nanos_since(started));
+        // An estimate that has gone backwards wraps to a long time, and so gets checked.
+        let mut ran = ended.as_nanos().wrapping_sub(started.as_nanos());
+        let notable = self.probe.is_notable(ran);
         if notable {
             ended = self.clock.synchronize();
+            ran = ended.nanos_since(started);
         }
         self.now.set(ended);
-        queue.count_run(ended.nanos_since(started));
+        queue.count_run(ran);
         notable
     }
 
@@ -138,24 +172,32 @@ impl Core {
         if !table.find(id).is_some_and(|slot| slot.role().is_live_future()) {
             return;
         }
-        let Some(task) = Taken::from(&mut table, id.index) else {
+        let Some(task) = Taken::from(table.slot(id.index), id.index) else {
             // It is further up the stack, where a host has run a checkpoint.
             drop(table);
             return self.wake(id);
         };
         table.dequeue(id.index);
-        table.set_role(id.index, Role::Future);
+        if task.role == Role::Dormant {
+            table.set_role(id.index, Role::Future);
+        }
+        let name = table.extras(id.index).and_then(|extras| extras.name.clone());
         drop(table);
-        self.within(None::<Scope>, || self.poll(task));
+        let poll = || self.within(None::<Scope>, || self.poll(task, self.running.get()));
+        match name {
+            Some(name) => self.span(Span::Resumed(&name), poll),
+            None => poll(),
+        }
     }
 
+    /// `interrupted` is the task further up the stack, if any.
     #[inline(always)]
-    fn poll(&self, Taken { id, mut body, role, location }: Taken) {
+    fn poll(&self, Taken { id, mut body, role, location }: Taken, interrupted: Option<TaskId>) {
         if role == Role::Aborted {
             return self.retire_failed(id.index, body, JoinError::Cancelled);
         }
         let waker = waker::new(self.id, id);
-        let interrupted = self.running.replace(Some(id));
+        self.running.set(Some(id));
         self.begin_poll();
         let polled = catch_unwind(AssertUnwindSafe(|| {
             body.as_mut().poll(self, &mut Context::from_waker(&waker))
@@ -171,7 +213,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn put_back(&self, index: u32, body: Body) {
         let mut table = self.table.borrow_mut();
         let slot = table.slot(index);

@@ -49,8 +49,8 @@ impl Core {
         let inherited = self.inherited.take();
         let queue = inherited.as_ref().map(|scope| scope.queue.id);
         self.inherited.set(inherited);
-        let mut table = self.table.borrow_mut();
-        let queue = queue.or_else(|| Some(table.slot(self.running.get()?.index).lane.queue()));
+        let table = self.table.borrow();
+        let queue = queue.or_else(|| Some(table.lane(self.running.get()?.index).queue()));
         queue.map_or(Priority::default(), |queue| table.selector.priority(queue))
     }
 

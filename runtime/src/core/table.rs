@@ -14,7 +14,7 @@ use super::ids::{MAX_TASKS, Stamp, TaskId};
 use super::queue::Queue;
 use super::ticket::Ticket;
 use crate::ground::instant::Instant;
-use crate::ground::selector::{LaneId, Selector};
+use crate::ground::selector::{LaneId, Place, QueueId, Selector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -46,22 +46,39 @@ impl Role {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Join {
-    HandleHeld,
-    Detached,
+/// Two facts in one byte: the task's built-in lane, and whether its `JoinHandle` is held.
+#[derive(Clone, Copy)]
+struct Marks(u8);
+
+impl Marks {
+    const LANE: u8 = 0x0f;
+    const HANDLE_HELD: u8 = 0x10;
+
+    /// `None` for a lane of an app-made queue, which the task's `Extras` name.
+    #[inline]
+    fn lane(self) -> Option<LaneId> {
+        LaneId::from_small(self.0 & Self::LANE)
+    }
+
+    #[inline]
+    fn with_lane(self, lane: LaneId) -> Marks {
+        Marks(self.0 & !Self::LANE | lane.to_small().unwrap_or(Self::LANE))
+    }
 }
 
-/// Kept to 32 bytes: with its link in the selector and its body, this is all that a task costs.
+/// With its body's allocation, this is all that a waiting task costs.
 pub struct Slot {
     /// `None` while it is being polled.
     pub body: Option<Body>,
     pub location: Location,
-    pub lane: LaneId,
+    /// `None` unless it is queued.
+    place: Option<Place>,
     stamp: Stamp,
     role: Role,
-    pub join: Join,
+    marks: Marks,
 }
+
+const _: () = assert!(size_of::<Slot>() <= 32);
 
 impl Slot {
     #[inline]
@@ -73,14 +90,44 @@ impl Slot {
     pub fn id(&self, index: u32) -> TaskId {
         TaskId { index, stamp: self.stamp }
     }
+
+    #[inline]
+    pub fn is_queued(&self) -> bool {
+        self.place.is_some()
+    }
+
+    #[inline]
+    pub fn built_in_lane(&self) -> Option<LaneId> {
+        self.marks.lane()
+    }
+
+    #[inline]
+    pub fn is_handle_held(&self) -> bool {
+        self.marks.0 & Marks::HANDLE_HELD != 0
+    }
+
+    #[inline]
+    pub fn hold_handle(&mut self) {
+        self.marks.0 |= Marks::HANDLE_HELD;
+    }
+
+    pub fn release_handle(&mut self) {
+        self.marks.0 &= !Marks::HANDLE_HELD;
+    }
+
+    /// The selector has handed the task out, so it is queued no longer.
+    #[inline]
+    pub fn mark_picked(&mut self) {
+        self.place = None;
+    }
 }
 
 /// What few tasks have.
 #[derive(Default)]
 pub struct Extras {
     pub name: Option<Rc<str>>,
-    /// The task's queue, unless that is a built-in one.
-    pub queue: Option<Rc<Queue>>,
+    /// The task's queue and its lane in that, unless it is a built-in one.
+    pub queue: Option<(Rc<Queue>, LaneId)>,
     /// What the task's continuations inherit.
     pub abort: Option<AbortToken>,
     /// Aborts the task itself.
@@ -114,29 +161,38 @@ impl Table {
         self.alive
     }
 
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        self.slots.len() >= MAX_TASKS
-    }
-
-    #[inline]
-    pub fn insert(&mut self, body: Body, role: Role, lane: LaneId, location: Location) -> TaskId {
-        let stamp = self.last_stamp.next();
+    /// Hands `body` back if the table is full. A lane that is not built in needs `Extras` too.
+    #[inline(always)]
+    pub fn insert(
+        &mut self,
+        body: Body,
+        role: Role,
+        lane: LaneId,
+        location: Location,
+    ) -> Result<TaskId, Body> {
+        if self.slots.len() >= MAX_TASKS {
+            return Err(body);
+        }
+        let (stamp, marks) = (self.last_stamp.next(), Marks(0).with_lane(lane));
         self.last_stamp = stamp;
         self.alive += role.alive_count();
-        let slot = Slot { body: Some(body), location, lane, stamp, role, join: Join::Detached };
-        let index = self.slots.insert(slot) as u32;
-        self.selector.introduce(index);
-        TaskId { index, stamp }
+        let slot = Slot { body: Some(body), location, place: None, stamp, role, marks };
+        Ok(TaskId { index: self.slots.insert(slot) as u32, stamp })
     }
 
     #[inline]
     #[must_use]
-    pub fn remove(&mut self, index: u32) -> (Option<Body>, Option<Box<Extras>>) {
+    pub fn remove(&mut self, index: u32) -> (Option<Box<Extras>>, Option<Body>) {
         self.dequeue(index);
         let slot = self.slots.remove(index as usize);
         self.alive -= slot.role.alive_count();
-        (slot.body, self.take_extras(index))
+        (self.take_extras(index), slot.body)
+    }
+
+    /// Takes the body of a task that has finished, and frees its slot.
+    #[inline]
+    pub fn remove_if_finished(&mut self, index: u32) -> Option<Body> {
+        (self.slot(index).role == Role::Finished).then(|| self.slots.remove(index as usize).body)?
     }
 
     #[inline]
@@ -147,6 +203,13 @@ impl Table {
     #[inline]
     pub fn find(&self, task: TaskId) -> Option<&Slot> {
         self.slots.get(task.index as usize).filter(|slot| slot.stamp == task.stamp)
+    }
+
+    /// The queue of a task that may be gone or finished.
+    pub fn queue_id(&self, task: TaskId) -> Option<QueueId> {
+        self.find(task)
+            .filter(|slot| slot.role != Role::Finished)
+            .map(|_| self.lane(task.index).queue())
     }
 
     /// Every task that has not finished.
@@ -161,28 +224,54 @@ impl Table {
         self.alive = self.alive + role.alive_count() - old.alive_count();
     }
 
-    /// Queues the task, unless it is queued already. Returns whether it did.
+    /// The lane of a task that has not finished.
     #[inline]
+    pub fn lane(&self, index: u32) -> LaneId {
+        let app_made = || Some(self.extras(index)?.queue.as_ref()?.1);
+        let lane = self.slots[index as usize].marks.lane().or_else(app_made);
+        lane.expect("a task in an app-made queue holds that queue")
+    }
+
+    /// Queues the task, unless it is queued already. Returns whether it did.
+    #[inline(never)]
     pub fn enqueue(&mut self, index: u32, now: Instant) -> bool {
-        let is_new = !self.selector.is_queued(index);
+        let is_new = !self.slot(index).is_queued();
         if is_new {
-            self.selector.push(index, self.slots[index as usize].lane, now);
+            self.slot(index).place = Some(self.selector.push(index, self.lane(index), now));
         }
         is_new
     }
 
+    /// The usual case of queueing, in one look-up: the task has `role`, and is in a built-in queue.
+    /// Returns false, and does nothing, in any other case.
+    #[inline(always)]
+    pub fn try_enqueue(&mut self, task: TaskId, role: Role, now: Instant) -> bool {
+        let Some(slot) = self.slots.get_mut(task.index as usize) else { return false };
+        let Some(lane) =
+            slot.marks.lane().filter(|_| slot.stamp == task.stamp && slot.role == role)
+        else {
+            return false;
+        };
+        if slot.place.is_none() {
+            slot.place = Some(self.selector.push(task.index, lane, now));
+        }
+        true
+    }
+
     #[inline]
     pub fn dequeue(&mut self, index: u32) {
-        if self.selector.is_queued(index) {
-            self.selector.remove(index, self.slots[index as usize].lane);
+        if let Some(place) = self.slot(index).place.take() {
+            self.selector.remove(index, self.lane(index), place);
         }
     }
 
     /// Moves the task to a built-in lane. If it is queued, it keeps its age.
     pub fn relocate(&mut self, index: u32, to: LaneId) {
-        let from = std::mem::replace(&mut self.slot(index).lane, to);
-        if from != to {
-            self.selector.relocate(index, from, to);
+        let from = self.lane(index);
+        let slot = self.slot(index);
+        slot.marks = slot.marks.with_lane(to);
+        if let Some(place) = slot.place.filter(|_| from != to) {
+            self.selector.relocate(index, from, place, to);
         }
     }
 

@@ -1,13 +1,14 @@
 //! The life of a task apart from running it: adding, waking, moving, cancelling and retiring.
 
 use std::rc::Rc;
+use std::task::Waker;
 
 use super::body::{self, Body};
 use super::failure::JoinError;
 use super::ids::{MAX_TASKS, TaskId};
 use super::probe::Note;
 use super::scope::Scope;
-use super::table::{Join, Role};
+use super::table::Role;
 use super::{Core, Location};
 use crate::ground::priority::Priority;
 use crate::ground::selector::{LaneId, QueueId, Track};
@@ -34,17 +35,36 @@ impl Core {
     /// Adds a task without queueing it.
     #[inline]
     pub fn add_task(&self, body: Body, role: Role, lane: LaneId, location: Location) -> TaskId {
-        assert!(
-            !self.table.borrow().is_full(),
-            "frameloop: a loop holds at most {MAX_TASKS} tasks"
-        );
-        self.table.borrow_mut().insert(body, role, lane, location)
+        let added = self.table.borrow_mut().insert(body, role, lane, location);
+        added.unwrap_or_else(|_| too_many_tasks())
+    }
+
+    /// Adds a task to a built-in queue. A future's `JoinHandle` is taken to be held.
+    #[inline(never)]
+    pub fn submit(&self, body: Body, role: Role, priority: Priority, location: Location) -> TaskId {
+        let mut table = self.table.borrow_mut();
+        let task = match table.insert(body, role, lane_of(priority), location) {
+            Ok(task) => task,
+            Err(_body) => {
+                drop(table);
+                too_many_tasks()
+            }
+        };
+        if role == Role::Future {
+            table.slot(task.index).hold_handle();
+        }
+        if self.probe.is_watching() || !table.try_enqueue(task, role, self.now.get()) {
+            drop(table);
+            self.enqueue(task);
+        }
+        task
     }
 
     pub fn place_task(&self, body: Body, role: Role, at: Placement, location: Location) -> TaskId {
         let Placement { scope: Scope { queue, abort }, track, name } = at;
-        let task = self.add_task(body, role, queue.id.lane(track), location);
-        let queue = (!queue.id.is_built_in()).then_some(queue);
+        let lane = queue.id.lane(track);
+        let task = self.add_task(body, role, lane, location);
+        let queue = (!queue.id.is_built_in()).then_some((queue, lane));
         if queue.is_some() || abort.is_some() || name.is_some() {
             let mut table = self.table.borrow_mut();
             let extras = table.extras_mut(task.index);
@@ -55,40 +75,37 @@ impl Core {
 
     #[inline]
     pub fn post(&self, priority: Priority, location: Location, f: impl FnOnce(&Core) + 'static) {
-        self.enqueue(self.add_task(body::closure(f), Role::Callback, lane_of(priority), location));
+        self.submit(body::closure(f), Role::Callback, priority, location);
     }
 
     /// Queues a task that is known to exist, unless it is queued already.
-    #[inline]
     pub fn enqueue(&self, task: TaskId) {
-        if self.probe.is_watching() {
-            return self.enqueue_watched(task);
-        }
-        self.table.borrow_mut().enqueue(task.index, self.now.get());
-    }
-
-    #[cold]
-    fn enqueue_watched(&self, task: TaskId) {
-        if self.table.borrow_mut().enqueue(task.index, self.clock.now()) {
+        let is_watching = self.probe.is_watching();
+        let now = if is_watching { self.clock.now() } else { self.now.get() };
+        if self.table.borrow_mut().enqueue(task.index, now) && is_watching {
             self.note(Note::Posted(task));
         }
     }
 
     /// Queues a future. `task` may be stale.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&self, task: TaskId) {
-        let role = self.table.borrow().find(task).map(|slot| slot.role());
-        match role {
-            Some(Role::Future) => self.enqueue(task),
-            Some(Role::Dormant) => self.rouse(task),
-            _ => {}
+        if self.probe.is_watching()
+            || !self.table.borrow_mut().try_enqueue(task, Role::Future, self.now.get())
+        {
+            self.wake_unusual(task);
         }
     }
 
     #[cold]
-    fn rouse(&self, task: TaskId) {
-        self.table.borrow_mut().set_role(task.index, Role::Future);
-        self.enqueue(task);
+    #[inline(never)]
+    fn wake_unusual(&self, task: TaskId) {
+        let mut table = self.table.borrow_mut();
+        if table.find(task).is_some_and(|slot| slot.role().is_live_future()) {
+            table.set_role(task.index, Role::Future);
+            drop(table);
+            self.enqueue(task);
+        }
     }
 
     /// Moves a future, and its continuations, to the built-in queue of `priority`.
@@ -137,27 +154,30 @@ impl Core {
     }
 
     /// Ends a task whose body is out of its slot. The body stays if a `JoinHandle` wants it.
-    #[inline]
+    #[inline(never)]
     pub fn retire(&self, index: u32, mut body: Body) {
         let mut table = self.table.borrow_mut();
-        let location = table.slot(index).location;
-        if table.slot(index).join == Join::Detached {
-            let remains = table.remove(index);
+        let slot = table.slot(index);
+        let location = slot.location;
+        if !slot.is_handle_held() {
+            let (extras, _) = table.remove(index);
             drop(table);
             // In this order, so that no abort listener outlives the slot that it names.
-            self.isolate(location, || drop((remains, body)));
+            self.isolate(location, || drop((extras, body)));
             return;
         }
         let joiner = body.as_mut().joiner().and_then(Option::take);
-        table.slot(index).body = Some(body);
+        slot.body = Some(body);
         table.dequeue(index);
         table.set_role(index, Role::Finished);
         let extras = table.take_extras(index);
         drop(table);
-        self.isolate(location, || {
-            joiner.into_iter().for_each(std::task::Waker::wake);
-            drop(extras);
-        });
+        if joiner.is_some() || extras.is_some() {
+            self.isolate(location, move || {
+                drop(extras);
+                joiner.into_iter().for_each(Waker::wake);
+            });
+        }
     }
 
     /// Ends a task that will have no output, dropping its body before anyone hears of it.
@@ -167,6 +187,11 @@ impl Core {
         let joiner = body.as_mut().joiner().and_then(Option::take);
         self.isolate(location, || drop(body));
         self.retire(index, body::failed(error));
-        self.isolate(location, || joiner.into_iter().for_each(std::task::Waker::wake));
+        self.isolate(location, || joiner.into_iter().for_each(Waker::wake));
     }
+}
+
+#[cold]
+fn too_many_tasks() -> ! {
+    panic!("frameloop: a loop holds at most {MAX_TASKS} tasks")
 }

@@ -128,12 +128,29 @@ impl Core {
         if now < self.timers.earliest.get() {
             return;
         }
-        while let Some(alarm) = self.first_ripe(now).and_then(|timer| self.disarm(timer)) {
-            match alarm {
-                Alarm::Wake(waker) => self.wake_foreign(waker),
-                Alarm::Queue(task) => self.enqueue(task),
-                Alarm::Call(f) => f(self),
-            }
+        while let Some((deadline, timer)) = self.first_ripe(now) {
+            let task = match self.disarm(timer) {
+                Some(Alarm::Wake(waker)) => {
+                    let task = waker::task_of(&waker, self.id);
+                    self.wake_foreign(waker);
+                    task
+                }
+                Some(Alarm::Queue(task)) => {
+                    self.enqueue(task);
+                    Some(task)
+                }
+                Some(Alarm::Call(f)) => {
+                    f(self);
+                    None
+                }
+                None => None,
+            };
+            // Being throttled is not being kept waiting.
+            let is_throttled =
+                timer.pace == Pace::Throttleable && self.visibility.get() == Visibility::Hidden;
+            task.filter(|_| !is_throttled)
+                .into_iter()
+                .for_each(|task| self.backdate(task, deadline));
         }
         self.next_timer();
     }
@@ -145,7 +162,7 @@ impl Core {
         }
         let table = self.table.borrow();
         let is_above = |task| {
-            let queue = table.find(task).map(|slot| slot.lane.queue());
+            let queue = table.queue_id(task);
             queue.is_some_and(|queue| table.selector.priority(queue).rank() < priority.rank())
         };
         let mut stores = self.timers.stores.borrow_mut();
@@ -159,14 +176,18 @@ impl Core {
         })
     }
 
-    fn first_ripe(&self, now: Instant) -> Option<TimerId> {
+    fn first_ripe(&self, now: Instant) -> Option<(Instant, TimerId)> {
         let mut stores = self.timers.stores.borrow_mut();
         let first_of = |pace: Pace| {
             let (due, key, _) = stores[pace as usize].ripe(self.ripe_until(pace, now)).next()?;
             Some((due, TimerId { pace, key }))
         };
         let firsts = [Pace::Exact, Pace::Throttleable].map(first_of);
-        firsts.into_iter().flatten().min_by_key(|&(due, _)| due).map(|(_, timer)| timer)
+        firsts
+            .into_iter()
+            .flatten()
+            .min_by_key(|&(due, _)| due)
+            .map(|(due, timer)| (due.deadline, timer))
     }
 
     fn ripe_until(&self, pace: Pace, now: Instant) -> Instant {

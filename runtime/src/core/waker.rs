@@ -32,8 +32,11 @@ pub fn task_of(waker: &Waker, owner: LoopId) -> Option<TaskId> {
 
 fn wake(word: *const ()) {
     let (tag, task) = ids::unpack(word.addr());
-    context::try_with(|core| match core {
-        Some(core) if core.id.tag() == tag => core.wake(task),
-        _ => remote::wake(tag, task),
-    });
+    context::try_with(
+        #[inline(always)]
+        |core| match core {
+            Some(core) if core.id.tag() == tag => core.wake(task),
+            _ => remote::wake(tag, task),
+        },
+    );
 }

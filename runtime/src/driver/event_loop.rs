@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::host::Host;
 use super::{Builder, phases, turn};
 use crate::core::handle::Handle;
-use crate::core::probe::{Note, Span};
+use crate::core::probe::Note;
 use crate::core::{Core, Presence, Profile, context, root};
 use crate::ground::instant::Instant;
 use crate::ground::selector::Reach;
@@ -111,13 +111,7 @@ impl EventLoop {
             return f();
         }
         let location = Location::caller();
-        self.inside("enter", |core| {
-            core.span(Span::Callback(location), || {
-                let result = f();
-                core.checkpoint();
-                result
-            })
-        })
+        self.inside("enter", |core| core.run_entry(location, f))
     }
 
     /// Takes one step, for callers who own the outer loop: at most one task, one frame and one

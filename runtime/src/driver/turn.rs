@@ -7,7 +7,7 @@ use crate::ground::selector::Reach;
 use crate::idle;
 
 /// Turns the loop once, unless `is_over` ends the turn early. It sleeps no later than `limit`.
-#[inline]
+#[inline(always)]
 pub fn turn(core: &Core, limit: Instant, is_over: &impl Fn() -> bool) {
     core.run_next_task(reach(core)); // And the microtask checkpoint after it.
     if is_over() {

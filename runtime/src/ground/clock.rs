@@ -45,6 +45,7 @@ impl Clock {
     }
 
     /// The exact time, which later estimates count from.
+    #[inline(never)]
     pub fn synchronize(&self) -> Instant {
         match self {
             Clock::Real(clock) => clock.synchronize(),
@@ -97,7 +98,7 @@ impl RealClock {
         // the caller synchronize, where a stalled estimate would hold up every timer.
         let counts = self.counter.raw().wrapping_sub(self.anchor_count.get());
         let nanos = (u128::from(counts) * u128::from(self.scale)) >> FRACTION_BITS;
-        self.anchor_time.get().plus_nanos(nanos as u64)
+        self.anchor_time.get().wrapping_plus_nanos(nanos as u64)
     }
 }
 
@@ -134,6 +135,7 @@ impl VirtualClock {
         }
     }
 
+    #[cold]
     fn query(&self) -> Instant {
         if self.queries.get() < QUERIES_BEFORE_CREEP {
             self.queries.set(self.queries.get() + 1);

@@ -77,6 +77,12 @@ impl Instant {
         Instant::from_nanos(self.0.saturating_add(nanos))
     }
 
+    /// Only for an estimate, which is checked if it is far out.
+    #[inline]
+    pub(crate) fn wrapping_plus_nanos(self, nanos: u64) -> Instant {
+        Instant(self.0.wrapping_add(nanos))
+    }
+
     pub(crate) fn unless_never(self) -> Option<Instant> {
         (self < Self::NEVER).then_some(self)
     }

@@ -39,8 +39,9 @@ pub struct SlowTask {
     pub priority: Priority,
     /// When it began.
     pub start: Instant,
-    /// How long it was queued. That is exact while anything observes; otherwise it counts from the
-    /// start of the task that queued it.
+    /// How long it had been ready. While anything observes, that counts from the wake, the post or
+    /// the timer's deadline. Otherwise it counts from the start of the task that queued it, or from
+    /// when the loop took it in.
     pub waited: Duration,
     /// How long it ran.
     pub ran: Duration,

@@ -131,7 +131,7 @@ impl Probe for Monitor {
         match (span, &self.wait_times) {
             (Span::Microtask(_, location), _) => microtask = Some((location, core.clock.now())),
             (Span::Task(task), Some(waits)) => {
-                waits.borrow_mut().record(task.priority, task.age.waited_until(core.now.get()));
+                waits.borrow_mut().record(task.priority, task.waited_until(core.now.get()));
             }
             _ => {}
         }
@@ -168,7 +168,10 @@ impl Probe for Monitor {
             || self.watchdog.borrow().is_some()
             || self.timeline.borrow().is_some();
         let least = self.reporter.borrow().least_of_interest();
-        core.probe.ask_for(wants_spans, if self.is_tracing.get() { Duration::ZERO } else { least });
+        core.set_probe_interest(
+            wants_spans,
+            if self.is_tracing.get() { Duration::ZERO } else { least },
+        );
     }
 
     fn finish(&self, core: &Core) {

@@ -90,7 +90,7 @@ impl Reporter {
             queue: info.queue.name.to_string(),
             priority: info.priority,
             start,
-            waited: info.age.waited_until(start),
+            waited: info.waited_until(start),
             ran,
             callbacks: self.callbacks_since(start),
         };

@@ -20,11 +20,11 @@ pub fn enter(core: &Core, span: Span<'_>) -> Option<EnteredSpan> {
             name = task.name.as_deref(),
             queue = &*task.queue.name,
             priority = ?task.priority,
-            waited_us = task.age.waited_until(core.now.get()).as_micros() as u64,
+            waited_us = task.waited_until(core.now.get()).as_micros() as u64,
         ),
         Span::Callback(location) => trace_span!(target: "frameloop", "callback", %location),
         Span::Checkpoint => trace_span!(target: "frameloop", "checkpoint"),
-        Span::Microtask(..) => return None,
+        Span::Microtask(..) | Span::Resumed(_) => return None,
         Span::Frame => trace_span!(target: "frameloop", "frame"),
         Span::Phase(phase) => trace_span!(target: "frameloop", "frame_phase", ?phase),
     };

@@ -77,6 +77,7 @@ impl Timeline {
         let (category, (name, args)) = match span {
             Span::Task(task) => ("task", self.begin_task(task, start)),
             Span::Callback(location) => ("callback", located("Callback", location)),
+            Span::Resumed(name) => ("callback", (name.to_owned(), json!({}))),
             Span::Checkpoint => ("checkpoint", ("Run microtasks".to_owned(), json!({}))),
             Span::Microtask(Kind::Microtask, at) => ("microtask", located("Microtask", at)),
             Span::Microtask(Kind::Tick, at) => ("microtask", located("Tick", at)),
@@ -163,7 +164,7 @@ impl Timeline {
             "location": task.location.to_string(),
             "queue": &*task.queue.name,
             "priority": format!("{:?}", task.priority),
-            "waited_us": task.age.waited_until(start).as_micros() as u64,
+            "waited_us": task.waited_until(start).as_micros() as u64,
         });
         (task.name.as_deref().map_or_else(unnamed, str::to_owned), args)
     }

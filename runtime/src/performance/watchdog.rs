@@ -126,6 +126,10 @@ impl Watchdog {
                 Some(location)
             }
             Span::Callback(location) => Some(location),
+            Span::Resumed(name) => {
+                activity.name = Some(name.to_owned());
+                None
+            }
             Span::Checkpoint | Span::Frame | Span::Phase(_) => None,
         };
         activity.open.push(Open { since: Instant::real_now(), location, latest_link: None });

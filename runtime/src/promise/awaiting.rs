@@ -94,7 +94,7 @@ fn make_dormant(core: &Core) {
     let mut table = core.table.borrow_mut();
     if let Some(task) = core.running.get()
         && table.slot(task.index).role() == Role::Future
-        && !table.selector.is_queued(task.index)
+        && !table.slot(task.index).is_queued()
     {
         table.set_role(task.index, Role::Dormant);
     }

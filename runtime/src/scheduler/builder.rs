@@ -136,6 +136,7 @@ impl TaskBuilder {
             let placement = self.placement(core);
             let is_refused = placement.scope.refusal().is_some();
             let task = core.place_task(body, Role::Future, placement, location);
+            core.table.borrow_mut().slot(task.index).hold_handle();
             let handle = JoinHandle::new(core, task);
             if is_refused {
                 core.abort_task(task.index);

@@ -4,17 +4,17 @@
 //! use. What else competes at a level is kept sorted by age in `rivals`: the head of each enabled
 //! app-made queue, and each task that was moved there and kept its age.
 
+mod fifo;
 mod level;
-mod list;
 mod starvation;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU64;
 use std::time::Duration;
 
+use fifo::Fifo;
+pub use fifo::Place;
 pub use level::Track;
 use level::{Level, Levels};
-use list::{Links, List};
 use starvation::StarvationGuard;
 
 use super::instant::Instant;
@@ -25,12 +25,11 @@ use super::priority::Priority;
 /// An age is the time in nanoseconds, pushed on just enough to be unique, so one number gives both
 /// the order and how long the task waited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Age(NonZeroU64);
+pub struct Age(u64);
 
 impl Age {
-    /// Rounded to microseconds, which hides the nanoseconds added for uniqueness.
-    pub fn waited_until(self, now: Instant) -> Duration {
-        Duration::from_micros((now.as_nanos().saturating_sub(self.0.get()) + 500) / 1_000)
+    pub fn time(self) -> Instant {
+        Instant::from_nanos(self.0)
     }
 }
 
@@ -78,6 +77,17 @@ impl LaneId {
     fn index(self) -> usize {
         self.0 as usize
     }
+
+    /// A built-in lane's number, which fits in four bits.
+    #[inline]
+    pub fn to_small(self) -> Option<u8> {
+        self.queue().is_built_in().then_some(self.0 as u8)
+    }
+
+    #[inline]
+    pub fn from_small(number: u8) -> Option<LaneId> {
+        Some(LaneId(number.into())).filter(|lane| lane.queue().is_built_in())
+    }
 }
 
 /// How far down the priorities a selection may go.
@@ -101,41 +111,47 @@ impl Reach {
 }
 
 struct Lane {
-    list: List,
-    /// The tasks in the list, and those moved to this lane.
-    depth: u32,
+    fifo: Fifo,
+    /// The tasks that were moved to this lane, and so are not in `fifo`, with the ages they kept.
+    moved: BTreeMap<u32, Age>,
     level: Level,
     enabled: bool,
 }
 
 impl Lane {
     fn new(priority: Priority, track: Track) -> Lane {
-        Lane { list: List::EMPTY, depth: 0, level: Level::new(priority, track), enabled: true }
+        let level = Level::new(priority, track);
+        Lane { fifo: Fifo::default(), moved: BTreeMap::new(), level, enabled: true }
     }
 }
 
+/// A task that has been taken out to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pick {
+    pub task: u32,
+    pub age: Age,
+}
+
 pub struct Selector {
-    links: Links,
     lanes: Vec<Lane>,
     free_queues: Vec<QueueId>,
     rivals: [BTreeMap<Age, (u32, LaneId)>; Level::COUNT],
     /// The levels that have a task to run, and those of them that have rivals.
     runnable: Levels,
     contested: Levels,
-    next_age: NonZeroU64,
+    last_age: Age,
     guard: StarvationGuard,
 }
 
 impl Selector {
     pub fn new(starvation_limit: Option<Duration>) -> Selector {
         let mut selector = Selector {
-            links: Links::default(),
             lanes: Vec::new(),
             free_queues: Vec::new(),
             rivals: Default::default(),
             runnable: Levels::default(),
             contested: Levels::default(),
-            next_age: NonZeroU64::MIN,
+            last_age: Age(0),
             guard: StarvationGuard::new(starvation_limit),
         };
         for priority in Priority::ALL {
@@ -144,99 +160,83 @@ impl Selector {
         selector
     }
 
-    /// Must come before anything else that names `task`.
-    #[inline]
-    pub fn introduce(&mut self, task: u32) {
-        self.links.make_room_for(task);
-    }
-
     /// An age that is younger than every task queued so far.
     #[inline]
     pub fn new_age(&mut self, now: Instant) -> Age {
-        let age = self.next_age.max(NonZeroU64::new(now.as_nanos()).unwrap_or(self.next_age));
-        self.next_age = age.saturating_add(1);
-        Age(age)
+        self.last_age = Age(now.as_nanos().max(self.last_age.0 + 1));
+        self.last_age
     }
 
-    #[inline]
-    pub fn is_queued(&self, task: u32) -> bool {
-        self.links.age(task).is_some()
+    pub fn last_age(&self) -> Age {
+        self.last_age
     }
 
     /// Queues a task that is not queued.
-    #[inline]
-    pub fn push(&mut self, task: u32, id: LaneId, now: Instant) {
+    #[inline(always)]
+    pub fn push(&mut self, task: u32, id: LaneId, now: Instant) -> Place {
         let age = self.new_age(now);
         let lane = &mut self.lanes[id.index()];
-        let was_empty = lane.list.is_empty();
-        lane.list.push_back(&mut self.links, task, age);
-        lane.depth += 1;
+        let place = lane.fifo.push_back(task, age);
         if id.queue().is_built_in() {
             self.runnable.insert(lane.level);
-        } else if was_empty {
+        } else if lane.fifo.len() == 1 {
             self.offer_head(id);
         }
+        place
     }
 
     /// Takes the task that should run next.
-    #[inline]
-    pub fn pop(&mut self, reach: Reach, now: Instant) -> Option<(Age, u32)> {
+    #[inline(always)]
+    pub fn pop(&mut self, reach: Reach, now: Instant) -> Option<Pick> {
         let top = self.runnable.within(reach.levels()).highest()?;
         let level = self.guard.choose(top, self.runnable, reach, now);
         if self.contested.contains(level) {
             return self.pop_contested(level);
         }
-        let lane = &mut self.lanes[level.index()];
-        let oldest = lane.list.pop_front(&mut self.links);
-        lane.depth -= 1;
-        if lane.list.is_empty() {
+        let fifo = &mut self.lanes[level.index()].fifo;
+        let (age, task) = fifo.pop_front()?;
+        if fifo.is_empty() {
             self.runnable.remove(level);
         }
-        oldest
+        Some(Pick { task, age })
     }
 
-    fn pop_contested(&mut self, level: Level) -> Option<(Age, u32)> {
-        let (age, task, lane) = self.oldest_at(level)?;
-        self.remove(task, lane);
-        Some((age, task))
+    #[inline(never)]
+    fn pop_contested(&mut self, level: Level) -> Option<Pick> {
+        let (age, task, id) = self.oldest_at(level)?;
+        let lane = &mut self.lanes[id.index()];
+        if lane.moved.remove(&task).is_none() {
+            lane.fifo.pop_front();
+        }
+        self.withdrawn(id, age);
+        Some(Pick { task, age })
     }
 
     /// Takes the oldest task of a queue, enabled or not, unless it is younger than `fence`.
-    pub fn pop_from(&mut self, queue: QueueId, fence: Age) -> Option<(Age, u32)> {
-        let lane = queue.lane(Track::Ordinary);
-        let front = self.lanes[lane.index()].list.front(&self.links);
-        let (age, task) = front.filter(|&(age, _)| age < fence)?;
-        self.remove(task, lane);
-        Some((age, task))
+    pub fn pop_from(&mut self, queue: QueueId, fence: Age) -> Option<Pick> {
+        let id = queue.lane(Track::Ordinary);
+        let fifo = &mut self.lanes[id.index()].fifo;
+        let (age, task) = fifo.front().filter(|&(age, _)| age < fence)?;
+        fifo.pop_front();
+        self.withdrawn(id, age);
+        Some(Pick { task, age })
     }
 
-    /// Takes `task` out of `id`, and returns the age it had if it was queued.
-    pub fn remove(&mut self, task: u32, id: LaneId) -> Option<Age> {
-        let age = self.links.age(task)?;
+    /// Takes a queued task out of its lane, and returns the age it had.
+    pub fn remove(&mut self, task: u32, id: LaneId, place: Place) -> Option<Age> {
         let lane = &mut self.lanes[id.index()];
-        let level = lane.level;
-        let was_rival = self.rivals[level.index()].remove(&age).is_some();
-        lane.depth -= 1;
-        if was_rival && id.queue().is_built_in() {
-            self.links.set_age(task, None);
-        } else {
-            lane.list.remove(&mut self.links, task);
-            if was_rival {
-                self.offer_head(id);
-            }
-        }
-        self.review(level);
+        let age = lane.moved.remove(&task).or_else(|| lane.fifo.remove(task, place))?;
+        self.withdrawn(id, age);
         Some(age)
     }
 
-    /// If `task` is queued, moves it to a built-in lane. It keeps its age.
-    pub fn relocate(&mut self, task: u32, from: LaneId, to: LaneId) {
+    /// Moves a queued task to a built-in lane. It keeps its age.
+    pub fn relocate(&mut self, task: u32, from: LaneId, place: Place, to: LaneId) {
         debug_assert!(to.queue().is_built_in());
-        let Some(age) = self.remove(task, from) else { return };
+        let Some(age) = self.remove(task, from, place) else { return };
         let lane = &mut self.lanes[to.index()];
         let level = lane.level;
-        lane.depth += 1;
-        self.links.set_age(task, Some(age));
+        lane.moved.insert(task, age);
         self.rivals[level.index()].insert(age, (task, to));
         self.review(level);
     }
@@ -281,7 +281,8 @@ impl Selector {
     }
 
     pub fn depth(&self, queue: QueueId) -> usize {
-        queue.lanes().iter().map(|(id, _)| self.lanes[id.index()].depth as usize).sum()
+        let lanes = queue.lanes().map(|(id, _)| &self.lanes[id.index()]);
+        lanes.iter().map(|lane| lane.fifo.len() + lane.moved.len()).sum()
     }
 
     pub fn set_priority(&mut self, queue: QueueId, priority: Priority) {
@@ -297,7 +298,7 @@ impl Selector {
         for (id, track) in queue.lanes() {
             let lane = &mut self.lanes[id.index()];
             let old_level = lane.level;
-            if let Some((age, _)) = lane.list.front(&self.links) {
+            if let Some((age, _)) = lane.fifo.front() {
                 self.rivals[old_level.index()].remove(&age);
             }
             change(lane, track);
@@ -308,17 +309,26 @@ impl Selector {
 
     fn oldest_at(&self, level: Level) -> Option<(Age, u32, LaneId)> {
         let own_lane = LaneId(level.index() as u32);
-        let own = self.lanes[level.index()].list.front(&self.links);
-        let own = own.map(|(age, task)| (age, task, own_lane));
+        let own = self.lanes[level.index()].fifo.front().map(|(age, task)| (age, task, own_lane));
         let rival = self.rivals[level.index()].first_key_value();
         let rival = rival.map(|(&age, &(task, lane))| (age, task, lane));
         own.into_iter().chain(rival).min_by_key(|&(age, ..)| age)
     }
 
+    /// The task of this age has left the lane.
+    fn withdrawn(&mut self, id: LaneId, age: Age) {
+        let level = self.lanes[id.index()].level;
+        if self.rivals[level.index()].remove(&age).is_some() && !id.queue().is_built_in() {
+            self.offer_head(id);
+        }
+        self.review(level);
+    }
+
     /// Enters the head of an app-made lane in the contest at its level.
+    #[inline(never)]
     fn offer_head(&mut self, id: LaneId) {
-        let Lane { list, level, enabled, .. } = self.lanes[id.index()];
-        if enabled && let Some((age, task)) = list.front(&self.links) {
+        let Lane { ref fifo, level, enabled, .. } = self.lanes[id.index()];
+        if enabled && let Some((age, task)) = fifo.front() {
             self.rivals[level.index()].insert(age, (task, id));
             self.review(level);
         }
@@ -332,7 +342,7 @@ impl Selector {
             return;
         }
         self.contested.remove(level);
-        if self.lanes[level.index()].list.is_empty() {
+        if self.lanes[level.index()].fifo.is_empty() {
             self.runnable.remove(level);
             self.guard.forget(level);
         }

@@ -42,6 +42,7 @@ impl StarvationGuard {
         self.passed.remove(level);
     }
 
+    #[inline(never)]
     fn choose_among(&mut self, top: Level, waiting: Levels, reach: Reach, now: Instant) -> Level {
         self.passed = self.passed.within(waiting);
         match top.priority() {
