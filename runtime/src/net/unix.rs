@@ -183,7 +183,9 @@ impl UnixDatagram {
                 // No event says when a socket that we are not connected to has room again.
                 let send = |socket: &net::UnixDatagram| match socket.send_to(datagram, &path) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
-                    result => result.map(Some),
+                    result => {
+                        result.map(Some).map_err(|error| explain("send to", path.display(), error))
+                    }
                 };
                 match Operation::when_ready(&self.0, Direction::Write, send).await? {
                     Some(count) => return Ok(count),

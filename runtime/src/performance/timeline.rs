@@ -9,7 +9,7 @@ use std::{process, thread};
 
 use serde_json::{Value, json};
 
-use super::entry::Entry;
+use super::entry::{Entry, Measure};
 use super::trace_file::TraceFile;
 use crate::core::ids::TaskId;
 use crate::core::microtasks::Kind;
@@ -19,11 +19,25 @@ use crate::ground::instant::Instant;
 
 const FLUSH_AT_BYTES: usize = 64 * 1024;
 
-/// An idle period overlaps tasks without holding them, so those get a track of their own.
+/// Idle periods and measures overlap tasks without holding them, so they get tracks of their own.
 #[derive(Clone, Copy)]
 enum Track {
     Main,
     Idle,
+    /// Measures that overlap each other go on different ones.
+    Measures(usize),
+}
+
+const TRACKS_PER_LOOP: usize = 64;
+
+impl Track {
+    fn number(self) -> u64 {
+        match self {
+            Track::Main => 1,
+            Track::Idle => 2,
+            Track::Measures(row) => 3 + row as u64,
+        }
+    }
 }
 
 /// A span that is written once its end is known.
@@ -41,6 +55,8 @@ pub struct Timeline {
     loop_number: u64,
     thread_name: String,
     has_idle_track: bool,
+    /// For each track of measures, when its last one ended.
+    measures_end: Vec<Instant>,
     open: Vec<Slice>,
     /// When each task was last posted from within a slice, by its slot. The arrow is written when
     /// the task runs, so that a cancelled one leaves none dangling.
@@ -57,6 +73,7 @@ impl Timeline {
             loop_number: core.id.0,
             thread_name: thread::current().name().unwrap_or("loop").to_owned(),
             has_idle_track: false,
+            measures_end: Vec::new(),
             open: Vec::new(),
             posts: HashMap::new(),
             last_id: 0,
@@ -116,27 +133,33 @@ impl Timeline {
         }
     }
 
-    /// DevTools shows this category in its Timings track.
     pub fn entry(&mut self, entry: &Entry) {
-        const USER_TIMING: &str = "blink.user_timing";
         match entry {
-            Entry::Mark(mark) => self.write_instant(&mark.name, USER_TIMING, mark.time, &json!({})),
-            Entry::Measure(measure) => {
-                let id = format!(r#""id2":{{"local":"{:#x}"}}"#, self.next_id());
-                for (phase, time) in [('b', measure.start), ('e', measure.start + measure.duration)]
-                {
-                    self.write(
-                        Track::Main,
-                        phase,
-                        (&measure.name, USER_TIMING),
-                        time,
-                        &id,
-                        &json!({}),
-                    );
-                }
+            Entry::Mark(mark) => self.write_instant(&mark.name, "mark", mark.time, &json!({})),
+            Entry::Measure(Measure { name, start, duration }) => {
+                let track = self.track_for_measure(*start, *start + *duration);
+                let slice = Slice {
+                    start: *start,
+                    name: name.clone(),
+                    category: "measure",
+                    args: json!({}),
+                };
+                self.write_slice(track, &slice, *start + *duration);
             }
             _ => {}
         }
+    }
+
+    /// The first track that is free from `start` on, or the last if there can be no more.
+    fn track_for_measure(&mut self, start: Instant, end: Instant) -> Track {
+        let free = self.measures_end.iter().position(|&last_end| last_end <= start);
+        let row = free.unwrap_or(self.measures_end.len().min(TRACKS_PER_LOOP - 3));
+        if row == self.measures_end.len() {
+            self.measures_end.push(end);
+            self.name_track(Track::Measures(row), format!("{}: measures", self.thread_name));
+        }
+        self.measures_end[row] = end;
+        Track::Measures(row)
     }
 
     pub fn is_full(&self) -> bool {
@@ -150,13 +173,15 @@ impl Timeline {
     fn begin_task(&mut self, task: &TaskInfo, start: Instant) -> (String, Value) {
         let post = task.id.and_then(|id| self.posts.remove(&id.index).filter(|post| post.0 == id));
         if let Some((_, posted_at)) = post {
+            // DevTools ties each end of an arrow to an event of the same time and category.
+            self.write_instant("Post", "task", posted_at, &json!({}));
             let id = self.next_id();
             let ends = [
                 ('s', posted_at, format!(r#""id":{id}"#)),
                 ('f', start, format!(r#""id":{id},"bp":"e""#)),
             ];
             for (phase, time, fields) in ends {
-                self.write(Track::Main, phase, ("Post", "flow"), time, &fields, &json!({}));
+                self.write(Track::Main, phase, ("Post", "task"), time, &fields, &json!({}));
             }
         }
         let unnamed = || format!("Task {}", short(task.location));
@@ -200,7 +225,8 @@ impl Timeline {
         args: &Value,
     ) {
         let (name, time) = (Value::from(name), microseconds(time.since_epoch()));
-        let (process, track) = (self.process, 2 * self.loop_number + 1 + track as u64);
+        let (process, track) =
+            (self.process, self.loop_number * TRACKS_PER_LOOP as u64 + track.number());
         // Writing to a `Vec` cannot fail.
         let _ = write!(
             self.buffer,

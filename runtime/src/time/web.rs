@@ -144,6 +144,7 @@ impl Timer {
 
     /// An interval re-arms before its callback, and the callback's microtasks keep its level.
     fn fire_as_chromium(&mut self, core: &Core, ticket: &Ticket, f: &mut dyn FnMut()) {
+        let nesting = self.nesting;
         if self.kind == Kind::Interval {
             let previous = self.clamped_delay(core);
             self.nesting = self.nesting.saturating_add(1);
@@ -153,7 +154,7 @@ impl Timer {
             self.due = next_on_grid(grid, period, now + period / 20);
             schedule(core, ticket, period, self.due);
         }
-        self.timers.nesting.set(self.nesting);
+        self.timers.nesting.set(nesting);
         core.isolate(self.location, f);
         core.checkpoint();
         self.timers.nesting.set(0);
