@@ -52,9 +52,15 @@ pub struct Trace {
 impl Trace {
     /// Fails unless the file is JSON, its slices nest and its arrows pair up.
     pub fn read(path: &Path) -> Trace {
+        let trace = Trace::read_unfinished(path);
+        trace.arrows();
+        trace
+    }
+
+    /// For a file that may stop within a task, whose arrow is written before its slice.
+    pub fn read_unfinished(path: &Path) -> Trace {
         let trace: Trace = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
         trace.assert_slices_nest();
-        trace.arrows();
         trace
     }
 

@@ -32,7 +32,7 @@ fn with_variable(program: fn()) -> (Output, Trace) {
             program();
         },
     );
-    (output, Trace::read(&path))
+    (output, Trace::read_unfinished(&path))
 }
 
 fn leave_mark(path: &Path, name: &str) {
@@ -79,7 +79,7 @@ fn a_loop_that_never_sleeps_still_streams() {
         for _ in 0..TASKS {
             yield_now().await;
         }
-        let written = Trace::read(&path).slices().len();
+        let written = Trace::read_unfinished(&path).slices().len();
         assert!(written > TASKS - 500, "only {written} are written");
     });
 }
