@@ -1,0 +1,123 @@
+//! The ops that make promises.
+
+use std::rc::Rc;
+
+use frameloop::promise::{Promise, Resolution};
+use frameloop::scheduler::{self, TaskBuilder};
+
+use super::{Call, Completion, Script, no_value};
+use crate::conformance::Fault;
+use crate::conformance::names::{Entry, Reason, TextPromise};
+use crate::conformance::scenario::{Body, Combinator, Name, Op, PostTask};
+
+pub(super) fn new(value: &Option<String>, reason: &Option<String>) -> Entry {
+    match (value, reason) {
+        (Some(value), _) => Entry::Promise(Promise::resolved(value.clone())),
+        (_, Some(reason)) => Entry::Promise(Promise::rejected(Reason(reason.clone()))),
+        (None, None) => {
+            let (promise, resolver) = Promise::pending();
+            Entry::Deferred(promise, resolver)
+        }
+    }
+}
+
+/// Converts the promise's types with `on_settled`, since `then` would add a microtask.
+pub(super) fn yield_to_higher() -> TextPromise {
+    let (promise, resolver) = Promise::pending();
+    scheduler::yield_to_higher().on_settled(move |outcome| {
+        resolver.settle(outcome.map(|()| String::new()).map_err(Reason::from));
+    });
+    promise
+}
+
+impl Script {
+    pub(super) fn value_or_promise(
+        &self,
+        value: &Option<String>,
+        promise: &Option<Name>,
+    ) -> Result<Completion, Fault> {
+        Ok(match promise {
+            Some(name) => Resolution::Adopt(self.names.promise(name)?),
+            None => Resolution::Fulfill(value.clone().unwrap_or_default()),
+        })
+    }
+
+    pub(super) fn then(
+        self: &Rc<Self>,
+        promise: &str,
+        fulfilled: &Option<Body>,
+        rejected: &Option<Body>,
+    ) -> Result<TextPromise, Fault> {
+        let [fulfilled, rejected] =
+            [fulfilled, rejected].map(|body| body.as_ref().map(|body| self.function(body)));
+        Ok(self.names.promise(promise)?.then_result(|outcome| {
+            match (outcome, fulfilled, rejected) {
+                (Ok(value), Some(handler), _) | (Err(Reason(value)), _, Some(handler)) => {
+                    handler(value)
+                }
+                (outcome, ..) => outcome.into(),
+            }
+        }))
+    }
+
+    pub(super) fn combine(&self, kind: Combinator, names: &[Name]) -> Result<TextPromise, Fault> {
+        let promises = names.iter().map(|name| self.names.promise(name));
+        let promises = promises.collect::<Result<Vec<_>, _>>()?;
+        Ok(match kind {
+            Combinator::Race => Promise::race(promises),
+            Combinator::All => Promise::all(promises).then(|values| Ok(values.join(","))),
+            Combinator::AllSettled => Promise::all_settled(promises).then(|outcomes| {
+                let signed = outcomes.into_iter().map(|outcome| match outcome {
+                    Ok(value) => format!("+{value}"),
+                    Err(Reason(reason)) => format!("-{reason}"),
+                });
+                Ok(signed.collect::<Vec<_>>().join(","))
+            }),
+            Combinator::Any => Promise::any(promises).then_result(|outcome| {
+                outcome.map_err(|reasons| {
+                    let texts: Vec<_> = reasons.into_iter().map(|Reason(text)| text).collect();
+                    Reason(texts.join(","))
+                })
+            }),
+        })
+    }
+
+    pub(super) fn call_async(self: &Rc<Self>, body: &Body) -> TextPromise {
+        let (script, body) = (self.clone(), body.clone());
+        Promise::from_async(async move {
+            script.run_async_body(&body).await.unwrap_or_else(|fault| script.abandon(fault))
+        })
+    }
+
+    async fn run_async_body(self: &Rc<Self>, body: &[Op]) -> Result<Completion, Fault> {
+        let mut call = Call::default();
+        for op in body {
+            if let Op::Await { promise, catch } = op {
+                let promise = match promise {
+                    Some(name) => self.names.promise(name)?,
+                    None => Promise::resolved(String::new()),
+                };
+                call.value = match promise.await {
+                    Ok(value) => value,
+                    Err(Reason(reason)) if *catch => reason,
+                    Err(reason) => return Ok(Resolution::Reject(reason)),
+                };
+            } else if let Some(completion) = self.step(op, &mut call) {
+                return Ok(completion);
+            }
+        }
+        Ok(no_value())
+    }
+
+    pub(super) fn post(self: &Rc<Self>, task: &PostTask) -> Result<TextPromise, Fault> {
+        let mut builder = TaskBuilder::new().delay(task.delay.duration());
+        if let Some(priority) = task.priority {
+            builder = builder.priority(priority.into());
+        }
+        if let Some(controller) = &task.controller {
+            builder = builder.task_signal(self.names.controller(controller)?.signal());
+        }
+        let function = self.function(&task.body);
+        Ok(builder.post_resolving(move || function(String::new())))
+    }
+}
