@@ -163,6 +163,46 @@ fn the_real_clock_times_a_blocking_call() {
 }
 
 #[test]
+fn a_timers_wait_counts_from_its_deadline() {
+    let entries = observed(|| {
+        time::set_timeout(ms(10), || work(50));
+        spawn(async {
+            time::sleep(ms(30)).await;
+            work(50);
+        });
+        post(|| work(80));
+    });
+    let waits: Vec<_> = long_tasks(&entries).iter().map(|task| task.waited).collect();
+    assert_eq!(waits, [ms(0), ms(70), ms(100)]);
+}
+
+#[test]
+#[ignore = "a known bug: the wait counts from a deadline in the past"]
+fn a_wait_does_not_begin_before_the_timer_was_set() {
+    let entries = observed(|| {
+        spawn(async {
+            time::sleep_until(Instant::now() - ms(5000)).await;
+            work(50);
+        });
+    });
+    assert_eq!(long_tasks(&entries)[0].waited, ms(0));
+}
+
+#[test]
+fn another_threads_post_waits_from_when_it_was_sent() {
+    let entries = observed_in(EventLoop::builder().long_task_threshold(ms(1)), || {
+        let handle = frameloop::Handle::current();
+        let send = move || handle.post_task(Priority::Input, || thread::sleep(ms(2))).unwrap();
+        post(|| {
+            thread::spawn(send).join().unwrap();
+            thread::sleep(ms(30));
+        });
+    });
+    let input = long_tasks(&entries).into_iter().find(|task| task.priority == Priority::Input);
+    assert!(input.unwrap().waited >= ms(29), "{input:?}");
+}
+
+#[test]
 fn a_long_frame_has_its_phases_in_order_and_its_callbacks() {
     let entries = observed(|| {
         frame::set_renderer(SlowRenderer);

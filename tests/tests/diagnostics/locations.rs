@@ -137,6 +137,13 @@ fn the_future_of_block_on() {
     assert_blames_the_mark(&event_loop.enter(performance::entries), task);
 }
 
+#[test]
+fn a_hosts_callback() {
+    let event_loop = virtual_loop();
+    event_loop.enter(|| slow());
+    assert_blames_the_mark(&event_loop.enter(performance::entries), task);
+}
+
 fn fulfilled() -> Promise<(), ()> {
     Promise::resolved(())
 }

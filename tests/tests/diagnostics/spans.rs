@@ -43,7 +43,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Outline {
     }
 }
 
-/// `expected` starts with the span of the `enter` that calls `script`, if spans are on.
+/// `expected` starts with the span and the end of the `enter` that calls `script`, if spans are on.
 #[track_caller]
 fn assert_outline(level: Level, script: fn(), expected: &[&str]) {
     let child = || {
@@ -70,6 +70,7 @@ fn a_task_holds_its_checkpoint_and_the_apps_events() {
     };
     let expected = [
         "callback location=HERE",
+        "task_ran location=HERE ran_us=0",
         r#"task location=HERE queue="default" priority=UserVisible waited_us=0"#,
         "task_ran location=HERE ran_us=3000",
         r#"task location=HERE name="scan" queue="indexing" priority=Background waited_us=3000"#,
@@ -89,6 +90,7 @@ fn a_frame_holds_its_phases_and_they_their_callbacks() {
     };
     let expected = [
         "callback location=HERE",
+        "task_ran location=HERE ran_us=25000",
         "vsync missed=1",
         "frame",
         "  frame_phase phase=Input",
@@ -112,6 +114,7 @@ fn an_idle_period_is_told_of_when_it_has_ended() {
     let timer = r#"task location=HERE queue="default" priority=UserVisible waited_us=0"#;
     let expected = [
         "callback location=HERE",
+        "task_ran location=HERE ran_us=0",
         r#"task location=HERE queue="default" priority=Idle waited_us=0"#,
         "task_ran location=HERE ran_us=1000",
         timer,

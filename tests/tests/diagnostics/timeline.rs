@@ -109,18 +109,41 @@ fn arrows_lead_from_post_to_run_and_cancelled_work_has_none() {
 }
 
 #[test]
-fn marks_and_measures_are_user_timings() {
+fn measures_that_straddle_each_other_get_a_track_each() {
     let trace = Trace::of(strict_builder(), || {
-        let start = performance::mark("opened");
-        time::set_timeout(ms(25), move || {
-            performance::measure("loading", start);
+        let opened = performance::mark("opened");
+        work(10);
+        let shown = time::Instant::now();
+        work(5);
+        performance::measure("loading", opened);
+        let loaded = time::Instant::now();
+        work(20);
+        performance::measure("saving", loaded);
+        performance::measure("showing", shown);
+    });
+    let mark = trace.the("opened");
+    let measures @ [loading, saving, showing] =
+        ["loading", "saving", "showing"].map(|name| trace.the(name));
+    assert_eq!((&*mark.cat, mark.ph, mark.start()), ("mark", 'I', loading.start()));
+    assert_eq!(measures.map(Event::milliseconds), [15, 20, 25]);
+    assert!(loading.tid == saving.tid && loading.tid != showing.tid);
+    for measure in measures {
+        assert_eq!(trace.track_of(measure), format!("{}: measures", trace.track_of(mark)));
+    }
+}
+
+#[test]
+fn a_named_future_keeps_its_name_inside_a_frame() {
+    let trace = Trace::of(strict_builder(), || {
+        named("animation").spawn(async {
+            frame::next_frame().await;
+            work(3);
         });
     });
-    let (mark, measure) = (trace.the("opened"), trace.all("loading"));
-    let [begin, end] = measure[..] else { panic!("{measure:?}") };
-    assert_eq!([&mark.cat, &begin.cat, &end.cat], ["blink.user_timing"; 3]);
-    assert_eq!((begin.ph, end.ph, &begin.id), ('b', 'e', &end.id));
-    assert_eq!((begin.start(), end.start()), (mark.start(), mark.start() + 25_000_000));
+    assert_eq!(
+        outline(&trace),
+        ["Update 3", "  AnimationFrames 3", "    Callback 3", "      animation 3"]
+    );
 }
 
 #[test]
@@ -135,8 +158,8 @@ fn hostile_names_stay_text() {
     let thread = std::thread::Builder::new().name(NAME.to_owned());
     let trace = thread.spawn(script).unwrap().join().unwrap();
     let events = trace.all(NAME);
-    assert_eq!(events.len(), 4);
-    let task = events.iter().find(|event| event.ph == 'X').unwrap();
+    assert_eq!(events.len(), 3);
+    let task = events.iter().find(|event| event.cat == "task").unwrap();
     assert_eq!((task.args["queue"].as_str(), trace.track_of(task)), (Some(NAME), NAME));
 }
 

@@ -1,6 +1,6 @@
 //! Reading a trace file, and checking what holds for every one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -18,7 +18,6 @@ pub struct Event {
     ts: f64,
     #[serde(default)]
     dur: f64,
-    #[serde(alias = "id2")]
     pub id: Option<Value>,
     #[serde(default)]
     pub args: Value,
@@ -104,12 +103,17 @@ impl Trace {
             ends.entry(end.id.as_ref().unwrap().to_string()).or_default().push(end);
         }
         let slices = self.slices();
+        // DevTools ties an end only to an event of the same time, track and category.
+        let anchor = |event: &Event| (event.start(), event.tid, event.cat.clone());
+        let anchors = self.events.iter().filter(|event| matches!(event.ph, 'X' | 'I'));
+        let anchors: HashSet<_> = anchors.map(anchor).collect();
         let pair = |ends: Vec<_>| {
             let [tail, head]: [&Event; 2] = ends.try_into().expect("an arrow has two ends");
             assert_eq!((tail.ph, &tail.name, &tail.cat), ('s', &head.name, &head.cat));
             assert!(head.ph == 'f' && tail.start() <= head.start(), "{tail:?} {head:?}");
             for end in [tail, head] {
                 assert!(slices.iter().any(|slice| slice.holds(end)), "{end:?} dangles");
+                assert!(anchors.contains(&anchor(end)), "{end:?} has no anchor");
             }
             [tail, head]
         };

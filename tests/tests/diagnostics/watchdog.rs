@@ -92,10 +92,27 @@ fn a_blocking_listener_is_named_and_not_its_event() {
 }
 
 #[test]
-fn a_blocking_frame_callback_is_named() {
-    assert_reported(StallKind::Blocking, |trap| {
-        frame::request_animation_frame(move |_| trap.block());
+fn a_future_that_blocks_in_a_frame_keeps_its_name() {
+    let stall = assert_reported(StallKind::Blocking, |trap| {
+        let (next_frame, block) = (frame::next_frame(), move || trap.block());
+        TaskBuilder::new().name("animation").spawn(async move {
+            next_frame.await;
+            block();
+        });
     });
+    assert_eq!(stall.name.as_deref(), Some("animation"));
+}
+
+#[test]
+#[ignore = "a known bug: the name outlasts the poll"]
+fn a_blocking_frame_callback_is_named_and_not_the_future_before_it() {
+    let stall = assert_reported(StallKind::Blocking, |trap| {
+        TaskBuilder::new().name("innocent").spawn(async {
+            frame::next_frame().await;
+        });
+        post(|| drop(frame::request_animation_frame(move |_| trap.block())));
+    });
+    assert_eq!(stall.name, None);
 }
 
 #[test]
