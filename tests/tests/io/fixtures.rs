@@ -1,0 +1,103 @@
+//! Sockets and terminals to test with, and ways to look at them.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use frameloop::net::{TcpStream, UnixStream};
+use futures_lite::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, future};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
+use rustix::{pty, termios};
+
+/// Any free port on loopback.
+pub const LOOPBACK: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
+pub fn tcp_pair() -> (TcpStream, TcpStream) {
+    let (ours, peer) = tcp_with_blocking_peer();
+    (ours, TcpStream::from_std(peer).unwrap())
+}
+
+pub fn tcp_with_blocking_peer() -> (TcpStream, std::net::TcpStream) {
+    let listener = TcpListener::bind(LOOPBACK).unwrap();
+    let peer = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    (TcpStream::from_std(listener.accept().unwrap().0).unwrap(), peer)
+}
+
+/// Unlike with TCP, what the peer writes has arrived by the time that its write returns.
+pub fn unix_with_blocking_peer() -> (UnixStream, std::os::unix::net::UnixStream) {
+    let (ours, peer) = std::os::unix::net::UnixStream::pair().unwrap();
+    (UnixStream::from_std(ours).unwrap(), peer)
+}
+
+/// A pseudo-terminal in raw mode.
+pub struct Pty {
+    /// The side that a terminal emulator holds.
+    pub emulator: File,
+    /// The side that a program holds.
+    pub terminal: File,
+}
+
+impl Pty {
+    pub fn open() -> Pty {
+        let emulator = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+        pty::grantpt(&emulator).unwrap();
+        pty::unlockpt(&emulator).unwrap();
+        let name = pty::ptsname(&emulator, Vec::new()).unwrap();
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let terminal = rustix::fs::open(name, flags, Mode::empty()).unwrap();
+        let mut settings = termios::tcgetattr(&terminal).unwrap();
+        settings.make_raw();
+        termios::tcsetattr(&terminal, termios::OptionalActions::Now, &settings).unwrap();
+        Pty { emulator: emulator.into(), terminal: terminal.into() }
+    }
+}
+
+/// Asks poll(2).
+pub fn is_readable_within(fd: impl AsFd, limit: Duration) -> bool {
+    let limit = Timespec::try_from(limit).unwrap();
+    let mut fds = [PollFd::new(&fd, PollFlags::IN)];
+    rustix::io::retry_on_intr(|| poll(&mut fds, Some(&limit))).unwrap() == 1
+}
+
+pub async fn read_bytes<const N: usize>(mut reader: impl AsyncRead + Unpin) -> [u8; N] {
+    let mut bytes = [0; N];
+    reader.read_exact(&mut bytes).await.unwrap();
+    bytes
+}
+
+pub async fn read_all(mut reader: impl AsyncRead + Unpin) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes).await.unwrap();
+    bytes
+}
+
+pub fn assert_ended(mut peer: impl Read) {
+    assert_eq!(peer.read(&mut [0]).unwrap(), 0);
+}
+
+/// Starts a read, which must find nothing, and gives it up.
+pub async fn abandon_a_read(mut reader: impl AsyncRead + Unpin) {
+    let outcome = future::poll_once(reader.read(&mut [0])).await;
+    assert!(outcome.is_none(), "the read gave {outcome:?}");
+}
+
+/// Writes until the system takes no more, and returns how much it took.
+pub async fn fill(mut writer: impl AsyncWrite + Unpin) -> usize {
+    let mut total = 0;
+    while let Some(count) = future::poll_once(writer.write(&[0; 16 * 1024])).await {
+        total += count.unwrap();
+        // Or the loop's own limit on operations would look like a full buffer.
+        frameloop::yield_now().await;
+    }
+    total
+}
+
+#[track_caller]
+pub fn assert_mentions(error: impl Display, cause: impl Display) {
+    let (error, cause) = (error.to_string(), cause.to_string());
+    assert!(error.contains(&cause), "{error:?} does not mention {cause:?}");
+}

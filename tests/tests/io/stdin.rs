@@ -1,0 +1,135 @@
+//! Standard input as a terminal, a pipe and a file.
+
+use std::io::{Read, Seek, Write};
+use std::process::Stdio;
+
+use frameloop::io::stdin;
+use frameloop::{spawn, time, yield_now};
+use frameloop_tests::support::ms;
+use futures_lite::AsyncReadExt;
+use rustix::fs::{OFlags, fcntl_getfl};
+
+use crate::fixtures::{Pty, abandon_a_read, read_all, read_bytes};
+use crate::real_time::{pattern, run};
+use crate::subprocess::{self, Subprocess};
+
+const LARGE: usize = 1 << 20;
+
+fn expect_input(expected: &[u8]) {
+    assert!(run(read_all(stdin().unwrap())) == expected);
+    eprintln!("read it all");
+}
+
+#[test]
+fn a_pipe_is_read_to_its_end() {
+    let mut child = Subprocess::start(&mut subprocess::command(|| expect_input(&pattern(LARGE))));
+    child.take_stdin().write_all(&pattern(LARGE)).unwrap();
+    child.expect("read it all");
+}
+
+#[test]
+fn a_file_is_read_to_its_end() {
+    let mut command = subprocess::command(|| expect_input(&pattern(LARGE)));
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(&pattern(LARGE)).unwrap();
+    file.rewind().unwrap();
+    Subprocess::start(command.stdin(file)).expect("read it all");
+}
+
+#[test]
+fn the_null_device_is_empty() {
+    let mut command = subprocess::command(|| expect_input(b""));
+    Subprocess::start(command.stdin(Stdio::null())).expect("read it all");
+}
+
+#[test]
+fn endless_input_lets_other_tasks_run() {
+    let mut command = subprocess::command(|| {
+        run(async {
+            spawn(futures_lite::io::copy(stdin().unwrap(), futures_lite::io::sink()));
+            time::sleep(ms(10)).await;
+            eprintln!("the timer fired");
+        });
+    });
+    let zeroes = std::fs::File::open("/dev/zero").unwrap();
+    Subprocess::start(command.stdin(zeroes)).expect("the timer fired");
+}
+
+/// Starts `body` in a child whose standard input and output are one terminal.
+fn on_a_terminal(body: impl FnOnce()) -> (Subprocess, Pty) {
+    let mut command = subprocess::command(body);
+    let pty = Pty::open();
+    command.stdin(pty.terminal.try_clone().unwrap()).stdout(pty.terminal.try_clone().unwrap());
+    (Subprocess::start(&mut command), pty)
+}
+
+#[test]
+fn a_paste_arrives_whole_without_another_key() {
+    let (mut child, mut pty) = on_a_terminal(|| {
+        run(async {
+            let mut input = stdin().unwrap();
+            abandon_a_read(&mut input).await;
+            eprintln!("waiting");
+            for expected in pattern(3000).chunks(100) {
+                assert_eq!(read_bytes::<100>(&mut input).await, expected);
+            }
+        });
+    });
+    child.expect("waiting");
+    pty.emulator.write_all(&pattern(3000)).unwrap();
+    child.expect_success();
+}
+
+#[test]
+fn a_read_that_timed_out_leaves_the_next_key_to_the_next_reader() {
+    let (mut child, mut pty) = on_a_terminal(|| {
+        run(async {
+            let mut first = stdin().unwrap();
+            time::timeout(ms(5), first.read(&mut [0])).await.unwrap_err();
+            eprintln!("timed out");
+            assert_eq!(&read_bytes(stdin().unwrap()).await, b"a");
+        });
+        // Nothing was read ahead, so even a reader outside the loop misses nothing.
+        let mut key = [0];
+        std::io::stdin().read_exact(&mut key).unwrap();
+        assert_eq!(&key, b"b");
+    });
+    child.expect("timed out");
+    pty.emulator.write_all(b"ab").unwrap();
+    child.expect_success();
+}
+
+#[test]
+fn a_pending_read_does_not_hold_up_exit() {
+    let (mut child, _pty) = on_a_terminal(|| {
+        run(async {
+            spawn(read_all(stdin().unwrap()));
+            yield_now().await;
+        });
+        eprintln!("the loop is gone");
+    });
+    child.expect("the loop is gone");
+    child.expect_success();
+}
+
+#[test]
+fn standard_output_stays_blocking_while_the_terminal_is_read() {
+    let (mut child, mut pty) = on_a_terminal(|| {
+        run(async {
+            let key = spawn(read_bytes(stdin().unwrap()));
+            yield_now().await;
+            assert!(!fcntl_getfl(std::io::stdout()).unwrap().contains(OFlags::NONBLOCK));
+            eprintln!("printing");
+            println!("{}", "#".repeat(LARGE));
+            assert_eq!(&key.await.unwrap(), b"q");
+        });
+    });
+    child.expect("printing");
+    let (mut shown, mut screen) = (0, [0; 4096]);
+    while shown < LARGE {
+        let count = pty.emulator.read(&mut screen).unwrap();
+        shown += screen[..count].iter().filter(|&&byte| byte == b'#').count();
+    }
+    pty.emulator.write_all(b"q").unwrap();
+    child.expect_success();
+}
