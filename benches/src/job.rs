@@ -137,6 +137,17 @@ impl Job {
         Self { contender, workload, setting: Setting::Default }
     }
 
+    /// How long a run may take before it counts as hung. Only glommio under load is expected to
+    /// hang, so only it is cut short promptly.
+    pub fn time_limit(self) -> Duration {
+        let expected_to_hang = self.contender == Contender::Glommio && self.workload.is_loaded();
+        let grace = Duration::from_secs(if expected_to_hang { 1 } else { 60 });
+        match self.workload {
+            Workload::Latency(trial) => trial.length + grace,
+            _ => grace,
+        }
+    }
+
     /// Finds out, without doing the work, whether the contender can do it here.
     pub fn check(self) -> Result<(), Failure> {
         if !self.contender.supports(self.workload) {
@@ -176,14 +187,6 @@ fn start<R>(start: impl FnOnce() -> io::Result<R> + UnwindSafe) -> Result<R, Fai
 }
 
 impl Workload {
-    /// How long a run may take before it counts as hung.
-    pub fn time_limit(self) -> Duration {
-        match self {
-            Self::Latency(trial) => trial.length + Duration::from_secs(1),
-            _ => Duration::from_secs(60),
-        }
-    }
-
     /// Whether background work competes with the work that is measured.
     pub fn is_loaded(self) -> bool {
         matches!(self, Self::Latency(Trial { load: Load::Loaded, .. }))

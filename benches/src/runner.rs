@@ -21,7 +21,7 @@ pub fn serve_if_child() {
     let job: Job = serde_json::from_str(&job).expect("the parent wrote the job");
     // The child ends itself, so it cannot outlive its limit even if the parent is killed.
     thread::spawn(move || {
-        thread::sleep(job.workload.time_limit());
+        thread::sleep(job.time_limit());
         finish(&Err(Failure::Hung));
     });
     finish(&job.run());

@@ -104,6 +104,10 @@ fn ours(cells: &[Cell]) -> Option<f64> {
 /// monoio is shown but is no rival, because its wakers are not thread-safe.
 fn lead(cells: &[Cell]) -> Option<f64> {
     let is_rival = |cell: &&Cell| !matches!(cell.runtime, Contender::Frameloop | Contender::Monoio);
+    // A rival that never finished may have been the best.
+    if cells.iter().filter(is_rival).any(|cell| matches!(cell.missing, Some("hung" | "failed"))) {
+        return None;
+    }
     let best = cells.iter().filter(is_rival).filter_map(|cell| cell.median).reduce(f64::min)?;
     Some(best / ours(cells)?)
 }
@@ -219,6 +223,17 @@ mod tests {
     #[test]
     fn without_a_rival_there_is_no_verdict() {
         assert_eq!(judge(Goal::Lead(1.0), &[(Frameloop, Some(1.0))]).met, None);
+    }
+
+    #[test]
+    fn a_rival_that_always_hung_leaves_the_lead_open() {
+        let cell = |runtime, median, missing| Cell { runtime, median, rounds: vec![], missing };
+        let cells = [
+            cell(Frameloop, Some(1.0), None),
+            cell(Tokio, Some(9.0), None),
+            cell(Glommio, None, Some("hung")),
+        ];
+        assert_eq!(lead(&cells), None);
     }
 
     #[test]
