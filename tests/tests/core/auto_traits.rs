@@ -1,0 +1,92 @@
+//! `Send`, `Sync` and `Unpin` are part of the API. A change here fails to compile.
+
+use std::future::Pending;
+use std::marker::PhantomPinned;
+use std::rc::Rc;
+
+use frameloop::*;
+use static_assertions::{assert_impl_all, assert_not_impl_any};
+
+/// Types that any thread may own and share.
+macro_rules! shared {
+    ($($type:ty),* $(,)?) => { $(assert_impl_all!($type: Send, Sync, Unpin);)* };
+}
+
+/// Types that stay on their loop's thread.
+macro_rules! local {
+    ($($type:ty),* $(,)?) => {
+        $(assert_impl_all!($type: Unpin); assert_not_impl_any!($type: Send, Sync);)*
+    };
+}
+
+local!(EventLoop, Builder, JoinHandle<u8>, AbortOnDrop<u8>, PostError<Rc<u8>>);
+shared!(Handle, KeepAlive, RemoteJoinHandle<u8>, PostError<u8>, YieldNow);
+shared!(JoinError, LoopError, Panic, PanicPolicy, Priority, Profile, TurnStatus);
+assert_impl_all!(JoinHandle<PhantomPinned>: Unpin);
+
+local!(time::TimerHandle);
+shared!(time::Instant, time::Sleep, time::Interval, time::Tick<'static>, time::Elapsed);
+shared!(time::Timeout<Pending<u8>>);
+assert_not_impl_any!(time::Timeout<PhantomPinned>: Unpin);
+
+local!(idle::IdleDeadline, idle::IdleCallbackHandle, idle::NextIdle);
+
+local!(promise::Promise<u8, u8>, promise::Resolver<u8, u8>, promise::Resolution<u8, u8>);
+local!(promise::Rejection, promise::RejectionHandled, promise::UnhandledRejection);
+
+local!(scheduler::TaskBuilder, scheduler::TaskQueue, scheduler::PauseGuard);
+local!(scheduler::TaskController, scheduler::TaskSignal, scheduler::SchedulingContext);
+local!(scheduler::AbortController, scheduler::AbortSignal, scheduler::AbortCallbackHandle);
+local!(scheduler::Aborted);
+shared!(scheduler::AbortReason);
+shared!(scheduler::PriorityChange, scheduler::ReentrantPriorityChange, scheduler::YieldIfNeeded);
+
+local!(event::EventTarget, event::Event<u8>, event::ListenerHandle, event::ListenerOptions);
+local!(event::MutationObserver<u8>, event::Observable<u8>);
+shared!(event::Bubbles, event::Outcome, event::Phase, event::EventSender<u8>);
+
+local!(message::MessagePort<u8>, message::MessageSender<u8>);
+shared!(node::Phase);
+
+local!(frame::AnimationFrameHandle, frame::NextFrame, frame::Node, frame::MediaQuery);
+local!(frame::ResizeObserver, frame::ResizeEntry);
+local!(frame::IntersectionObserver, frame::IntersectionEntry);
+shared!(frame::Frame, frame::FramePhase, frame::InvalidFrameRate, frame::Damage);
+shared!(frame::ExternalVsync, frame::VsyncDemand, frame::Visibility, frame::VisibilityChange);
+shared!(frame::Anchor, frame::Point, frame::Size, frame::Rect);
+shared!(frame::Resize, frame::Scroll, frame::MediaChange, frame::ResizeLoopError);
+
+shared!(net::Address, net::TcpListener, net::TcpStream, net::UdpSocket, io::Stdin);
+shared!(io::ReadHalf<net::TcpStream>, io::WriteHalf<net::TcpStream>);
+assert_impl_all!(io::Operation<'static, u8>: Send, Unpin);
+assert_not_impl_any!(io::Operation<'static, u8>: Sync);
+#[cfg(unix)]
+shared!(net::UnixListener, net::UnixStream, net::UnixDatagram, io::Descriptor<std::fs::File>);
+#[cfg(unix)]
+shared!(signal::Signal, signal::Signals);
+
+shared!(hyper::Io<net::TcpStream>, hyper::Executor, hyper::Timer);
+
+assert_impl_all!(worker::Worker: Send, Sync);
+shared!(worker::Join, worker::Port<u8, u8>, worker::Sender<u8>);
+shared!(worker::Sending<'static, u8>);
+assert_impl_all!(worker::WorkerBuilder: Send, Unpin);
+
+struct Blank;
+
+impl compositor::Composite for Blank {
+    type Scene = ();
+
+    fn composite(&mut self, (): &(), _: frame::Frame) -> compositor::Motion {
+        compositor::Motion::Still
+    }
+}
+
+assert_impl_all!(compositor::Compositor<Blank>: Send, Sync);
+shared!(compositor::CompositorHandle<Blank>, compositor::Motion);
+
+local!(performance::ObserverHandle);
+shared!(performance::Entry, performance::SlowTask, performance::SlowCallback);
+shared!(performance::LongFrame, performance::DroppedFrames, performance::Mark);
+shared!(performance::Measure, performance::Metrics, performance::QueueMetrics);
+shared!(performance::WaitTimes, performance::Stall, performance::StallKind);

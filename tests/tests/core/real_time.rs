@@ -1,0 +1,97 @@
+//! Timers on the OS clock. Only lower bounds and counts are asserted, so load cannot break these.
+
+use std::time::{Duration, Instant};
+
+use frameloop::time::{set_timeout, sleep};
+use frameloop::{EventLoop, TurnStatus, spawn, yield_now};
+use frameloop_tests::support::ms;
+
+use crate::rig::{Gate, real_builder, real_loop};
+
+fn spin(duration: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < duration {}
+}
+
+fn assert_never_early(event_loop: &EventLoop) {
+    event_loop.block_on(async {
+        for round in 0..50 {
+            // The loop's own idea of the time is stale after this.
+            spin(Duration::from_micros(round * 397 % 1_300));
+            let (start, fired) = (Instant::now(), Gate::default());
+            if round % 2 == 0 {
+                sleep(ms(1)).await;
+            } else {
+                set_timeout(ms(1), fired.opener());
+                fired.opened().await;
+            }
+            assert!(start.elapsed() >= ms(1), "round {round} took {:?}", start.elapsed());
+        }
+    });
+}
+
+#[test]
+fn no_timer_is_early_in_a_sleeping_loop() {
+    assert_never_early(&real_loop());
+}
+
+#[test]
+fn no_timer_is_early_in_a_busy_loop() {
+    let event_loop = real_loop();
+    event_loop.enter(|| {
+        spawn(async {
+            loop {
+                yield_now().await;
+            }
+        })
+    });
+    assert_never_early(&event_loop);
+}
+
+#[test]
+fn no_timer_is_early_in_precise_mode() {
+    let builder = real_builder().spin_before_deadlines(Duration::from_micros(200));
+    assert_never_early(&builder.build().unwrap());
+}
+
+#[test]
+fn sleeps_shorter_than_a_millisecond_do_not_spin() {
+    let event_loop = real_loop();
+    event_loop.enter(|| {
+        spawn(async {
+            for _ in 0..100 {
+                sleep(Duration::from_micros(900)).await;
+            }
+        })
+    });
+    // A turn waits once at most.
+    let turns = std::iter::repeat_with(|| event_loop.turn(Duration::MAX));
+    let turns = turns.take_while(|&status| status != TurnStatus::Finished).count();
+    assert!((100..300).contains(&turns), "{turns} turns");
+}
+
+#[cfg(unix)]
+#[test]
+#[allow(unsafe_code)]
+fn a_storm_of_signals_neither_restarts_a_timer_nor_fires_it_early() {
+    use std::os::unix::thread::JoinHandleExt;
+
+    extern "C" fn ignore(_: libc::c_int) {}
+    // SAFETY: the handler does nothing, and no other test of this binary uses the signal.
+    unsafe { libc::signal(libc::SIGUSR1, ignore as *const () as libc::sighandler_t) };
+    let sleeper = std::thread::spawn(|| {
+        let start = Instant::now();
+        real_loop().block_on(sleep(ms(50)));
+        start.elapsed()
+    });
+    // A wait that started over at each signal would outlast them all.
+    let mut signals_left = 60_000;
+    while !sleeper.is_finished() && signals_left > 0 {
+        // SAFETY: the thread has not been joined, so its id is valid.
+        unsafe { libc::pthread_kill(sleeper.as_pthread_t(), libc::SIGUSR1) };
+        std::thread::sleep(ms(1));
+        signals_left -= 1;
+    }
+    assert!(signals_left > 0);
+    assert!(sleeper.join().unwrap() >= ms(50));
+}

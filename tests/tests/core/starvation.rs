@@ -1,0 +1,164 @@
+//! A priority that keeps being passed over gets one task.
+
+use frameloop::Priority::{Background, Control, Idle, Input, UserBlocking, UserVisible};
+use frameloop::frame::request_animation_frame;
+use frameloop::post_task;
+use frameloop::scheduler::{TaskQueue, yield_to_higher};
+use frameloop::time::advance;
+use frameloop_tests::support::{ms, strict_builder};
+
+use crate::rig::{busy, timeline, timeline_of};
+
+#[test]
+fn a_level_passed_over_for_100_ms_gets_one_task() {
+    let order = timeline(|t| {
+        busy(UserBlocking, 35, 10);
+        (0..4).for_each(|_| post_task(Background, t.marks("low")));
+    });
+    assert_eq!(order, ["low@100", "low@200", "low@300", "low@350"]);
+}
+
+#[test]
+fn each_starved_level_gets_its_own_task() {
+    let order = timeline(|t| {
+        busy(UserBlocking, 15, 10);
+        post_task(Background, t.marks("background"));
+        post_task(UserVisible, t.marks("default"));
+    });
+    assert_eq!(order, ["default@100", "background@100"]);
+}
+
+#[test]
+fn idle_tasks_are_never_rescued() {
+    let order = timeline(|t| {
+        busy(Background, 50, 10);
+        post_task(Idle, t.marks("idle"));
+    });
+    assert_eq!(order, ["idle@500"]);
+}
+
+#[test]
+fn one_long_task_ages_nothing() {
+    let order = timeline(|t| {
+        let low = t.marks("low");
+        post_task(UserVisible, || {
+            post_task(Background, low);
+            advance(ms(500));
+            busy(UserVisible, 20, 10);
+        });
+    });
+    assert_eq!(order, ["low@600"]);
+}
+
+#[test]
+fn time_spent_paused_does_not_count() {
+    let order = timeline(|t| {
+        let queue = TaskQueue::new("paused", Background);
+        queue.post_task(t.marks("low")).unwrap();
+        post_task(UserVisible, move || {
+            advance(ms(10));
+            let pause = queue.pause();
+            post_task(UserVisible, || {
+                advance(ms(200));
+                drop(pause);
+                busy(UserVisible, 20, 10);
+            });
+        });
+    });
+    assert_eq!(order, ["low@310"]);
+}
+
+#[test]
+fn a_rescue_never_precedes_control() {
+    let order = timeline(|t| {
+        busy(Control, 30, 10);
+        post_task(Input, t.marks("input"));
+        post_task(Background, t.marks("low"));
+    });
+    assert_eq!(order, ["input@300", "low@300"]);
+}
+
+#[test]
+fn a_rescue_never_precedes_a_due_frame() {
+    let order = timeline(|t| {
+        post_task(Background, t.marks("low"));
+        post_task(UserBlocking, || advance(ms(150)));
+        post_task(UserBlocking, t.marks("high"));
+        request_animation_frame(t.marks_with("frame"));
+    });
+    assert_eq!(order, ["frame@150", "low@150", "high@150"]);
+}
+
+#[test]
+fn a_rescue_waits_for_input_that_did_not_starve_it() {
+    let order = timeline(|t| {
+        post_task(Background, t.marks("low"));
+        post_task(UserBlocking, || {
+            advance(ms(150));
+            busy(Input, 3, 10);
+        });
+        post_task(UserBlocking, t.marks("high"));
+    });
+    assert_eq!(order, ["low@180", "high@180"]);
+}
+
+#[test]
+fn a_rescue_precedes_input_that_starved_it() {
+    let order = timeline(|t| {
+        busy(Input, 30, 10);
+        post_task(UserVisible, t.marks("default"));
+    });
+    assert_eq!(order, ["default@100"]);
+}
+
+#[test]
+fn continuations_cannot_starve_their_own_priority() {
+    let order = timeline(|t| {
+        frameloop::spawn(async {
+            for _ in 0..30 {
+                yield_to_higher().await.unwrap();
+                advance(ms(10));
+            }
+        });
+        post_task(UserVisible, t.marks("equal"));
+    });
+    assert_eq!(order, ["equal@100"]);
+}
+
+#[test]
+fn the_builder_changes_the_limit_or_turns_it_off() {
+    for (limit, expected) in [(Some(ms(30)), "low@30"), (None, "low@500")] {
+        let order = timeline_of(strict_builder().starvation_limit(limit), |t| {
+            busy(UserVisible, 50, 10);
+            post_task(Background, t.marks("low"));
+        });
+        assert_eq!(order, [expected]);
+    }
+}
+
+#[test]
+fn a_limit_of_zero_takes_turns_and_starves_neither_side() {
+    let order = timeline_of(strict_builder().starvation_limit(Some(ms(0))), |t| {
+        for _ in 0..2 {
+            post_task(UserVisible, t.marks("high"));
+            post_task(Background, t.marks("low"));
+        }
+    });
+    assert_eq!(order, ["high@0", "low@0", "high@0", "low@0"]);
+}
+
+#[test]
+fn setting_the_priority_that_a_task_has_keeps_its_claim() {
+    let order = timeline(|t| {
+        let low = t.marks("low");
+        let task = frameloop::spawn_at(Background, async move { low() });
+        frameloop::spawn(async move {
+            for _ in 0..30 {
+                advance(ms(10));
+                task.set_priority(Background);
+                frameloop::yield_now().await;
+            }
+        });
+    });
+    assert_eq!(order, ["low@100"]);
+}
