@@ -1,0 +1,69 @@
+//! Allocations per operation, once the loop's tables have grown to fit.
+
+use frameloop::Priority::UserVisible;
+use frameloop::time::{set_timeout, sleep};
+use frameloop::{EventLoop, post_task, queue_microtask, spawn, yield_now};
+use frameloop_tests::support::{ms, virtual_loop};
+use futures_lite::future::poll_once;
+
+use crate::allocator::measure;
+
+/// To one decimal place, which leaves room for the fixed cost of entering the loop.
+fn per_operation(operation: impl AsyncFn(u64)) -> f64 {
+    const OPERATIONS: u64 = 1_000;
+    let event_loop = virtual_loop();
+    let batch = || {
+        event_loop.block_on(async {
+            for n in 0..OPERATIONS {
+                operation(n).await;
+            }
+        });
+        event_loop.run();
+    };
+    batch();
+    (measure(batch).allocations as f64 * 10.0 / OPERATIONS as f64).round() / 10.0
+}
+
+#[test]
+fn a_spawn_and_its_join_allocate_once() {
+    assert_eq!(per_operation(async |n| assert_eq!(spawn(async move { n }).await, Ok(n))), 1.0);
+}
+
+#[test]
+fn a_wake_allocates_nothing() {
+    assert_eq!(per_operation(async |_| yield_now().await), 0.0);
+}
+
+#[test]
+fn arming_and_cancelling_a_sleep_allocates_nothing() {
+    assert_eq!(per_operation(async |n| assert!(poll_once(sleep(ms(1 + n))).await.is_none())), 0.0);
+}
+
+#[test]
+fn a_timer_callback_allocates_twice_at_most() {
+    assert!(per_operation(async |n| set_timeout(ms(1 + n), || {}).cancel()) <= 2.0);
+}
+
+#[test]
+fn a_microtask_allocates_once_at_most() {
+    assert!(per_operation(async |n| queue_microtask(move || _ = std::hint::black_box(n))) <= 1.0);
+}
+
+#[test]
+fn a_post_allocates_once_at_most() {
+    let post = async |n| post_task(UserVisible, move || _ = std::hint::black_box(n));
+    assert!(per_operation(post) <= 1.0);
+}
+
+#[test]
+fn a_post_through_the_inbox_allocates_once_and_a_share_of_a_block() {
+    let event_loop = EventLoop::builder().build().unwrap();
+    let handle = event_loop.handle();
+    let batch = || {
+        (0..1_000).for_each(|_| handle.post_task(UserVisible, || {}).unwrap());
+        event_loop.run();
+    };
+    batch();
+    let usage = measure(batch);
+    assert!(usage.allocations <= 1_100, "{usage:?}");
+}

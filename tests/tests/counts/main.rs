@@ -1,0 +1,6 @@
+//! Guards on the hot path that a noisy machine cannot upset: counts of allocations and of waits.
+
+mod allocations;
+mod allocator;
+mod memory;
+mod waits;
