@@ -7,13 +7,11 @@ use frameloop::time::{advance, set_timeout};
 use frameloop::{post_task, queue_microtask, spawn};
 use frameloop_tests::support::{Log, ms, trace, virtual_loop};
 
-use crate::rig::{Timeline, timeline};
-
-type Callback = Box<dyn FnOnce()>;
+use crate::rig::{Schedule, Timeline, timeline};
 
 #[test]
 fn a_checkpoint_follows_every_kind_of_callback() {
-    let kinds: [(&str, fn(Callback)); 5] = [
+    let kinds: [(&str, Schedule); 5] = [
         ("closure", |f| post_task(UserVisible, f)),
         ("future", |f| drop(spawn(async { f() }))),
         ("timer", |f| drop(set_timeout(ms(5), f))),

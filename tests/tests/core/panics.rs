@@ -7,11 +7,11 @@ use frameloop::time::{set_interval, set_timeout, sleep};
 use frameloop::{EventLoop, JoinError, PanicPolicy, post_task, queue_microtask, spawn, yield_now};
 use frameloop_tests::support::{Log, ms, virtual_loop};
 
-use crate::rig::{forgiving_loop, hold, on_drop, panic_message};
+use crate::rig::{Schedule, forgiving_loop, hold, on_drop, panic_message};
 
 #[test]
 fn a_panic_ends_that_callback_alone() {
-    let kinds: [(&str, fn(Box<dyn FnOnce()>)); 7] = [
+    let kinds: [(&str, Schedule); 7] = [
         ("closure", |f| post_task(UserVisible, f)),
         ("microtask", |f| queue_microtask(f)),
         ("future", |f| drop(spawn(async { f() }))),

@@ -23,6 +23,9 @@ pub const PRIORITIES: [Priority; 6] = [
     Priority::Idle,
 ];
 
+/// One way of giving the loop a callback.
+pub type Schedule = fn(Box<dyn FnOnce()>);
+
 /// A log whose lines end with the time in milliseconds, as in `timer@10`.
 #[derive(Clone)]
 pub struct Timeline {
