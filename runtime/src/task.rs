@@ -8,7 +8,6 @@ use crate::core::body::{self, Body};
 use crate::core::context;
 use crate::core::join::JoinHandle;
 use crate::core::microtasks::Kind;
-use crate::core::table::Role;
 use crate::ground::priority::Priority;
 
 /// Runs `future` at the default priority, starting in a later task. It need not be `Send`.
@@ -21,7 +20,7 @@ use crate::ground::priority::Priority;
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_from(Location::caller(), "spawn", Priority::default(), body::future(future))
+    spawn_from(Location::caller(), "spawn", Priority::default(), body::future("spawn", future))
 }
 
 /// Like [`spawn`], at `priority`. Every wake of the future queues it at that priority.
@@ -32,7 +31,7 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[inline]
 #[track_caller]
 pub fn spawn_at<F: Future + 'static>(priority: Priority, future: F) -> JoinHandle<F::Output> {
-    spawn_from(Location::caller(), "spawn_at", priority, body::future(future))
+    spawn_from(Location::caller(), "spawn_at", priority, body::future("spawn_at", future))
 }
 
 #[inline]
@@ -44,7 +43,7 @@ pub(crate) fn spawn_from<T>(
     body: Body,
 ) -> JoinHandle<T> {
     context::with(caller, |core| {
-        JoinHandle::new(core, core.submit(body, Role::Future, priority, location))
+        JoinHandle::new(core, core.submit_future(body, priority, location))
     })
 }
 

@@ -118,7 +118,12 @@ impl WorkerBuilder {
         let thread =
             LoopThread::spawn("WorkerBuilder::spawn", &self.name, EventLoop::builder, move || {
                 let main = main(Port::new(to_parent.clone(), from_parent));
-                drop(spawn_from::<()>(location, "Worker", Priority::default(), body::future(main)));
+                drop(spawn_from::<()>(
+                    location,
+                    "Worker",
+                    Priority::default(),
+                    body::future("Worker", main),
+                ));
                 // Kept to the end, so that the parent hears of a panic before its stream ends.
                 to_parent
             })?;

@@ -6,8 +6,8 @@ use std::task::{Context, Poll, Waker, ready};
 
 use pin_project_lite::pin_project;
 
-use super::Core;
 use super::failure::JoinError;
+use super::{Core, context};
 
 pub type Body = Pin<Box<dyn Runnable>>;
 
@@ -26,25 +26,30 @@ pub trait Runnable {
 }
 
 /// Larger futures get an allocation of their own, since every move copies them across the stack.
-pub const LARGEST_INLINE_FUTURE: usize = 4096;
+const LARGEST_INLINE_FUTURE: usize = 4096;
 
+/// `caller` is the public function that needs a loop for this.
 #[inline]
-pub fn future<F: Future + 'static>(future: F) -> Body {
+#[track_caller]
+pub fn future<F: Future + 'static>(caller: &str, future: F) -> Body {
     if const { size_of::<F>() > LARGEST_INLINE_FUTURE } {
-        inline_future(Box::pin(future))
+        inline_future(caller, Box::pin(future))
     } else {
-        inline_future(future)
+        inline_future(caller, future)
     }
 }
 
 #[inline]
-fn inline_future<F: Future + 'static>(future: F) -> Body {
-    Box::pin(Spawned { joiner: None, stage: Stage::Running { future } })
+#[track_caller]
+fn inline_future<F: Future + 'static>(caller: &str, future: F) -> Body {
+    context::with(caller, |core| -> Body {
+        Box::into_pin(core.pool.boxed(Spawned { joiner: None, stage: Stage::Running { future } }))
+    })
 }
 
 #[inline]
-pub fn closure(f: impl FnOnce(&Core) + 'static) -> Body {
-    Box::pin(Closure { f: Some(f) })
+pub fn closure(core: &Core, f: impl FnOnce(&Core) + 'static) -> Body {
+    Box::into_pin(core.pool.boxed(Closure { f: Some(f) }))
 }
 
 /// Stands in for a future that will have no output.

@@ -154,7 +154,7 @@ impl<F: Future + 'static> Request<F> {
     #[expect(clippy::boxed_local, reason = "a large future must not be copied across the stack")]
     fn start(self: Box<Self>, core: &Core) {
         let Request { future, reply, priority, location } = *self;
-        let body = body::future(async move {
+        let body = body::future("Handle::spawn_at", async move {
             let mut future = pin!(future);
             let result = std::future::poll_fn(|cx| {
                 context::with("Handle::spawn_at", |core| {

@@ -17,7 +17,6 @@ use crossbeam_channel::{Receiver, Sender, TrySendError};
 
 use super::body::Runnable;
 use super::remote::Remote;
-use super::table::Role;
 use super::{Core, Location, context};
 use crate::ground::doorbell::Reason;
 use crate::ground::instant::Instant;
@@ -242,7 +241,7 @@ impl Core {
             admitted.set(admitted.get() + 1);
             let sent_at = self.probe.is_watching().then(|| post.sent_at()).flatten();
             let body = Box::into_pin(post as Box<dyn Runnable>);
-            let task = self.submit(body, Role::Callback, priority, location);
+            let task = self.submit_callback(body, priority, location);
             sent_at.into_iter().for_each(|sent_at| self.backdate(task, sent_at));
         }
     }

@@ -83,6 +83,7 @@ impl<T: 'static> Future for JoinHandle<T> {
         self.index = None;
         let mut output = None::<T>;
         body.as_mut().take_output(&mut output)?;
+        self.core.pool.discard(body);
         Poll::Ready(Ok(output.expect("a finished future has an output")))
     }
 }

@@ -2,8 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use super::probe::Span;
+use super::resume::Resumption;
 use super::scope::Scope;
 use super::{Core, Location};
 
@@ -13,15 +15,20 @@ pub trait Job {
 
 impl<F: FnOnce(&Core)> Job for F {
     fn run(self: Box<Self>, core: &Core) {
-        self(core);
+        core.pool.unbox(self)(core);
     }
 }
 
 pub struct Microtask {
-    pub job: Box<dyn Job>,
-    /// The scope in which it was registered, which for a promise reaction may be long ago.
-    pub scope: Scope,
+    pub work: Work,
     pub location: Location,
+}
+
+pub enum Work {
+    /// With the scope in which it was registered, which for a promise reaction may be long ago.
+    Job(Box<dyn Job>, Scope),
+    /// Resumes a future that awaits a promise, unless it has let go of the other reference.
+    Resume(Rc<Resumption<()>>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +52,8 @@ pub struct Microtasks {
     /// Each is called once, when the queues are next empty.
     hooks: RefCell<VecDeque<fn(&Core)>>,
     count: Cell<u64>,
+    /// A chain of awaits gets by with two of these, turn about.
+    spare_resumption: Cell<Option<Rc<Resumption<()>>>>,
 }
 
 impl Microtasks {
@@ -52,6 +61,11 @@ impl Microtasks {
     pub fn push(&self, kind: Kind, microtask: Microtask) {
         self.queues[kind as usize].borrow_mut().push_back(microtask);
         self.mark_pending();
+    }
+
+    #[inline]
+    pub fn new_resumption(&self) -> Rc<Resumption<()>> {
+        self.spare_resumption.take().unwrap_or_else(|| Rc::new(Resumption::new()))
     }
 
     pub fn when_drained(&self, hook: fn(&Core)) {
@@ -93,7 +107,8 @@ impl Microtasks {
 impl Core {
     #[inline]
     pub fn queue_job(&self, kind: Kind, location: Location, f: impl FnOnce(&Core) + 'static) {
-        self.microtasks.push(kind, Microtask { job: Box::new(f), scope: self.scope(), location });
+        let work = Work::Job(self.pool.boxed(f), self.scope());
+        self.microtasks.push(kind, Microtask { work, location });
     }
 
     /// Runs microtasks until none is left. Only for when no user code is on the stack; within
@@ -125,11 +140,26 @@ impl Core {
     }
 
     fn drain(&self, kind: Kind) {
-        while let Some(Microtask { job, scope, location }) = self.microtasks.pop(kind) {
+        while let Some(Microtask { work, location }) = self.microtasks.pop(kind) {
             self.microtasks.count.set(self.microtasks.count.get() + 1);
             self.span(Span::Microtask(kind, location), || {
-                self.isolate(location, || self.within(scope, || job.run(self)));
+                self.isolate(location, || self.run_work(work))
             });
+        }
+    }
+
+    #[inline(always)]
+    fn run_work(&self, work: Work) {
+        match work {
+            Work::Job(job, scope) => self.within(scope, || job.run(self)),
+            Work::Resume(awaiter) if Rc::strong_count(&awaiter) == 1 => {}
+            Work::Resume(mut awaiter) => {
+                awaiter.resume(self, ());
+                if let Some(unshared) = Rc::get_mut(&mut awaiter) {
+                    *unshared = Resumption::new();
+                    self.microtasks.spare_resumption.set(Some(awaiter));
+                }
+            }
         }
     }
 }

@@ -42,6 +42,7 @@ use std::time::Duration;
 use crate::ground::clock::Clock;
 use crate::ground::doorbell::Reason;
 use crate::ground::instant::Instant;
+use crate::ground::pool::Pool;
 use ids::{LoopId, TaskId};
 
 /// Where in the user's program something was asked for.
@@ -102,12 +103,13 @@ pub struct Core {
     pub visibility: Cell<Visibility>,
 
     pub table: RefCell<table::Table>,
+    pub pool: Pool,
     pub queues: queue::Queues,
     /// The task being polled.
     pub running: Cell<Option<TaskId>>,
     pub polls: Cell<u64>,
     /// Overrides the scope that the running task implies.
-    inherited: Cell<Option<scope::Scope>>,
+    inherited: RefCell<Option<scope::Scope>>,
     pub microtasks: microtasks::Microtasks,
     pub timers: timers::Timers,
     /// Work that is in no table here, yet keeps `run` going.
@@ -141,10 +143,11 @@ impl Core {
                 schedule: wait::Schedule::new(settings.spin),
                 visibility: Cell::default(),
                 table: RefCell::new(table::Table::new(settings.starvation_limit)),
+                pool: Pool::new(),
                 queues: queue::Queues::new(&this),
                 running: Cell::new(None),
                 polls: Cell::new(0),
-                inherited: Cell::new(None),
+                inherited: RefCell::new(None),
                 microtasks: microtasks::Microtasks::default(),
                 timers: timers::Timers::new(now),
                 holds: Cell::new(0),

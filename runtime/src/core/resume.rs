@@ -17,6 +17,7 @@ pub struct Resumption<T> {
 }
 
 impl<T> Resumption<T> {
+    #[inline]
     pub fn new() -> Self {
         Resumption { value: Cell::new(None), waiter: Cell::new(None) }
     }

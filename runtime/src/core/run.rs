@@ -38,9 +38,8 @@ impl Core {
     pub fn run_next_task(&self, reach: Reach) {
         let mut table = self.table.borrow_mut();
         let Some(pick) = table.selector.pop(reach, self.now.get()) else { return };
-        let is_unusual = self.probe.is_watching() || table.extras(pick.task).is_some();
         let slot = table.slot(pick.task);
-        let Some(lane) = slot.built_in_lane().filter(|_| !is_unusual) else {
+        let Some(lane) = slot.plain_lane().filter(|_| !self.probe.is_watching()) else {
             drop(table);
             return self.run_task(pick);
         };
@@ -183,6 +182,14 @@ impl Core {
         }
         let name = table.extras(id.index).and_then(|extras| extras.name.clone());
         drop(table);
+        if name.is_none() && self.inherited.borrow().is_none() {
+            return self.poll(task, self.running.get());
+        }
+        self.poll_in_own_scope(task, name);
+    }
+
+    #[inline(never)]
+    fn poll_in_own_scope(&self, task: Taken, name: Option<Rc<str>>) {
         let poll = || self.within(None::<Scope>, || self.poll(task, self.running.get()));
         match name {
             Some(name) => self.span(Span::Resumed(&name), poll),
@@ -221,8 +228,7 @@ impl Core {
             drop(table);
             return self.retire(index, body);
         }
-        // The slot is empty, and forgetting that spares the check for something to drop.
-        std::mem::forget(slot.body.replace(body));
+        slot.put_back(body);
     }
 
     /// Calls a listener or a frame callback, with the checkpoint that follows every callback that

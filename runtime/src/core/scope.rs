@@ -31,10 +31,7 @@ impl Core {
     /// The scope of the running code. A task's is worked out only when someone asks.
     #[inline]
     pub fn scope(&self) -> Scope {
-        let inherited = self.inherited.take();
-        let scope = inherited.clone();
-        self.inherited.set(inherited);
-        scope.unwrap_or_else(|| self.scope_of_running_task())
+        self.inherited.borrow().clone().unwrap_or_else(|| self.scope_of_running_task())
     }
 
     fn scope_of_running_task(&self) -> Scope {
@@ -46,9 +43,7 @@ impl Core {
     /// The priority of the running code.
     #[inline]
     pub fn priority(&self) -> Priority {
-        let inherited = self.inherited.take();
-        let queue = inherited.as_ref().map(|scope| scope.queue.id);
-        self.inherited.set(inherited);
+        let queue = self.inherited.borrow().as_ref().map(|scope| scope.queue.id);
         let table = self.table.borrow();
         let queue = queue.or_else(|| Some(table.lane(self.running.get()?.index).queue()));
         queue.map_or(Priority::default(), |queue| table.selector.priority(queue))
@@ -60,9 +55,9 @@ impl Core {
         struct Restore<'a>(&'a Core, Option<Scope>);
 
         impl Drop for Restore<'_> {
-            #[inline]
+            #[inline(always)]
             fn drop(&mut self) {
-                self.0.inherited.set(self.1.take());
+                std::mem::swap(&mut *self.0.inherited.borrow_mut(), &mut self.1);
             }
         }
 

@@ -46,13 +46,15 @@ impl Role {
     }
 }
 
-/// Two facts in one byte: the task's built-in lane, and whether its `JoinHandle` is held.
+/// In one byte: the task's built-in lane, whether its `JoinHandle` is held, and whether it has
+/// `Extras`.
 #[derive(Clone, Copy)]
 struct Marks(u8);
 
 impl Marks {
     const LANE: u8 = 0x0f;
     const HANDLE_HELD: u8 = 0x10;
+    const HAS_EXTRAS: u8 = 0x20;
 
     /// `None` for a lane of an app-made queue, which the task's `Extras` name.
     #[inline]
@@ -96,9 +98,15 @@ impl Slot {
         self.place.is_some()
     }
 
+    /// The task's lane, if it is of the usual kind, with no `Extras`.
     #[inline]
-    pub fn built_in_lane(&self) -> Option<LaneId> {
-        self.marks.lane()
+    pub fn plain_lane(&self) -> Option<LaneId> {
+        LaneId::from_small(self.marks.0 & (Marks::LANE | Marks::HAS_EXTRAS))
+    }
+
+    #[inline]
+    pub fn has_extras(&self) -> bool {
+        self.marks.0 & Marks::HAS_EXTRAS != 0
     }
 
     #[inline]
@@ -113,6 +121,12 @@ impl Slot {
 
     pub fn release_handle(&mut self) {
         self.marks.0 &= !Marks::HANDLE_HELD;
+    }
+
+    #[inline]
+    pub fn put_back(&mut self, body: Body) {
+        // The slot is empty, and forgetting that spares the check for something to drop.
+        std::mem::forget(self.body.replace(body));
     }
 
     /// The selector has handed the task out, so it is queued no longer.
@@ -134,6 +148,13 @@ pub struct Extras {
     pub abort_listener: Option<AbortListener>,
     /// The task's continuations, which follow its priority.
     pub continuations: Vec<Rc<Ticket>>,
+}
+
+pub struct NewTask {
+    pub body: Body,
+    pub role: Role,
+    pub lane: LaneId,
+    pub location: Location,
 }
 
 pub struct Table {
@@ -161,23 +182,22 @@ impl Table {
         self.alive
     }
 
-    /// Hands `body` back if the table is full. A lane that is not built in needs `Extras` too.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.slots.len() >= MAX_TASKS
+    }
+
+    /// Adds a task, and queues it if given the time. A lane that is not built in needs `Extras`.
     #[inline(always)]
-    pub fn insert(
-        &mut self,
-        body: Body,
-        role: Role,
-        lane: LaneId,
-        location: Location,
-    ) -> Result<TaskId, Body> {
-        if self.slots.len() >= MAX_TASKS {
-            return Err(body);
-        }
+    pub fn insert(&mut self, task: NewTask, queued_at: Option<Instant>) -> TaskId {
+        let NewTask { body, role, lane, location } = task;
         let (stamp, marks) = (self.last_stamp.next(), Marks(0).with_lane(lane));
         self.last_stamp = stamp;
         self.alive += role.alive_count();
-        let slot = Slot { body: Some(body), location, place: None, stamp, role, marks };
-        Ok(TaskId { index: self.slots.insert(slot) as u32, stamp })
+        let index = self.slots.vacant_key() as u32;
+        let place = queued_at.map(|now| self.selector.push(index, lane, now));
+        self.slots.insert(Slot { body: Some(body), location, place, stamp, role, marks });
+        TaskId { index, stamp }
     }
 
     #[inline]
@@ -187,6 +207,20 @@ impl Table {
         let slot = self.slots.remove(index as usize);
         self.alive -= slot.role.alive_count();
         (self.take_extras(index), slot.body)
+    }
+
+    /// Leaves the body of a future that has ended for its `JoinHandle`.
+    #[inline]
+    #[must_use]
+    pub fn finish(&mut self, index: u32, body: Body) -> Option<Box<Extras>> {
+        let slot = &mut self.slots[index as usize];
+        self.alive -= std::mem::replace(&mut slot.role, Role::Finished).alive_count();
+        slot.put_back(body);
+        if !slot.is_queued() && !slot.has_extras() {
+            return None;
+        }
+        self.dequeue(index);
+        self.take_extras(index)
     }
 
     /// Takes the body of a task that has finished, and frees its slot.
@@ -242,13 +276,13 @@ impl Table {
         is_new
     }
 
-    /// The usual case of queueing, in one look-up: the task has `role`, and is in a built-in queue.
+    /// The usual case of a wake, in one look-up: a live future in a built-in queue.
     /// Returns false, and does nothing, in any other case.
     #[inline(always)]
-    pub fn try_enqueue(&mut self, task: TaskId, role: Role, now: Instant) -> bool {
+    pub fn try_wake(&mut self, task: TaskId, now: Instant) -> bool {
         let Some(slot) = self.slots.get_mut(task.index as usize) else { return false };
         let Some(lane) =
-            slot.marks.lane().filter(|_| slot.stamp == task.stamp && slot.role == role)
+            slot.marks.lane().filter(|_| slot.stamp == task.stamp && slot.role == Role::Future)
         else {
             return false;
         };
@@ -281,6 +315,7 @@ impl Table {
     }
 
     pub fn extras_mut(&mut self, index: u32) -> &mut Extras {
+        self.slot(index).marks.0 |= Marks::HAS_EXTRAS;
         if self.extras.len() <= index as usize {
             self.extras.resize_with(index as usize + 1, || None);
         }
@@ -288,8 +323,7 @@ impl Table {
     }
 
     #[inline]
-    #[must_use]
-    pub fn take_extras(&mut self, index: u32) -> Option<Box<Extras>> {
+    fn take_extras(&mut self, index: u32) -> Option<Box<Extras>> {
         self.extras.get_mut(index as usize)?.take()
     }
 }

@@ -1,5 +1,6 @@
 //! The life of a task apart from running it: adding, waking, moving, cancelling and retiring.
 
+use std::cell::RefMut;
 use std::rc::Rc;
 use std::task::Waker;
 
@@ -8,7 +9,7 @@ use super::failure::JoinError;
 use super::ids::{MAX_TASKS, TaskId};
 use super::probe::Note;
 use super::scope::Scope;
-use super::table::Role;
+use super::table::{NewTask, Role, Table};
 use super::{Core, Location};
 use crate::ground::priority::Priority;
 use crate::ground::selector::{LaneId, QueueId, Track};
@@ -35,29 +36,44 @@ impl Core {
     /// Adds a task without queueing it.
     #[inline]
     pub fn add_task(&self, body: Body, role: Role, lane: LaneId, location: Location) -> TaskId {
-        let added = self.table.borrow_mut().insert(body, role, lane, location);
-        added.unwrap_or_else(|_| too_many_tasks())
+        self.table_with_room().insert(NewTask { body, role, lane, location }, None)
     }
 
-    /// Adds a task to a built-in queue. A future's `JoinHandle` is taken to be held.
-    #[inline(never)]
-    pub fn submit(&self, body: Body, role: Role, priority: Priority, location: Location) -> TaskId {
-        let mut table = self.table.borrow_mut();
-        let task = match table.insert(body, role, lane_of(priority), location) {
-            Ok(task) => task,
-            Err(_body) => {
-                drop(table);
-                too_many_tasks()
-            }
-        };
-        if role == Role::Future {
-            table.slot(task.index).hold_handle();
+    /// Adds a task to a built-in queue.
+    #[inline(always)]
+    fn submit(&self, body: Body, role: Role, priority: Priority, location: Location) -> TaskId {
+        let new = NewTask { body, role, lane: lane_of(priority), location };
+        if self.probe.is_watching() {
+            return self.submit_watched(new);
         }
-        if self.probe.is_watching() || !table.try_enqueue(task, role, self.now.get()) {
-            drop(table);
-            self.enqueue(task);
-        }
+        self.table_with_room().insert(new, Some(self.now.get()))
+    }
+
+    #[cold]
+    fn submit_watched(&self, new: NewTask) -> TaskId {
+        let task = self.table_with_room().insert(new, None);
+        self.enqueue(task);
         task
+    }
+
+    #[inline(never)]
+    pub fn submit_callback(&self, body: Body, priority: Priority, location: Location) -> TaskId {
+        self.submit(body, Role::Callback, priority, location)
+    }
+
+    /// For a future whose `JoinHandle` is about to be made.
+    #[inline(never)]
+    pub fn submit_future(&self, body: Body, priority: Priority, location: Location) -> TaskId {
+        let task = self.submit(body, Role::Future, priority, location);
+        self.table.borrow_mut().slot(task.index).hold_handle();
+        task
+    }
+
+    #[inline(always)]
+    fn table_with_room(&self) -> RefMut<'_, Table> {
+        let table = self.table.borrow_mut();
+        assert!(!table.is_full(), "frameloop: a loop holds at most {MAX_TASKS} tasks");
+        table
     }
 
     pub fn place_task(&self, body: Body, role: Role, at: Placement, location: Location) -> TaskId {
@@ -75,7 +91,7 @@ impl Core {
 
     #[inline]
     pub fn post(&self, priority: Priority, location: Location, f: impl FnOnce(&Core) + 'static) {
-        self.submit(body::closure(f), Role::Callback, priority, location);
+        self.submit_callback(body::closure(self, f), priority, location);
     }
 
     /// Queues a task that is known to exist, unless it is queued already.
@@ -90,9 +106,7 @@ impl Core {
     /// Queues a future. `task` may be stale.
     #[inline(always)]
     pub fn wake(&self, task: TaskId) {
-        if self.probe.is_watching()
-            || !self.table.borrow_mut().try_enqueue(task, Role::Future, self.now.get())
-        {
+        if self.probe.is_watching() || !self.table.borrow_mut().try_wake(task, self.now.get()) {
             self.wake_unusual(task);
         }
     }
@@ -163,14 +177,16 @@ impl Core {
             let (extras, _) = table.remove(index);
             drop(table);
             // In this order, so that no abort listener outlives the slot that it names.
-            self.isolate(location, || drop((extras, body)));
+            self.isolate(location, move || {
+                if let Some(extras) = extras {
+                    drop(extras);
+                }
+                self.pool.discard(body);
+            });
             return;
         }
         let joiner = body.as_mut().joiner().and_then(Option::take);
-        slot.body = Some(body);
-        table.dequeue(index);
-        table.set_role(index, Role::Finished);
-        let extras = table.take_extras(index);
+        let extras = table.finish(index, body);
         drop(table);
         if joiner.is_some() || extras.is_some() {
             self.isolate(location, move || {
@@ -189,9 +205,4 @@ impl Core {
         self.retire(index, body::failed(error));
         self.isolate(location, || joiner.into_iter().for_each(Waker::wake));
     }
-}
-
-#[cold]
-fn too_many_tasks() -> ! {
-    panic!("frameloop: a loop holds at most {MAX_TASKS} tasks")
 }

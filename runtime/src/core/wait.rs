@@ -73,6 +73,17 @@ impl Core {
             && (now >= self.schedule.tasks_own_until.get() || !self.has_runnable(Reach::AboveIdle))
     }
 
+    /// Whether the rest of the turn would do nothing: nothing has arrived, no frame is due, and
+    /// another task waits. A busy loop finds this in nearly every turn.
+    #[inline(always)]
+    pub fn is_uneventful(&self) -> bool {
+        let now = self.now.get();
+        now < self.schedule.next_check.get()
+            && now < self.schedule.next_frame.get()
+            && !self.remote.doorbell.is_ringing()
+            && self.has_runnable(Reach::AboveIdle)
+    }
+
     /// Queues what has arrived: posts and wakes from other threads, ripe timers, and ready I/O.
     #[inline]
     pub fn take_in(&self) {

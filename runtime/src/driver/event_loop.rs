@@ -207,12 +207,21 @@ impl EventLoop {
 
     #[inline(always)]
     fn turn_while_not(&self, is_over: &impl Fn() -> bool) {
-        while !is_over() {
-            self.turn_once(Instant::NEVER, is_over);
+        let core = &*self.core;
+        match core.profile {
+            Profile::Browser => {
+                while !is_over() {
+                    turn::turn(core, Instant::NEVER, is_over)
+                }
+            }
+            Profile::Node => {
+                while !is_over() {
+                    phases::turn(core, Instant::NEVER, is_over)
+                }
+            }
         }
     }
 
-    #[inline(always)]
     fn turn_once(&self, limit: Instant, is_over: &impl Fn() -> bool) {
         match self.core.profile {
             Profile::Browser => turn::turn(&self.core, limit, is_over),

@@ -10,7 +10,7 @@ use crate::idle;
 #[inline(always)]
 pub fn turn(core: &Core, limit: Instant, is_over: &impl Fn() -> bool) {
     core.run_next_task(reach(core)); // And the microtask checkpoint after it.
-    if is_over() {
+    if core.is_uneventful() || is_over() {
         return;
     }
     core.take_in();

@@ -7,6 +7,7 @@ pub mod clock;
 pub mod doorbell;
 pub mod explain;
 pub mod instant;
+pub mod pool;
 pub mod priority;
 pub mod prune;
 pub mod selector;

@@ -4,11 +4,10 @@ use std::cell::Cell;
 use std::fmt::Debug;
 use std::panic::Location;
 use std::pin::{Pin, pin};
-use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, ready};
 
 use super::{Promise, Resolution};
-use crate::core::resume::Resumption;
+use crate::core::ids::TaskId;
 use crate::core::table::Role;
 use crate::core::{Core, body, context};
 
@@ -20,21 +19,16 @@ thread_local! {
 impl<T: Clone + 'static, E: Clone + Debug + 'static> Future for Promise<T, E> {
     type Output = Result<T, E>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let Promise { state, awaiting } = self.get_mut();
         let resumed = context::with("Promise", |core| {
             let resumption = awaiting.get_or_insert_with(|| {
-                let resumption = Rc::new(Resumption::new());
+                let resumption = core.microtasks.new_resumption();
                 // Diagnostics should name the task that resumes, not whoever made the promise.
-                let location_of = |task: crate::core::ids::TaskId| {
-                    core.table.borrow_mut().slot(task.index).location
-                };
+                let location_of = |task: TaskId| core.table.borrow_mut().slot(task.index).location;
                 let location = core.running.get().map_or(state.location, location_of);
-                let is_abandoned = |resumption: &Weak<_>| resumption.strong_count() == 0;
-                let awaiter = Rc::downgrade(&resumption);
-                state.react(core, location, awaiter, is_abandoned, |awaiter, core, _| {
-                    awaiter.upgrade().into_iter().for_each(|awaiter| awaiter.resume(core, ()));
-                });
+                state.resume(core, location, resumption.clone());
                 resumption
             });
             resumption.poll(core, cx)
@@ -65,7 +59,7 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
     {
         let location = Location::caller();
         let (promise, resolver) = Promise::pending_at(location);
-        let body = body::future(async move {
+        let body = body::future("Promise::from_async", async move {
             let mut function = pin!(function);
             let returned = std::future::poll_fn(|cx| poll_function(function.as_mut(), cx)).await;
             resolver.settle(returned);

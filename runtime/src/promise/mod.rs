@@ -73,11 +73,10 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
     }
 
     /// A promise that is fulfilled already.
+    #[inline]
     #[track_caller]
     pub fn resolved(value: T) -> Self {
-        let (promise, resolver) = Self::pending();
-        resolver.resolve(value);
-        promise
+        Promise { state: State::fulfilled(Location::caller(), value), awaiting: None }
     }
 
     /// A promise that is rejected already.

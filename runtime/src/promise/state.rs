@@ -8,14 +8,17 @@ use std::rc::Rc;
 
 use super::rejection::{self, Handling, Rejected};
 use crate::core::failure::isolate_if_inside;
-use crate::core::microtasks::{Job, Kind, Microtask};
+use crate::core::microtasks::{Job, Kind, Microtask, Work};
+use crate::core::resume::Resumption;
 use crate::core::scope::Scope;
-use crate::core::{Core, Location};
+use crate::core::{Core, Location, WeakCore};
 use crate::ground::prune::prune_if_full;
 
 pub struct State<T: 'static, E: 'static> {
     outcome: OnceCell<Result<T, E>>,
-    reactions: Cell<Reactions<T, E>>,
+    /// Nearly every promise has one reaction, which then needs no list.
+    first_reaction: Cell<Option<Reaction<T, E>>>,
+    more_reactions: Cell<Vec<Reaction<T, E>>>,
     /// Whether a resolver has been used. The outcome may still be to come, from another promise.
     pub is_resolved: Cell<bool>,
     handling: Cell<Handling>,
@@ -26,18 +29,17 @@ type Observer<T, E> = Box<dyn FnOnce(&Result<T, E>)>;
 
 enum Reaction<T: 'static, E: 'static> {
     Microtask(Box<dyn Handler<T, E>>, Scope, Location),
+    Resume(Rc<Resumption<()>>, WeakCore, Location),
     Immediate(Observer<T, E>, Location),
 }
 
-/// Nearly every promise has one reaction, which then needs no list.
-struct Reactions<T: 'static, E: 'static> {
-    first: Option<Reaction<T, E>>,
-    rest: Vec<Reaction<T, E>>,
-}
-
-impl<T, E> Default for Reactions<T, E> {
-    fn default() -> Self {
-        Reactions { first: None, rest: Vec::new() }
+impl<T, E> Reaction<T, E> {
+    fn is_obsolete(&self) -> bool {
+        match self {
+            Reaction::Microtask(handler, ..) => handler.is_obsolete(),
+            Reaction::Resume(awaiter, ..) => Rc::strong_count(awaiter) == 1,
+            Reaction::Immediate(..) => false,
+        }
     }
 }
 
@@ -75,7 +77,7 @@ where
     Run: FnOnce(Target, &Core, &Result<T, E>),
 {
     fn run(self: Box<Self>, core: &Core) {
-        let Callback { source, target, run, .. } = *self;
+        let Callback { source, target, run, .. } = core.pool.unbox(self);
         if let Some(outcome) = source.as_ref().and_then(|source| source.outcome()) {
             run(target, core, outcome);
         }
@@ -85,10 +87,21 @@ where
 impl<T, E> State<T, E> {
     #[inline]
     pub fn new(location: Location) -> Rc<Self> {
+        State::with(location, OnceCell::new())
+    }
+
+    #[inline]
+    pub fn fulfilled(location: Location, value: T) -> Rc<Self> {
+        State::with(location, OnceCell::from(Ok(value)))
+    }
+
+    #[inline]
+    fn with(location: Location, outcome: OnceCell<Result<T, E>>) -> Rc<Self> {
         Rc::new(State {
-            outcome: OnceCell::new(),
-            reactions: Cell::default(),
-            is_resolved: Cell::new(false),
+            is_resolved: Cell::new(outcome.get().is_some()),
+            outcome,
+            first_reaction: Cell::new(None),
+            more_reactions: Cell::default(),
             handling: Cell::new(Handling::Unhandled),
             location,
         })
@@ -112,26 +125,60 @@ impl<T, E: Debug> State<T, E> {
         is_obsolete: impl Fn(&Target) -> bool + 'static,
         run: impl FnOnce(Target, &Core, &Result<T, E>) + 'static,
     ) {
-        let handler = Box::new(Callback { source: None, target, is_obsolete, run });
-        self.add(Reaction::Microtask(handler, core.scope(), location));
+        let source = self.outcome().map(|_| self.clone());
+        let is_settled = source.is_some();
+        let callback = core.pool.boxed(Callback { source, target, is_obsolete, run });
+        self.mark_handled();
+        if is_settled {
+            let work = Work::Job(callback, core.scope());
+            return core.microtasks.push(Kind::Microtask, Microtask { work, location });
+        }
+        self.add(Reaction::Microtask(callback, core.scope(), location));
+    }
+
+    /// Has `awaiter` resumed in a microtask once there is an outcome.
+    #[inline]
+    pub fn resume(self: &Rc<Self>, core: &Core, location: Location, awaiter: Rc<Resumption<()>>) {
+        self.mark_handled();
+        if self.outcome().is_some() {
+            return core
+                .microtasks
+                .push(Kind::Microtask, Microtask { work: Work::Resume(awaiter), location });
+        }
+        self.add(Reaction::Resume(awaiter, core.this.clone(), location));
     }
 
     #[track_caller]
     pub fn observe(self: &Rc<Self>, f: impl FnOnce(&Result<T, E>) + 'static) {
-        self.add(Reaction::Immediate(Box::new(f), std::panic::Location::caller()));
+        let location = std::panic::Location::caller();
+        self.mark_handled();
+        match self.outcome() {
+            Some(outcome) => isolate_if_inside(location, || f(outcome)),
+            None => self.add(Reaction::Immediate(Box::new(f), location)),
+        }
     }
 
     #[inline]
-    fn add(self: &Rc<Self>, reaction: Reaction<T, E>) {
+    fn mark_handled(self: &Rc<Self>) {
         if self.handling.replace(Handling::Handled) == Handling::Reported {
             rejection::handled_late(self.clone());
         }
-        if let Some(outcome) = self.outcome() {
-            return self.trigger(reaction, outcome);
+    }
+
+    #[inline]
+    fn add(&self, reaction: Reaction<T, E>) {
+        if let Some(first) = self.first_reaction.replace(Some(reaction)) {
+            self.add_another(self.first_reaction.replace(Some(first)));
         }
-        let mut reactions = self.reactions.take();
-        let obsolete = reactions.push(reaction);
-        self.reactions.set(reactions);
+    }
+
+    /// Obsolete ones make room, or a promise that stays pending would remember every race it lost.
+    #[inline(never)]
+    fn add_another(&self, reaction: Option<Reaction<T, E>>) {
+        let mut reactions = self.more_reactions.take();
+        let obsolete = prune_if_full(&mut reactions, Reaction::is_obsolete);
+        reactions.extend(reaction);
+        self.more_reactions.set(reactions);
         drop(obsolete);
     }
 
@@ -141,45 +188,32 @@ impl<T, E: Debug> State<T, E> {
         if outcome.is_err() && self.handling.get() == Handling::Unhandled {
             rejection::track(self.clone());
         }
-        let Reactions { first, rest } = self.reactions.take();
-        if let Some(first) = first {
-            self.trigger(first, outcome);
-            rest.into_iter().for_each(|reaction| self.trigger(reaction, outcome));
+        let Some(first) = self.first_reaction.take() else { return };
+        let more = self.more_reactions.take();
+        self.trigger(first, outcome);
+        if !more.is_empty() {
+            more.into_iter().for_each(|reaction| self.trigger(reaction, outcome));
         }
     }
 
-    #[inline]
+    /// The microtask goes to the loop in which the reaction was added, so that settling works from
+    /// outside that too.
     fn trigger(self: &Rc<Self>, reaction: Reaction<T, E>, outcome: &Result<T, E>) {
-        match reaction {
+        let (core, work, location) = match reaction {
             Reaction::Immediate(observer, location) => {
-                isolate_if_inside(location, || observer(outcome))
+                return isolate_if_inside(location, || observer(outcome));
+            }
+            Reaction::Resume(awaiter, core, location) => {
+                (core.get(), Work::Resume(awaiter), location)
             }
             Reaction::Microtask(handler, scope, location) => {
-                // The loop in which the reaction was added, so settling works from outside it too.
-                let Some(core) = scope.queue.core.get() else { return };
-                let job = handler.into_job(self.clone());
-                core.microtasks.push(Kind::Microtask, Microtask { job, scope, location });
-                core.signal_if_outside();
+                (scope.queue.core.get(), Work::Job(handler.into_job(self.clone()), scope), location)
             }
+        };
+        if let Some(core) = core {
+            core.microtasks.push(Kind::Microtask, Microtask { work, location });
+            core.signal_if_outside();
         }
-    }
-}
-
-impl<T, E> Reactions<T, E> {
-    /// Returns the obsolete reactions that it made room by removing. Without that, a promise that
-    /// stays pending would remember every race that it lost.
-    #[inline]
-    fn push(&mut self, reaction: Reaction<T, E>) -> Vec<Reaction<T, E>> {
-        if self.first.is_none() {
-            self.first = Some(reaction);
-            return Vec::new();
-        }
-        let obsolete = prune_if_full(
-            &mut self.rest,
-            |reaction| matches!(reaction, Reaction::Microtask(handler, ..) if handler.is_obsolete()),
-        );
-        self.rest.push(reaction);
-        obsolete
     }
 }
 
@@ -203,8 +237,11 @@ impl<T, E: Debug> Rejected for State<T, E> {
 impl<T, E> Drop for State<T, E> {
     #[inline]
     fn drop(&mut self) {
-        if self.reactions.get_mut().first.is_some() {
-            drop_without_recursion(Box::new(self.reactions.take()));
+        if self.first_reaction.get_mut().is_some() {
+            drop_without_recursion(Box::new((
+                self.first_reaction.take(),
+                self.more_reactions.take(),
+            )));
         }
     }
 }

@@ -120,10 +120,10 @@ impl TaskBuilder {
     #[track_caller]
     pub fn spawn<F: Future + 'static>(self, future: F) -> JoinHandle<F::Output> {
         if self.delay.is_zero() {
-            return self.spawn_body(body::future(future));
+            return self.spawn_body(body::future("TaskBuilder::spawn", future));
         }
         let (delay, future) = (sleep(self.delay), Box::pin(future));
-        self.spawn_body(body::future(async {
+        self.spawn_body(body::future("TaskBuilder::spawn", async {
             delay.await;
             future.await
         }))

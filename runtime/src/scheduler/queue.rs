@@ -53,7 +53,7 @@ impl TaskQueue {
         self.0.core.update(|core| {
             let placement = Scope { queue: self.0.clone(), abort: None }.into();
             core.enqueue(core.place_task(
-                body::closure(|_| f()),
+                body::closure(core, |_| f()),
                 Role::Callback,
                 placement,
                 location,

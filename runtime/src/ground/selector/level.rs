@@ -9,6 +9,10 @@ pub enum Track {
     Ordinary,
 }
 
+impl Track {
+    pub const BOTH: [Track; 2] = [Track::Continuation, Track::Ordinary];
+}
+
 /// The lower, the more urgent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Level(u8);

@@ -5,14 +5,16 @@
 //! app-made queue, and each task that was moved there and kept its age.
 
 mod fifo;
+mod lanes;
 mod level;
 mod starvation;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fifo::Fifo;
 pub use fifo::Place;
+use lanes::{Lane, Lanes};
+pub use lanes::{LaneId, QueueId};
 pub use level::Track;
 use level::{Level, Levels};
 use starvation::StarvationGuard;
@@ -30,63 +32,6 @@ pub struct Age(u64);
 impl Age {
     pub fn time(self) -> Instant {
         Instant::from_nanos(self.0)
-    }
-}
-
-/// The first six are the built-in queues, one a priority.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct QueueId(u32);
-
-impl QueueId {
-    #[inline]
-    pub fn built_in(priority: Priority) -> QueueId {
-        QueueId(priority.rank() as u32)
-    }
-
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-
-    #[inline]
-    pub fn is_built_in(self) -> bool {
-        self.index() < Priority::COUNT
-    }
-
-    #[inline]
-    pub fn lane(self, track: Track) -> LaneId {
-        LaneId(2 * self.0 + track as u32)
-    }
-
-    fn lanes(self) -> [(LaneId, Track); 2] {
-        [Track::Continuation, Track::Ordinary].map(|track| (self.lane(track), track))
-    }
-}
-
-/// One track of one queue. A built-in lane has the index of its level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LaneId(u32);
-
-impl LaneId {
-    #[inline]
-    pub fn queue(self) -> QueueId {
-        QueueId(self.0 / 2)
-    }
-
-    #[inline]
-    fn index(self) -> usize {
-        self.0 as usize
-    }
-
-    /// A built-in lane's number, which fits in four bits.
-    #[inline]
-    pub fn to_small(self) -> Option<u8> {
-        self.queue().is_built_in().then_some(self.0 as u8)
-    }
-
-    #[inline]
-    pub fn from_small(number: u8) -> Option<LaneId> {
-        Some(LaneId(number.into())).filter(|lane| lane.queue().is_built_in())
     }
 }
 
@@ -110,21 +55,6 @@ impl Reach {
     }
 }
 
-struct Lane {
-    fifo: Fifo,
-    /// The tasks that were moved to this lane, and so are not in `fifo`, with the ages they kept.
-    moved: BTreeMap<u32, Age>,
-    level: Level,
-    enabled: bool,
-}
-
-impl Lane {
-    fn new(priority: Priority, track: Track) -> Lane {
-        let level = Level::new(priority, track);
-        Lane { fifo: Fifo::default(), moved: BTreeMap::new(), level, enabled: true }
-    }
-}
-
 /// A task that has been taken out to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pick {
@@ -133,7 +63,7 @@ pub struct Pick {
 }
 
 pub struct Selector {
-    lanes: Vec<Lane>,
+    lanes: Lanes,
     free_queues: Vec<QueueId>,
     rivals: [BTreeMap<Age, (u32, LaneId)>; Level::COUNT],
     /// The levels that have a task to run, and those of them that have rivals.
@@ -145,19 +75,15 @@ pub struct Selector {
 
 impl Selector {
     pub fn new(starvation_limit: Option<Duration>) -> Selector {
-        let mut selector = Selector {
-            lanes: Vec::new(),
+        Selector {
+            lanes: Lanes::new(),
             free_queues: Vec::new(),
             rivals: Default::default(),
             runnable: Levels::default(),
             contested: Levels::default(),
             last_age: Age(0),
             guard: StarvationGuard::new(starvation_limit),
-        };
-        for priority in Priority::ALL {
-            selector.add_queue(priority);
         }
-        selector
     }
 
     /// An age that is younger than every task queued so far.
@@ -175,11 +101,12 @@ impl Selector {
     #[inline(always)]
     pub fn push(&mut self, task: u32, id: LaneId, now: Instant) -> Place {
         let age = self.new_age(now);
-        let lane = &mut self.lanes[id.index()];
+        let lane = &mut self.lanes[id];
+        let was_empty = lane.fifo.is_empty();
         let place = lane.fifo.push_back(task, age);
-        if id.queue().is_built_in() {
+        if was_empty && id.queue().is_built_in() {
             self.runnable.insert(lane.level);
-        } else if lane.fifo.len() == 1 {
+        } else if was_empty {
             self.offer_head(id);
         }
         place
@@ -193,7 +120,7 @@ impl Selector {
         if self.contested.contains(level) {
             return self.pop_contested(level);
         }
-        let fifo = &mut self.lanes[level.index()].fifo;
+        let fifo = &mut self.lanes[LaneId::built_in(level)].fifo;
         let (age, task) = fifo.pop_front()?;
         if fifo.is_empty() {
             self.runnable.remove(level);
@@ -204,7 +131,7 @@ impl Selector {
     #[inline(never)]
     fn pop_contested(&mut self, level: Level) -> Option<Pick> {
         let (age, task, id) = self.oldest_at(level)?;
-        let lane = &mut self.lanes[id.index()];
+        let lane = &mut self.lanes[id];
         if lane.moved.remove(&task).is_none() {
             lane.fifo.pop_front();
         }
@@ -215,7 +142,7 @@ impl Selector {
     /// Takes the oldest task of a queue, enabled or not, unless it is younger than `fence`.
     pub fn pop_from(&mut self, queue: QueueId, fence: Age) -> Option<Pick> {
         let id = queue.lane(Track::Ordinary);
-        let fifo = &mut self.lanes[id.index()].fifo;
+        let fifo = &mut self.lanes[id].fifo;
         let (age, task) = fifo.front().filter(|&(age, _)| age < fence)?;
         fifo.pop_front();
         self.withdrawn(id, age);
@@ -224,7 +151,7 @@ impl Selector {
 
     /// Takes a queued task out of its lane, and returns the age it had.
     pub fn remove(&mut self, task: u32, id: LaneId, place: Place) -> Option<Age> {
-        let lane = &mut self.lanes[id.index()];
+        let lane = &mut self.lanes[id];
         let age = lane.moved.remove(&task).or_else(|| lane.fifo.remove(task, place))?;
         self.withdrawn(id, age);
         Some(age)
@@ -234,7 +161,7 @@ impl Selector {
     pub fn relocate(&mut self, task: u32, from: LaneId, place: Place, to: LaneId) {
         debug_assert!(to.queue().is_built_in());
         let Some(age) = self.remove(task, from, place) else { return };
-        let lane = &mut self.lanes[to.index()];
+        let lane = &mut self.lanes[to];
         let level = lane.level;
         lane.moved.insert(task, age);
         self.rivals[level.index()].insert(age, (task, to));
@@ -263,10 +190,7 @@ impl Selector {
             self.set_enabled(queue, true);
             return queue;
         }
-        let lanes = u32::try_from(self.lanes.len()).expect("frameloop: over 2^31 task queues");
-        let queue = LaneId(lanes).queue();
-        self.lanes.extend(queue.lanes().map(|(_, track)| Lane::new(priority, track)));
-        queue
+        self.lanes.add_queue(priority)
     }
 
     /// The queue must be empty.
@@ -277,11 +201,11 @@ impl Selector {
 
     #[inline]
     pub fn priority(&self, queue: QueueId) -> Priority {
-        self.lanes[queue.lane(Track::Ordinary).index()].level.priority()
+        self.lanes[queue.lane(Track::Ordinary)].level.priority()
     }
 
     pub fn depth(&self, queue: QueueId) -> usize {
-        let lanes = queue.lanes().map(|(id, _)| &self.lanes[id.index()]);
+        let lanes = queue.lanes().map(|(id, _)| &self.lanes[id]);
         lanes.iter().map(|lane| lane.fifo.len() + lane.moved.len()).sum()
     }
 
@@ -296,7 +220,7 @@ impl Selector {
     fn alter(&mut self, queue: QueueId, change: impl Fn(&mut Lane, Track)) {
         debug_assert!(!queue.is_built_in());
         for (id, track) in queue.lanes() {
-            let lane = &mut self.lanes[id.index()];
+            let lane = &mut self.lanes[id];
             let old_level = lane.level;
             if let Some((age, _)) = lane.fifo.front() {
                 self.rivals[old_level.index()].remove(&age);
@@ -308,8 +232,11 @@ impl Selector {
     }
 
     fn oldest_at(&self, level: Level) -> Option<(Age, u32, LaneId)> {
-        let own_lane = LaneId(level.index() as u32);
-        let own = self.lanes[level.index()].fifo.front().map(|(age, task)| (age, task, own_lane));
+        let own_lane = LaneId::built_in(level);
+        let own = self.lanes[LaneId::built_in(level)]
+            .fifo
+            .front()
+            .map(|(age, task)| (age, task, own_lane));
         let rival = self.rivals[level.index()].first_key_value();
         let rival = rival.map(|(&age, &(task, lane))| (age, task, lane));
         own.into_iter().chain(rival).min_by_key(|&(age, ..)| age)
@@ -317,7 +244,7 @@ impl Selector {
 
     /// The task of this age has left the lane.
     fn withdrawn(&mut self, id: LaneId, age: Age) {
-        let level = self.lanes[id.index()].level;
+        let level = self.lanes[id].level;
         if self.rivals[level.index()].remove(&age).is_some() && !id.queue().is_built_in() {
             self.offer_head(id);
         }
@@ -327,7 +254,7 @@ impl Selector {
     /// Enters the head of an app-made lane in the contest at its level.
     #[inline(never)]
     fn offer_head(&mut self, id: LaneId) {
-        let Lane { ref fifo, level, enabled, .. } = self.lanes[id.index()];
+        let Lane { ref fifo, level, enabled, .. } = self.lanes[id];
         if enabled && let Some((age, task)) = fifo.front() {
             self.rivals[level.index()].insert(age, (task, id));
             self.review(level);
@@ -342,7 +269,7 @@ impl Selector {
             return;
         }
         self.contested.remove(level);
-        if self.lanes[level.index()].fifo.is_empty() {
+        if self.lanes[LaneId::built_in(level)].fifo.is_empty() {
             self.runnable.remove(level);
             self.guard.forget(level);
         }
