@@ -19,6 +19,9 @@ pub struct LoopThread {
     thread: Option<JoinHandle<()>>,
 }
 
+// Nothing pins the receiver while it is in here.
+impl Unpin for LoopThread {}
+
 impl LoopThread {
     /// Starts a thread that builds a loop, calls `start` inside it, and runs it. Any panic ends it.
     /// What `start` returns is kept until the thread has ended and its panic has been sent.

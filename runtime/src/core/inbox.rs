@@ -98,12 +98,12 @@ impl<T> Runnable for Posted<T> {
 }
 
 trait Post: Runnable + Any + Send {
-    fn sent_at(&self) -> Option<Instant>;
+    fn sent_at(&self) -> Instant;
 }
 
 impl<T: Send + 'static> Post for Posted<T> {
-    fn sent_at(&self) -> Option<Instant> {
-        self.sent_at.unless_never()
+    fn sent_at(&self) -> Instant {
+        self.sent_at
     }
 }
 
@@ -239,10 +239,9 @@ impl Core {
                 return;
             };
             admitted.set(admitted.get() + 1);
-            let sent_at = self.probe.is_watching().then(|| post.sent_at()).flatten();
+            let sent_at = if self.probe.is_watching() { post.sent_at() } else { Instant::NEVER };
             let body = Box::into_pin(post as Box<dyn Runnable>);
-            let task = self.submit_callback(body, priority, location);
-            sent_at.into_iter().for_each(|sent_at| self.backdate(task, sent_at));
+            self.backdating(sent_at, || self.submit_callback(body, priority, location));
         }
     }
 

@@ -19,6 +19,8 @@ pub mod probe;
 pub mod queue;
 pub mod reactor;
 pub mod remote;
+#[cfg(all(test, frameloop_loom))]
+mod remote_loom;
 pub mod resume;
 pub mod root;
 pub mod run;
@@ -186,9 +188,7 @@ impl Core {
             || self.timers.sleepers() > 0
             || self.schedule.frame_wanted.get()
             || self.microtasks.is_pending()
-            // In this order, so that a thread may post and then drop its guard.
-            || self.remote.is_kept_alive()
-            || self.remote.doorbell.is_ringing()
+            || self.remote.expects_more()
     }
 }
 

@@ -166,12 +166,15 @@ impl Core {
         }
     }
 
-    /// Notes that the task which has just been queued was held up since `ready_at`, by whatever
-    /// kept the loop from taking it in.
-    pub fn backdate(&self, task: TaskId, ready_at: Instant) {
-        if self.probe.is_watching() {
-            let age = self.table.borrow().selector.last_age();
-            self.probe.backdated.borrow_mut().insert(task.index, (age, ready_at));
+    /// Calls `enqueue`. If that queues the task which it returns, notes that the task has been held
+    /// up since `ready_at`, by whatever kept the loop from taking it in.
+    #[inline]
+    pub fn backdating(&self, ready_at: Instant, enqueue: impl FnOnce() -> TaskId) {
+        let last_age = || self.table.borrow().selector.last_age();
+        let before = self.probe.is_watching().then(last_age);
+        let task = enqueue();
+        if before.is_some_and(|before| before != last_age()) && ready_at < Instant::NEVER {
+            self.probe.backdated.borrow_mut().insert(task.index, (last_age(), ready_at));
         }
     }
 

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 
 use super::Core;
 use super::ids::{LoopId, LoopTag, MAX_LOOPS, TaskId};
 use super::inbox::Outbox;
 use crate::ground::doorbell::{Doorbell, Reason, Rung};
+use crate::ground::sync::Mutex;
+use crate::ground::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 /// The runtime's own housekeeping, done between tasks.
 pub type Chore = Box<dyn FnOnce(&Core) + Send>;
@@ -25,7 +26,18 @@ struct Noticeboard {
     chores: Vec<Chore>,
 }
 
-pub struct Remote {
+/// Ends the loop's wait for events, or its next.
+pub trait Interrupt {
+    fn interrupt(&self);
+}
+
+impl Interrupt for mio::Waker {
+    fn interrupt(&self) {
+        self.wake().expect("frameloop: the system refused to wake the loop");
+    }
+}
+
+pub struct Remote<W = mio::Waker> {
     pub id: LoopId,
     pub thread: ThreadId,
     pub doorbell: Doorbell,
@@ -35,7 +47,7 @@ pub struct Remote {
     /// `None` once the loop is gone.
     board: Mutex<Option<Noticeboard>>,
     keep_alives: AtomicUsize,
-    waker: mio::Waker,
+    waker: W,
 }
 
 struct Registry {
@@ -48,12 +60,9 @@ static REGISTRY: RwLock<Registry> = RwLock::new(Registry { loops: BTreeMap::new(
 /// Wakes a task from outside its loop. If the loop is gone, nothing happens.
 #[inline(never)]
 pub fn wake(tag: LoopTag, task: TaskId) {
-    let Some(remote) = find_tag(tag) else { return };
-    remote.pin_up(Reason::Wake, |board| {
-        if board.already_woken.insert(task) {
-            board.woken.push(task);
-        }
-    });
+    if let Some(remote) = find_tag(tag) {
+        remote.wake(task);
+    }
 }
 
 /// The loop with this id, unless it is gone.
@@ -77,7 +86,21 @@ impl Remote {
                 io::Error::other(format!("a process holds at most {MAX_LOOPS} loops"))
             })?;
         registry.next_id = id.0 + 1;
-        let remote = Arc::new(Remote {
+        let remote = Arc::new(Remote::new(id, outbox, waker));
+        registry.loops.insert(id.tag(), remote.clone());
+        Ok(remote)
+    }
+
+    /// Returns the chores that were left.
+    pub fn unregister(&self) -> Vec<Chore> {
+        REGISTRY.write().loops.remove(&self.id.tag());
+        self.close()
+    }
+}
+
+impl<W: Interrupt> Remote<W> {
+    pub fn new(id: LoopId, outbox: Outbox, waker: W) -> Self {
+        Remote {
             id,
             thread: thread::current().id(),
             doorbell: Doorbell::asleep(),
@@ -86,15 +109,19 @@ impl Remote {
             board: Mutex::new(Some(Noticeboard::default())),
             keep_alives: AtomicUsize::new(0),
             waker,
-        });
-        registry.loops.insert(id.tag(), remote.clone());
-        Ok(remote)
+        }
     }
 
-    /// Returns the chores that were left.
-    pub fn unregister(&self) -> Vec<Chore> {
-        REGISTRY.write().loops.remove(&self.id.tag());
+    pub fn close(&self) -> Vec<Chore> {
         self.board.lock().take().unwrap_or_default().chores
+    }
+
+    pub fn wake(&self, task: TaskId) {
+        self.pin_up(Reason::Wake, |board| {
+            if board.already_woken.insert(task) {
+                board.woken.push(task);
+            }
+        });
     }
 
     #[inline]
@@ -106,7 +133,7 @@ impl Remote {
 
     /// Ends the current wait on the loop's descriptor, or the next.
     pub fn interrupt_wait(&self) {
-        self.waker.wake().expect("frameloop: the system refused to wake the loop");
+        self.waker.interrupt();
     }
 
     /// Returns whether the loop is still there. If not, `chore` is dropped.
@@ -152,7 +179,9 @@ impl Remote {
         }
     }
 
-    pub fn is_kept_alive(&self) -> bool {
-        self.keep_alives.load(Ordering::Acquire) > 0
+    /// Whether another thread holds the loop open, or has sent it something.
+    pub fn expects_more(&self) -> bool {
+        // In this order, so that a thread may post and then drop its guard.
+        self.keep_alives.load(Ordering::Acquire) > 0 || self.doorbell.is_ringing()
     }
 }

@@ -41,6 +41,8 @@ pub struct Timers {
     /// Nothing fires before this.
     earliest: Cell<Instant>,
     sleepers: Cell<usize>,
+    /// When the loop last looked for ripe timers.
+    checked_at: Cell<Instant>,
 }
 
 impl Timers {
@@ -51,6 +53,7 @@ impl Timers {
             last_serial: Cell::new(0),
             earliest: Cell::new(Instant::NEVER),
             sleepers: Cell::new(0),
+            checked_at: Cell::new(now),
         }
     }
 
@@ -125,32 +128,30 @@ impl Core {
 
     /// Fires the timers that are due at `now`, which must be exact, in order.
     pub fn fire_ripe_timers(&self, now: Instant) {
+        let checked_at = self.timers.checked_at.replace(now);
         if now < self.timers.earliest.get() {
             return;
         }
         while let Some((deadline, timer)) = self.first_ripe(now) {
-            let task = match self.disarm(timer) {
-                Some(Alarm::Wake(waker)) => {
-                    let task = waker::task_of(&waker, self.id);
-                    self.wake_foreign(waker);
-                    task
-                }
-                Some(Alarm::Queue(task)) => {
-                    self.enqueue(task);
-                    Some(task)
-                }
-                Some(Alarm::Call(f)) => {
-                    f(self);
-                    None
-                }
-                None => None,
-            };
-            // Being throttled is not being kept waiting.
+            // A timer that was set overdue, or is throttled, has not been waiting since its deadline.
             let is_throttled =
                 timer.pace == Pace::Throttleable && self.visibility.get() == Visibility::Hidden;
-            task.filter(|_| !is_throttled)
-                .into_iter()
-                .for_each(|task| self.backdate(task, deadline));
+            let ready_at = if is_throttled { now } else { deadline.max(checked_at) };
+            match self.disarm(timer) {
+                Some(Alarm::Wake(waker)) => match waker::task_of(&waker, self.id) {
+                    Some(task) => self.backdating(ready_at, || {
+                        self.wake(task);
+                        task
+                    }),
+                    None => self.wake_foreign(waker),
+                },
+                Some(Alarm::Queue(task)) => self.backdating(ready_at, || {
+                    self.enqueue(task);
+                    task
+                }),
+                Some(Alarm::Call(f)) => f(self),
+                None => {}
+            }
         }
         self.next_timer();
     }

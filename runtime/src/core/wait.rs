@@ -204,12 +204,9 @@ impl Core {
 
     /// Returns whether it did wait.
     fn block_until(&self, deadline: Instant) -> bool {
-        let may_block = self.remote.doorbell.fall_asleep();
-        if may_block {
+        self.remote.doorbell.sleep(|| {
             self.schedule.sleeps.set(self.schedule.sleeps.get() + 1);
             self.poll_io(deadline);
-        }
-        self.remote.doorbell.wake_up();
-        may_block
+        })
     }
 }

@@ -5,13 +5,8 @@
 //! Only the first ring after the loop fell asleep is told to wake it, so a burst of messages costs
 //! one system call and a loop that is awake costs none.
 
-#[cfg(not(all(test, frameloop_loom)))]
-use std::sync::atomic::{AtomicU32, Ordering, fence};
-
-#[cfg(all(test, frameloop_loom))]
-use loom::sync::atomic::{AtomicU32, Ordering, fence};
-
 use super::priority::Priority;
+use super::sync::atomic::{AtomicU32, Ordering, fence};
 
 /// Why the bell was rung.
 #[derive(Clone, Copy)]
@@ -85,6 +80,16 @@ impl Doorbell {
     #[must_use]
     pub fn fall_asleep(&self) -> bool {
         self.0.fetch_or(ASLEEP, Ordering::AcqRel) & !ASLEEP == 0
+    }
+
+    /// Calls `block`, which a ring must end, unless the bell is ringing. Returns whether it did.
+    pub fn sleep(&self, block: impl FnOnce()) -> bool {
+        let may_block = self.fall_asleep();
+        if may_block {
+            block();
+        }
+        self.wake_up();
+        may_block
     }
 
     pub fn wake_up(&self) {

@@ -11,6 +11,7 @@ pub mod pool;
 pub mod priority;
 pub mod prune;
 pub mod selector;
+pub mod sync;
 pub mod sys;
 pub mod timer_store;
 pub mod vsync;

@@ -69,6 +69,8 @@ struct Open {
     since: Instant,
     /// `None` for the loop's own spans: a frame, a phase, a checkpoint.
     location: Option<&'static Location<'static>>,
+    /// The name of the task that it runs.
+    name: Option<String>,
     /// For a checkpoint, the latest of its microtasks.
     latest_link: Option<(Kind, &'static Location<'static>)>,
 }
@@ -77,7 +79,6 @@ struct Activity {
     mode: Mode,
     /// Outermost first.
     open: Vec<Open>,
-    name: Option<String>,
     is_reported: bool,
     /// Whether the thread waits with no deadline, and so must be told of the next span.
     is_parked: bool,
@@ -90,13 +91,8 @@ pub struct Watchdog {
 
 impl Watchdog {
     pub fn start(limit: Duration, report: Report) -> io::Result<Watchdog> {
-        let activity = Activity {
-            mode: Mode::Asleep,
-            open: Vec::new(),
-            name: None,
-            is_reported: false,
-            is_parked: false,
-        };
+        let activity =
+            Activity { mode: Mode::Asleep, open: Vec::new(), is_reported: false, is_parked: false };
         let shared = Arc::new((Mutex::new(activity), Condvar::new()));
         let theirs = shared.clone();
         let thread = thread::Builder::new().name("frameloop-watchdog".into());
@@ -107,32 +103,24 @@ impl Watchdog {
     pub fn enter(&self, span: Span<'_>) {
         let mut activity = self.shared.0.lock();
         if activity.open.is_empty() {
-            (activity.mode, activity.name, activity.is_reported) = (Mode::Awake, None, false);
+            (activity.mode, activity.is_reported) = (Mode::Awake, false);
             if std::mem::take(&mut activity.is_parked) {
                 self.shared.1.notify_one();
             }
         }
-        let location = match span {
-            Span::Task(task) => {
-                activity.name = task.name.as_deref().map(str::to_owned);
-                Some(task.location)
-            }
-            Span::Microtask(kind, location) => {
-                activity
-                    .open
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|c| c.latest_link = Some((kind, location)));
-                Some(location)
-            }
-            Span::Callback(location) => Some(location),
-            Span::Resumed(name) => {
-                activity.name = Some(name.to_owned());
-                None
-            }
-            Span::Checkpoint | Span::Frame | Span::Phase(_) => None,
+        if let (Span::Microtask(kind, location), Some(checkpoint)) =
+            (span, activity.open.last_mut())
+        {
+            checkpoint.latest_link = Some((kind, location));
+        }
+        let (location, name) = match span {
+            Span::Task(task) => (Some(task.location), task.name.as_deref()),
+            Span::Microtask(_, location) | Span::Callback(location) => (Some(location), None),
+            Span::Resumed(name) => (None, Some(name)),
+            Span::Checkpoint | Span::Frame | Span::Phase(_) => (None, None),
         };
-        activity.open.push(Open { since: Instant::real_now(), location, latest_link: None });
+        let name = name.map(str::to_owned);
+        activity.open.push(Open { since: Instant::real_now(), location, name, latest_link: None });
     }
 
     pub fn exit(&self) {
@@ -190,6 +178,11 @@ impl Activity {
         let inwards_out = || self.open.iter().rev();
         let culprit = inwards_out().filter(is_to_blame).find_map(blame);
         let (kind, location) = culprit.or_else(|| inwards_out().find_map(blame))?;
-        Some(Stall { kind, location, name: self.name.clone(), elapsed })
+        Some(Stall {
+            kind,
+            location,
+            name: inwards_out().find_map(|open| open.name.clone()),
+            elapsed,
+        })
     }
 }

@@ -177,7 +177,6 @@ fn a_timers_wait_counts_from_its_deadline() {
 }
 
 #[test]
-#[ignore = "a known bug: the wait counts from a deadline in the past"]
 fn a_wait_does_not_begin_before_the_timer_was_set() {
     let entries = observed(|| {
         spawn(async {

@@ -104,7 +104,6 @@ fn a_future_that_blocks_in_a_frame_keeps_its_name() {
 }
 
 #[test]
-#[ignore = "a known bug: the name outlasts the poll"]
 fn a_blocking_frame_callback_is_named_and_not_the_future_before_it() {
     let stall = assert_reported(StallKind::Blocking, |trap| {
         TaskBuilder::new().name("innocent").spawn(async {

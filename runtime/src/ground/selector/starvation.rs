@@ -45,6 +45,9 @@ impl StarvationGuard {
     #[inline(never)]
     fn choose_among(&mut self, top: Level, waiting: Levels, reach: Reach, now: Instant) -> Level {
         self.passed = self.passed.within(waiting);
+        if self.passed.is_empty() {
+            self.input_since = None;
+        }
         match top.priority() {
             Priority::Control => {}
             Priority::Input => self.input_since = self.input_since.or(Some(now)),
