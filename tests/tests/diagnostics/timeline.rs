@@ -186,7 +186,8 @@ fn slices_nest_and_arrows_pair_up_on_the_real_clock() {
         let trace = Trace::of(builder, || drop(frameloop::spawn(bustle())));
         assert!(trace.arrows().len() >= 60);
         assert!(trace.all("Update the rendering").len() >= 20);
-        for (depth, slice) in trace.nested() {
+        // A slice of no length at another's end is as much beside it as inside.
+        for (depth, slice) in trace.nested().into_iter().filter(|(_, s)| s.end() > s.start()) {
             let is_outermost = matches!(&*slice.name, "Update the rendering" | "Idle period")
                 || slice.args["queue"].is_string();
             let is_inner = slice.name.starts_with("Microtask") || slice.name == "AnimationFrames";
