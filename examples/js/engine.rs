@@ -6,10 +6,12 @@ use boa_engine::object::builtins::JsFunction;
 use boa_engine::{Context, JsError, JsNativeError, JsResult, JsString, JsValue};
 
 use crate::clock::LoopClock;
+use crate::console;
 use crate::jobs::Jobs;
 
 /// Boa's own limit of 512 calls is too few for ordinary recursive scripts.
 const MOST_NESTED_CALLS: usize = 4096;
+const CALLS_TO_REPORT: usize = 128;
 const MOST_STACK_VALUES: usize = 256 * MOST_NESTED_CALLS;
 
 /// Room for every one of those calls to pass through Rust, in a debug build too.
@@ -77,7 +79,11 @@ fn report(error: JsError, context: &mut Context) {
     });
     let reporter = context.get_data::<Reporter>().expect("the prelude is loaded").0.clone();
     let arguments = [thrown, JsString::from(trace.as_str()).into()];
+    // A listener can overflow the stack, and is then reported from the very top of it.
+    let limits = context.runtime_limits();
+    context.runtime_limits_mut().set_recursion_limit(limits.recursion_limit() + CALLS_TO_REPORT);
     if reporter.call(&JsValue::undefined(), &arguments, context).is_err() {
-        crate::console::abandon(format_args!("Uncaught {trace}"));
+        console::abandon(format_args!("Uncaught {trace}"));
     }
+    context.set_runtime_limits(limits);
 }

@@ -38,6 +38,11 @@ const CASES = [
     status: 1, stdout: ['later'], stderr: /^Uncaught RangeError/,
   },
   {
+    name: 'endless recursion through a listener',
+    sources: [`const send = () => dispatchEvent(new Event("x")); addEventListener("x", send); send(); ${LATER}`],
+    status: 1, stdout: ['later'], stderr: /^Uncaught RangeError/,
+  },
+  {
     name: 'a page waits for a signal to time out',
     sources: ['AbortSignal.timeout(20).onabort = () => console.log("timed out");'],
     stdout: ['timed out'],
