@@ -162,3 +162,20 @@ fn setting_the_priority_that_a_task_has_keeps_its_claim() {
     });
     assert_eq!(order, ["low@100"]);
 }
+
+#[test]
+fn a_rescue_waits_for_input_when_control_starved_it() {
+    let order = timeline(|t| {
+        // Input that passed another task over long ago has no bearing on this.
+        post_task(Input, || {});
+        let t = t.clone();
+        let earlier = frameloop::spawn(async {});
+        post_task(Input, move || earlier.abort());
+        frameloop::time::set_timeout(ms(500), move || {
+            busy(Control, 15, 10);
+            post_task(Background, t.marks("low"));
+            post_task(Input, t.marks("input"));
+        });
+    });
+    assert_eq!(order, ["input@650", "low@650"]);
+}

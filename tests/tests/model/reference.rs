@@ -148,9 +148,10 @@ impl Model {
         let top = waiting.remove(0);
         waiting.retain(|&level| level != IDLE);
         self.passed_since.retain(|level, _| waiting.contains(level));
-        if waiting.is_empty() || top > INPUT {
+        if self.passed_since.is_empty() || top > INPUT {
             self.input_on_top_since = None;
-        } else if top == INPUT {
+        }
+        if top == INPUT {
             self.input_on_top_since.get_or_insert(self.now);
         }
         let longest = self.passed_since.iter().map(|(&level, &since)| (since, level)).min();
