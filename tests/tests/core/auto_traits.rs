@@ -67,7 +67,7 @@ shared!(signal::Signal, signal::Signals);
 
 shared!(hyper::Io<net::TcpStream>, hyper::Executor, hyper::Timer);
 
-assert_impl_all!(worker::Worker: Send, Sync);
+shared!(worker::Worker);
 shared!(worker::Join, worker::Port<u8, u8>, worker::Sender<u8>);
 shared!(worker::Sending<'static, u8>);
 assert_impl_all!(worker::WorkerBuilder: Send, Unpin);
@@ -82,7 +82,7 @@ impl compositor::Composite for Blank {
     }
 }
 
-assert_impl_all!(compositor::Compositor<Blank>: Send, Sync);
+shared!(compositor::Compositor<Blank>);
 shared!(compositor::CompositorHandle<Blank>, compositor::Motion);
 
 local!(performance::ObserverHandle);
