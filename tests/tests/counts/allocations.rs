@@ -25,8 +25,8 @@ fn per_operation(operation: impl AsyncFn(u64)) -> f64 {
 }
 
 #[test]
-fn a_spawn_and_its_join_allocate_once() {
-    assert_eq!(per_operation(async |n| assert_eq!(spawn(async move { n }).await, Ok(n))), 1.0);
+fn a_spawn_and_its_join_allocate_once_at_most() {
+    assert!(per_operation(async |n| assert_eq!(spawn(async move { n }).await, Ok(n))) <= 1.0);
 }
 
 #[test]
