@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::core::abort::{AbortListener, AbortReason, AbortToken, Stage};
+use crate::core::abort::{AbortKey, AbortListener, AbortReason, AbortToken, Stage};
 use crate::core::context;
 use crate::core::table::Role;
 use crate::core::ticket::Ticket;
@@ -92,7 +92,9 @@ impl AbortSignal {
     #[doc(alias = "onabort")]
     pub fn on_abort(&self, f: impl FnOnce(&AbortReason) + 'static) -> AbortCallbackHandle {
         let location = Location::caller();
-        AbortCallbackHandle((!self.is_aborted()).then(|| self.0.listen(Stage::Event, location, f)))
+        AbortCallbackHandle(
+            (!self.is_aborted()).then(|| self.0.register(Stage::Event, location, f)),
+        )
     }
 
     /// Waits for the abort, and gives the reason.
@@ -108,18 +110,13 @@ impl fmt::Debug for AbortSignal {
 }
 
 /// Cancels a callback of [`AbortSignal::on_abort`]. Dropping it does not.
-pub struct AbortCallbackHandle(Option<AbortListener>);
+#[derive(Clone)]
+pub struct AbortCallbackHandle(Option<AbortKey>);
 
 impl AbortCallbackHandle {
     /// Drops the callback. Harmless once it has run.
     pub fn cancel(&self) {
-        self.0.iter().for_each(AbortListener::remove);
-    }
-}
-
-impl Drop for AbortCallbackHandle {
-    fn drop(&mut self) {
-        self.0.iter_mut().for_each(AbortListener::detach);
+        self.0.iter().for_each(AbortKey::remove);
     }
 }
 
@@ -145,7 +142,7 @@ impl Future for Aborted {
         }
         let waker = cx.waker().clone();
         let wake = move |_: &_| waker.wake();
-        self.listener = Some(self.signal.0.listen(Stage::Algorithm, Location::caller(), wake));
+        self.listener = Some(self.signal.0.listen(Location::caller(), wake));
         Poll::Pending
     }
 }

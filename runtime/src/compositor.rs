@@ -104,12 +104,12 @@ impl<C: Composite> Compositor<C> {
         &self.handle
     }
 
-    /// Stops the thread and waits for it, as dropping does.
+    /// Stops the thread, as dropping does, and blocks until it has finished its frame and ended.
     ///
     /// # Errors
     ///
     /// If the thread had panicked.
-    pub fn join(mut self) -> Result<(), JoinError> {
+    pub fn stop(mut self) -> Result<(), JoinError> {
         self.thread.stop_and_join()
     }
 }

@@ -1,78 +1,102 @@
 //! A named thread with a loop of its own, and typed messages both ways.
 //!
 //! ```
+//! use frameloop::PostError;
 //! use frameloop::worker::{Port, Worker};
 //! use futures_lite::StreamExt;
 //!
+//! async fn square(mut port: Port<u64, u32>) -> Result<(), PostError<u64>> {
+//!     while let Some(n) = port.next().await {
+//!         port.send(u64::from(n).pow(2)).await?;
+//!     }
+//!     Ok(())
+//! }
+//!
 //! frameloop::block_on(async {
-//!     let (worker, mut port) = Worker::builder("squares").spawn(|mut port: Port<u64, u32>| async move {
-//!         while let Some(n) = port.next().await {
-//!             let _ = port.send(u64::from(n).pow(2)).await;
-//!         }
-//!     })?;
-//!     port.post_message(12).unwrap();
+//!     let (worker, mut port) = Worker::builder("squares").spawn(square)?;
+//!     port.post_message(12)?;
 //!     assert_eq!(port.next().await, Some(144));
 //!     drop(port);
-//!     worker.join().await.unwrap();
-//!     std::io::Result::Ok(())
+//!     worker.join().await??;
+//!     Ok::<(), Box<dyn std::error::Error>>(())
 //! })?;
-//! # Ok::<(), std::io::Error>(())
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! A worker ends when nothing keeps its loop alive, when it is terminated, or at the first panic in
 //! any of its tasks. That panic goes to [`Worker::join`] and to the parent loop's error hook.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
 use async_channel::{Receiver, TrySendError};
 use futures_core::Stream;
+use parking_lot::Mutex;
 
 use crate::core::body;
 use crate::core::coop::OnePerTask;
 use crate::task::spawn_from;
 use crate::thread::LoopThread;
-use crate::{EventLoop, JoinError, PostError, Priority};
+use crate::{EventLoop, JoinError, Panic, PostError, Priority};
 
-/// A running worker. Dropping this detaches it.
-pub struct Worker(LoopThread);
+/// A running worker, whose main future gives a `T`. Dropping this detaches it.
+pub struct Worker<T = ()> {
+    thread: LoopThread,
+    output: Output<T>,
+}
+
+type Output<T> = Arc<Mutex<Option<T>>>;
 
 impl Worker {
     /// Starts building a worker whose thread has this name.
     pub fn builder(name: &str) -> WorkerBuilder {
         WorkerBuilder { name: name.to_owned(), capacity: None }
     }
+}
 
+impl<T> Worker<T> {
     /// Stops the worker after its current task, and drops the rest of its work. A task that never
     /// returns cannot be stopped.
     pub fn terminate(&self) {
-        self.0.stop();
+        self.thread.stop();
     }
 
-    /// Waits for the worker to end, and gives its panic if it had one.
-    pub fn join(self) -> Join {
-        Join(Box::pin(self.0.ended()))
+    /// Waits for the worker to end. Gives its panic if it had one, and otherwise its main future's
+    /// output, or [`JoinError::Cancelled`] if it was terminated before there was one.
+    pub fn join(self) -> Join<T> {
+        Join { ended: Box::pin(self.thread.ended()), output: self.output }
     }
 }
 
-impl fmt::Debug for Worker {
+impl<T> fmt::Debug for Worker<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Worker").finish_non_exhaustive()
     }
 }
 
 /// The future of [`Worker::join`]. Dropping it detaches the worker.
-#[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
-pub struct Join(Pin<Box<Receiver<crate::Panic>>>);
+pub struct Join<T = ()> {
+    ended: Pin<Box<Receiver<Panic>>>,
+    output: Output<T>,
+}
 
-impl Future for Join {
-    type Output = Result<(), JoinError>;
+impl<T> Future for Join<T> {
+    type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let panic = ready!(self.0.as_mut().poll_next(cx));
-        Poll::Ready(panic.map_or(Ok(()), |panic| Err(JoinError::Panicked(panic))))
+        Poll::Ready(match ready!(self.ended.as_mut().poll_next(cx)) {
+            Some(panic) => Err(JoinError::Panicked(panic)),
+            None => self.output.lock().take().ok_or(JoinError::Cancelled),
+        })
+    }
+}
+
+impl<T> fmt::Debug for Join<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Join").finish_non_exhaustive()
     }
 }
 
@@ -102,22 +126,29 @@ impl WorkerBuilder {
     ///
     /// Outside a loop.
     #[track_caller]
+    #[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
     pub fn spawn<ToWorker, ToParent, F>(
         self,
         main: impl FnOnce(Port<ToParent, ToWorker>) -> F + Send + 'static,
-    ) -> io::Result<(Worker, Port<ToWorker, ToParent>)>
+    ) -> io::Result<(Worker<F::Output>, Port<ToWorker, ToParent>)>
     where
         ToWorker: Send + 'static,
         ToParent: Send + 'static,
-        F: Future<Output = ()> + 'static,
+        F: Future<Output: Send> + 'static,
     {
         let capacity = self.capacity.map(crate::driver::checked_capacity).transpose()?;
         let (to_worker, from_parent) = channel(capacity.map(usize::from));
         let (to_parent, from_worker) = channel(capacity.map(usize::from));
         let location = std::panic::Location::caller();
+        let output = Output::default();
+        let their_output = output.clone();
         let thread =
             LoopThread::spawn("WorkerBuilder::spawn", &self.name, EventLoop::builder, move || {
                 let main = main(Port::new(to_parent.clone(), from_parent));
+                let main = async move {
+                    let value = main.await;
+                    *their_output.lock() = Some(value);
+                };
                 drop(spawn_from::<()>(
                     location,
                     "Worker",
@@ -127,7 +158,7 @@ impl WorkerBuilder {
                 // Kept to the end, so that the parent hears of a panic before its stream ends.
                 to_parent
             })?;
-        Ok((Worker(thread), Port::new(to_worker, from_worker)))
+        Ok((Worker { thread, output }, Port::new(to_worker, from_worker)))
     }
 }
 

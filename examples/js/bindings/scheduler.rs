@@ -88,7 +88,7 @@ fn post_task(
             None => builder.signal(&signal),
         };
     }
-    hand_over(&builder.post(move || drop(call(&task, &[]))), finished, aborted, context);
+    hand_over(&builder.post_task(move || drop(call(&task, &[]))), finished, aborted, context);
 }
 
 /// Tells the script the moment `promise` settles, which may be at once. `then` would add a tick.

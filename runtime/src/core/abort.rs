@@ -124,31 +124,36 @@ impl AbortToken {
     }
 
     /// The token must not be aborted yet.
-    pub fn listen(
+    pub fn register(
         &self,
         stage: Stage,
         location: Location,
         f: impl FnOnce(&AbortReason) + 'static,
-    ) -> AbortListener {
+    ) -> AbortKey {
         let key = (stage, self.0.last_serial.get() + 1);
         self.0.last_serial.set(key.1);
         self.0.callbacks.borrow_mut().insert(key, (location, Box::new(f)));
-        AbortListener { token: Rc::downgrade(&self.0), key }
+        AbortKey { token: Rc::downgrade(&self.0), key }
+    }
+
+    /// Registers one of the runtime's own reactions, for as long as the result lives.
+    pub fn listen(
+        &self,
+        location: Location,
+        f: impl FnOnce(&AbortReason) + 'static,
+    ) -> AbortListener {
+        AbortListener(self.register(Stage::Algorithm, location, f))
     }
 }
 
-/// Removes its callback when it is dropped.
-pub struct AbortListener {
+/// Names a callback.
+#[derive(Clone)]
+pub struct AbortKey {
     token: Weak<State>,
     key: (Stage, u64),
 }
 
-impl AbortListener {
-    /// Leaves the callback in place for good.
-    pub fn detach(&mut self) {
-        self.token = Weak::new();
-    }
-
+impl AbortKey {
     pub fn remove(&self) {
         if let Some(token) = self.token.upgrade() {
             let callback = token.callbacks.borrow_mut().remove(&self.key);
@@ -157,8 +162,11 @@ impl AbortListener {
     }
 }
 
+/// Removes its callback when it is dropped.
+pub struct AbortListener(AbortKey);
+
 impl Drop for AbortListener {
     fn drop(&mut self) {
-        self.remove();
+        self.0.remove();
     }
 }

@@ -28,11 +28,11 @@ impl OnePerTask {
     pub fn poll_turn(&mut self, cx: &Context<'_>) -> Poll<()> {
         context::try_with(|core| {
             let Some(core) = core else { return Poll::Ready(()) };
-            if self.served_in == Some(core.polls.get()) {
+            if self.served_in == Some(core.task_polls.get()) {
                 core.coop.set(Allowance { used: core.coop.get().used.max(OPERATIONS_PER_POLL) });
                 ready!(core.poll_proceed(cx));
             }
-            self.served_in = Some(core.polls.get());
+            self.served_in = Some(core.task_polls.get());
             Poll::Ready(())
         })
     }
@@ -41,7 +41,7 @@ impl OnePerTask {
 impl Core {
     #[inline]
     pub(super) fn begin_poll(&self) {
-        self.polls.set(self.polls.get() + 1);
+        self.task_polls.set(self.task_polls.get() + 1);
         self.coop.set(Allowance::default());
     }
 

@@ -46,7 +46,7 @@ impl Error for Panic {}
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum JoinError {
-    /// It was aborted, or its queue was closed, or its loop was dropped.
+    /// It was aborted or terminated, or its queue was closed, or its loop was dropped.
     Cancelled,
     /// It panicked.
     Panicked(Panic),

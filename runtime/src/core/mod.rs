@@ -1,5 +1,18 @@
 //! The state of one loop, and what every feature shares. It knows nothing of any feature.
 //!
+//! `Core`'s methods are spread over these files by subject:
+//!
+//! | Subject | Files |
+//! |---|---|
+//! | Which loop and task this is | `context`, `ids`, `waker` |
+//! | Storing tasks | `table`, `body`, `queue` |
+//! | Adding, waking and ending them | `tasks`, `ticket`, `root`, `join`, `shutdown` |
+//! | Running them | `run`, `microtasks`, `resume`, `coop`, `failure` |
+//! | What they inherit | `scope`, `abort` |
+//! | Waiting | `wait`, `timers`, `reactor`, `source` |
+//! | Other threads | `handle`, `remote`, `inbox` |
+//! | Where features attach | `locals`, `lent`, `probe` |
+//!
 //! One rule holds throughout: user code never runs, and is never dropped, while a `RefCell` is
 //! borrowed or a lock is held. Whatever may own user code is moved out first.
 
@@ -109,7 +122,7 @@ pub struct Core {
     pub queues: queue::Queues,
     /// The task being polled.
     pub running: Cell<Option<TaskId>>,
-    pub polls: Cell<u64>,
+    pub task_polls: Cell<u64>,
     /// Overrides the scope that the running task implies.
     inherited: RefCell<Option<scope::Scope>>,
     pub microtasks: microtasks::Microtasks,
@@ -148,7 +161,7 @@ impl Core {
                 pool: Pool::new(),
                 queues: queue::Queues::new(&this),
                 running: Cell::new(None),
-                polls: Cell::new(0),
+                task_polls: Cell::new(0),
                 inherited: RefCell::new(None),
                 microtasks: microtasks::Microtasks::default(),
                 timers: timers::Timers::new(now),

@@ -13,7 +13,7 @@ use slab::Slab;
 
 use super::Core;
 use crate::ground::instant::Instant;
-use crate::ground::sys::Alarm;
+use crate::ground::sys::WaitTimer;
 
 const WAKER: Token = Token(usize::MAX);
 const ALARM: Token = Token(usize::MAX - 1);
@@ -136,7 +136,7 @@ impl Report {
 pub struct Poller {
     poll: Poll,
     events: Events,
-    alarm: Alarm,
+    alarm: WaitTimer,
     /// What waits have reported, until the loop's thread records it.
     reports: Vec<Report>,
 }
@@ -177,7 +177,7 @@ impl Reactor {
         let poll = Poll::new()?;
         let registry = poll.registry().try_clone()?;
         let waker = mio::Waker::new(&registry, WAKER)?;
-        let alarm = Alarm::new(&registry, ALARM)?;
+        let alarm = WaitTimer::new(&registry, ALARM)?;
         let events = Events::with_capacity(EVENTS_PER_POLL);
         let reactor = Reactor {
             poller: Arc::new(Mutex::new(Poller { poll, events, alarm, reports: Vec::new() })),

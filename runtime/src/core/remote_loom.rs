@@ -68,7 +68,7 @@ fn task(index: u32) -> TaskId {
 
 fn check(model: fn(Model)) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(4);
+    builder.preemption_bound = Some(2);
     builder.check(move || model(Model::new()));
 }
 

@@ -58,6 +58,7 @@ impl Host {
         }
     }
 
+    #[cfg(unix)]
     pub fn has_callback(&self) -> bool {
         self.watcher.is_some()
     }

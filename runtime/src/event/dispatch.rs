@@ -36,7 +36,7 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[doc(alias = "eventPhase")]
-pub enum Phase {
+pub enum EventPhase {
     /// At an ancestor, on the way down.
     Capturing,
     /// At the target.
@@ -84,11 +84,11 @@ impl<E> Event<E> {
     }
 
     /// Where the event is on its path.
-    pub fn phase(&self) -> Phase {
+    pub fn phase(&self) -> EventPhase {
         match self.step.get() {
-            (0, _) => Phase::AtTarget,
-            (_, Leg::Down) => Phase::Capturing,
-            (_, Leg::Up) => Phase::Bubbling,
+            (0, _) => EventPhase::AtTarget,
+            (_, Leg::Down) => EventPhase::Capturing,
+            (_, Leg::Up) => EventPhase::Bubbling,
         }
     }
 

@@ -9,7 +9,7 @@ use super::target::State;
 use super::{Event, EventTarget};
 use crate::abort::AbortSignal;
 use crate::core::Location;
-use crate::core::abort::{AbortListener, Stage};
+use crate::core::abort::AbortListener;
 
 /// The two legs of an event's path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -134,7 +134,7 @@ impl EventTarget {
         if let Some(AbortSignal(token)) = options.signal {
             let handle = handle.clone();
             let remove = move |_: &_| handle.cancel();
-            listener.abort.set(Some(token.listen(Stage::Algorithm, listener.location, remove)));
+            listener.abort.set(Some(token.listen(listener.location, remove)));
         }
         self.0.listeners.borrow_mut().push(listener);
         handle

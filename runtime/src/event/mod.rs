@@ -27,7 +27,7 @@ mod mutation;
 mod sender;
 mod target;
 
-pub use dispatch::{Bubbles, Event, Outcome, Phase};
+pub use dispatch::{Bubbles, Event, EventPhase, Outcome};
 pub use global::global;
 pub use listener::{ListenerHandle, ListenerOptions};
 pub use mutation::{MutationObserver, Observable};

@@ -10,7 +10,8 @@ use crate::core::{Core, Location, context};
 
 /// The app's part of a frame. A simple app implements [`paint`](Self::paint) alone.
 ///
-/// Each step runs only if [`invalidate`] has called for it. A panic ends that step alone.
+/// Each step runs only if [`invalidate`] has called for it. A panic ends that step alone. Style and
+/// layout get no [`Frame`], since [`flush_layout`] runs them outside any.
 pub trait Renderer: 'static {
     /// Works out how things should look.
     fn style(&mut self) {}

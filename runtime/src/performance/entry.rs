@@ -69,12 +69,22 @@ pub struct LongFrame {
     /// The time of the update and of `tasks` together.
     pub duration: Duration,
     /// The time of each phase that ran, in order.
-    pub phases: Vec<(FramePhase, Duration)>,
+    pub phases: Vec<PhaseTime>,
     /// The update's callbacks that took 5 ms or more.
     pub callbacks: Vec<SlowCallback>,
     /// Of the tasks of 5 ms or more that ended while the frame was wanted, those that ended after
     /// it was due, and the longest of the others.
     pub tasks: Vec<SlowTask>,
+}
+
+/// How long one phase of a frame took, in all its rounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PhaseTime {
+    /// Which phase.
+    pub phase: FramePhase,
+    /// How long it ran.
+    pub ran: Duration,
 }
 
 /// Frames that were wanted and not drawn.

@@ -37,7 +37,9 @@ mod timeline;
 mod trace_file;
 mod watchdog;
 
-pub use entry::{DroppedFrames, Entry, LongFrame, Mark, Measure, SlowCallback, SlowTask};
+pub use entry::{
+    DroppedFrames, Entry, LongFrame, Mark, Measure, PhaseTime, SlowCallback, SlowTask,
+};
 pub use metrics::{Metrics, QueueMetrics, WaitTimes, metrics};
-pub use observer::{ObserverHandle, entries, mark, measure, observe};
+pub use observer::{PerformanceObserver, entries, mark, measure, observe};
 pub use watchdog::{Stall, StallKind};

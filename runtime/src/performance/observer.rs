@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::entry::{Entry, Mark, Measure};
 use super::monitor::Monitor;
@@ -25,12 +26,11 @@ const BUFFERED: usize = 200;
 ///
 /// Outside a loop.
 #[track_caller]
-#[doc(alias = "PerformanceObserver")]
-pub fn observe(f: impl FnMut(&Entry) + 'static) -> ObserverHandle {
+pub fn observe(f: impl FnMut(&Entry) + 'static) -> PerformanceObserver {
     let location = std::panic::Location::caller();
     context::with("performance::observe", |core| {
         let feed = core.local::<Feed>();
-        let observer = Rc::new(Observer {
+        let observer = Rc::new(Subscriber {
             location,
             callback: Lent::new(Box::new(f)),
             undelivered: RefCell::new(feed.buffered().into()),
@@ -41,7 +41,7 @@ pub fn observe(f: impl FnMut(&Entry) + 'static) -> ObserverHandle {
         let serial = feed.next_serial();
         feed.observers.borrow_mut().insert(serial, observer);
         core.review_probe();
-        ObserverHandle { core: core.this.clone(), serial }
+        PerformanceObserver { core: core.this.clone(), serial }
     })
 }
 
@@ -71,30 +71,30 @@ pub fn mark(name: &str) -> Instant {
     })
 }
 
-/// Names the time from `start` until now, for observers and the timeline.
+/// Names the time from `start` until now, for observers and the timeline. Returns its length.
 ///
 /// # Panics
 ///
 /// Outside a loop.
 #[track_caller]
-pub fn measure(name: &str, start: Instant) {
+pub fn measure(name: &str, start: Instant) -> Duration {
     context::with("performance::measure", |core| {
         let duration = core.clock.now() - start;
         Monitor::record(core, Entry::Measure(Measure { name: name.to_owned(), start, duration }));
-    });
+        duration
+    })
 }
 
-/// Stops an observer. Dropping it does not.
+/// What [`observe`] returns. Dropping it does not disconnect it.
 #[derive(Clone)]
-pub struct ObserverHandle {
+pub struct PerformanceObserver {
     core: WeakCore,
     serial: u64,
 }
 
-impl ObserverHandle {
+impl PerformanceObserver {
     /// Drops the observer, and the entries that it has not been given.
-    #[doc(alias = "disconnect")]
-    pub fn cancel(&self) {
+    pub fn disconnect(&self) {
         let Some(feed) = self.core.get().and_then(|core| core.existing_local::<Feed>()) else {
             return;
         };
@@ -103,19 +103,19 @@ impl ObserverHandle {
     }
 }
 
-impl fmt::Debug for ObserverHandle {
+impl fmt::Debug for PerformanceObserver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ObserverHandle").finish_non_exhaustive()
+        f.debug_struct("PerformanceObserver").finish_non_exhaustive()
     }
 }
 
-struct Observer {
+struct Subscriber {
     location: Location,
     callback: Lent<dyn FnMut(&Entry)>,
     undelivered: RefCell<VecDeque<Entry>>,
 }
 
-impl Observer {
+impl Subscriber {
     fn queue_delivery(self: &Rc<Self>, core: &Core) {
         let observer = self.clone();
         core.post(Priority::default(), self.location, move |core| {
@@ -137,7 +137,7 @@ pub(super) struct Feed {
     /// Apart, so that a stream of marks cannot push out the one long task.
     noticed: RefCell<VecDeque<(u64, Entry)>>,
     marked: RefCell<VecDeque<(u64, Entry)>>,
-    observers: RefCell<BTreeMap<u64, Rc<Observer>>>,
+    observers: RefCell<BTreeMap<u64, Rc<Subscriber>>>,
     last_serial: Cell<u64>,
 }
 

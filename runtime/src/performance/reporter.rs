@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::entry::{DroppedFrames, Entry, LongFrame, SlowCallback, SlowTask};
-use crate::core::probe::{FramePhase, Note, TaskInfo};
+use super::entry::{DroppedFrames, Entry, LongFrame, PhaseTime, SlowCallback, SlowTask};
+use crate::core::probe::{Note, TaskInfo};
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
 
@@ -18,7 +18,7 @@ pub struct Reporter {
     longest_before_due: Option<SlowTask>,
     tasks_past_due: Vec<SlowTask>,
     frame_start: Instant,
-    phases: Vec<(FramePhase, Duration)>,
+    phases: Vec<PhaseTime>,
 }
 
 impl Reporter {
@@ -48,10 +48,12 @@ impl Reporter {
                 return (count > 0)
                     .then_some(Entry::DroppedFrames(DroppedFrames { timestamp, count }));
             }
-            Note::PhaseRan(phase, ran) => match self.phases.iter_mut().find(|(p, _)| *p == phase) {
-                Some((_, total)) => *total += ran,
-                None => self.phases.push((phase, ran)),
-            },
+            Note::PhaseRan(phase, ran) => {
+                match self.phases.iter_mut().find(|time| time.phase == phase) {
+                    Some(time) => time.ran += ran,
+                    None => self.phases.push(PhaseTime { phase, ran }),
+                }
+            }
             Note::FrameEnded => return self.frame_ended(core),
             _ => {}
         }

@@ -206,7 +206,8 @@ impl Timeline {
     }
 
     fn write_slice(&mut self, track: Track, slice: &Slice, end: Instant) {
-        let length = format!(r#""dur":{}"#, microseconds(end - slice.start));
+        let length =
+            format!(r#""dur":{}"#, microseconds(rounded(end).saturating_sub(rounded(slice.start))));
         self.write(track, 'X', (&slice.name, slice.category), slice.start, &length, &slice.args);
     }
 
@@ -224,7 +225,7 @@ impl Timeline {
         fields: &str,
         args: &Value,
     ) {
-        let (name, time) = (Value::from(name), microseconds(time.since_epoch()));
+        let (name, time) = (Value::from(name), microseconds(rounded(time)));
         let (process, track) =
             (self.process, self.loop_number * TRACKS_PER_LOOP as u64 + track.number());
         // Writing to a `Vec` cannot fail.
@@ -234,6 +235,13 @@ impl Timeline {
              \"pid\":{process},\"tid\":{track},{fields},\"args\":{args}}}"
         );
     }
+}
+
+/// To an eighth of a microsecond, which floating point holds exactly. Otherwise a start plus a
+/// length can overshoot the next start, and DevTools then drops the slice.
+fn rounded(time: Instant) -> Duration {
+    let time = time.since_epoch();
+    time - Duration::from_nanos(u64::from(time.subsec_nanos() % 125))
 }
 
 fn microseconds(duration: Duration) -> String {

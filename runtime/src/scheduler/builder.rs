@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{TaskQueue, TaskSignal, promised};
 use crate::abort::AbortSignal;
-use crate::core::abort::{AbortReason, Stage};
+use crate::core::abort::AbortReason;
 use crate::core::join::JoinHandle;
 use crate::core::queue::Queue;
 use crate::core::scope::Scope;
@@ -25,7 +25,7 @@ use crate::time::sleep;
 ///
 /// Posting and spawning panic outside a loop, or with a queue or task signal of another loop.
 #[derive(Clone, Default)]
-#[must_use = "nothing runs until `post` or `spawn`"]
+#[must_use = "nothing runs until `post_task` or `spawn`"]
 #[doc(alias = "postTask")]
 pub struct TaskBuilder {
     name: Option<Rc<str>>,
@@ -85,23 +85,23 @@ impl TaskBuilder {
     /// queue, and a panic in `f`, with an [`AbortReason::Other`] that holds the
     /// [`Panic`](crate::Panic).
     #[track_caller]
-    pub fn post<T: Clone + 'static>(
+    pub fn post_task<T: Clone + 'static>(
         self,
         f: impl FnOnce() -> T + 'static,
     ) -> Promise<T, AbortReason> {
-        self.post_resolving(|| Ok(f()))
+        self.post_task_resolving(|| Ok(f()))
     }
 
-    /// Like [`post`](Self::post), for a closure that returns a `Result` or another promise.
+    /// Like [`post_task`](Self::post_task), for a closure that returns a `Result` or another promise.
     #[track_caller]
-    pub fn post_resolving<T, E, R>(self, f: impl FnOnce() -> R + 'static) -> Promise<T, E>
+    pub fn post_task_resolving<T, E, R>(self, f: impl FnOnce() -> R + 'static) -> Promise<T, E>
     where
         T: Clone + 'static,
         E: Clone + Debug + From<AbortReason> + 'static,
         R: Into<Resolution<T, E>>,
     {
         let location = Location::caller();
-        context::with("TaskBuilder::post", |core| {
+        context::with("TaskBuilder::post_task", |core| {
             let placement = self.placement(core);
             let (promise, _) =
                 promised::post(core, placement, self.delay, location, |core, resolver| {
@@ -144,7 +144,7 @@ impl TaskBuilder {
             }
             if let Some(AbortSignal(token)) = &self.signal {
                 let core_of_task = core.this.clone();
-                let listener = token.listen(Stage::Algorithm, location, move |_| {
+                let listener = token.listen(location, move |_| {
                     core_of_task.update(|core| core.abort_task(task.index));
                 });
                 core.table.borrow_mut().extras_mut(task.index).abort_listener = Some(listener);

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::core::abort::{AbortReason, Stage};
+use crate::core::abort::AbortReason;
 use crate::core::tasks::Placement;
 use crate::core::ticket::Ticket;
 use crate::core::{Core, Location};
@@ -47,7 +47,7 @@ where
     });
     if let Some((abort, task)) = abort.zip(ticket.task()) {
         let ticket = ticket.clone();
-        let listener = abort.listen(Stage::Algorithm, location, move |reason| {
+        let listener = abort.listen(location, move |reason| {
             resolver.reject(E::from(reason.clone()));
             ticket.cancel();
         });

@@ -43,7 +43,7 @@ shared!(scheduler::PriorityChange, scheduler::ReentrantPriorityChange, scheduler
 
 local!(event::EventTarget, event::Event<u8>, event::ListenerHandle, event::ListenerOptions);
 local!(event::MutationObserver<u8>, event::Observable<u8>);
-shared!(event::Bubbles, event::Outcome, event::Phase, event::EventSender<u8>);
+shared!(event::Bubbles, event::Outcome, event::EventPhase, event::EventSender<u8>);
 
 local!(message::MessagePort<u8>, message::MessageSender<u8>);
 shared!(node::Phase);
@@ -85,7 +85,7 @@ impl compositor::Composite for Blank {
 shared!(compositor::Compositor<Blank>);
 shared!(compositor::CompositorHandle<Blank>, compositor::Motion);
 
-local!(performance::ObserverHandle);
+local!(performance::PerformanceObserver);
 shared!(performance::Entry, performance::SlowTask, performance::SlowCallback);
 shared!(performance::LongFrame, performance::DroppedFrames, performance::Mark);
 shared!(performance::Measure, performance::Metrics, performance::QueueMetrics);

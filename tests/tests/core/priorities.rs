@@ -41,7 +41,7 @@ fn the_oldest_task_runs_first_whatever_its_source() {
         queues[0].post_task(log.says("queue a")).unwrap();
         let future = log.says("future");
         spawn(async move { future() });
-        drop(TaskBuilder::new().post(log.says("built")));
+        drop(TaskBuilder::new().post_task(log.says("built")));
         queues[1].post_task(log.says("queue b again")).unwrap();
     });
     let expected = ["queue b", "closure", "timer", "queue a", "future", "built", "queue b again"];

@@ -62,10 +62,10 @@ cases! { task;
     a_spawn_at: spawn_at(P, async { slow() });
     a_later_poll: spawn(async { time::sleep(ms(1)).await; slow() });
     a_post: post_task(P, || slow());
-    a_built_post: TaskBuilder::new().post(|| slow());
-    a_built_resolving_post: TaskBuilder::new().post_resolving::<(), AbortReason, _>(|| slow());
+    a_built_post: TaskBuilder::new().post_task(|| slow());
+    a_built_resolving_post: TaskBuilder::new().post_task_resolving::<(), AbortReason, _>(|| slow());
     a_built_spawn: TaskBuilder::new().spawn(async { slow() });
-    a_delayed_post: TaskBuilder::new().delay(ms(1)).post(|| slow());
+    a_delayed_post: TaskBuilder::new().delay(ms(1)).post_task(|| slow());
     a_delayed_spawn: TaskBuilder::new().delay(ms(1)).spawn(async { slow() });
     a_queues_post: TaskQueue::new("queue", P).post_task(|| slow()).unwrap();
     a_continuation: spawn(async {

@@ -92,7 +92,7 @@ fn arrows_lead_from_post_to_run_and_cancelled_work_has_none() {
         named("source").spawn(async move {
             work(1);
             named("posted").spawn(async { work(1) });
-            named("delayed").delay(ms(30)).post(|| work(1));
+            named("delayed").delay(ms(30)).post_task(|| work(1));
             time::set_timeout(ms(10), || {}).cancel();
             sender.try_send(()).unwrap();
             work(1);

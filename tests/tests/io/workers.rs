@@ -96,10 +96,19 @@ fn terminating_drops_pending_work_and_hands_later_messages_back() {
         let (worker, mut port) = Worker::builder("endless").spawn(main).unwrap();
         assert_eq!(port.next().await, Some("busy"));
         worker.terminate();
-        assert_eq!(worker.join().await, Ok(()));
+        assert_eq!(worker.join().await.err(), Some(JoinError::Cancelled));
         assert_eq!(dropped.try_recv(), Err(mpsc::TryRecvError::Disconnected));
         assert_eq!(port.next().await, None);
         assert!(matches!(port.post_message(5), Err(PostError::Closed(5))));
+    });
+}
+
+#[test]
+fn joining_gives_the_main_futures_output() {
+    run(async {
+        let main = |_: Port<(), ()>| async { "forty-two".to_owned() };
+        let (worker, _port) = Worker::builder("answer").spawn(main).unwrap();
+        assert_eq!(worker.join().await.as_deref(), Ok("forty-two"));
     });
 }
 
@@ -108,9 +117,9 @@ fn terminating_works_however_early_it_comes() {
     run(async {
         for _ in 0..50 {
             let (worker, _port) =
-                Worker::builder("brief").spawn(|_: Port<(), ()>| pending()).unwrap();
+                Worker::builder("brief").spawn(|_: Port<(), ()>| pending::<()>()).unwrap();
             worker.terminate();
-            assert_eq!(worker.join().await, Ok(()));
+            assert_eq!(worker.join().await, Err(JoinError::Cancelled));
         }
     });
 }
@@ -124,7 +133,7 @@ fn a_panic_in_any_task_ends_the_worker_and_reaches_the_parent() {
         let main = |port: Port<&'static str, ()>| async move {
             port.post_message("last words").unwrap();
             spawn(async { panic!("out of cheese") });
-            pending().await
+            pending::<()>().await
         };
         let (worker, port) = Worker::builder("doomed").spawn(main).unwrap();
         assert_eq!(port.collect::<Vec<_>>().await, ["last words"]);
@@ -194,7 +203,7 @@ fn a_send_that_waits_gets_its_message_back_when_the_worker_ends() {
     run(async {
         let main = |port: Port<(), u32>| async move {
             let _unread = port;
-            pending().await
+            pending::<()>().await
         };
         let (worker, port) = Worker::builder("deaf").capacity(1).spawn(main).unwrap();
         port.post_message(1).unwrap();

@@ -79,7 +79,7 @@ fn its_panic_reaches_the_hook_and_the_join() {
         let (presented, compositor) = start();
         compositor.handle().commit(("broken", Motion::Still));
         assert!(presented.recv().is_err());
-        assert!(matches!(compositor.join(), Err(JoinError::Panicked(_))));
+        assert!(matches!(compositor.stop(), Err(JoinError::Panicked(_))));
     });
     assert_eq!(log.take(), ["panic: a broken scene"]);
 }

@@ -141,7 +141,7 @@ fn a_budget_holds_a_queue_to_its_share() {
 fn closing_a_queue_ends_its_work_and_refuses_more() {
     virtual_loop().block_on(async {
         let queue = TaskQueue::new("closed", Priority::Background);
-        let promise = TaskBuilder::new().queue(&queue).post(|| ());
+        let promise = TaskBuilder::new().queue(&queue).post_task(|| ());
         let future = TaskBuilder::new().queue(&queue).spawn(async {});
         queue.close();
         assert!(matches!(promise.await, Err(AbortReason::Closed)));

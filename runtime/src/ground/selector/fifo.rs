@@ -87,3 +87,32 @@ impl Fifo {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tasks_that_come_and_go_behind_a_stuck_one_leave_nothing() {
+        let mut fifo = Fifo { next_place: u32::MAX - 99, ..Fifo::default() };
+        fifo.push_back(0, Age(0));
+        for task in 1..1_000 {
+            let place = fifo.push_back(task, Age(task.into()));
+            assert_eq!(fifo.remove(task, place), Some(Age(task.into())));
+            assert!(fifo.len() == 1 && fifo.entries.len() <= 2);
+        }
+    }
+
+    #[test]
+    fn a_task_is_found_even_once_places_have_gone_all_the_way_round() {
+        let mut fifo = Fifo::default();
+        let places = [0, 1, 2].map(|task| {
+            fifo.next_place = 0;
+            fifo.push_back(task, Age(task.into()))
+        });
+        assert_eq!(
+            [1, 0, 2].map(|task| fifo.remove(task, places[0])),
+            [1, 0, 2].map(|n| Some(Age(n)))
+        );
+    }
+}

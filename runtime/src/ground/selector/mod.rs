@@ -8,6 +8,8 @@ mod fifo;
 mod lanes;
 mod level;
 mod starvation;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

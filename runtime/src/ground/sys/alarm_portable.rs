@@ -10,11 +10,11 @@ use crate::ground::instant::Instant;
 /// kqueue refuses timeouts of years.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub struct Alarm;
+pub struct WaitTimer;
 
-impl Alarm {
-    pub fn new(_: &Registry, _: Token) -> io::Result<Alarm> {
-        Ok(Alarm)
+impl WaitTimer {
+    pub fn new(_: &Registry, _: Token) -> io::Result<WaitTimer> {
+        Ok(WaitTimer)
     }
 
     /// Returns the timeout that makes the next wait end at `deadline`.

@@ -13,18 +13,18 @@ use rustix::time::{
 
 use crate::ground::instant::Instant;
 
-pub struct Alarm {
+pub struct WaitTimer {
     timer: OwnedFd,
     set_for: Instant,
 }
 
-impl Alarm {
-    pub fn new(registry: &Registry, token: Token) -> io::Result<Alarm> {
+impl WaitTimer {
+    pub fn new(registry: &Registry, token: Token) -> io::Result<WaitTimer> {
         let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
         let timer = timerfd_create(TimerfdClockId::Monotonic, flags)?;
         // Every expiry is a new edge, so the descriptor never has to be read.
         registry.register(&mut SourceFd(&timer.as_raw_fd()), token, Interest::READABLE)?;
-        Ok(Alarm { timer, set_for: Instant::NEVER })
+        Ok(WaitTimer { timer, set_for: Instant::NEVER })
     }
 
     /// Makes the next wait end at `deadline`, and returns the timeout to give that wait.

@@ -2,7 +2,7 @@
 //!
 //! Each system supplies:
 //!
-//! - `Alarm`, which makes a wait end at a deadline;
+//! - `WaitTimer`, which makes a wait end at a deadline;
 //! - `Pollable<T>`, which lets a socket be registered through a shared reference;
 //! - `SHORT_READ_DRAINS`, whether a TCP read that did not fill its buffer is sure to be followed
 //!   by an event when more arrives;
@@ -24,5 +24,5 @@ mod family;
 #[path = "windows.rs"]
 mod family;
 
-pub use alarm::Alarm;
+pub use alarm::WaitTimer;
 pub use family::*;

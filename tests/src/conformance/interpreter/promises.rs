@@ -118,6 +118,6 @@ impl Script {
             builder = builder.task_signal(self.names.controller(controller)?.signal());
         }
         let function = self.function(&task.body);
-        Ok(builder.post_resolving(move || function(String::new())))
+        Ok(builder.post_task_resolving(move || function(String::new())))
     }
 }
