@@ -54,8 +54,7 @@ fn run(Arguments { address }: Arguments) -> Result {
     let proxy = winit.create_proxy();
     let frameloop = EventLoop::builder().on_wake(move || _ = proxy.send_event(())).build()?;
 
-    let listener = TcpListener::bind(address)
-        .map_err(|error| format!("cannot listen on {address}: {error}"))?;
+    let listener = TcpListener::bind(address)?;
     println!("Click, press Space, or send lines like `200 150` to {}", listener.local_addr()?);
 
     let pond = Pond::default();

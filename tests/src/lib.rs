@@ -2,3 +2,28 @@
 
 pub mod conformance;
 pub mod support;
+
+/// Makes doctests of the manual's code.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/architecture.md")]
+    struct Architecture;
+    #[doc = include_str!("../../docs/diagnostics.md")]
+    struct Diagnostics;
+    #[doc = include_str!("../../docs/embedding.md")]
+    struct Embedding;
+    #[doc = include_str!("../../docs/from-tokio.md")]
+    struct FromTokio;
+    #[doc = include_str!("../../docs/io.md")]
+    struct Io;
+    #[doc = include_str!("../../docs/javascript.md")]
+    struct Javascript;
+    #[doc = include_str!("../../docs/rendering.md")]
+    struct Rendering;
+    #[doc = include_str!("../../docs/scheduling.md")]
+    struct Scheduling;
+    #[doc = include_str!("../../docs/web-platform.md")]
+    struct WebPlatform;
+}

@@ -4,7 +4,17 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use frameloop::{Builder, EventLoop};
+use frameloop::{Builder, EventLoop, Priority};
+
+/// Most urgent first.
+pub const PRIORITIES: [Priority; 6] = [
+    Priority::Control,
+    Priority::Input,
+    Priority::UserBlocking,
+    Priority::UserVisible,
+    Priority::Background,
+    Priority::Idle,
+];
 
 pub const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)

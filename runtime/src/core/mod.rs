@@ -146,6 +146,8 @@ impl Core {
         let (inbox, outbox) = inbox::open(settings.inbox_capacity);
         let remote = remote::Remote::register(outbox, waker)?;
         let now = settings.clock.synchronize();
+        let spin =
+            if settings.clock.as_virtual().is_some() { Duration::ZERO } else { settings.spin };
         Ok(Rc::new_cyclic(|this| {
             let this = WeakCore(this.clone());
             Core {
@@ -155,7 +157,7 @@ impl Core {
                 quit_requested: Cell::new(false),
                 clock: settings.clock,
                 now: Cell::new(now),
-                schedule: wait::Schedule::new(settings.spin),
+                schedule: wait::Schedule::new(spin),
                 visibility: Cell::default(),
                 table: RefCell::new(table::Table::new(settings.starvation_limit)),
                 pool: Pool::new(),

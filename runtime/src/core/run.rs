@@ -236,6 +236,7 @@ impl Core {
     pub fn call(&self, location: Location, f: impl FnOnce()) {
         let started = self.clock.now();
         self.span(Span::Callback(location), || {
+            self.schedule.await_tick();
             self.isolate(location, f);
             self.checkpoint();
         });

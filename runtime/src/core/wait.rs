@@ -11,8 +11,11 @@ use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::ground::selector::Reach;
 
-/// How often a busy loop polls I/O. An empty poll costs a few hundred nanoseconds.
-const IO_INTERVAL: Duration = Duration::from_micros(25);
+/// How often a busy loop polls I/O. A poll can cost a microsecond, which is 2% of this.
+const IO_INTERVAL: Duration = Duration::from_micros(50);
+
+/// A frame's own bookkeeping takes up to this long when the CPU's caches have gone cold.
+const FRAME_HEAD_START: Duration = Duration::from_micros(40);
 
 /// The times at which the loop must look up from its tasks.
 pub struct Schedule {
@@ -23,6 +26,10 @@ pub struct Schedule {
     pub frame_wanted: Cell<bool>,
     /// The vsync tick of the wanted frame, once it is known.
     pub next_frame: Cell<Instant>,
+    /// In precise mode a frame gets ready this long before its tick, and then waits for it.
+    pub head_start: Duration,
+    /// The tick of the latest frame that had a head start, until its first callback.
+    pub awaited_tick: Cell<Option<Instant>>,
     /// After a frame, waiting tasks have the thread until this.
     pub tasks_own_until: Cell<Instant>,
     /// Lets features below `frame` ask for one.
@@ -40,6 +47,8 @@ impl Schedule {
             next_io_poll: Cell::new(Instant::DAWN),
             frame_wanted: Cell::new(false),
             next_frame: Cell::new(Instant::NEVER),
+            head_start: spin.min(FRAME_HEAD_START),
+            awaited_tick: Cell::new(None),
             tasks_own_until: Cell::new(Instant::DAWN),
             request_frame: Cell::new(|_| {}),
             blocking_jobs: Cell::new(0),
@@ -51,6 +60,16 @@ impl Schedule {
     #[inline]
     pub fn check_by(&self, deadline: Instant) {
         self.next_check.set(self.next_check.get().min(deadline));
+    }
+
+    /// Spins out what is left of a frame's head start.
+    #[inline]
+    pub fn await_tick(&self) {
+        if let Some(tick) = self.awaited_tick.take() {
+            while Instant::real_now() < tick {
+                std::hint::spin_loop();
+            }
+        }
     }
 
     /// When the wanted frame is due even though tasks wait.

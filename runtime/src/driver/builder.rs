@@ -79,7 +79,7 @@ impl Builder {
 
     /// Precise mode: wakes `stretch` before each deadline and spins until it comes.
     ///
-    /// Timers and frames are then late by about a microsecond, not tens, at the price of `stretch`
+    /// Timers and frames are then late by a few microseconds, not tens, at the price of `stretch`
     /// of CPU time each. The stretch must cover the system's own lateness, so try 200 µs on Linux.
     /// I/O and posts still end the wait.
     pub fn spin_before_deadlines(self, stretch: Duration) -> Builder {

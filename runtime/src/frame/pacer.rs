@@ -216,7 +216,10 @@ impl Pacer {
         } else if schedule.next_frame.get() == Instant::NEVER && self.external.borrow().is_none() {
             let grid = self.grid.get();
             let capped = self.last_frame.get().map_or(0, |last| grid.tick_at(last) + self.stride());
-            schedule.next_frame.set(grid.time_of(capped.max(grid.tick_at(time) + 1)));
+            let tick = grid.time_of(capped.max(grid.tick_at(time) + 1));
+            schedule
+                .next_frame
+                .set(tick.unless_never().map_or(tick, |tick| tick - schedule.head_start));
         }
         if schedule.frame_wanted.replace(is_wanted) != is_wanted {
             self.announce_demand(core);
@@ -260,7 +263,13 @@ impl Pacer {
             Some((time, count)) => (time, count - 1),
             // The host has asked for it out of turn.
             _ if due > now => (now, 0),
-            _ => (grid.time_of(grid.tick_at(now)), grid.tick_at(now) - grid.tick_at(due)),
+            _ => {
+                let [latest, wanted] =
+                    [now, due].map(|time| grid.tick_at(time + core.schedule.head_start));
+                let tick = grid.time_of(latest);
+                core.schedule.awaited_tick.set((tick > now).then_some(tick));
+                (tick, latest - wanted)
+            }
         };
         let missed = ticks_passed / self.stride();
         self.is_updating.set(true);
@@ -272,6 +281,7 @@ impl Pacer {
 
     /// `has_work_left` is whether any step but the frame callbacks needs another frame.
     pub(super) fn end_frame(&self, core: &Core, frame: Frame, has_work_left: bool) {
+        core.schedule.await_tick();
         core.schedule.tasks_own_until.set(core.synchronize() + self.interval() / 4);
         self.is_updating.set(false);
         self.has_other_work.set(has_work_left);

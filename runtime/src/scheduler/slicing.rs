@@ -12,7 +12,7 @@ const SLICE: Duration = Duration::from_millis(5);
 /// Whether long work should pause: the task has run for 5 ms, a frame is due, or work of a higher
 /// priority waits.
 ///
-/// It is cheap enough for an inner loop. Every 25 µs it also looks at I/O, timers and other
+/// It is cheap enough for an inner loop. Every 50 µs it also looks at I/O, timers and other
 /// threads' posts, without running anything, so a sliced job notices a key press.
 ///
 /// # Panics

@@ -14,14 +14,7 @@ use frameloop::time::{Instant, advance};
 use frameloop::{Builder, EventLoop, LoopError, Priority, post_task};
 use frameloop_tests::support::{Log, ms, strict_builder};
 
-pub const PRIORITIES: [Priority; 6] = [
-    Priority::Control,
-    Priority::Input,
-    Priority::UserBlocking,
-    Priority::UserVisible,
-    Priority::Background,
-    Priority::Idle,
-];
+pub use frameloop_tests::support::PRIORITIES;
 
 /// One way of giving the loop a callback.
 pub type Schedule = fn(Box<dyn FnOnce()>);

@@ -31,7 +31,7 @@ fn no_timer_with_the_longest_delay_fires() {
         builder.build().unwrap().block_on(async {
             set_timeout(NEVER, || unreachable!());
             set_interval(NEVER, || unreachable!());
-            let posted = TaskBuilder::new().delay(NEVER).post::<()>(|| unreachable!());
+            let posted = TaskBuilder::new().delay(NEVER).post_task::<()>(|| unreachable!());
             let spawned = TaskBuilder::new().delay(NEVER).spawn(async {});
             let signal = AbortSignal::timeout(NEVER);
             let mut reset = sleep(ms(1));

@@ -71,7 +71,7 @@ fn a_panic_while_a_worker_drops_its_work_reaches_join() {
             let guard = OnDrop(|| panic!("on purpose"));
             async move {
                 let _guard = guard;
-                std::future::pending().await
+                std::future::pending::<()>().await
             }
         };
         let (worker, _port) = Worker::builder("worker").spawn(main).unwrap();

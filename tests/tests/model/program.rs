@@ -4,14 +4,7 @@ use frameloop::Priority;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-pub const PRIORITIES: [Priority; 6] = [
-    Priority::Control,
-    Priority::Input,
-    Priority::UserBlocking,
-    Priority::UserVisible,
-    Priority::Background,
-    Priority::Idle,
-];
+pub use frameloop_tests::support::PRIORITIES;
 pub const QUEUES: usize = 2;
 pub const FRAME_INTERVAL: u64 = 20;
 
