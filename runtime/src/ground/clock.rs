@@ -1,18 +1,22 @@
 //! The loop's clock, real or virtual.
 
 use std::cell::Cell;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::instant::Instant;
+use super::sys::CycleCounter;
 
 pub enum Clock {
-    Real(RealClock),
+    /// The OS clock alone.
+    Real,
+    Counted(CountedClock),
     Virtual(VirtualClock),
 }
 
 impl Clock {
     pub fn real() -> Clock {
-        Clock::Real(RealClock::new())
+        CountedClock::new().map_or(Clock::Real, Clock::Counted)
     }
 
     pub fn new_virtual() -> Clock {
@@ -22,7 +26,7 @@ impl Clock {
     #[inline]
     pub fn as_virtual(&self) -> Option<&VirtualClock> {
         match self {
-            Clock::Real(_) => None,
+            Clock::Real | Clock::Counted(_) => None,
             Clock::Virtual(clock) => Some(clock),
         }
     }
@@ -31,7 +35,7 @@ impl Clock {
     #[inline]
     pub fn now(&self) -> Instant {
         match self {
-            Clock::Real(_) => Instant::real_now(),
+            Clock::Real | Clock::Counted(_) => Instant::real_now(),
             Clock::Virtual(clock) => clock.now.get(),
         }
     }
@@ -39,7 +43,7 @@ impl Clock {
     /// The exact time, for code that may be spinning until it changes.
     pub fn query(&self) -> Instant {
         match self {
-            Clock::Real(_) => Instant::real_now(),
+            Clock::Real | Clock::Counted(_) => Instant::real_now(),
             Clock::Virtual(clock) => clock.query(),
         }
     }
@@ -48,7 +52,8 @@ impl Clock {
     #[inline(never)]
     pub fn synchronize(&self) -> Instant {
         match self {
-            Clock::Real(clock) => clock.synchronize(),
+            Clock::Real => Instant::real_now(),
+            Clock::Counted(clock) => clock.synchronize(),
             Clock::Virtual(clock) => clock.now.get(),
         }
     }
@@ -57,15 +62,16 @@ impl Clock {
     #[inline]
     pub fn estimate(&self) -> Instant {
         match self {
-            Clock::Real(clock) => clock.estimate(),
+            Clock::Real => self.synchronize(),
+            Clock::Counted(clock) => clock.estimate(),
             Clock::Virtual(clock) => clock.query(),
         }
     }
 }
 
 /// The OS clock, with the CPU's cycle counter to fill in between readings.
-pub struct RealClock {
-    counter: quanta::Clock,
+pub struct CountedClock {
+    counter: CycleCounter,
     /// Nanoseconds a count, with `FRACTION_BITS` binary places.
     scale: u64,
     anchor_count: Cell<u64>,
@@ -74,21 +80,38 @@ pub struct RealClock {
 
 const FRACTION_BITS: u32 = 32;
 
-impl RealClock {
-    fn new() -> RealClock {
-        let counter = quanta::Clock::new();
-        RealClock {
-            scale: counter.delta_as_nanos(0, 1 << FRACTION_BITS),
-            anchor_count: Cell::new(counter.raw()),
-            anchor_time: Cell::new(Instant::real_now()),
-            counter,
+/// Short, since it delays a process's first loop. Estimates span little time, so a rough scale does.
+const CALIBRATION_WINDOW: Duration = Duration::from_micros(20);
+
+/// The median of a few windows, in case the thread is interrupted at the edge of one.
+fn measure_scale(counter: CycleCounter) -> u64 {
+    let mut scales = [(); 5].map(|()| {
+        let (start, first_count) = (Instant::real_now(), counter.read());
+        let mut end = start;
+        while end < start + CALIBRATION_WINDOW {
+            end = Instant::real_now();
         }
+        let counts = counter.read().wrapping_sub(first_count).max(1);
+        ((u128::from(end.nanos_since(start)) << FRACTION_BITS) / u128::from(counts)) as u64
+    });
+    scales.sort_unstable();
+    scales[scales.len() / 2]
+}
+
+impl CountedClock {
+    fn new() -> Option<CountedClock> {
+        static CALIBRATED: LazyLock<Option<(CycleCounter, u64)>> = LazyLock::new(|| {
+            CycleCounter::steady().map(|counter| (counter, measure_scale(counter)))
+        });
+        let (counter, scale) = (*CALIBRATED)?;
+        let anchor_time = Cell::new(Instant::real_now());
+        Some(CountedClock { counter, scale, anchor_time, anchor_count: Cell::new(counter.read()) })
     }
 
     fn synchronize(&self) -> Instant {
         let now = Instant::real_now();
         self.anchor_time.set(now);
-        self.anchor_count.set(self.counter.raw());
+        self.anchor_count.set(self.counter.read());
         now
     }
 
@@ -96,7 +119,7 @@ impl RealClock {
     fn estimate(&self) -> Instant {
         // A counter that went backwards, as after a suspend, reads as a leap forwards. That makes
         // the caller synchronize, where a stalled estimate would hold up every timer.
-        let counts = self.counter.raw().wrapping_sub(self.anchor_count.get());
+        let counts = self.counter.read().wrapping_sub(self.anchor_count.get());
         let nanos = (u128::from(counts) * u128::from(self.scale)) >> FRACTION_BITS;
         self.anchor_time.get().wrapping_plus_nanos(nanos as u64)
     }
@@ -146,5 +169,24 @@ impl VirtualClock {
             self.now.set(self.now.get().plus_nanos(step));
         }
         self.now.get()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn estimates_keep_pace_with_the_os_clock() {
+        const SPAN: Duration = Duration::from_millis(2);
+        let clock = Clock::real();
+        // An interruption can spoil any one try, but a wrong scale spoils them all.
+        let is_close = |_| {
+            let start = clock.synchronize();
+            while clock.now() < start + SPAN {}
+            let (estimated, exact) = (clock.estimate() - start, clock.now() - start);
+            estimated.abs_diff(exact) < exact / 20
+        };
+        assert!((0..1_000).any(is_close));
     }
 }

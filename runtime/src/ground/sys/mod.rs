@@ -1,8 +1,9 @@
-//! The only place that tells one operating system from another.
+//! The only place that tells one operating system or CPU from another.
 //!
 //! Each system supplies:
 //!
 //! - `WaitTimer`, which makes a wait end at a deadline;
+//! - `CycleCounter`, which is cheaper to read than the OS clock;
 //! - `Pollable<T>`, which lets a socket be registered through a shared reference;
 //! - `SHORT_READ_DRAINS`, whether a TCP read that did not fill its buffer is sure to be followed
 //!   by an event when more arrives;
@@ -17,6 +18,13 @@ mod alarm;
 #[path = "alarm_timerfd.rs"]
 mod alarm;
 
+#[cfg(not(target_arch = "x86_64"))]
+#[path = "counter_none.rs"]
+mod counter;
+#[cfg(target_arch = "x86_64")]
+#[path = "counter_tsc.rs"]
+mod counter;
+
 #[cfg(unix)]
 #[path = "unix.rs"]
 mod family;
@@ -25,4 +33,5 @@ mod family;
 mod family;
 
 pub use alarm::WaitTimer;
+pub use counter::CycleCounter;
 pub use family::*;
