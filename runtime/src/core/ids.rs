@@ -25,10 +25,12 @@ impl LoopId {
 
 /// Tells the tasks that have used one slot apart. It wraps, so a match is only very likely: good
 /// enough for a wake, which may be spurious, but not for cancelling.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp(u16);
 
 impl Stamp {
+    pub const FIRST: Stamp = Stamp(0);
+
     #[inline]
     pub fn next(self) -> Stamp {
         Stamp(((u32::from(self.0) + 1) % (1 << STAMP_BITS)) as u16)

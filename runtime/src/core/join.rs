@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::num::NonZeroU32;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
@@ -28,22 +29,31 @@ use crate::ground::priority::Priority;
 pub struct JoinHandle<T> {
     core: Rc<Core>,
     /// The slot is ours until we give it up, so this cannot go stale. `None` once joined.
-    index: Option<u32>,
+    slot: Option<HeldSlot>,
     output: PhantomData<fn() -> T>,
 }
+
+/// A slot's index, inverted. With its `None` in the same word, a handle is passed in registers.
+#[derive(Clone, Copy)]
+struct HeldSlot(NonZeroU32);
 
 impl<T> JoinHandle<T> {
     /// The task's future must have the output `T`, and its slot must know that the handle is held.
     #[inline]
     pub(crate) fn new(core: &Core, task: TaskId) -> Self {
         let core = core.this.0.upgrade().expect("a loop in use is allocated");
-        JoinHandle { core, index: Some(task.index), output: PhantomData }
+        JoinHandle { core, slot: NonZeroU32::new(!task.index).map(HeldSlot), output: PhantomData }
+    }
+
+    #[inline]
+    fn index(&self) -> Option<u32> {
+        self.slot.map(|HeldSlot(inverted)| !inverted.get())
     }
 
     /// Stops the future. It is not polled again, and is dropped in a `Control` task, after which
     /// the handle gives [`JoinError::Cancelled`]. A future that has finished keeps its output.
     pub fn abort(&self) {
-        if let Some(index) = self.index {
+        if let Some(index) = self.index() {
             self.core.abort_task(index);
             self.core.signal_if_outside();
         }
@@ -57,7 +67,7 @@ impl<T> JoinHandle<T> {
     /// Moves the task to `priority`, out of any [`TaskQueue`](crate::scheduler::TaskQueue). If it
     /// is queued it keeps its age, and its wakers stay valid.
     pub fn set_priority(&self, priority: Priority) {
-        if let Some(index) = self.index {
+        if let Some(index) = self.index() {
             self.core.set_task_priority(index, priority);
             self.core.signal_if_outside();
         }
@@ -66,7 +76,7 @@ impl<T> JoinHandle<T> {
     /// Whether awaiting the handle would return at once.
     pub fn is_finished(&self) -> bool {
         let mut table = self.core.table.borrow_mut();
-        self.index.is_none_or(|index| table.slot(index).role() == Role::Finished)
+        self.index().is_none_or(|index| table.slot(index).role() == Role::Finished)
     }
 }
 
@@ -75,12 +85,12 @@ impl<T: 'static> Future for JoinHandle<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let index = self.index.expect("frameloop: a `JoinHandle` was polled after it returned");
+        let index = self.index().expect("frameloop: a `JoinHandle` was polled after it returned");
         let Some(mut body) = take_if_finished(&self.core, index) else {
             wait(&self.core, index, cx);
             return Poll::Pending;
         };
-        self.index = None;
+        self.slot = None;
         let mut output = None::<T>;
         body.as_mut().take_output(&mut output)?;
         self.core.pool.discard(body);
@@ -91,7 +101,7 @@ impl<T: 'static> Future for JoinHandle<T> {
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(index) = self.index {
+        if let Some(index) = self.index() {
             detach(&self.core, index);
         }
     }

@@ -2,11 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::rc::Rc;
 
 use super::probe::Span;
-use super::resume::Resumption;
-use super::scope::Scope;
 use super::{Core, Location};
 
 pub trait Job {
@@ -20,15 +17,8 @@ impl<F: FnOnce(&Core)> Job for F {
 }
 
 pub struct Microtask {
-    pub work: Work,
+    pub job: Box<dyn Job>,
     pub location: Location,
-}
-
-pub enum Work {
-    /// With the scope in which it was registered, which for a promise reaction may be long ago.
-    Job(Box<dyn Job>, Scope),
-    /// Resumes a future that awaits a promise, unless it has let go of the other reference.
-    Resume(Rc<Resumption<()>>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,20 +42,13 @@ pub struct Microtasks {
     /// Each is called once, when the queues are next empty.
     hooks: RefCell<VecDeque<fn(&Core)>>,
     count: Cell<u64>,
-    /// A chain of awaits gets by with two of these, turn about.
-    spare_resumption: Cell<Option<Rc<Resumption<()>>>>,
 }
 
 impl Microtasks {
-    #[inline]
-    pub fn push(&self, kind: Kind, microtask: Microtask) {
-        self.queues[kind as usize].borrow_mut().push_back(microtask);
+    #[inline(always)]
+    pub fn push(&self, kind: Kind, location: Location, job: Box<dyn Job>) {
+        self.queues[kind as usize].borrow_mut().push_back(Microtask { job, location });
         self.mark_pending();
-    }
-
-    #[inline]
-    pub fn new_resumption(&self) -> Rc<Resumption<()>> {
-        self.spare_resumption.take().unwrap_or_else(|| Rc::new(Resumption::new()))
     }
 
     pub fn when_drained(&self, hook: fn(&Core)) {
@@ -107,8 +90,9 @@ impl Microtasks {
 impl Core {
     #[inline]
     pub fn queue_job(&self, kind: Kind, location: Location, f: impl FnOnce(&Core) + 'static) {
-        let work = Work::Job(self.pool.boxed(f), self.scope());
-        self.microtasks.push(kind, Microtask { work, location });
+        let scope = self.scope();
+        let job = self.pool.boxed(|core: &Core| core.within(scope, || f(core)));
+        self.microtasks.push(kind, location, job);
     }
 
     /// Runs microtasks until none is left. Only for when no user code is on the stack; within
@@ -140,26 +124,9 @@ impl Core {
     }
 
     fn drain(&self, kind: Kind) {
-        while let Some(Microtask { work, location }) = self.microtasks.pop(kind) {
+        while let Some(Microtask { job, location }) = self.microtasks.pop(kind) {
             self.microtasks.count.set(self.microtasks.count.get() + 1);
-            self.span(Span::Microtask(kind, location), || {
-                self.isolate(location, || self.run_work(work))
-            });
-        }
-    }
-
-    #[inline(always)]
-    fn run_work(&self, work: Work) {
-        match work {
-            Work::Job(job, scope) => self.within(scope, || job.run(self)),
-            Work::Resume(awaiter) if Rc::strong_count(&awaiter) == 1 => {}
-            Work::Resume(mut awaiter) => {
-                awaiter.resume(self, ());
-                if let Some(unshared) = Rc::get_mut(&mut awaiter) {
-                    *unshared = Resumption::new();
-                    self.microtasks.spare_resumption.set(Some(awaiter));
-                }
-            }
+            self.span(Span::Microtask(kind, location), || self.isolate(location, || job.run(self)));
         }
     }
 }

@@ -36,7 +36,12 @@ impl Core {
 
     fn scope_of_running_task(&self) -> Scope {
         let Some(task) = self.running.get() else { return self.plain_scope(Priority::default()) };
-        let abort = self.table.borrow().extras(task.index).and_then(|extras| extras.abort.clone());
+        let mut table = self.table.borrow_mut();
+        if let Some(lane) = table.slot(task.index).plain_lane() {
+            return Scope { queue: self.queues.built_in_by_id(lane.queue()).clone(), abort: None };
+        }
+        let abort = table.extras(task.index).and_then(|extras| extras.abort.clone());
+        drop(table);
         Scope { queue: self.queue_of(task.index), abort }
     }
 
@@ -50,7 +55,7 @@ impl Core {
     }
 
     /// Runs `f` in `scope`, or with `None` in that of the running task.
-    #[inline]
+    #[inline(always)]
     pub fn within<R>(&self, scope: impl Into<Option<Scope>>, f: impl FnOnce() -> R) -> R {
         struct Restore<'a>(&'a Core, Option<Scope>);
 

@@ -83,6 +83,15 @@ pub struct Slot {
 const _: () = assert!(size_of::<Slot>() <= 32);
 
 impl Slot {
+    const BLANK: Slot = Slot {
+        body: None,
+        location: std::panic::Location::caller(),
+        place: None,
+        stamp: Stamp::FIRST,
+        role: Role::Finished,
+        marks: Marks(0),
+    };
+
     #[inline]
     pub fn role(&self) -> Role {
         self.role
@@ -171,7 +180,7 @@ impl Table {
             selector: Selector::new(starvation_limit),
             slots: Slab::new(),
             extras: Vec::new(),
-            last_stamp: Stamp::default(),
+            last_stamp: Stamp::FIRST,
             alive: 0,
         }
     }
@@ -194,9 +203,13 @@ impl Table {
         let (stamp, marks) = (self.last_stamp.next(), Marks(0).with_lane(lane));
         self.last_stamp = stamp;
         self.alive += role.alive_count();
-        let index = self.slots.vacant_key() as u32;
+        // The slab copies what it is given, which is slow for a value that was only just written.
+        let index = self.slots.insert(Slot::BLANK) as u32;
         let place = queued_at.map(|now| self.selector.push(index, lane, now));
-        self.slots.insert(Slot { body: Some(body), location, place, stamp, role, marks });
+        let slot = self.slot(index);
+        slot.put_back(body);
+        (slot.location, slot.place, slot.stamp) = (location, place, stamp);
+        (slot.role, slot.marks) = (role, marks);
         TaskId { index, stamp }
     }
 

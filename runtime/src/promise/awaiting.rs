@@ -24,7 +24,7 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Future for Promise<T, E> {
         let Promise { state, awaiting } = self.get_mut();
         let resumed = context::with("Promise", |core| {
             let resumption = awaiting.get_or_insert_with(|| {
-                let resumption = core.microtasks.new_resumption();
+                let resumption = core.new_resumption();
                 // Diagnostics should name the task that resumes, not whoever made the promise.
                 let location_of = |task: TaskId| core.table.borrow_mut().slot(task.index).location;
                 let location = core.running.get().map_or(state.location, location_of);

@@ -24,6 +24,7 @@
 
 mod awaiting;
 mod combinators;
+mod reaction;
 pub(crate) mod rejection;
 mod resolver;
 mod state;

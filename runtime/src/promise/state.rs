@@ -6,82 +6,23 @@ use std::fmt::Debug;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
+use super::reaction::{Awaiter, Callback, Observer, Reaction};
 use super::rejection::{self, Handling, Rejected};
-use crate::core::failure::isolate_if_inside;
-use crate::core::microtasks::{Job, Kind, Microtask, Work};
 use crate::core::resume::Resumption;
-use crate::core::scope::Scope;
-use crate::core::{Core, Location, WeakCore};
+use crate::core::{Core, Location};
 use crate::ground::prune::prune_if_full;
+
+type Reactions<T, E> = Vec<Box<dyn Reaction<T, E>>>;
 
 pub struct State<T: 'static, E: 'static> {
     outcome: OnceCell<Result<T, E>>,
     /// Nearly every promise has one reaction, which then needs no list.
-    first_reaction: Cell<Option<Reaction<T, E>>>,
-    more_reactions: Cell<Vec<Reaction<T, E>>>,
+    first_reaction: Cell<Option<Box<dyn Reaction<T, E>>>>,
+    more_reactions: Cell<Option<Box<Reactions<T, E>>>>,
     /// Whether a resolver has been used. The outcome may still be to come, from another promise.
     pub is_resolved: Cell<bool>,
     handling: Cell<Handling>,
     pub location: Location,
-}
-
-type Observer<T, E> = Box<dyn FnOnce(&Result<T, E>)>;
-
-enum Reaction<T: 'static, E: 'static> {
-    Microtask(Box<dyn Handler<T, E>>, Scope, Location),
-    Resume(Rc<Resumption<()>>, WeakCore, Location),
-    Immediate(Observer<T, E>, Location),
-}
-
-impl<T, E> Reaction<T, E> {
-    fn is_obsolete(&self) -> bool {
-        match self {
-            Reaction::Microtask(handler, ..) => handler.is_obsolete(),
-            Reaction::Resume(awaiter, ..) => Rc::strong_count(awaiter) == 1,
-            Reaction::Immediate(..) => false,
-        }
-    }
-}
-
-/// A reaction's callback, which becomes its microtask without a second allocation.
-trait Handler<T: 'static, E: 'static> {
-    fn into_job(self: Box<Self>, source: Rc<State<T, E>>) -> Box<dyn Job>;
-    fn is_obsolete(&self) -> bool;
-}
-
-struct Callback<T: 'static, E: 'static, Target, Obsolete, Run> {
-    /// Set only when the job is queued, since before that it would make a cycle.
-    source: Option<Rc<State<T, E>>>,
-    target: Target,
-    is_obsolete: Obsolete,
-    run: Run,
-}
-
-impl<T, E, Target, Obsolete, Run> Handler<T, E> for Callback<T, E, Target, Obsolete, Run>
-where
-    Self: Job + 'static,
-    Obsolete: Fn(&Target) -> bool,
-{
-    fn into_job(mut self: Box<Self>, source: Rc<State<T, E>>) -> Box<dyn Job> {
-        self.source = Some(source);
-        self
-    }
-
-    fn is_obsolete(&self) -> bool {
-        (self.is_obsolete)(&self.target)
-    }
-}
-
-impl<T, E, Target, Obsolete, Run> Job for Callback<T, E, Target, Obsolete, Run>
-where
-    Run: FnOnce(Target, &Core, &Result<T, E>),
-{
-    fn run(self: Box<Self>, core: &Core) {
-        let Callback { source, target, run, .. } = core.pool.unbox(self);
-        if let Some(outcome) = source.as_ref().and_then(|source| source.outcome()) {
-            run(target, core, outcome);
-        }
-    }
 }
 
 impl<T, E> State<T, E> {
@@ -97,7 +38,8 @@ impl<T, E> State<T, E> {
 
     #[inline]
     fn with(location: Location, outcome: OnceCell<Result<T, E>>) -> Rc<Self> {
-        Rc::new(State {
+        // Unlike `Rc::new`, this builds the state in place, which spares a slow copy.
+        Rc::new_cyclic(|_| State {
             is_resolved: Cell::new(outcome.get().is_some()),
             outcome,
             first_reaction: Cell::new(None),
@@ -125,37 +67,28 @@ impl<T, E: Debug> State<T, E> {
         is_obsolete: impl Fn(&Target) -> bool + 'static,
         run: impl FnOnce(Target, &Core, &Result<T, E>) + 'static,
     ) {
-        let source = self.outcome().map(|_| self.clone());
-        let is_settled = source.is_some();
-        let callback = core.pool.boxed(Callback { source, target, is_obsolete, run });
-        self.mark_handled();
-        if is_settled {
-            let work = Work::Job(callback, core.scope());
-            return core.microtasks.push(Kind::Microtask, Microtask { work, location });
-        }
-        self.add(Reaction::Microtask(callback, core.scope(), location));
+        let (source, scope) = (None, core.scope());
+        let callback = Callback { source, scope, location, target, is_obsolete, run };
+        self.add(core.pool.boxed(callback));
     }
 
     /// Has `awaiter` resumed in a microtask once there is an outcome.
     #[inline]
     pub fn resume(self: &Rc<Self>, core: &Core, location: Location, awaiter: Rc<Resumption<()>>) {
-        self.mark_handled();
-        if self.outcome().is_some() {
-            return core
-                .microtasks
-                .push(Kind::Microtask, Microtask { work: Work::Resume(awaiter), location });
+        if self.outcome().is_none() {
+            return self.add(core.pool.boxed(Awaiter {
+                resumption: awaiter,
+                core: core.this.clone(),
+                location,
+            }));
         }
-        self.add(Reaction::Resume(awaiter, core.this.clone(), location));
+        self.mark_handled();
+        core.queue_resumption(location, awaiter);
     }
 
     #[track_caller]
-    pub fn observe(self: &Rc<Self>, f: impl FnOnce(&Result<T, E>) + 'static) {
-        let location = std::panic::Location::caller();
-        self.mark_handled();
-        match self.outcome() {
-            Some(outcome) => isolate_if_inside(location, || f(outcome)),
-            None => self.add(Reaction::Immediate(Box::new(f), location)),
-        }
+    pub fn observe(self: &Rc<Self>, run: impl FnOnce(&Result<T, E>) + 'static) {
+        self.add(Box::new(Observer { run, location: std::panic::Location::caller() }));
     }
 
     #[inline]
@@ -165,8 +98,12 @@ impl<T, E: Debug> State<T, E> {
         }
     }
 
-    #[inline]
-    fn add(&self, reaction: Reaction<T, E>) {
+    #[inline(always)]
+    fn add(self: &Rc<Self>, reaction: Box<dyn Reaction<T, E>>) {
+        self.mark_handled();
+        if self.outcome().is_some() {
+            return reaction.trigger(self);
+        }
         if let Some(first) = self.first_reaction.replace(Some(reaction)) {
             self.add_another(self.first_reaction.replace(Some(first)));
         }
@@ -174,11 +111,11 @@ impl<T, E: Debug> State<T, E> {
 
     /// Obsolete ones make room, or a promise that stays pending would remember every race it lost.
     #[inline(never)]
-    fn add_another(&self, reaction: Option<Reaction<T, E>>) {
-        let mut reactions = self.more_reactions.take();
-        let obsolete = prune_if_full(&mut reactions, Reaction::is_obsolete);
+    fn add_another(&self, reaction: Option<Box<dyn Reaction<T, E>>>) {
+        let mut reactions = self.more_reactions.take().unwrap_or_default();
+        let obsolete = prune_if_full(&mut reactions, |reaction| reaction.is_obsolete());
         reactions.extend(reaction);
-        self.more_reactions.set(reactions);
+        self.more_reactions.set(Some(reactions));
         drop(obsolete);
     }
 
@@ -190,29 +127,9 @@ impl<T, E: Debug> State<T, E> {
         }
         let Some(first) = self.first_reaction.take() else { return };
         let more = self.more_reactions.take();
-        self.trigger(first, outcome);
-        if !more.is_empty() {
-            more.into_iter().for_each(|reaction| self.trigger(reaction, outcome));
-        }
-    }
-
-    /// The microtask goes to the loop in which the reaction was added, so that settling works from
-    /// outside that too.
-    fn trigger(self: &Rc<Self>, reaction: Reaction<T, E>, outcome: &Result<T, E>) {
-        let (core, work, location) = match reaction {
-            Reaction::Immediate(observer, location) => {
-                return isolate_if_inside(location, || observer(outcome));
-            }
-            Reaction::Resume(awaiter, core, location) => {
-                (core.get(), Work::Resume(awaiter), location)
-            }
-            Reaction::Microtask(handler, scope, location) => {
-                (scope.queue.core.get(), Work::Job(handler.into_job(self.clone()), scope), location)
-            }
-        };
-        if let Some(core) = core {
-            core.microtasks.push(Kind::Microtask, Microtask { work, location });
-            core.signal_if_outside();
+        first.trigger(self);
+        if let Some(more) = more {
+            more.into_iter().for_each(|reaction| reaction.trigger(self));
         }
     }
 }
