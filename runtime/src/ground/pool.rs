@@ -1,49 +1,90 @@
 //! Small allocations kept for reuse.
 //!
-//! Tasks and microtasks come and go in bursts, which overflow the allocator's own small cache, and
-//! it then costs more than all the rest of a spawn. These are ordinary boxes from the global
-//! allocator, so one that is dropped instead of being given back is simply freed.
+//! Tasks, microtasks and promises come and go in bursts, which overflow the allocator's own small
+//! cache, and it then costs more than all the rest of a spawn. These are ordinary `Box`es and
+//! `Rc`s, so one that is dropped instead of being given back is simply freed.
 #![allow(unsafe_code)]
 
-use std::alloc::{Layout, dealloc};
+use std::alloc::Layout;
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::ptr::NonNull;
+use std::rc::Rc;
 
-/// A free block, which holds the link to the next of its size.
+/// A free block, which holds the link to the next of its list.
 struct Block {
     next: Option<NonNull<Block>>,
 }
 
 const WORD: usize = size_of::<Block>();
 const LARGEST_WORDS: usize = 32;
-const MOST_BYTES: usize = 1 << 20;
+/// For each list, so that a size which is only ever given back crowds out no other.
+const MOST_BYTES: usize = 128 << 10;
 
-pub struct Pool {
-    /// By size in words. Every block has the layout of that many words, and is the pool's alone.
-    free: [Cell<Option<NonNull<Block>>>; LARGEST_WORDS + 1],
-    bytes: Cell<usize>,
+/// Blocks of one size, which nothing else uses.
+struct FreeList {
+    first: Cell<Option<NonNull<Block>>>,
+    room: Cell<usize>,
 }
 
-/// Rust's sizes are multiples of the alignment, so this is exact.
+impl FreeList {
+    fn new(words: usize) -> FreeList {
+        FreeList { first: Cell::new(None), room: Cell::new(MOST_BYTES / (words * WORD)) }
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.room.get() > 0
+    }
+
+    #[inline]
+    fn take<T>(&self) -> Option<NonNull<T>> {
+        let block = self.first.get()?;
+        // SAFETY: `keep` wrote a `Block` there, and nothing else has had the memory since.
+        self.first.set(unsafe { block.read() }.next);
+        self.room.set(self.room.get() + 1);
+        Some(block.cast())
+    }
+
+    /// # Safety
+    ///
+    /// `block` must be of this list's size and origin, and used by nothing else.
+    #[inline]
+    unsafe fn keep(&self, block: NonNull<Block>) {
+        // SAFETY: it is at least one word, aligned to one, and ours.
+        unsafe { block.write(Block { next: self.first.replace(Some(block)) }) };
+        // A destructor may have used up the room since it was checked.
+        self.room.set(self.room.get().saturating_sub(1));
+    }
+}
+
+/// The list at index `n` has blocks of `n + 1` words.
+type BySize = [FreeList; LARGEST_WORDS];
+
+/// Rust's sizes are multiples of the alignment, so a list's blocks have exactly this layout.
 #[inline]
-fn words_of(layout: Layout) -> Option<usize> {
-    let words = layout.size() / WORD;
-    (layout.align() == WORD && (1..=LARGEST_WORDS).contains(&words)).then_some(words)
+fn list_for(lists: &BySize, layout: Layout) -> Option<&FreeList> {
+    lists.get((layout.size() / WORD).checked_sub(1)?).filter(|_| layout.align() == WORD)
+}
+
+pub struct Pool {
+    boxes: BySize,
+    /// Each block is the value of an `Rc` that has no other reference.
+    rcs: BySize,
 }
 
 impl Pool {
     pub fn new() -> Pool {
-        Pool { free: [const { Cell::new(None) }; LARGEST_WORDS + 1], bytes: Cell::new(0) }
+        let lists = || std::array::from_fn(|index| FreeList::new(index + 1));
+        Pool { boxes: lists(), rcs: lists() }
     }
 
     #[inline]
     pub fn boxed<T>(&self, value: T) -> Box<T> {
-        let Some(block) = words_of(Layout::new::<T>()).and_then(|words| self.take(words)) else {
-            return Box::new(value);
-        };
-        let block = block.cast::<T>();
-        // SAFETY: the block came from the global allocator with the layout of `T`, and is now ours.
+        let list = list_for(&self.boxes, Layout::new::<T>());
+        let Some(block) = list.and_then(FreeList::take::<T>) else { return Box::new(value) };
+        // SAFETY: the block came from a box with the layout of `T`, and is now ours.
         unsafe {
             block.write(value);
             Box::from_raw(block.as_ptr())
@@ -53,12 +94,13 @@ impl Pool {
     /// Moves the value out, and keeps the box.
     #[inline]
     pub fn unbox<T>(&self, boxed: Box<T>) -> T {
-        let Some(words) = self.room_for(Layout::new::<T>()) else { return *boxed };
+        let list = list_for(&self.boxes, Layout::new::<T>());
+        let Some(list) = list.filter(|list| list.has_room()) else { return *boxed };
         let block = NonNull::from(Box::leak(boxed));
-        // SAFETY: the value is read once, which leaves an unused block of that many words.
+        // SAFETY: the value is read once, which leaves an unused block of the list's size.
         unsafe {
             let value = block.read();
-            self.keep(block.cast(), words);
+            list.keep(block.cast());
             value
         }
     }
@@ -67,57 +109,67 @@ impl Pool {
     #[inline]
     pub fn discard<T: ?Sized>(&self, boxed: Pin<Box<T>>) {
         /// The block must not be lost if the destructor panics.
-        struct Keep<'a>(&'a Pool, NonNull<Block>, usize);
+        struct Keep<'a>(&'a FreeList, NonNull<Block>);
 
         impl Drop for Keep<'_> {
             #[inline]
             fn drop(&mut self) {
                 // SAFETY: the value has been dropped, which leaves an unused block of that size.
-                unsafe { self.0.keep(self.1, self.2) };
+                unsafe { self.0.keep(self.1) };
             }
         }
 
-        let Some(words) = self.room_for(Layout::for_value::<T>(&boxed)) else { return };
+        let list = list_for(&self.boxes, Layout::for_value::<T>(&boxed));
+        let Some(list) = list.filter(|list| list.has_room()) else { return };
         // SAFETY: the value is not moved, and is dropped once, before its memory is used again.
         unsafe {
             let value = NonNull::from(Box::leak(Pin::into_inner_unchecked(boxed)));
-            let _keep = Keep(self, value.cast(), words);
+            let _keep = Keep(list, value.cast());
             value.drop_in_place();
         }
     }
 
     #[inline]
-    fn room_for(&self, layout: Layout) -> Option<usize> {
-        words_of(layout).filter(|_| self.bytes.get() < MOST_BYTES)
+    pub fn shared<T>(&self, value: T) -> Rc<T> {
+        let list = list_for(&self.rcs, Layout::new::<T>());
+        let Some(block) = list.and_then(FreeList::take::<T>) else { return Rc::new(value) };
+        // SAFETY: the block came from `Rc::into_raw` for a value with the layout of `T`, and that
+        // one reference is now ours.
+        unsafe {
+            block.write(value);
+            Rc::from_raw(block.as_ptr())
+        }
     }
 
+    /// Drops the reference, and keeps the allocation if it was the last.
     #[inline]
-    fn take(&self, words: usize) -> Option<NonNull<Block>> {
-        let block = self.free[words].get()?;
-        // SAFETY: `keep` wrote a `Block` there, and nothing else has had the memory since.
-        self.free[words].set(unsafe { block.read() }.next);
-        self.bytes.set(self.bytes.get() - words * WORD);
-        Some(block)
-    }
-
-    /// # Safety
-    ///
-    /// `block` must be from the global allocator, of `words` words, and used by nothing else.
-    #[inline]
-    unsafe fn keep(&self, block: NonNull<Block>, words: usize) {
-        // SAFETY: it is at least one word, aligned to one, and ours.
-        unsafe { block.write(Block { next: self.free[words].replace(Some(block)) }) };
-        self.bytes.set(self.bytes.get() + words * WORD);
+    pub fn release<T>(&self, mut shared: Rc<T>) {
+        let list = Rc::get_mut(&mut shared).and(list_for(&self.rcs, Layout::new::<T>()));
+        let Some(list) = list.filter(|list| list.has_room()) else { return };
+        // SAFETY: no other reference can reach the value. It is read once, which leaves an unused
+        // block of the list's size.
+        let _value = unsafe {
+            let block = NonNull::new_unchecked(Rc::into_raw(shared).cast_mut());
+            let value = block.read();
+            list.keep(block.cast());
+            value
+        };
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for words in 1..=LARGEST_WORDS {
-            let layout = Layout::from_size_align(words * WORD, WORD).expect("a block is small");
-            while let Some(block) = self.take(words) {
-                // SAFETY: it came from the global allocator with this layout, and is now ours.
-                unsafe { dealloc(block.as_ptr().cast(), layout) };
+        for (words, (boxes, rcs)) in (1..).zip(self.boxes.iter().zip(&self.rcs)) {
+            let whole = |start: NonNull<MaybeUninit<Block>>| {
+                NonNull::slice_from_raw_parts(start, words).as_ptr()
+            };
+            while let Some(block) = boxes.take() {
+                // SAFETY: it came from a box with this layout, and is now ours.
+                drop(unsafe { Box::from_raw(whole(block)) });
+            }
+            while let Some(block) = rcs.take() {
+                // SAFETY: it came from `Rc::into_raw` with this layout, and is now ours.
+                drop(unsafe { Rc::from_raw(whole(block)) });
             }
         }
     }
@@ -126,9 +178,14 @@ impl Drop for Pool {
 #[cfg(test)]
 mod tests {
     use std::panic::{AssertUnwindSafe, catch_unwind};
-    use std::rc::Rc;
 
     use super::*;
+
+    fn bytes_kept(pool: &Pool) -> usize {
+        let lists = (1..).zip(&pool.boxes).chain((1..).zip(&pool.rcs));
+        let kept = |words, list: &FreeList| FreeList::new(words).room.get() - list.room.get();
+        lists.map(|(words, list)| kept(words, list) * words * WORD).sum()
+    }
 
     #[test]
     fn a_box_is_reused_only_for_its_own_layout() {
@@ -145,6 +202,27 @@ mod tests {
     }
 
     #[test]
+    fn an_rc_is_reused_only_after_its_last_reference() {
+        let (pool, witness) = (Pool::new(), Rc::new(()));
+        let first = pool.shared(witness.clone());
+        let (address, weak) = (Rc::as_ptr(&first).addr(), Rc::downgrade(&first));
+        pool.release(first.clone());
+        drop(weak);
+        assert_eq!((Rc::strong_count(&witness), bytes_kept(&pool)), (2, 0));
+        pool.release(first);
+        assert_eq!(Rc::strong_count(&witness), 1);
+
+        assert_ne!((&raw const *pool.boxed(0_usize)).addr(), address);
+        let same = pool.shared(7_usize);
+        assert_eq!((Rc::as_ptr(&same).addr(), Rc::strong_count(&same), *same), (address, 1, 7));
+
+        let weak = Rc::downgrade(&same);
+        pool.release(same);
+        assert_eq!((weak.upgrade(), bytes_kept(&pool)), (None, 0));
+        pool.release(Rc::new(0_usize));
+    }
+
+    #[test]
     fn discarding_drops_once_even_if_the_destructor_panics() {
         struct Bomb(#[expect(dead_code)] Rc<()>);
 
@@ -157,7 +235,7 @@ mod tests {
         let (pool, witness) = (Pool::new(), Rc::new(()));
         let bomb: Pin<Box<dyn std::any::Any>> = Box::pin(Bomb(witness.clone()));
         assert!(catch_unwind(AssertUnwindSafe(|| pool.discard(bomb))).is_err());
-        assert_eq!((Rc::strong_count(&witness), pool.bytes.get()), (1, WORD));
+        assert_eq!((Rc::strong_count(&witness), bytes_kept(&pool)), (1, WORD));
     }
 
     #[test]
@@ -165,10 +243,12 @@ mod tests {
         let pool = Pool::new();
         pool.unbox(Box::new(()));
         pool.discard(Box::pin([0_usize; LARGEST_WORDS + 1]));
-        assert_eq!(pool.bytes.get(), 0);
+        assert_eq!(bytes_kept(&pool), 0);
         for _ in 0..10_000 {
             pool.discard(Box::pin([0_usize; LARGEST_WORDS]));
         }
-        assert_eq!(pool.bytes.get(), MOST_BYTES);
+        assert_eq!(bytes_kept(&pool), MOST_BYTES);
+        pool.unbox(Box::new(0_usize));
+        assert_eq!(bytes_kept(&pool), MOST_BYTES + WORD);
     }
 }

@@ -99,13 +99,14 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
         R: Into<Resolution<U, F>>,
     {
         let location = Location::caller();
-        let (promise, resolver) = Promise::pending_at(location);
         context::with("Promise::then", |core| {
+            let state = State::pooled(core, location);
+            let resolver = Resolver { state: state.clone() };
             self.state.react(core, location, resolver, never, |resolver, _, outcome| {
                 resolver.settle(f(outcome.clone()));
             });
-        });
-        promise
+            Promise { state, awaiting: None }
+        })
     }
 
     /// Like [`then_result`](Self::then_result), for a value only. A rejection passes through.

@@ -52,9 +52,11 @@ where
 {
     fn run(self: Box<Self>, core: &Core) {
         let Callback { source, scope, target, run, .. } = core.pool.unbox(self);
-        if let Some(outcome) = source.as_ref().and_then(|source| source.outcome()) {
+        let Some(source) = source else { return };
+        if let Some(outcome) = source.outcome() {
             core.within(scope, || run(target, core, outcome));
         }
+        core.pool.release(source);
     }
 }
 

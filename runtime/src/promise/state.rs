@@ -28,25 +28,30 @@ pub struct State<T: 'static, E: 'static> {
 impl<T, E> State<T, E> {
     #[inline]
     pub fn new(location: Location) -> Rc<Self> {
-        State::with(location, OnceCell::new())
+        // Unlike `Rc::new`, this builds the state in place, which spares a slow copy.
+        Rc::new_cyclic(|_| State::with(location, OnceCell::new()))
+    }
+
+    #[inline]
+    pub fn pooled(core: &Core, location: Location) -> Rc<Self> {
+        core.pool.shared(State::with(location, OnceCell::new()))
     }
 
     #[inline]
     pub fn fulfilled(location: Location, value: T) -> Rc<Self> {
-        State::with(location, OnceCell::from(Ok(value)))
+        Rc::new_cyclic(|_| State::with(location, OnceCell::from(Ok(value))))
     }
 
     #[inline]
-    fn with(location: Location, outcome: OnceCell<Result<T, E>>) -> Rc<Self> {
-        // Unlike `Rc::new`, this builds the state in place, which spares a slow copy.
-        Rc::new_cyclic(|_| State {
+    fn with(location: Location, outcome: OnceCell<Result<T, E>>) -> Self {
+        State {
             is_resolved: Cell::new(outcome.get().is_some()),
             outcome,
             first_reaction: Cell::new(None),
             more_reactions: Cell::default(),
             handling: Cell::new(Handling::Unhandled),
             location,
-        })
+        }
     }
 
     #[inline]
