@@ -234,9 +234,16 @@ impl Core {
     /// Calls a listener or a frame callback, with the checkpoint that follows every callback that
     /// the loop itself calls.
     pub fn call(&self, location: Location, f: impl FnOnce()) {
+        self.call_ahead_of_tick(location, || {
+            self.schedule.await_tick();
+            f();
+        });
+    }
+
+    /// For a callback that itself awaits the frame's tick, as late as it can.
+    pub fn call_ahead_of_tick(&self, location: Location, f: impl FnOnce()) {
         let started = self.clock.now();
         self.span(Span::Callback(location), || {
-            self.schedule.await_tick();
             self.isolate(location, f);
             self.checkpoint();
         });

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use super::pacer::{Frame, Pacer};
 use crate::core::locals::Local;
@@ -23,7 +23,11 @@ use crate::core::{Core, Location, WeakCore, context};
 pub fn request_animation_frame(f: impl FnOnce(Frame) + 'static) -> AnimationFrameHandle {
     let location = std::panic::Location::caller();
     context::with("request_animation_frame", |core| {
-        request(core, location, Box::new(|_, frame| f(frame)))
+        let callback = |core: &Core, frame| {
+            core.schedule.await_tick();
+            f(frame);
+        };
+        request(core, location, Box::new(callback))
     })
 }
 
@@ -71,7 +75,9 @@ impl Future for NextFrame {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Frame> {
         let NextFrame { location, awaited } = self.get_mut();
         context::with("next_frame", |core| {
-            awaited.poll(core, cx, |resume| request(core, location, resume))
+            let frame = ready!(awaited.poll(core, cx, |resume| request(core, location, resume)));
+            core.schedule.await_tick();
+            Poll::Ready(frame)
         })
     }
 }
@@ -142,6 +148,6 @@ pub(super) fn run(core: &Core, frame: Frame) {
     while let Some(serial) = callbacks.oldest().filter(|&serial| serial <= last)
         && let Some((location, callback)) = callbacks.withdraw(core, serial)
     {
-        core.call(location, || callback(core, frame));
+        core.call_ahead_of_tick(location, || callback(core, frame));
     }
 }

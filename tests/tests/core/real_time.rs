@@ -1,8 +1,9 @@
-//! Timers on the OS clock. Only lower bounds and counts are asserted, so load cannot break these.
+//! Timers and frames on the OS clock. Only lower bounds and counts are asserted, so load cannot break these.
 
 use std::time::{Duration, Instant};
 
-use frameloop::time::{set_timeout, sleep};
+use frameloop::frame::{next_frame, request_animation_frame};
+use frameloop::time::{self, set_timeout, sleep};
 use frameloop::{EventLoop, TurnStatus, spawn, yield_now};
 use frameloop_tests::support::ms;
 
@@ -52,6 +53,24 @@ fn no_timer_is_early_in_a_busy_loop() {
 fn no_timer_is_early_in_precise_mode() {
     let builder = real_builder().spin_before_deadlines(Duration::from_micros(200));
     assert_never_early(&builder.build().unwrap());
+}
+
+#[test]
+fn no_frame_is_early_in_precise_mode() {
+    let builder = real_builder().spin_before_deadlines(ms(1)).frame_rate(500.0);
+    builder.build().unwrap().block_on(async {
+        for _ in 0..50 {
+            let frame = next_frame().await;
+            assert!(time::Instant::now() >= frame.timestamp());
+
+            let (sender, receiver) = async_channel::bounded(1);
+            request_animation_frame(move |frame| {
+                sender.try_send((time::Instant::now(), frame.timestamp())).unwrap();
+            });
+            let (ran, tick) = receiver.recv().await.unwrap();
+            assert!(ran >= tick);
+        }
+    });
 }
 
 #[test]
