@@ -183,8 +183,10 @@ impl Core {
     fn apply_panic_policy(&self, payload: Payload) {
         if self.failures.policy == PanicPolicy::Propagate && !self.failures.is_fatal.replace(true) {
             self.failures.fatal.replace(Some(payload));
-        } else if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
-            // A payload whose destructor panics could go on doing so.
+        } else if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload)))
+            && !(second.is::<&str>() || second.is::<String>())
+        {
+            // Unless it is a message, its destructor could go on panicking.
             std::mem::forget(second);
         }
     }
