@@ -63,7 +63,7 @@ impl Model {
 }
 
 fn task(index: u32) -> TaskId {
-    TaskId { index, stamp: Stamp::default() }
+    TaskId { index, stamp: Stamp::FIRST }
 }
 
 fn check(model: fn(Model)) {
