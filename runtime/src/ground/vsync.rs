@@ -88,6 +88,18 @@ mod tests {
     }
 
     #[test]
+    fn a_period_can_last_many_seconds() {
+        assert_eq!(period(0.125).duration(), Duration::from_secs(8));
+    }
+
+    #[test]
+    fn a_tick_on_a_whole_nanosecond_has_not_come_a_nanosecond_before() {
+        let grid = grid(50.0);
+        let times = [19_999_999, 20_000_000].map(|nanos| grid.origin.plus_nanos(nanos));
+        assert_eq!(times.map(|time| grid.tick_at(time)), [0, 1]);
+    }
+
+    #[test]
     fn a_cap_is_covered_by_whole_periods() {
         let strides = [120.0, 60.0, 59.0, 30.0, 25.0, 20.0, 1.0]
             .map(|cap| period(60.0).count_to_cover(period(cap)));

@@ -104,6 +104,17 @@ mod tests {
     }
 
     #[test]
+    fn gaps_are_closed_once_they_outnumber_the_tasks_and_no_sooner() {
+        let mut fifo = Fifo::default();
+        let places = [0, 1, 2, 3, 4, 5].map(|task| fifo.push_back(task, Age(task.into())));
+        let gaps = [1, 2, 3, 4].map(|task| {
+            fifo.remove(task, places[task as usize]);
+            fifo.gaps
+        });
+        assert_eq!(gaps, [1, 2, 3, 0]);
+    }
+
+    #[test]
     fn a_task_is_found_even_once_places_have_gone_all_the_way_round() {
         let mut fifo = Fifo::default();
         let places = [0, 1, 2].map(|task| {
