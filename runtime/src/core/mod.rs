@@ -126,7 +126,6 @@ pub struct Core {
     /// Overrides the scope that the running task implies.
     inherited: RefCell<Option<scope::Scope>>,
     pub microtasks: microtasks::Microtasks,
-    spare_resumption: resume::SpareResumption,
     pub timers: timers::Timers,
     /// Work that is in no table here, yet keeps `run` going.
     pub holds: Cell<usize>,
@@ -167,7 +166,6 @@ impl Core {
                 task_polls: Cell::new(0),
                 inherited: RefCell::new(None),
                 microtasks: microtasks::Microtasks::default(),
-                spare_resumption: resume::SpareResumption::default(),
                 timers: timers::Timers::new(now),
                 holds: Cell::new(0),
                 remote,

@@ -45,27 +45,15 @@ impl<T> Resumption<T> {
     }
 }
 
-/// Keeps a resumption for reuse. A chain of awaits gets by with two, turn about.
-#[derive(Default)]
-pub struct SpareResumption(Cell<Option<Rc<Resumption<()>>>>);
-
 impl Core {
-    #[inline]
-    pub fn new_resumption(&self) -> Rc<Resumption<()>> {
-        self.spare_resumption.0.take().unwrap_or_else(|| Rc::new(Resumption::new()))
-    }
-
     /// Resumes a future in a microtask, unless by then it has let go of the other reference.
     #[inline]
-    pub fn queue_resumption(&self, location: Location, mut resumption: Rc<Resumption<()>>) {
+    pub fn queue_resumption(&self, location: Location, resumption: Rc<Resumption<()>>) {
         let job = self.pool.boxed(move |core: &Core| {
             if Rc::strong_count(&resumption) > 1 {
                 resumption.resume(core, ());
             }
-            if let Some(unshared) = Rc::get_mut(&mut resumption) {
-                *unshared = Resumption::new();
-                core.spare_resumption.0.set(Some(resumption));
-            }
+            core.pool.release(resumption);
         });
         self.microtasks.push(Kind::Microtask, location, job);
     }

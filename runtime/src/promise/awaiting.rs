@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use super::{Promise, Resolution};
 use crate::core::ids::TaskId;
+use crate::core::resume::Resumption;
 use crate::core::table::Role;
 use crate::core::{Core, body, context};
 
@@ -24,7 +25,7 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Future for Promise<T, E> {
         let Promise { state, awaiting } = self.get_mut();
         let resumed = context::with("Promise", |core| {
             let resumption = awaiting.get_or_insert_with(|| {
-                let resumption = core.new_resumption();
+                let resumption = core.pool.shared(Resumption::new());
                 // Diagnostics should name the task that resumes, not whoever made the promise.
                 let location_of = |task: TaskId| core.table.borrow_mut().slot(task.index).location;
                 let location = core.running.get().map_or(state.location, location_of);
