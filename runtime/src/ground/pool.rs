@@ -34,11 +34,6 @@ impl FreeList {
     }
 
     #[inline]
-    fn has_room(&self) -> bool {
-        self.room.get() > 0
-    }
-
-    #[inline]
     fn take<T>(&self) -> Option<NonNull<T>> {
         let block = self.first.get()?;
         // SAFETY: `keep` wrote a `Block` there, and nothing else has had the memory since.
@@ -68,6 +63,16 @@ fn list_for(lists: &BySize, layout: Layout) -> Option<&FreeList> {
     lists.get((layout.size() / WORD).checked_sub(1)?).filter(|_| layout.align() == WORD)
 }
 
+#[inline]
+fn list_with_room(lists: &BySize, layout: Layout) -> Option<&FreeList> {
+    list_for(lists, layout).filter(|list| list.room.get() > 0)
+}
+
+#[inline]
+fn take_block<T>(lists: &BySize) -> Option<NonNull<T>> {
+    list_for(lists, Layout::new::<T>())?.take()
+}
+
 pub struct Pool {
     boxes: BySize,
     /// Each block is the value of an `Rc` that has no other reference.
@@ -82,8 +87,7 @@ impl Pool {
 
     #[inline]
     pub fn boxed<T>(&self, value: T) -> Box<T> {
-        let list = list_for(&self.boxes, Layout::new::<T>());
-        let Some(block) = list.and_then(FreeList::take::<T>) else { return Box::new(value) };
+        let Some(block) = take_block::<T>(&self.boxes) else { return Box::new(value) };
         // SAFETY: the block came from a box with the layout of `T`, and is now ours.
         unsafe {
             block.write(value);
@@ -94,8 +98,7 @@ impl Pool {
     /// Moves the value out, and keeps the box.
     #[inline]
     pub fn unbox<T>(&self, boxed: Box<T>) -> T {
-        let list = list_for(&self.boxes, Layout::new::<T>());
-        let Some(list) = list.filter(|list| list.has_room()) else { return *boxed };
+        let Some(list) = list_with_room(&self.boxes, Layout::new::<T>()) else { return *boxed };
         let block = NonNull::from(Box::leak(boxed));
         // SAFETY: the value is read once, which leaves an unused block of the list's size.
         unsafe {
@@ -119,8 +122,9 @@ impl Pool {
             }
         }
 
-        let list = list_for(&self.boxes, Layout::for_value::<T>(&boxed));
-        let Some(list) = list.filter(|list| list.has_room()) else { return };
+        let Some(list) = list_with_room(&self.boxes, Layout::for_value::<T>(&boxed)) else {
+            return;
+        };
         // SAFETY: the value is not moved, and is dropped once, before its memory is used again.
         unsafe {
             let value = NonNull::from(Box::leak(Pin::into_inner_unchecked(boxed)));
@@ -131,8 +135,7 @@ impl Pool {
 
     #[inline]
     pub fn shared<T>(&self, value: T) -> Rc<T> {
-        let list = list_for(&self.rcs, Layout::new::<T>());
-        let Some(block) = list.and_then(FreeList::take::<T>) else { return Rc::new(value) };
+        let Some(block) = take_block::<T>(&self.rcs) else { return Rc::new(value) };
         // SAFETY: the block came from `Rc::into_raw` for a value with the layout of `T`, and that
         // one reference is now ours.
         unsafe {
@@ -144,8 +147,8 @@ impl Pool {
     /// Drops the reference, and keeps the allocation if it was the last.
     #[inline]
     pub fn release<T>(&self, mut shared: Rc<T>) {
-        let list = Rc::get_mut(&mut shared).and(list_for(&self.rcs, Layout::new::<T>()));
-        let Some(list) = list.filter(|list| list.has_room()) else { return };
+        let list = Rc::get_mut(&mut shared).and(list_with_room(&self.rcs, Layout::new::<T>()));
+        let Some(list) = list else { return };
         // SAFETY: no other reference can reach the value. It is read once, which leaves an unused
         // block of the list's size.
         let _value = unsafe {
