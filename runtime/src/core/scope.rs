@@ -37,6 +37,7 @@ impl Core {
     fn scope_of_running_task(&self) -> Scope {
         let Some(task) = self.running.get() else { return self.plain_scope(Priority::default()) };
         let mut table = self.table.borrow_mut();
+        // Every `then` comes here, so spare the usual task the lookups below.
         if let Some(lane) = table.slot(task.index).plain_lane() {
             return Scope { queue: self.queues.built_in_by_id(lane.queue()).clone(), abort: None };
         }
