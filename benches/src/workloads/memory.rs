@@ -5,8 +5,9 @@ use std::future::poll_fn;
 use std::io;
 use std::task::Poll;
 
+use super::scatter;
+use super::tasks::join;
 use super::throughput::{DISTANT, arm_timers};
-use super::{join, scatter};
 use crate::runtimes::Runtime;
 
 const TASKS: usize = 1_000_000;

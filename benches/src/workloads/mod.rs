@@ -4,6 +4,7 @@ pub mod latency;
 pub mod memory;
 pub mod remote;
 pub mod scale;
+mod tasks;
 pub mod throughput;
 pub mod web;
 
@@ -22,12 +23,6 @@ async fn time_batches(batches: u64, operations: u64, mut batch: impl AsyncFnMut(
         batch().await;
     }
     nanoseconds(start.elapsed()) / (batches * operations) as f64
-}
-
-async fn join(handles: Vec<impl Future<Output = ()>>) {
-    for handle in handles {
-        handle.await;
-    }
 }
 
 fn nanoseconds(duration: Duration) -> f64 {

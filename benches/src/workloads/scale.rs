@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use frameloop::Priority;
 use frameloop::scheduler::{TaskBuilder, TaskQueue};
 
-use super::throughput::switch;
-use super::{join, nanoseconds, scatter, time_batches};
+use super::tasks::{join, switch};
+use super::{nanoseconds, scatter, time_batches};
 use crate::runtimes::{Frameloop, Runtime};
 
 /// Nanoseconds a switch among `tasks` tasks, leaving out their spawning and their ending.

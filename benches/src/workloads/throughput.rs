@@ -6,12 +6,11 @@ use std::ops::Range;
 use std::pin::{Pin, pin};
 use std::time::Duration;
 
-use futures_channel::mpsc;
-use futures_lite::StreamExt;
-use futures_lite::future::{poll_once, yield_now};
+use futures_lite::future::poll_once;
 use serde::{Deserialize, Serialize};
 
-use super::{Loopback, join, scatter, time_batches};
+use super::tasks::{Spawner, round_trips, spawn, switches};
+use super::{Loopback, scatter, time_batches};
 use crate::runtimes::{Runtime, Socket, Urgency};
 
 /// Operations in a batch, where the workload does not say.
@@ -66,9 +65,7 @@ impl Throughput {
                     time_batches(batches, operations, async || spawn(runtime, tasks).await).await
                 }
                 Self::Switch { tasks, yields } => {
-                    let batch = async || {
-                        join((0..tasks).map(|_| runtime.spawn(switch(yields))).collect()).await
-                    };
+                    let batch = async || switches(runtime, tasks, yields).await;
                     time_batches(batches, operations, batch).await
                 }
                 Self::RoundTrip => {
@@ -93,35 +90,10 @@ impl Throughput {
     }
 }
 
-async fn spawn(runtime: &impl Runtime, tasks: u64) {
-    let handles: Vec<_> = (0..tasks).map(|task| runtime.spawn(async move { task })).collect();
-    for (task, handle) in (0..).zip(handles) {
-        assert_eq!(handle.await, task);
+impl<R: Runtime> Spawner for R {
+    fn start<F: Future + 'static>(&self, future: F) -> impl Future<Output = F::Output> {
+        self.spawn(future)
     }
-}
-
-pub(super) async fn switch(yields: u64) {
-    for _ in 0..yields {
-        yield_now().await;
-    }
-}
-
-async fn round_trips(runtime: &impl Runtime, trips: u64) {
-    let (ping, mut pings) = mpsc::unbounded();
-    let (pong, mut pongs) = mpsc::unbounded();
-    let responder = runtime.spawn(async move {
-        while let Some(number) = pings.next().await {
-            pong.unbounded_send(number).expect("the other task listens");
-        }
-    });
-    let initiator = runtime.spawn(async move {
-        for number in 0..trips {
-            ping.unbounded_send(number).expect("the other task listens");
-            assert_eq!(pongs.next().await, Some(number));
-        }
-    });
-    initiator.await;
-    responder.await;
 }
 
 /// Most runtimes register a timer at its first poll.

@@ -1,0 +1,86 @@
+//! Runs batches of one workload for `.ci/instructions` to count, and prints how many operations
+//! that was.
+//!
+//! The script builds this file by itself, against today's library and the released one. So it uses
+//! only released items, and none of the benchmarks' library.
+
+#[path = "../workloads/tasks.rs"]
+mod tasks;
+
+use std::{env, io};
+
+use frameloop::EventLoop;
+use futures_lite::FutureExt;
+use futures_lite::future::poll_fn;
+
+struct Frameloop;
+
+impl tasks::Spawner for Frameloop {
+    fn start<F: Future + 'static>(&self, future: F) -> impl Future<Output = F::Output> {
+        let mut handle = frameloop::spawn(future);
+        poll_fn(move |context| handle.poll(context).map(|result| result.expect("the task failed")))
+    }
+}
+
+/// Returns how many operations it was.
+async fn run_batch(workload: &str) -> u64 {
+    const SPAWNS: u64 = 1_000;
+    const SWITCHERS: u64 = 200;
+    const YIELDS: u64 = 1_000;
+    const TRIPS: u64 = 10_000;
+    match workload {
+        "spawn" => {
+            tasks::spawn(&Frameloop, SPAWNS).await;
+            SPAWNS
+        }
+        "switch" => {
+            tasks::switches(&Frameloop, SWITCHERS, YIELDS).await;
+            SWITCHERS * YIELDS
+        }
+        "round-trip" => {
+            tasks::round_trips(&Frameloop, TRIPS).await;
+            TRIPS
+        }
+        _ => panic!("no workload is called `{workload}`"),
+    }
+}
+
+fn main() -> io::Result<()> {
+    let [_, workload, batches] = &env::args().collect::<Vec<_>>()[..] else {
+        return Err(io::Error::other("usage: instructions spawn|switch|round-trip BATCHES"));
+    };
+    let batches: u64 = batches.parse().map_err(io::Error::other)?;
+    let operations = EventLoop::builder().build()?.block_on(async {
+        let mut operations = 0;
+        for _ in 0..batches {
+            operations += run_batch(workload).await;
+        }
+        operations
+    });
+    println!("{operations}");
+    Ok(())
+}
+
+/// Replaces the C library's clock with one that gains a nanosecond at each reading.
+///
+/// A busy loop looks for timers and I/O by the clock. Under valgrind it would do so far more often
+/// for each task than it really does, and more often still on a busy machine. Virtual time would
+/// be steady too, but takes other paths through the loop.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[allow(unsafe_code, reason = "the linker must see the function's name")]
+mod slow_clock {
+    use std::ffi::c_int;
+    use std::mem::MaybeUninit;
+    use std::sync::atomic::{AtomicI64, Ordering};
+
+    const SECOND: i64 = 1_000_000_000;
+
+    // SAFETY: the signature is C's, whose `timespec` is two `i64`s on these targets.
+    #[unsafe(no_mangle)]
+    extern "C" fn clock_gettime(_clock: c_int, time: &mut MaybeUninit<[i64; 2]>) -> c_int {
+        static NANOSECONDS: AtomicI64 = AtomicI64::new(SECOND);
+        let now = NANOSECONDS.fetch_add(1, Ordering::Relaxed);
+        time.write([now / SECOND, now % SECOND]);
+        0
+    }
+}
