@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
-use frameloop_benches::job::{Contender, Failure, Job, Measurement, Workload};
+use frameloop_benches::failure::Failure;
+use frameloop_benches::job::{Contender, Job, Measurement, Workload};
 use frameloop_benches::workloads::remote::BURST;
 use frameloop_benches::workloads::throughput::Throughput;
 

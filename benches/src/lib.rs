@@ -4,6 +4,7 @@
 //! workload on one runtime; the criterion suite and the two reports differ only in which jobs they
 //! run and how they show the results.
 
+pub mod failure;
 pub mod job;
 pub mod report;
 pub mod runner;

@@ -8,7 +8,8 @@ use std::process::ExitCode;
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
-use crate::job::{Contender, Failure, Job};
+use crate::failure::Failure;
+use crate::job::{Contender, Job};
 use crate::runner::Runs;
 
 /// Delays in nanoseconds, to three significant figures.

@@ -8,7 +8,8 @@ use std::io::{self, IsTerminal};
 use std::process::{self, Command};
 use std::{env, thread};
 
-use crate::job::{Failure, Job, Measurement, Outcome};
+use crate::failure::Failure;
+use crate::job::{Job, Measurement, Outcome};
 
 /// Holds a child's job, as JSON.
 const JOB_VARIABLE: &str = "FRAMELOOP_BENCH_JOB";

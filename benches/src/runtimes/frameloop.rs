@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tracing::subscriber::{self, DefaultGuard};
 
-use super::{FuturesIo, Joined, Remote, Runtime, Urgency};
+use super::interface::{FuturesIo, Joined, Remote, Runtime, Urgency};
 
 /// How long before each deadline precise mode starts to spin.
 const SPIN: Duration = Duration::from_micros(200);

@@ -9,7 +9,7 @@ use glommio::net::TcpStream;
 use glommio::timer::Timer;
 use glommio::{Latency, LocalExecutor, LocalExecutorBuilder, Shares, TaskQueueHandle};
 
-use super::{FuturesIo, Runtime, Urgency};
+use super::interface::{FuturesIo, Runtime, Urgency};
 
 const URGENT_LATENCY: Duration = Duration::from_micros(50);
 const PREEMPT_TIMER: Duration = Duration::from_micros(100);

@@ -10,7 +10,7 @@ use monoio::net::TcpStream;
 use monoio::time::TimeDriver;
 use monoio::{LegacyDriver, RuntimeBuilder};
 
-use super::{Runtime, Socket, Urgency};
+use super::interface::{Runtime, Socket, Urgency};
 
 pub struct Monoio(RefCell<monoio::Runtime<TimeDriver<LegacyDriver>>>);
 

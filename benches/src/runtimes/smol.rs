@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use smol::{Async, Executor, LocalExecutor, Timer};
 
-use super::{FuturesIo, Remote, Runtime, Urgency};
+use super::interface::{FuturesIo, Remote, Runtime, Urgency};
 
 #[derive(Default)]
 pub struct Smol {

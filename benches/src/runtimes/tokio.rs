@@ -7,7 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::{Handle, LocalRuntime};
 
-use super::{Joined, Remote, Runtime, Socket, Urgency};
+use super::interface::{Joined, Remote, Runtime, Socket, Urgency};
 
 pub struct Tokio(LocalRuntime);
 

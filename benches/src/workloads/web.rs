@@ -10,7 +10,7 @@ use frameloop::promise::{Promise, Resolver};
 use serde::{Deserialize, Serialize};
 
 use super::time_batches;
-use crate::job::Failure;
+use crate::failure::Failure;
 use crate::runtimes::{Frameloop, Runtime};
 
 /// Operations in a batch. Each depends on the one before.

@@ -13,8 +13,7 @@ use frameloop_benches::report::{self, wanted};
 use frameloop_benches::runner;
 
 use crate::results::Results;
-use crate::rows::Section;
-use crate::sections::Topic;
+use crate::rows::{Section, Topic};
 
 /// Compares frameloop with its peers, and prints the medians as Markdown tables.
 #[derive(Parser)]

@@ -8,8 +8,7 @@ use frameloop_benches::report::{Table, figure};
 use frameloop_benches::runner::Runs;
 use serde::Serialize;
 
-use crate::rows::{Goal, Row, Section};
-use crate::sections::Topic;
+use crate::rows::{Goal, Row, Section, Topic};
 
 #[derive(Serialize)]
 pub struct Results {

@@ -1,10 +1,25 @@
 //! What a row of the comparison is made of.
 
+use clap::ValueEnum;
 use frameloop_benches::job::{Contender, Job, Measurement, Workload};
 use frameloop_benches::report;
 use frameloop_benches::runtimes::Setting;
+use serde::Serialize;
 
-use crate::sections::Topic;
+#[derive(Clone, Copy, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    /// Speed, memory and responsiveness beside the other runtimes
+    Peers,
+    /// Microtasks, promises and message channels beside Node
+    Web,
+    /// How costs grow with the number of tasks, timers, queues and connections
+    Scale,
+    /// What precise mode gains and costs
+    Precise,
+    /// What each diagnostics facility, and the Node profile, adds to a task switch
+    Overhead,
+}
 
 /// One table.
 pub struct Section {

@@ -2,32 +2,15 @@
 
 use std::time::Duration;
 
-use clap::ValueEnum;
 use frameloop_benches::job::{Contender, Workload};
 use frameloop_benches::report::count;
 use frameloop_benches::runtimes::Setting;
 use frameloop_benches::workloads::latency::{Load, Probe, Trial};
 use frameloop_benches::workloads::throughput::Throughput;
 use frameloop_benches::workloads::web::Web;
-use serde::Serialize;
 
 use crate::rows::Reading::{BackgroundShare, Bytes, CpuShare, DelayAt, Nanoseconds, Percent};
-use crate::rows::{Goal, Row, Section};
-
-#[derive(Clone, Copy, PartialEq, Serialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Topic {
-    /// Speed, memory and responsiveness beside the other runtimes
-    Peers,
-    /// Microtasks, promises and message channels beside Node
-    Web,
-    /// How costs grow with the number of tasks, timers, queues and connections
-    Scale,
-    /// What precise mode gains and costs
-    Precise,
-    /// What each diagnostics facility, and the Node profile, adds to a task switch
-    Overhead,
-}
+use crate::rows::{Goal, Row, Section, Topic};
 
 pub fn all() -> Vec<Section> {
     vec![peers(), web(), scale(), precise(), overhead()]
