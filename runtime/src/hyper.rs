@@ -29,6 +29,7 @@ use std::time::Duration;
 use futures_io::{AsyncRead, AsyncWrite};
 use hyper::rt::{self, ReadBuf, ReadBufCursor};
 
+use crate::net::TcpStream;
 use crate::time::{self, Instant};
 use crate::{Priority, spawn_at};
 
@@ -38,6 +39,9 @@ const LARGEST_READ: usize = 64 * 1024;
 /// Gives a `futures-io` stream hyper's I/O traits, and the other way round.
 ///
 /// Wrap a socket or a TLS stream to hand it to hyper. Wrap hyper's `Upgraded` to read and write it.
+///
+/// hyper is offered vectored writes on this crate's own sockets. For any other stream it gathers
+/// what it writes into one buffer.
 #[derive(Debug)]
 pub struct Io<T>(T);
 
@@ -97,8 +101,14 @@ impl<T: AsyncWrite + Unpin> rt::Write for Io<T> {
         self.stream().poll_write_vectored(cx, buffers)
     }
 
+    /// `futures-io` cannot say, and a stream that lacks vectored writes sends only the first buffer.
+    /// A head and a body would then go apart, and the body wait for a delayed acknowledgement.
     fn is_write_vectored(&self) -> bool {
-        true
+        #[cfg(unix)]
+        if is_form_of::<T, crate::net::UnixStream>() {
+            return true;
+        }
+        is_form_of::<T, TcpStream>()
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -108,6 +118,12 @@ impl<T: AsyncWrite + Unpin> rt::Write for Io<T> {
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.stream().poll_close(cx)
     }
+}
+
+/// Whether `T` is the socket `S`, or a pointer to it. `T` need not be `'static`.
+fn is_form_of<T, S>() -> bool {
+    [typeid::of::<S>(), typeid::of::<&S>(), typeid::of::<&mut S>(), typeid::of::<Box<S>>()]
+        .contains(&typeid::of::<T>())
 }
 
 impl<T: rt::Read + Unpin> AsyncRead for Io<T> {
@@ -128,6 +144,14 @@ impl<T: rt::Write + Unpin> AsyncWrite for Io<T> {
         buffer: &[u8],
     ) -> Poll<io::Result<usize>> {
         self.stream().poll_write(cx, buffer)
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffers: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.stream().poll_write_vectored(cx, buffers)
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -3,7 +3,8 @@
 use std::error::Error;
 use std::{fmt, io};
 
-/// `cause`, of the same kind, as "cannot `verb` `subject`". The original is its `source`.
+/// `cause`, of the same kind, as "cannot `verb` `subject`". The original is its `source`, and
+/// only that has the system's code: an `io::Error` holds a code or a message, never both.
 pub fn explain(verb: &str, subject: impl fmt::Display, cause: io::Error) -> io::Error {
     io::Error::new(cause.kind(), Explained { attempt: format!("{verb} {subject}"), cause })
 }

@@ -7,15 +7,18 @@ use std::task::{Context, Poll};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::FileType;
+use rustix::io::Errno;
+use rustix::net::Shutdown;
 
 use super::{Operation, ReadHalf, WriteHalf, split, stream_traits};
 use crate::core::reactor::Direction;
 use crate::core::source::Source;
+use crate::ground::sys::{self, descriptor};
 
 /// Anything with a descriptor that can be waited for: a pipe, a terminal, inotify, a device.
 ///
 /// It reads and writes the descriptor directly, past any buffer in `T`. Every operation on it is
-/// cancel safe.
+/// cancel safe. A device that cannot be waited for, such as `/dev/null`, counts as always ready.
 ///
 /// ```
 /// use std::io::Write;
@@ -31,7 +34,10 @@ use crate::core::source::Source;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[doc(alias = "AsyncFd", alias = "Async")]
-pub struct Descriptor<T: AsFd>(Source<T>);
+pub struct Descriptor<T: AsFd> {
+    source: Source<T>,
+    is_socket: bool,
+}
 
 impl<T: AsFd> Descriptor<T> {
     /// Takes `inner` and makes it non-blocking.
@@ -41,26 +47,32 @@ impl<T: AsFd> Descriptor<T> {
     ///
     /// # Errors
     ///
-    /// With `InvalidInput` for a regular file or a directory, which has no readiness: use
-    /// [`fs`](crate::fs) for those.
+    /// With `InvalidInput` for a regular file, a directory or a disk, which has no readiness: use
+    /// [`fs`](crate::fs) for those. Linux's files that do have it, such as `/proc/self/mounts` and
+    /// those in `/sys`, are taken.
     pub fn new(inner: T) -> io::Result<Self> {
-        let file_type = FileType::from_raw_mode(rustix::fs::fstat(&inner)?.st_mode);
-        if matches!(file_type, FileType::RegularFile | FileType::Directory) {
-            let cause = "a regular file or directory has no readiness; use `frameloop::fs`";
+        let file_type = descriptor::file_type(inner.as_fd())?;
+        let is_storage = match file_type {
+            FileType::RegularFile => !descriptor::reports_events(inner.as_fd())?,
+            FileType::Directory | FileType::BlockDevice => true,
+            _ => false,
+        };
+        if is_storage {
+            let cause = "a regular file, directory or disk has no readiness; use `frameloop::fs`";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
         }
         rustix::io::ioctl_fionbio(&inner, true)?;
-        Ok(Descriptor(Source::new(inner)))
+        Ok(Descriptor { source: Source::new(inner), is_socket: file_type == FileType::Socket })
     }
 
     /// What it was made from.
     pub fn get_ref(&self) -> &T {
-        self.0.get_ref()
+        self.source.get_ref()
     }
 
     /// Stops watching, and gives back what it was made from, still non-blocking.
     pub fn into_inner(self) -> T {
-        self.0.into_inner()
+        self.source.into_inner()
     }
 
     /// Splits it, for two tasks to read and write at once.
@@ -73,28 +85,34 @@ impl<T: AsFd> Descriptor<T> {
         cx: &Context<'_>,
         buffers: &mut [IoSliceMut<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.0.poll_io(cx, Direction::Read, |inner| Ok(rustix::io::readv(inner, buffers)?))
+        self.source.poll_io(cx, Direction::Read, |inner| Ok(rustix::io::readv(inner, buffers)?))
     }
 
     fn try_write(&self, cx: &Context<'_>, buffers: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        self.0.poll_io(cx, Direction::Write, |inner| Ok(rustix::io::writev(inner, buffers)?))
+        self.source.poll_io(cx, Direction::Write, |inner| match self.is_socket {
+            true => sys::send(inner, buffers),
+            false => Ok(rustix::io::writev(inner, buffers)?),
+        })
     }
 
-    /// A pipe or terminal has no half to shut; its reader sees the end when it is dropped.
+    /// Only a connected socket has a half to shut. A pipe's reader sees the end when it is dropped.
     fn end_writes(&self) -> io::Result<()> {
-        Ok(())
+        match rustix::net::shutdown(self, Shutdown::Write) {
+            Err(Errno::NOTSOCK | Errno::NOTCONN | Errno::OPNOTSUPP) => Ok(()),
+            result => Ok(result?),
+        }
     }
 }
 
 impl<T: AsFd + Send + Sync> Descriptor<T> {
     /// Waits until a read would not block.
     pub fn readable(&self) -> Operation<'_, ()> {
-        self.read_with(|inner| check_ready(inner.as_fd(), PollFlags::IN))
+        self.read_with(|inner| check_ready(inner.as_fd(), PollFlags::IN).map(drop))
     }
 
     /// Waits until a write would not block.
     pub fn writable(&self) -> Operation<'_, ()> {
-        self.write_with(|inner| check_ready(inner.as_fd(), PollFlags::OUT))
+        self.write_with(|inner| check_ready(inner.as_fd(), PollFlags::OUT).map(drop))
     }
 
     /// Calls `read` whenever there may be something to read, until it gives anything other than a
@@ -103,7 +121,7 @@ impl<T: AsFd + Send + Sync> Descriptor<T> {
         &'a self,
         read: impl FnMut(&T) -> io::Result<R> + Send + 'a,
     ) -> Operation<'a, R> {
-        Operation::when_ready(&self.0, Direction::Read, read)
+        Operation::when_ready(&self.source, Direction::Read, read)
     }
 
     /// Like [`read_with`](Self::read_with), for writing.
@@ -111,16 +129,16 @@ impl<T: AsFd + Send + Sync> Descriptor<T> {
         &'a self,
         write: impl FnMut(&T) -> io::Result<R> + Send + 'a,
     ) -> Operation<'a, R> {
-        Operation::when_ready(&self.0, Direction::Write, write)
+        Operation::when_ready(&self.source, Direction::Write, write)
     }
 }
 
 /// Asks the system, since the loop hears only of changes. Fails with `WouldBlock` if not ready.
-pub(super) fn check_ready(fd: BorrowedFd<'_>, flags: PollFlags) -> io::Result<()> {
+pub(super) fn check_ready(fd: BorrowedFd<'_>, flags: PollFlags) -> io::Result<PollFlags> {
     let mut fds = [PollFd::from_borrowed_fd(fd, flags)];
     match rustix::event::poll(&mut fds, Some(&Timespec::default()))? {
         0 => Err(io::ErrorKind::WouldBlock.into()),
-        _ => Ok(()),
+        _ => Ok(fds[0].revents()),
     }
 }
 

@@ -57,11 +57,12 @@ macro_rules! stream_traits {
                 cx: &mut std::task::Context<'_>,
                 buffers: &mut [std::io::IoSliceMut<'_>],
             ) -> std::task::Poll<std::io::Result<usize>> {
-                if buffers.iter().all(|buffer| buffer.is_empty()) {
+                // The system looks at only so many buffers, and if those are empty it reports 0.
+                let Some(first) = buffers.iter().position(|buffer| !buffer.is_empty()) else {
                     return std::task::Poll::Ready(Ok(0));
-                }
+                };
                 let $this = self;
-                $stream.try_read(cx, buffers)
+                $stream.try_read(cx, &mut buffers[first..])
             }
         }
     };
@@ -81,8 +82,9 @@ macro_rules! stream_traits {
                 cx: &mut std::task::Context<'_>,
                 buffers: &[std::io::IoSlice<'_>],
             ) -> std::task::Poll<std::io::Result<usize>> {
+                let first = buffers.iter().position(|buffer| !buffer.is_empty()).unwrap_or(0);
                 let $this = self;
-                $stream.try_write(cx, buffers)
+                $stream.try_write(cx, &buffers[first..])
             }
 
             fn poll_flush(

@@ -17,6 +17,7 @@
 
 #[cfg(unix)]
 mod descriptor;
+mod error;
 mod halves;
 mod operation;
 #[cfg_attr(unix, path = "stdin_unix.rs")]
@@ -25,6 +26,7 @@ mod stdin;
 
 #[cfg(unix)]
 pub use descriptor::Descriptor;
+pub use error::raw_os_error;
 pub use halves::{ReadHalf, WriteHalf};
 pub(crate) use halves::{split, stream_traits};
 pub use operation::Operation;

@@ -1,17 +1,22 @@
-//! Standard input on Unix: left blocking, and read only when the system says that will not block.
+//! Standard input on Unix: left blocking, since others share that flag, yet read without blocking.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::fs::File;
+use std::io::ErrorKind;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
 use futures_io::AsyncRead;
 use rustix::event::PollFlags;
+use rustix::fs::FileType;
+use rustix::net::RecvFlags;
 
 use super::descriptor::check_ready;
 use crate::core::context;
 use crate::core::reactor::Direction;
 use crate::core::source::Source;
+use crate::ground::sys::descriptor;
 
 /// A file is read on the loop's thread, so one read must stay brief.
 const LARGEST_READ: usize = 64 * 1024;
@@ -23,7 +28,8 @@ const LARGEST_READ: usize = 64 * 1024;
 /// If the process has no descriptor to spare.
 pub fn stdin() -> io::Result<Stdin> {
     // A duplicate, since a loop can register each descriptor number only once.
-    Ok(Stdin(Source::new(io::stdin().as_fd().try_clone_to_owned()?)))
+    let input = io::stdin().as_fd().try_clone_to_owned()?;
+    Ok(Stdin { reader: Reader::of(input.as_fd())?, source: Source::new(input) })
 }
 
 /// An unbuffered reader of standard input. See [`stdin()`].
@@ -31,7 +37,44 @@ pub fn stdin() -> io::Result<Stdin> {
 /// Reading is cancel safe: nothing is taken until it is returned, so a read that is dropped leaves
 /// the next key for whoever reads next. No thread is left to hold up exit, and the descriptor stays
 /// blocking, so standard output does too. It does not see what `std::io::stdin` has buffered.
-pub struct Stdin(Source<OwnedFd>);
+pub struct Stdin {
+    /// It is this that is watched, since a FIFO that is opened after its writer left never ends.
+    source: Source<OwnedFd>,
+    reader: Reader,
+}
+
+/// How to read input that was ready a moment ago, and that another process may have taken since.
+enum Reader {
+    /// A terminal or pipe, opened again as non-blocking.
+    Reopened(File),
+    Socket,
+    /// A file or device, or what could not be opened again.
+    Direct,
+}
+
+impl Reader {
+    fn of(input: BorrowedFd<'_>) -> io::Result<Reader> {
+        Ok(match descriptor::file_type(input)? {
+            FileType::Socket => Reader::Socket,
+            _ => descriptor::reopen(input)?.map_or(Reader::Direct, Reader::Reopened),
+        })
+    }
+
+    fn read(&self, input: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
+        // Asking first also keeps a background job from being stopped while there is no input.
+        let has_input = check_ready(input, PollFlags::IN)?.contains(PollFlags::IN);
+        let result = match self {
+            Reader::Reopened(file) => rustix::io::read(file, buffer),
+            Reader::Socket => rustix::net::recv(input, buffer, RecvFlags::DONTWAIT).map(|r| r.0),
+            Reader::Direct => rustix::io::read(input, buffer),
+        };
+        match result {
+            // Another reader is at the terminal. No event will tell of what it leaves, so ask again.
+            Err(rustix::io::Errno::AGAIN) if has_input => Err(ErrorKind::Interrupted.into()),
+            result => Ok(result?),
+        }
+    }
+}
 
 impl AsyncRead for Stdin {
     fn poll_read(
@@ -40,22 +83,18 @@ impl AsyncRead for Stdin {
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         let limit = buffer.len().min(LARGEST_READ);
-        let mut read = |fd: &OwnedFd| -> io::Result<usize> {
-            check_ready(fd.as_fd(), PollFlags::IN)?;
-            Ok(rustix::io::read(fd, &mut buffer[..limit])?)
-        };
-        // Files and `/dev/null` are always ready, and so never reach epoll, which refuses them.
+        let mut read = |input: &OwnedFd| self.reader.read(input.as_fd(), &mut buffer[..limit]);
+        // Input that is ready, as a file always is, needs no loop.
         ready!(
             context::try_with(|core| core.map_or(Poll::Ready(()), |core| core.poll_proceed(cx)))
         );
-        loop {
-            return match read(self.0.get_ref()) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.0.poll_io(cx, Direction::Read, read)
-                }
-                result => Poll::Ready(result),
-            };
+        match read(self.source.get_ref()) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                self.source.poll_io(cx, Direction::Read, read)
+            }
+            result => Poll::Ready(result),
         }
     }
 }

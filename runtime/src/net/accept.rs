@@ -1,4 +1,4 @@
-//! Accepting connections through a shortage of descriptors.
+//! Accepting connections through a shortage of descriptors, and past those that failed.
 
 use std::future::poll_fn;
 use std::io;
@@ -23,7 +23,7 @@ pub(super) async fn accept<L: Resource, T>(
                 tracing::warn!(target: "frameloop", %error, "cannot accept for now");
                 sleep(RETRY_PAUSE).await;
             }
-            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) if sys::is_lost_connection(&*listener.get(), &error) => {}
             result => return result,
         }
     }

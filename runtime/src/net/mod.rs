@@ -24,9 +24,14 @@
 //! a worker before that. Afterwards it may be dropped anywhere, but polling it elsewhere fails with
 //! a clear error for as long as that loop exists. For an option that is not offered here, use the
 //! socket's descriptor, or set it on a std socket and convert that.
+//!
+//! On Linux, a Unix socket's path that starts with NUL is a name in the abstract namespace. No
+//! write to a socket raises `SIGPIPE`. Errors name the address, and
+//! [`io::raw_os_error`](crate::io::raw_os_error) gives the system's code for them.
 
 mod accept;
 mod address;
+mod options;
 mod socket;
 mod tcp;
 mod udp;

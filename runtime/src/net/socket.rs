@@ -22,8 +22,7 @@ macro_rules! socket_traits {
 
 pub(super) use socket_traits;
 
-/// Reads and writes of one buffer go through `recv` and `send`, which are quicker than `readv` and
-/// `writev`.
+/// A read into one buffer goes through `recv`, which is quicker than `readv`.
 pub(super) fn read_into(
     mut stream: impl io::Read,
     buffers: &mut [io::IoSliceMut<'_>],
@@ -31,16 +30,6 @@ pub(super) fn read_into(
     match buffers {
         [buffer] => stream.read(buffer),
         _ => stream.read_vectored(buffers),
-    }
-}
-
-pub(super) fn write_from(
-    mut stream: impl io::Write,
-    buffers: &[io::IoSlice<'_>],
-) -> io::Result<usize> {
-    match buffers {
-        [buffer] => stream.write(buffer),
-        _ => stream.write_vectored(buffers),
     }
 }
 

@@ -5,13 +5,15 @@ use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use socket2::{SockRef, TcpKeepalive};
+use socket2::{SockRef, Socket};
 
 use super::accept::accept;
 use super::address::{Address, bind_first};
-use super::socket::{read_into, socket_traits, unless_disconnected, write_from};
+use super::options;
+use super::socket::{read_into, socket_traits, unless_disconnected};
 use crate::core::reactor::Direction;
 use crate::core::source::Source;
+use crate::ground::sys;
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
 
 /// std's 128 drops connections in a burst. The system lowers this to its own limit.
@@ -41,6 +43,7 @@ impl TcpListener {
     /// Waits for a connection. It is cancel safe.
     ///
     /// Running out of descriptors is no error: it tries again every 10 ms, while other tasks run.
+    /// Nor is a connection that fails before it is accepted: it is passed over.
     pub fn accept(&self) -> Operation<'_, (TcpStream, SocketAddr)> {
         Operation::new(async {
             let (stream, peer) = accept(&self.0, mio::net::TcpListener::accept).await?;
@@ -116,31 +119,37 @@ impl TcpStream {
         self.0.get().nodelay()
     }
 
-    /// Sets `IP_TTL`, the most hops that a packet may take.
+    /// Sets the most hops that a packet may take: `IP_TTL`, or IPv6's hop limit.
+    ///
+    /// # Errors
+    ///
+    /// With `InvalidInput` unless it is from 1 to 255.
     pub fn set_ttl(&self, ttl: u32) -> io::Result<()> {
-        self.0.get().set_ttl(ttl)
+        self.configure(|socket| options::set_ttl(socket, ttl))
     }
 
     /// Probes the peer once the connection has been silent for `idle`, or with `None` never.
+    /// The time is rounded up to whole seconds, and is at least one.
+    ///
+    /// # Errors
+    ///
+    /// If that is longer than the system allows, which on Linux is 32,767 s. Nothing is changed.
     pub fn set_keepalive(&self, idle: Option<Duration>) -> io::Result<()> {
-        self.configure(|socket| match idle {
-            Some(idle) => socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(idle)),
-            None => socket.set_keepalive(false),
-        })
+        self.configure(|socket| options::set_keepalive(socket, idle))
     }
 
-    /// Sets `SO_SNDBUF`.
+    /// Sets `SO_SNDBUF`. Linux lowers a size that is over its limit.
     pub fn set_send_buffer_size(&self, bytes: usize) -> io::Result<()> {
-        self.configure(|socket| socket.set_send_buffer_size(bytes))
+        self.configure(|socket| socket.set_send_buffer_size(options::buffer_size(bytes)))
     }
 
-    /// Sets `SO_RCVBUF`.
+    /// Sets `SO_RCVBUF`. Linux lowers a size that is over its limit.
     pub fn set_recv_buffer_size(&self, bytes: usize) -> io::Result<()> {
-        self.configure(|socket| socket.set_recv_buffer_size(bytes))
+        self.configure(|socket| socket.set_recv_buffer_size(options::buffer_size(bytes)))
     }
 
-    fn configure(&self, set: impl FnOnce(SockRef<'_>) -> io::Result<()>) -> io::Result<()> {
-        set(SockRef::from(&*self.0.get()))
+    fn configure(&self, set: impl FnOnce(&Socket) -> io::Result<()>) -> io::Result<()> {
+        set(&SockRef::from(&*self.0.get()))
     }
 
     fn try_read(
@@ -154,7 +163,7 @@ impl TcpStream {
     }
 
     fn try_write(&self, cx: &Context<'_>, buffers: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        self.0.poll_io(cx, Direction::Write, |stream| write_from(stream, buffers))
+        self.0.poll_io(cx, Direction::Write, |stream| sys::send(stream, buffers))
     }
 
     fn end_writes(&self) -> io::Result<()> {

@@ -4,7 +4,10 @@ use std::future::ready;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
+use socket2::SockRef;
+
 use super::address::{Address, bind_first};
+use super::options;
 use super::socket::socket_traits;
 use crate::core::reactor::Direction;
 use crate::core::source::Source;
@@ -68,21 +71,43 @@ impl UdpSocket {
     }
 
     /// Sets `SO_BROADCAST`, which allows sending to a broadcast address.
+    ///
+    /// # Errors
+    ///
+    /// With `InvalidInput` if it is turned on for a socket that carries only IPv6, which has none.
     pub fn set_broadcast(&self, broadcast: bool) -> io::Result<()> {
+        if broadcast {
+            options::require_ipv4(&SockRef::from(&*self.0.get()), "broadcast")?;
+        }
         self.0.get().set_broadcast(broadcast)
     }
 
-    /// Sets `IP_TTL`, the most hops that a packet may take.
+    /// Sets the most hops that a packet may take: `IP_TTL`, or IPv6's hop limit. Multicast has a
+    /// limit of its own, which this leaves alone.
+    ///
+    /// # Errors
+    ///
+    /// With `InvalidInput` unless it is from 1 to 255.
     pub fn set_ttl(&self, ttl: u32) -> io::Result<()> {
-        self.0.get().set_ttl(ttl)
+        options::set_ttl(&SockRef::from(&*self.0.get()), ttl)
     }
 
-    /// Joins an IPv4 multicast group on the interface with that address.
+    /// Joins an IPv4 multicast group on the interface with that address. On Unix, only a socket
+    /// that is bound to the unspecified address, or to the group's, hears the group.
+    ///
+    /// # Errors
+    ///
+    /// With `InvalidInput` if the socket carries only IPv6.
     pub fn join_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
+        options::require_ipv4(&SockRef::from(&*self.0.get()), "an IPv4 multicast group")?;
         self.0.get().join_multicast_v4(&group, &interface)
     }
 
     /// Joins an IPv6 multicast group on the interface with that index.
+    ///
+    /// # Errors
+    ///
+    /// If it is an IPv4 socket.
     pub fn join_multicast_v6(&self, group: Ipv6Addr, interface: u32) -> io::Result<()> {
         self.0.get().join_multicast_v6(&group, interface)
     }

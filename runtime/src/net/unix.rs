@@ -7,10 +7,11 @@ use std::path::Path;
 use std::task::{Context, Poll};
 
 use super::accept::{RETRY_PAUSE, accept};
-use super::socket::{read_into, socket_traits, unless_disconnected, write_from};
+use super::socket::{read_into, socket_traits, unless_disconnected};
 use crate::core::reactor::Direction;
 use crate::core::source::Source;
 use crate::ground::explain::explain;
+use crate::ground::sys;
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
 use crate::time::sleep;
 
@@ -18,17 +19,14 @@ use crate::time::sleep;
 pub struct UnixListener(Source<net::UnixListener>);
 
 impl UnixListener {
-    /// Listens at `path`. The socket's file stays when the listener is dropped.
+    /// Listens at `path`. The socket's file stays when the listener is dropped. On Linux a path
+    /// that starts with NUL is an abstract name, which has no file.
     ///
     /// # Errors
     ///
     /// If the file exists, or cannot be made.
     pub fn bind(path: impl AsRef<Path>) -> io::Result<UnixListener> {
-        let path = path.as_ref();
-        Self::from_std(
-            net::UnixListener::bind(path)
-                .map_err(|error| explain("bind", path.display(), error))?,
-        )
+        Self::from_std(at_path("bind", path.as_ref(), net::UnixListener::bind_addr)?)
     }
 
     /// Takes a std listener, and makes it non-blocking.
@@ -60,12 +58,12 @@ impl UnixStream {
         let path = path.as_ref().to_owned();
         Operation::new(async move {
             loop {
-                match mio::net::UnixStream::connect(&path) {
+                match at_path("connect to", &path, mio::net::UnixStream::connect_addr) {
                     Ok(stream) => return Ok(UnixStream(Source::new(stream.into()))),
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                         sleep(RETRY_PAUSE).await
                     }
-                    Err(error) => return Err(explain("connect to", path.display(), error)),
+                    Err(error) => return Err(error),
                 }
             }
         })
@@ -118,7 +116,7 @@ impl UnixStream {
     }
 
     fn try_write(&self, cx: &Context<'_>, buffers: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        self.0.poll_io(cx, Direction::Write, |stream| write_from(stream, buffers))
+        self.0.poll_io(cx, Direction::Write, |stream| sys::send(stream, buffers))
     }
 
     fn end_writes(&self) -> io::Result<()> {
@@ -136,11 +134,7 @@ impl UnixDatagram {
     ///
     /// If the file exists, or cannot be made.
     pub fn bind(path: impl AsRef<Path>) -> io::Result<UnixDatagram> {
-        let path = path.as_ref();
-        Self::from_std(
-            net::UnixDatagram::bind(path)
-                .map_err(|error| explain("bind", path.display(), error))?,
-        )
+        Self::from_std(at_path("bind", path.as_ref(), net::UnixDatagram::bind_addr)?)
     }
 
     /// Two sockets that are connected to each other.
@@ -157,13 +151,14 @@ impl UnixDatagram {
 
     /// Fixes the peer for [`send`](Self::send).
     pub fn connect(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        let path = path.as_ref();
-        self.0.get().connect(path).map_err(|error| explain("connect to", path.display(), error))
+        at_path("connect to", path.as_ref(), |address| self.0.get().connect_addr(address))
     }
 
     /// Sends one datagram to the connected peer, waiting while it has no room.
     pub fn send<'a>(&'a self, datagram: &'a [u8]) -> Operation<'a, usize> {
-        Operation::when_ready(&self.0, Direction::Write, |socket| socket.send(datagram))
+        Operation::when_ready(&self.0, Direction::Write, |socket| {
+            sys::send(socket, &[IoSlice::new(datagram)])
+        })
     }
 
     /// Receives one datagram. What does not fit is discarded.
@@ -181,11 +176,11 @@ impl UnixDatagram {
         Operation::new(async move {
             loop {
                 // No event says when a socket that we are not connected to has room again.
-                let send = |socket: &net::UnixDatagram| match socket.send_to(datagram, &path) {
+                let send = |socket: &net::UnixDatagram| match at_path("send to", &path, |to| {
+                    socket.send_to_addr(datagram, to)
+                }) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
-                    result => {
-                        result.map(Some).map_err(|error| explain("send to", path.display(), error))
-                    }
+                    result => result.map(Some),
                 };
                 match Operation::when_ready(&self.0, Direction::Write, send).await? {
                     Some(count) => return Ok(count),
@@ -199,6 +194,18 @@ impl UnixDatagram {
     pub fn recv_from<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, (usize, SocketAddr)> {
         Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv_from(buffer))
     }
+}
+
+/// Does `act` with the address that `path` stands for, and names it in any error.
+fn at_path<T>(
+    verb: &str,
+    path: &Path,
+    act: impl FnOnce(&SocketAddr) -> io::Result<T>,
+) -> io::Result<T> {
+    // An abstract name's NULs are shown as `ss` shows them.
+    let name = || path.to_string_lossy().replace('\0', "@");
+    let result = sys::unix_address(path).and_then(|address| act(&address));
+    result.map_err(|error| explain(verb, name(), error))
 }
 
 socket_traits!(UnixListener);

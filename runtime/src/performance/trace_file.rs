@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::ground::explain::explain;
+use crate::ground::sys;
 
 const CLOSING: &[u8] = b"\n]}\n";
 
@@ -32,10 +33,7 @@ impl TraceFile {
     }
 
     fn find_or_begin(path: &Path) -> io::Result<Arc<TraceFile>> {
-        let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
-        }
+        let mut file = open_regular(path)?;
         let path = path.canonicalize()?;
         let mut begun = BEGUN.lock();
         if let Some(shared) = begun.get(&path).and_then(Weak::upgrade) {
@@ -80,6 +78,16 @@ impl TraceFile {
         events.clear();
         written.map_err(|error| explain("write the trace to", self.path.display(), error))
     }
+}
+
+fn open_regular(path: &Path) -> io::Result<File> {
+    let opened = sys::open_at_once(File::options().write(true).create(true).truncate(false), path);
+    // A socket, or a FIFO with no reader, fails to open with an error that explains nothing.
+    let metadata = opened.as_ref().map_or_else(|_| path.metadata(), File::metadata);
+    if metadata.is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
+    }
+    opened
 }
 
 fn opening() -> String {

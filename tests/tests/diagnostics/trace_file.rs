@@ -153,6 +153,16 @@ fn an_unwritable_path_is_an_error_that_names_it() {
     error(directory.path());
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_fifo_is_refused_without_waiting_for_a_reader() {
+    let (_directory, path) = scratch();
+    rustix::fs::mkfifoat(rustix::fs::CWD, &path, rustix::fs::Mode::RWXU).unwrap();
+    let error = strict_builder().trace_file(&path).build().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
+    assert!(error.to_string().ends_with("it is not a regular file"), "{error}");
+}
+
 #[test]
 fn an_unwritable_variable_stops_block_on_with_the_path() {
     let output = in_child_process(

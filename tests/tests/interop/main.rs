@@ -12,3 +12,4 @@ mod locks;
 mod processes;
 mod tls;
 mod tokio_bound;
+mod vectored;

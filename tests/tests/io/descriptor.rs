@@ -112,3 +112,16 @@ fn inotify_reports_a_new_file() {
     written.unwrap();
     assert_eq!(name.unwrap().as_deref(), Some(c"new"));
 }
+
+#[test]
+fn a_directory_is_refused() {
+    let error = Descriptor::new(std::fs::File::open("/").unwrap()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_regular_file_that_reports_events_is_taken() {
+    let mounts = Descriptor::new(std::fs::File::open("/proc/self/mounts").unwrap()).unwrap();
+    assert_mentions(String::from_utf8_lossy(&run(read_all(mounts))), "/proc");
+}

@@ -39,6 +39,9 @@ fn each_kind_of_signal_wakes_the_stream_under_its_own_name() {
         (Signal::WindowChange, Raw::WINCH),
         (Signal::User1, Raw::USR1),
         (Signal::User2, Raw::USR2),
+        (Signal::Suspend, Raw::TSTP),
+        (Signal::BackgroundRead, Raw::TTIN),
+        (Signal::BackgroundWrite, Raw::TTOU),
     ];
     let mut child = Subprocess::start(&mut subprocess::command(|| {
         let signals = signal::listen(&kinds.map(|(signal, _)| signal)).unwrap();

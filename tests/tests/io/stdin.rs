@@ -133,3 +133,75 @@ fn standard_output_stays_blocking_while_the_terminal_is_read() {
     pty.emulator.write_all(b"q").unwrap();
     child.expect_success();
 }
+
+/// Gives one byte at a time to standard input, for which the loop and a blocking reader compete.
+/// Only the loop writes, so if it ever blocks in a read it stays there.
+#[cfg(target_os = "linux")]
+fn compete_for(input: impl std::os::fd::AsFd, mut writer: impl Write) {
+    rustix::stdio::dup2_stdin(input).unwrap();
+    std::thread::spawn(|| std::io::copy(&mut std::io::stdin().take(u64::MAX), &mut Vec::new()));
+    run(async {
+        let mut input = stdin().unwrap();
+        for round in 0..20_000 {
+            writer.write_all(b"x").unwrap();
+            (0..round % 500).for_each(|_| std::hint::spin_loop());
+            futures_lite::future::poll_once(input.read(&mut [0; 64])).await.transpose().unwrap();
+            yield_now().await;
+        }
+    });
+    assert!(!fcntl_getfl(std::io::stdin()).unwrap().contains(OFlags::NONBLOCK));
+    // The other reader is still at it, and a terminal that hangs up would fail it.
+    std::mem::forget(writer);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn another_reader_of_the_terminal_cannot_block_the_loop() {
+    subprocess::run_alone(|| {
+        let Pty { emulator, terminal } = Pty::open();
+        compete_for(terminal, emulator);
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn another_reader_of_the_pipe_cannot_block_the_loop() {
+    subprocess::run_alone(|| {
+        let (reader, writer) = std::io::pipe().unwrap();
+        compete_for(reader, writer);
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn another_reader_of_the_socket_cannot_block_the_loop() {
+    subprocess::run_alone(|| {
+        let (reader, writer) = std::os::unix::net::UnixStream::pair().unwrap();
+        compete_for(reader, writer);
+    });
+}
+
+#[test]
+fn a_terminals_master_is_read_rather_than_a_new_one() {
+    subprocess::run_alone(|| {
+        let Pty { emulator, mut terminal } = Pty::open();
+        rustix::stdio::dup2_stdin(emulator).unwrap();
+        terminal.write_all(b"x").unwrap();
+        assert_eq!(&run(read_bytes(stdin().unwrap())), b"x");
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_named_pipe_whose_writer_has_left_is_read_to_its_end() {
+    subprocess::run_alone(|| {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("fifo");
+        rustix::fs::mkfifoat(rustix::fs::CWD, &path, rustix::fs::Mode::RWXU).unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| std::fs::write(&path, "last words").unwrap());
+            rustix::stdio::dup2_stdin(std::fs::File::open(&path).unwrap()).unwrap();
+        });
+        assert_eq!(run(read_all(stdin().unwrap())), b"last words");
+    });
+}

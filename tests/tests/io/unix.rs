@@ -63,3 +63,34 @@ fn connecting_waits_while_the_backlog_is_full() {
         }
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_leading_nul_names_an_abstract_socket() {
+    use std::os::linux::net::SocketAddrExt;
+
+    use frameloop::net::UnixDatagram;
+
+    let name = format!("frameloop\0test-{}", std::process::id());
+    let path = format!("\0{name}");
+    run(async {
+        let listener = UnixListener::bind(&path).unwrap();
+        assert_eq!(listener.local_addr().unwrap().as_abstract_name(), Some(name.as_bytes()));
+        let client = UnixStream::connect(&path).await.unwrap();
+        assert_eq!(client.peer_addr().unwrap().as_abstract_name(), Some(name.as_bytes()));
+        assert_mentions(UnixListener::bind(&path).unwrap_err(), "@frameloop@test-");
+
+        let receiver = UnixDatagram::bind(&path).unwrap();
+        let sender = UnixDatagram::bind(format!("{path}-sender")).unwrap();
+        sender.send_to(b"by name", &path).await.unwrap();
+        sender.connect(&path).unwrap();
+        sender.send(b"connected").await.unwrap();
+        for expected in ["by name", "connected"] {
+            let (length, from) = receiver.recv_from(&mut [0; 16]).await.unwrap();
+            assert_eq!(length, expected.len());
+            assert_eq!(from.as_abstract_name(), Some(format!("{name}-sender").as_bytes()));
+        }
+    });
+    let too_long = UnixListener::bind(format!("\0{}", "x".repeat(200))).unwrap_err();
+    assert_eq!(too_long.kind(), ErrorKind::InvalidInput);
+}

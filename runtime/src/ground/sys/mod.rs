@@ -7,7 +7,10 @@
 //! - `Pollable<T>`, which lets a socket be registered through a shared reference;
 //! - `SHORT_READ_DRAINS`, whether a TCP read that did not fill its buffer is sure to be followed
 //!   by an event when more arrives;
-//! - `is_resource_shortage`, whether an error means that descriptors or buffers ran out.
+//! - `is_resource_shortage`, whether an error means that descriptors or buffers ran out;
+//! - `is_lost_connection`, whether an error from `accept` concerns one connection only;
+//! - `send`, which writes to a stream socket and raises no `SIGPIPE`;
+//! - `open_at_once`, which opens a file without waiting for its other end.
 //!
 //! Parts of the public API that exist only on Unix are marked `cfg(unix)` where they stand.
 
@@ -24,6 +27,9 @@ mod counter;
 #[cfg(target_arch = "x86_64")]
 #[path = "counter_tsc.rs"]
 mod counter;
+
+#[cfg(unix)]
+pub mod descriptor;
 
 #[cfg(unix)]
 #[path = "unix.rs"]

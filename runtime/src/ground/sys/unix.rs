@@ -1,10 +1,20 @@
 //! What all Unix systems share.
 
-use std::io;
+use std::fs::{File, OpenOptions};
+use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::SocketAddr;
+use std::path::Path;
 
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
+use socket2::{SockRef, Type};
+
+pub(super) const IS_LINUX: bool = cfg!(any(target_os = "linux", target_os = "android"));
+
+/// `IOV_MAX`. With more buffers than this, a call fails rather than take the first of them.
+const MOST_BUFFERS: usize = 1024;
 
 pub const SHORT_READ_DRAINS: bool = true;
 
@@ -42,14 +52,52 @@ pub fn is_resource_shortage(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM))
 }
 
-/// Whether the process has neither a handler for `signal` nor an order to ignore it.
-#[allow(unsafe_code)]
-pub fn has_default_action(signal: libc::c_int) -> bool {
-    let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
-    // SAFETY: with no new action this only writes the current one to `action`, which is valid for
-    // that, and which was all zeroes, itself a valid `sigaction`.
-    unsafe {
-        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) == 0
-            && action.assume_init().sa_sigaction == libc::SIG_DFL
+/// Linux gives a new connection's network error as `accept`'s own; see accept(2).
+pub fn is_lost_connection(listener: &impl Resource, error: &io::Error) -> bool {
+    match error.raw_os_error() {
+        Some(libc::ECONNABORTED | libc::ECONNRESET | libc::ETIMEDOUT) => true,
+        Some(libc::EPROTO | libc::ENOPROTOOPT) => true,
+        Some(libc::ENETDOWN | libc::ENETUNREACH | libc::EHOSTDOWN | libc::EHOSTUNREACH) => true,
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        Some(libc::ENONET) => true,
+        // This is also what a socket that can never accept says.
+        Some(libc::EOPNOTSUPP) => SockRef::from(listener).r#type().is_ok_and(|t| t == Type::STREAM),
+        _ => false,
+    }
+}
+
+/// Whether a failure to register means that the poller does not take that sort of file.
+pub(super) fn is_unpollable(error: &io::Error) -> bool {
+    let refusals: &[_] = if IS_LINUX { &[libc::EPERM] } else { &[libc::EINVAL, libc::ENODEV] };
+    error.raw_os_error().is_some_and(|code| refusals.contains(&code))
+}
+
+/// `write` and `writev` would raise `SIGPIPE` if the peer has gone.
+pub fn send(socket: &impl Resource, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
+    let socket = SockRef::from(socket);
+    match &buffers[..buffers.len().min(MOST_BUFFERS)] {
+        // `send` is quicker than `sendmsg`.
+        [buffer] => socket.send_with_flags(buffer, libc::MSG_NOSIGNAL),
+        buffers => socket.send_vectored_with_flags(buffers, libc::MSG_NOSIGNAL),
+    }
+}
+
+/// A plain `open` waits for a FIFO's other end or a serial line's carrier, and may make a terminal
+/// the process's own. The file is left non-blocking, which means nothing to a regular one.
+pub fn open_at_once(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+}
+
+/// On Linux, a path that starts with NUL is a name in the abstract namespace.
+pub fn unix_address(path: &Path) -> io::Result<SocketAddr> {
+    #[cfg(target_os = "android")]
+    use std::os::android::net::SocketAddrExt;
+    #[cfg(target_os = "linux")]
+    use std::os::linux::net::SocketAddrExt;
+
+    match path.as_os_str().as_encoded_bytes() {
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        [0, name @ ..] => SocketAddr::from_abstract_name(name),
+        _ => SocketAddr::from_pathname(path),
     }
 }

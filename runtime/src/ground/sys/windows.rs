@@ -1,7 +1,9 @@
 //! What is particular to Windows.
 
-use std::io;
+use std::fs::{File, OpenOptions};
+use std::io::{self, ErrorKind, IoSlice, Write};
 use std::ops::Deref;
+use std::path::Path;
 
 use mio::{Interest, Registry, Token};
 use parking_lot::RwLock;
@@ -43,4 +45,16 @@ pub fn is_resource_shortage(error: &io::Error) -> bool {
     const WSAEMFILE: i32 = 10024;
     const WSAENOBUFS: i32 = 10055;
     matches!(error.raw_os_error(), Some(WSAEMFILE | WSAENOBUFS))
+}
+
+pub fn is_lost_connection(_listener: &impl Resource, error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset)
+}
+
+pub fn send(mut socket: impl Write, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
+    socket.write_vectored(buffers)
+}
+
+pub fn open_at_once(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    options.open(path)
 }

@@ -16,24 +16,25 @@
 //!
 //! While anything listens for a signal, its default action is off. When the last listener is
 //! dropped the default is back, so a second Ctrl-C ends a program that is slow to shut down.
+//!
+//! Other libraries may handle the same signals. A handler that was there before ours is still
+//! called, and is put back afterwards. One that is installed after ours is left in place.
 
-use std::collections::HashMap;
+mod handler;
+mod subscribers;
+
 use std::fmt;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 
 use futures_core::Stream;
-use parking_lot::Mutex;
-use signal_hook::{SigId, flag, low_level};
 
+use self::handler::Subscription;
 use crate::core::reactor::Direction;
 use crate::core::source::Source;
-use crate::ground::sys;
 use crate::io::Operation;
 
 /// A signal that a program can listen for.
@@ -58,6 +59,17 @@ pub enum Signal {
     User1,
     /// `SIGUSR2`.
     User2,
+    /// `SIGTSTP`: Ctrl-Z. While it is listened for, it does not stop the process. To stop once the
+    /// terminal is restored, raise `SIGSTOP`, or drop the listener and raise this signal again.
+    #[doc(alias = "SIGTSTP")]
+    Suspend,
+    /// `SIGTTIN`: the process, while in the background, tried to read its terminal.
+    #[doc(alias = "SIGTTIN")]
+    BackgroundRead,
+    /// `SIGTTOU`: the process, while in the background, tried to change its terminal's settings,
+    /// or to write to a terminal that forbids that.
+    #[doc(alias = "SIGTTOU")]
+    BackgroundWrite,
 }
 
 impl Signal {
@@ -72,6 +84,9 @@ impl Signal {
             Signal::WindowChange => libc::SIGWINCH,
             Signal::User1 => libc::SIGUSR1,
             Signal::User2 => libc::SIGUSR2,
+            Signal::Suspend => libc::SIGTSTP,
+            Signal::BackgroundRead => libc::SIGTTIN,
+            Signal::BackgroundWrite => libc::SIGTTOU,
         }
     }
 }
@@ -127,52 +142,22 @@ impl fmt::Debug for Signals {
     }
 }
 
-/// signal-hook never removes its handler, so the default action has to be acted out by it.
-struct Disposition {
-    listeners: usize,
-    acts_by_default: Arc<AtomicBool>,
-}
-
-static DISPOSITIONS: LazyLock<Mutex<HashMap<Signal, Disposition>>> = LazyLock::new(Mutex::default);
-
 struct Listener {
     signal: Signal,
-    /// The handler writes a byte to the other end.
+    /// Has the handler write a byte to the other end of `socket`.
+    _subscription: Subscription,
     socket: Source<UnixStream>,
-    hook: SigId,
 }
 
 impl Listener {
     fn new(signal: Signal) -> io::Result<Listener> {
         let (socket, handlers_end) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
-        let mut dispositions = DISPOSITIONS.lock();
-        let is_first = !dispositions.contains_key(&signal);
-        let fresh = || Disposition { listeners: 0, acts_by_default: Arc::new(true.into()) };
-        let disposition = dispositions.entry(signal).or_insert_with(fresh);
-        if is_first && sys::has_default_action(signal.number()) {
-            flag::register_conditional_default(
-                signal.number(),
-                disposition.acts_by_default.clone(),
-            )?;
-        }
-        let hook = low_level::pipe::register(signal.number(), handlers_end)?;
-        disposition.listeners += 1;
-        disposition.acts_by_default.store(false, Ordering::SeqCst);
-        Ok(Listener { signal, socket: Source::new(socket), hook })
+        let _subscription = Subscription::new(signal.number(), handlers_end)?;
+        Ok(Listener { signal, _subscription, socket: Source::new(socket) })
     }
 
     fn poll(&self, cx: &Context<'_>) -> Poll<io::Result<()>> {
         self.socket.poll_io(cx, Direction::Read, |mut socket| socket.read(&mut [0; 256]).map(drop))
-    }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        if let Some(disposition) = DISPOSITIONS.lock().get_mut(&self.signal) {
-            disposition.listeners -= 1;
-            disposition.acts_by_default.store(disposition.listeners == 0, Ordering::SeqCst);
-        }
-        low_level::unregister(self.hook);
     }
 }

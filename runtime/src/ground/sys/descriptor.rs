@@ -1,0 +1,44 @@
+//! What a Unix descriptor can do, which its file type does not say.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::path::Path;
+
+use mio::unix::SourceFd;
+use mio::{Interest, Poll, Token};
+use rustix::fs::FileType;
+
+use super::family::{IS_LINUX, is_unpollable, open_at_once};
+
+pub fn file_type(fd: BorrowedFd<'_>) -> io::Result<FileType> {
+    Ok(FileType::from_raw_mode(rustix::fs::fstat(fd)?.st_mode))
+}
+
+/// Whether a regular file is one of the kernel's own that report events, as some in `/proc` and
+/// `/sys` do, rather than stored data.
+pub fn reports_events(file: BorrowedFd<'_>) -> io::Result<bool> {
+    const FUSE_SUPER_MAGIC: u64 = 0x6573_5546;
+    // Only epoll tells them apart, and even it takes every file that FUSE serves.
+    if !IS_LINUX || rustix::fs::fstatfs(file)?.f_type as u64 == FUSE_SUPER_MAGIC {
+        return Ok(false);
+    }
+    let mut source = SourceFd(&file.as_raw_fd());
+    match Poll::new()?.registry().register(&mut source, Token(0), Interest::READABLE) {
+        Err(error) if is_unpollable(&error) => Ok(false),
+        result => result.map(|()| true),
+    }
+}
+
+/// Opens a terminal or pipe afresh, for reads that do not block. Unlike a duplicate, the new
+/// descriptor shares that flag with nobody. Gives `None` if the system has no way, or forbids it.
+pub fn reopen(fd: BorrowedFd<'_>) -> io::Result<Option<File>> {
+    // To open a pseudo-terminal's master again is to make a new terminal.
+    let is_terminal = rustix::termios::isatty(fd) && rustix::pty::ptsname(fd, Vec::new()).is_err();
+    let by_number = (IS_LINUX && (is_terminal || file_type(fd)? == FileType::Fifo))
+        .then(|| format!("/proc/self/fd/{}", fd.as_raw_fd()));
+    // A process may always open its controlling terminal by this name, even after `su`.
+    let is_controlling = is_terminal && rustix::termios::tcgetpgrp(fd).is_ok();
+    let paths = by_number.as_deref().into_iter().chain(is_controlling.then_some("/dev/tty"));
+    Ok(paths.map(Path::new).find_map(|path| open_at_once(File::options().read(true), path).ok()))
+}
