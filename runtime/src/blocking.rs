@@ -1,9 +1,13 @@
 //! Work that blocks, done on a pool of other threads.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::Location;
 
-use crate::core::join::JoinHandle;
-use crate::core::{Core, context};
+use crate::core::callbacks::Registry;
+use crate::core::errors::catch;
+use crate::core::holds::Hold;
+use crate::core::tasks::JoinHandle;
+use crate::core::threads::send;
+use crate::core::{Core, Local, context};
 use crate::task::spawn;
 
 /// Calls `f` on a pool thread. Its result comes back as a task.
@@ -32,25 +36,32 @@ where
     T: Send + 'static,
     F: FnOnce() -> T + Send + 'static,
 {
-    let count = |core: &Core, change: isize| {
-        for counter in [&core.holds, &core.schedule.blocking_jobs] {
-            counter.set(counter.get().wrapping_add_signed(change));
-        }
-    };
-    count(core, 1);
+    let here = Location::caller();
+    let holds = [core.liveness().hold(), core.lookout().clock_holds().hold()];
+    let key = core.local::<Jobs>().0.insert(here, holds);
     let (reply, result) = async_channel::bounded(1);
-    let remote = core.remote.clone();
+    let remote = core.remote().clone();
     let job = move || {
-        let outcome = catch_unwind(AssertUnwindSafe(f));
+        let outcome = catch(here, f);
         // If nobody wants the outcome it is dropped here, and that too is the user's code.
-        let _ = catch_unwind(AssertUnwindSafe(move || drop(reply.try_send(outcome))));
+        let _ = catch(here, move || drop(reply.try_send(outcome)));
         drop(guard);
         // After the wake, so that the loop never sees neither a job nor a task.
-        remote.send_chore(move |core| count(core, -1));
+        send::command(&remote, move |core| drop(core.local::<Jobs>().0.remove(key)));
     };
     blocking::unblock(job).detach();
     async move {
         let outcome = result.recv().await.expect("a blocking job always replies");
-        outcome.unwrap_or_else(|payload| resume_unwind(payload))
+        outcome.unwrap_or_else(|caught| caught.resume())
+    }
+}
+
+/// The jobs that are under way.
+#[derive(Default)]
+struct Jobs(Registry<[Hold; 2]>);
+
+impl Local for Jobs {
+    fn new(_: &Core) -> Self {
+        Jobs::default()
     }
 }

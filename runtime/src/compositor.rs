@@ -35,7 +35,7 @@ use std::{fmt, io};
 
 use parking_lot::Mutex;
 
-use crate::core::failure::JoinError;
+use crate::core::errors::JoinError;
 use crate::frame::{self, Frame};
 use crate::thread::LoopThread;
 use crate::{EventLoop, Priority, spawn_at};

@@ -56,10 +56,9 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 
 use crate::blocking::{start, unblock};
-use crate::core::failure::{self, LoopError};
-use crate::core::locals::Local;
-use crate::core::remote::Remote;
-use crate::core::{Core, context};
+use crate::core::errors::{self, LoopError};
+use crate::core::threads::{Remote, send};
+use crate::core::{Core, Local, context};
 use crate::ground::explain::explain;
 use crate::io::Operation;
 
@@ -95,7 +94,7 @@ pub fn write(path: impl AsRef<Path>, contents: impl Into<Vec<u8>>) -> Operation<
     let (path, contents) = (path.as_ref().to_owned(), contents.into());
     Operation::new(async move {
         let (remote, under_way) = context::with("fs::write", |core| {
-            (core.remote.clone(), core.local::<Writes>().under_way.borrow().clone())
+            (core.remote().clone(), core.local::<Writes>().under_way.borrow().clone())
         });
         let write = move || {
             let error = fs::write(&path, contents)
@@ -129,8 +128,10 @@ impl Drop for WriteOutcome {
     fn drop(&mut self) {
         let Some(error) = self.error.take() else { return };
         let text = error.to_string();
-        if !self.remote.send_chore(|core| core.report(LoopError::UnreportedIo { error })) {
-            failure::print(&text);
+        if !send::command(&self.remote, |core| {
+            core.errors().report(LoopError::UnreportedIo { error })
+        }) {
+            errors::print(&text);
         }
     }
 }

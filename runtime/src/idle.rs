@@ -15,22 +15,24 @@
 //! than this one's deadline. So a callback that keeps requesting itself does not burn a core.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::fmt;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::core::locals::Local;
-use crate::core::probe::Note;
-use crate::core::resume::Awaited;
-use crate::core::ticket::Ticket;
-use crate::core::{Core, Location, WeakCore, context};
-use crate::frame;
+use crate::core::callbacks::{Isolated, Key, Registry};
+use crate::core::context::{self, WeakCore};
+use crate::core::holds::Hold;
+use crate::core::scheduling::resume::Awaited;
+use crate::core::scheduling::{Scope, run};
+use crate::core::tasks::Ticket;
+use crate::core::{Core, Local, Location};
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::ground::selector::{Age, Reach};
+use crate::pacing::Pacer;
+use crate::performance::{Moment, Monitor};
 
 /// Short enough that input which arrives meanwhile still feels instant.
 const LONGEST_PERIOD: Duration = Duration::from_millis(50);
@@ -89,7 +91,7 @@ impl IdleDeadline {
     #[doc(alias = "timeRemaining")]
     pub fn time_remaining(&self) -> Duration {
         match self.core.get().zip(self.period.as_ref()) {
-            Some((core, period)) => period.live_deadline(&core) - core.clock.query(),
+            Some((core, period)) => period.live_deadline(&core) - core.clock().query(),
             None => Duration::ZERO,
         }
     }
@@ -111,14 +113,14 @@ impl fmt::Debug for IdleDeadline {
 #[derive(Clone)]
 pub struct IdleCallbackHandle {
     core: WeakCore,
-    age: Age,
+    key: Key,
 }
 
 impl IdleCallbackHandle {
     /// Drops the callback. Harmless once it has run.
     #[doc(alias = "cancelIdleCallback")]
     pub fn cancel(&self) {
-        self.core.update(|core| withdraw(core, self.age));
+        self.core.update(|core| drop(withdraw(core, self.key)));
     }
 }
 
@@ -167,8 +169,9 @@ type Callback = Box<dyn FnOnce(&Core, IdleDeadline)>;
 
 struct Request {
     callback: Callback,
-    location: Location,
-    timeout: Option<Rc<Ticket>>,
+    age: Age,
+    timeout: Cell<Option<Rc<Ticket>>>,
+    _hold: Hold,
 }
 
 struct Period {
@@ -184,18 +187,18 @@ struct Period {
 
 impl Period {
     fn live_deadline(&self, core: &Core) -> Instant {
-        self.limit.get().min(core.next_timer()).min(frame::pacer::expected_frame(core))
+        self.limit.get().min(core.timers().next()).min(core.local::<Pacer>().expected_frame(core))
     }
 
     fn end(&self, core: &Core, now: Instant) {
         self.limit.set(self.last_deadline.get().min(now));
-        core.note(Note::IdlePeriod(self.started, self.limit.get()));
+        Monitor::tell(core, Moment::IdlePeriod(self.started, self.limit.get()));
     }
 }
 
 #[derive(Default)]
 struct Idle {
-    requests: RefCell<BTreeMap<Age, Request>>,
+    requests: Registry<Request>,
     period: RefCell<Option<Rc<Period>>>,
 }
 
@@ -205,10 +208,7 @@ impl Local for Idle {
     }
 
     fn release(&self, core: &Core) {
-        self.period.take().into_iter().for_each(|period| period.end(core, core.clock.now()));
-        for request in self.requests.take().into_values() {
-            core.isolate(request.location, || drop(request));
-        }
+        self.period.take().into_iter().for_each(|period| period.end(core, core.clock().now()));
     }
 }
 
@@ -218,36 +218,41 @@ fn request(
     location: Location,
     callback: Callback,
 ) -> IdleCallbackHandle {
-    let now = core.clock.now();
-    let age = core.table.borrow_mut().selector.new_age(now);
-    let timeout = (now + timeout).unless_never().map(|deadline| {
-        let placement = core.plain_scope(Priority::default()).into();
-        let ticket = Ticket::once(core, placement, location, move |core| {
-            withdraw(core, age).into_iter().for_each(|request| request.call(core, None));
+    let (now, requests) = (core.clock().now(), &core.local::<Idle>().requests);
+    let (age, _hold) = (core.tasks().fence(now), core.liveness().hold());
+    let key = requests.insert(location, Request { callback, age, timeout: Cell::new(None), _hold });
+    if let Some(deadline) = (now + timeout).unless_never() {
+        let ticket = Ticket::once(core, Scope::default().into(), location, move |core| {
+            withdraw(core, key)
+                .into_iter()
+                .for_each(|request| request.into_inner().call(core, None));
         });
         ticket.schedule_at(core, deadline);
-        ticket
-    });
-    core.local::<Idle>().requests.borrow_mut().insert(age, Request { callback, location, timeout });
-    core.holds.set(core.holds.get() + 1);
-    IdleCallbackHandle { core: core.this.clone(), age }
+        requests.peek(key, |request| request.timeout.set(Some(ticket)));
+    }
+    IdleCallbackHandle { core: WeakCore::of(core), key }
 }
 
-fn withdraw(core: &Core, age: Age) -> Option<Request> {
-    let request = core.existing_local::<Idle>()?.requests.borrow_mut().remove(&age)?;
-    core.holds.set(core.holds.get() - 1);
-    request.timeout.iter().for_each(|timeout| timeout.cancel());
+fn withdraw(core: &Core, key: Key) -> Option<Isolated<Request>> {
+    let request = core.existing_local::<Idle>()?.requests.remove(key)?;
+    request.timeout.take().into_iter().for_each(|timeout| timeout.cancel());
     Some(request)
 }
 
 impl Request {
     fn call(self, core: &Core, period: Option<Rc<Period>>) {
-        let deadline = IdleDeadline { core: core.this.clone(), period };
-        core.within(core.plain_scope(Priority::Background), || (self.callback)(core, deadline));
+        let deadline = IdleDeadline { core: WeakCore::of(core), period };
+        core.running()
+            .within(Scope::plain(Priority::Background), || (self.callback)(core, deadline));
     }
 }
 
 impl Idle {
+    fn oldest(&self) -> Option<(Key, Age)> {
+        let key = self.requests.first()?;
+        self.requests.peek(key, |request| (key, request.age))
+    }
+
     /// Ends the period if its deadline has passed, and starts one if callbacks wait for it.
     fn current_period(&self, core: &Core) -> Option<Rc<Period>> {
         let now = core.synchronize();
@@ -255,8 +260,8 @@ impl Idle {
         if let Some(over) = period.take_if(|period| now >= period.last_deadline.get()) {
             over.end(core, now);
         }
-        if period.is_none() && !self.requests.borrow().is_empty() {
-            let fence = core.table.borrow_mut().selector.new_age(now);
+        if period.is_none() && !self.requests.is_empty() {
+            let fence = core.tasks().fence(now);
             let limit = Cell::new(now + LONGEST_PERIOD);
             period =
                 Some(Rc::new(Period { started: now, fence, last_deadline: limit.clone(), limit }));
@@ -271,28 +276,30 @@ impl Idle {
 pub(crate) fn run_one(core: &Core) -> bool {
     let callback = core.existing_local::<Idle>().and_then(|idle| {
         let period = idle.current_period(core)?;
-        let (&age, _) = idle.requests.borrow().first_key_value()?;
-        (age < period.fence && core.now.get() < period.last_deadline.get()).then_some((age, period))
+        let (key, age) = idle.oldest()?;
+        (age < period.fence && core.now() < period.last_deadline.get())
+            .then_some((key, age, period))
     });
-    let task = core.table.borrow().selector.next_age_up(Reach::Everything);
-    if let Some((age, period)) = callback.filter(|&(age, _)| task.is_none_or(|task| age < task))
-        && let Some(request) = withdraw(core, age)
+    let task = core.tasks().next_age(Reach::Everything);
+    if let Some((key, age, period)) =
+        callback.filter(|&(_, age, _)| task.is_none_or(|task| age < task))
+        && let Some(request) = withdraw(core, key)
     {
         // The callback's own timeout no longer bounds the period.
         period.last_deadline.set(period.live_deadline(core));
-        core.run_as_task(Priority::Idle, request.location, age, || {
-            request.call(core, Some(period))
+        run::unlisted(core, Priority::Idle, request.location(), age, || {
+            request.into_inner().call(core, Some(period));
         });
         return true;
     }
-    core.run_one_task(Reach::Everything);
-    task.is_some()
+    let picked = core.tasks().pick(Reach::Everything, core.now());
+    picked.map(|picked| run::task(core, picked)).is_some()
 }
 
 /// When a waiting callback can next run, or `NEVER`.
 pub(crate) fn next_chance(core: &Core) -> Instant {
     let Some(idle) = core.existing_local::<Idle>() else { return Instant::NEVER };
-    let oldest = idle.requests.borrow().first_key_value().map(|(&age, _)| age);
+    let oldest = idle.oldest().map(|(_, age)| age);
     match (oldest, &*idle.period.borrow()) {
         (None, _) => Instant::NEVER,
         (Some(age), Some(period)) if age > period.fence => period.last_deadline.get(),

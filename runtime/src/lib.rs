@@ -54,7 +54,9 @@ pub mod io;
 pub mod message;
 pub mod net;
 pub mod node;
+mod pacing;
 pub mod performance;
+mod profile;
 pub mod promise;
 pub mod scheduler;
 #[cfg(unix)]
@@ -73,11 +75,10 @@ mod thread;
 pub mod worker;
 
 pub use crate::blocking::spawn_blocking;
-pub use crate::core::Profile;
-pub use crate::core::failure::{JoinError, LoopError, Panic, PanicPolicy};
-pub use crate::core::handle::{Handle, KeepAlive, RemoteJoinHandle};
-pub use crate::core::inbox::PostError;
-pub use crate::core::join::{AbortOnDrop, JoinHandle};
+pub use crate::core::errors::{JoinError, LoopError, Panic, PanicPolicy, PostError};
+pub use crate::core::tasks::{AbortOnDrop, JoinHandle};
+pub use crate::core::threads::{Handle, KeepAlive, RemoteJoinHandle};
 pub use crate::driver::{Builder, EventLoop, TurnStatus, block_on};
 pub use crate::ground::priority::Priority;
+pub use crate::profile::Profile;
 pub use crate::task::{YieldNow, post_task, queue_microtask, quit, spawn, spawn_at, yield_now};

@@ -23,11 +23,13 @@ use std::task::{Context, Poll, Waker, ready};
 
 use futures_core::Stream;
 
-use crate::core::coop::OnePerTask;
-use crate::core::inbox::PostError;
-use crate::core::lent::Lent;
-use crate::core::locals::Local;
-use crate::core::{Core, Location, WeakCore, context};
+use crate::core::callbacks::{Isolated, Lent};
+use crate::core::context::{self, WeakCore};
+use crate::core::errors::PostError;
+use crate::core::scheduling::coop::OnePerTask;
+use crate::core::tasks::spawn;
+use crate::core::threads::send;
+use crate::core::{Core, Local, Location};
 use crate::ground::priority::Priority;
 use crate::ground::prune::prune_if_full;
 
@@ -39,7 +41,7 @@ use crate::ground::prune::prune_if_full;
 #[track_caller]
 #[doc(alias = "MessageChannel")]
 pub fn channel<T: 'static>() -> (MessagePort<T>, MessagePort<T>) {
-    let core = context::with("message::channel", |core| core.this.clone());
+    let core = context::with("message::channel", WeakCore::of);
     let [first, second] = [(); 2].map(|()| Rc::new(Mailbox::new(core.clone())));
     let port = |incoming: &Rc<_>, outgoing: &Rc<_>| MessagePort {
         incoming: Rc::clone(incoming),
@@ -92,7 +94,10 @@ trait Close {
 impl<T> Close for Mailbox<T> {
     fn close(&self) {
         self.is_closed.set(true);
-        drop((self.messages.take(), self.handler.take()));
+        let (messages, handler) = (self.messages.take(), self.handler.take());
+        let location = handler.as_ref().map_or(std::panic::Location::caller(), |(at, _)| at);
+        messages.into_iter().for_each(|message| drop(Isolated::new(location, message)));
+        drop(Isolated::new(location, handler));
         self.wake_reader();
     }
 }
@@ -132,7 +137,7 @@ impl<T: 'static> Mailbox<T> {
                 handler.with(|handler| handler(message));
             }
         };
-        self.core.update(|core| core.post(Priority::default(), location, deliver));
+        self.core.update(|core| spawn::post(core, Priority::default(), location, deliver));
     }
 }
 
@@ -151,7 +156,7 @@ impl<T: 'static> MessagePort<T> {
     ///
     /// # Errors
     ///
-    /// Hands it back if that port is closed, or the loop has been dropped.
+    /// Hands it back if that port is closed, or the loop has been dropped or is full.
     #[doc(alias = "postMessage")]
     pub fn post_message(&self, message: T) -> Result<(), PostError<T>> {
         self.outgoing.post_message(message)
@@ -245,12 +250,13 @@ impl<T: 'static> MessageSender<T> {
     ///
     /// # Errors
     ///
-    /// Hands `message` back if the other port is closed, or the loop has been dropped.
+    /// Hands `message` back if the other port is closed, or the loop has been dropped or is full.
     pub fn post_message(&self, message: T) -> Result<(), PostError<T>> {
         let mailbox = &self.0;
-        if mailbox.is_closed.get() || mailbox.core.get().is_none() {
+        let Some(core) = mailbox.core.get().filter(|_| !mailbox.is_closed.get()) else {
             return Err(PostError::Closed(message));
-        }
+        };
+        let message = send::admission(&core, message)?;
         mailbox.messages.borrow_mut().push_back(message);
         match mailbox.handler_location() {
             Some(location) => mailbox.queue_delivery(location),

@@ -35,13 +35,10 @@
 use std::panic::Location;
 use std::rc::Rc;
 
-use crate::core::locals::Local;
-use crate::core::microtasks::Kind;
-use crate::core::queue::Queue;
-use crate::core::scope::Scope;
-use crate::core::ticket::Ticket;
+use crate::core::scheduling::{MicrotaskKind, Scope, checkpoint};
+use crate::core::tasks::Ticket;
 use crate::core::{Core, context};
-use crate::ground::priority::Priority;
+use crate::profile::{self, PhaseQueue};
 use crate::time::TimerHandle;
 
 /// Runs `f` as soon as the current callback returns, before any microtask.
@@ -55,7 +52,9 @@ use crate::time::TimerHandle;
 #[doc(alias = "nextTick")]
 pub fn next_tick(f: impl FnOnce() + 'static) {
     let location = Location::caller();
-    context::with("next_tick", |core| core.queue_job(Kind::Tick, location, |_| f()));
+    context::with("next_tick", |core| {
+        checkpoint::queue(core, MicrotaskKind::Tick, location, |_| f())
+    });
 }
 
 /// Runs `f` in the next check phase, just after I/O.
@@ -66,7 +65,7 @@ pub fn next_tick(f: impl FnOnce() + 'static) {
 #[track_caller]
 #[doc(alias = "setImmediate")]
 pub fn set_immediate(f: impl FnOnce() + 'static) -> TimerHandle {
-    TimerHandle(queue_in("set_immediate", |phases| &phases.check, f))
+    TimerHandle(queue_in("set_immediate", PhaseQueue::Check, f))
 }
 
 /// The phases that Node keeps for its own use, and that a host of Node's APIs needs.
@@ -88,40 +87,21 @@ pub enum Phase {
 /// Outside a loop.
 #[track_caller]
 pub fn post_task(phase: Phase, f: impl FnOnce() + 'static) {
-    let queue: fn(&Phases) -> &Rc<Queue> = match phase {
-        Phase::Pending => |phases| &phases.pending,
-        Phase::Prepare => |phases| &phases.prepare,
-        Phase::Close => |phases| &phases.close,
+    let queue = match phase {
+        Phase::Pending => PhaseQueue::Pending,
+        Phase::Prepare => PhaseQueue::Prepare,
+        Phase::Close => PhaseQueue::Close,
     };
     queue_in("node::post_task", queue, f);
 }
 
-pub(crate) struct Phases {
-    pub pending: Rc<Queue>,
-    pub prepare: Rc<Queue>,
-    pub check: Rc<Queue>,
-    pub close: Rc<Queue>,
-}
-
-impl Local for Phases {
-    fn new(core: &Core) -> Self {
-        let [pending, prepare, check, close] =
-            ["pending", "prepare", "check", "close"].map(|name| core.phase_queue(name));
-        Phases { pending, prepare, check, close }
-    }
-}
-
 #[track_caller]
-fn queue_in(
-    caller: &str,
-    queue: fn(&Phases) -> &Rc<Queue>,
-    f: impl FnOnce() + 'static,
-) -> Rc<Ticket> {
+fn queue_in(caller: &str, phase: PhaseQueue, f: impl FnOnce() + 'static) -> Rc<Ticket> {
     let location = Location::caller();
     context::with(caller, |core| {
-        let scope = Scope { queue: queue(&core.local()).clone(), abort: None };
+        let scope = Scope::from(profile::queue(core, phase));
         // What the callback starts belongs to the poll phase, not to this one.
-        let call = |core: &Core| core.within(core.plain_scope(Priority::default()), f);
+        let call = |core: &Core| core.running().within(Scope::default(), f);
         let ticket = Ticket::once(core, scope.into(), location, call);
         ticket.schedule_now(core);
         ticket

@@ -4,10 +4,10 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::core::body::{self, Body};
 use crate::core::context;
-use crate::core::join::JoinHandle;
-use crate::core::microtasks::Kind;
+use crate::core::scheduling::{MicrotaskKind, checkpoint};
+use crate::core::tasks::body::Body;
+use crate::core::tasks::{JoinHandle, spawn};
 use crate::ground::priority::Priority;
 
 /// Runs `future` at the default priority, starting in a later task. It need not be `Send`.
@@ -20,7 +20,7 @@ use crate::ground::priority::Priority;
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_from(Location::caller(), "spawn", Priority::default(), body::future("spawn", future))
+    spawn_from(Location::caller(), "spawn", Priority::default(), spawn::body_of("spawn", future))
 }
 
 /// Like [`spawn`], at `priority`. Every wake of the future queues it at that priority.
@@ -31,7 +31,7 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[inline]
 #[track_caller]
 pub fn spawn_at<F: Future + 'static>(priority: Priority, future: F) -> JoinHandle<F::Output> {
-    spawn_from(Location::caller(), "spawn_at", priority, body::future("spawn_at", future))
+    spawn_from(Location::caller(), "spawn_at", priority, spawn::body_of("spawn_at", future))
 }
 
 #[inline]
@@ -42,9 +42,7 @@ pub(crate) fn spawn_from<T>(
     priority: Priority,
     body: Body,
 ) -> JoinHandle<T> {
-    context::with(caller, |core| {
-        JoinHandle::new(core, core.submit_future(body, priority, location))
-    })
+    context::with(caller, |core| JoinHandle::spawn(core, body, priority, location))
 }
 
 /// Queues `f` as a task. For a delay, a signal or a promise of the result, see
@@ -57,7 +55,7 @@ pub(crate) fn spawn_from<T>(
 #[track_caller]
 pub fn post_task(priority: Priority, f: impl FnOnce() + 'static) {
     let location = Location::caller();
-    context::with("post_task", |core| core.post(priority, location, |_| f()));
+    context::with("post_task", |core| spawn::post(core, priority, location, |_| f()));
 }
 
 /// Runs `f` as soon as the current task or callback returns, after the microtasks before it.
@@ -72,7 +70,9 @@ pub fn post_task(priority: Priority, f: impl FnOnce() + 'static) {
 #[doc(alias = "queueMicrotask")]
 pub fn queue_microtask(f: impl FnOnce() + 'static) {
     let location = Location::caller();
-    context::with("queue_microtask", |core| core.queue_job(Kind::Microtask, location, |_| f()));
+    context::with("queue_microtask", |core| {
+        checkpoint::queue(core, MicrotaskKind::Ordinary, location, |_| f())
+    });
 }
 
 /// Makes [`EventLoop::run`](crate::EventLoop::run) return after the current task and its
@@ -85,7 +85,7 @@ pub fn queue_microtask(f: impl FnOnce() + 'static) {
 /// Outside a loop.
 #[track_caller]
 pub fn quit() {
-    context::with("quit", |core| core.quit_requested.set(true));
+    context::with("quit", |core| core.request_quit());
 }
 
 /// Goes to the back of the current task's priority.

@@ -2,14 +2,15 @@
 
 use std::cell::OnceCell;
 use std::io;
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::panic::Location;
 use std::rc::Rc;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
 use crate::core::context;
-use crate::core::failure::{self, JoinError, LoopError, Panic};
-use crate::performance::monitor::Monitor;
+use crate::core::errors::{self, JoinError, LoopError, Panic, catch};
+use crate::core::threads::send;
+use crate::performance::Monitor;
 use crate::{Builder, Handle, PanicPolicy};
 
 pub struct LoopThread {
@@ -34,7 +35,7 @@ impl LoopThread {
     ) -> io::Result<LoopThread> {
         let location = Location::caller();
         let (parent, trace_file) =
-            context::with(caller, |core| (core.remote.clone(), Monitor::trace_file(core)));
+            context::with(caller, |core| (core.remote().clone(), Monitor::trace_file(core)));
         let (built, handle) = mpsc::channel();
         let (ending, ended) = async_channel::bounded(1);
         let main = move || {
@@ -45,7 +46,7 @@ impl LoopThread {
             let noted = first_panic.clone();
             let builder = builder.on_error(move |error| match error {
                 LoopError::Panic(panic) if noted.set(panic.clone()).is_ok() => {}
-                _ => failure::print(error),
+                _ => errors::print(error),
             });
             let event_loop = match builder.build() {
                 Ok(event_loop) => event_loop,
@@ -53,15 +54,15 @@ impl LoopThread {
             };
             let _ = built.send(Ok(event_loop.handle()));
             let mut kept = None;
-            let ran = catch_unwind(AssertUnwindSafe(|| {
+            let ran = catch(location, || {
                 kept = Some(event_loop.enter(start));
                 event_loop.run();
-            }));
+            });
             drop(event_loop);
             let panic = first_panic.get().cloned();
-            if let Some(panic) = panic.or_else(|| Some(Panic::new(location, &*ran.err()?))) {
+            if let Some(panic) = panic.or_else(|| Some(ran.err()?.panic().clone())) {
                 let report = LoopError::Panic(panic.clone());
-                parent.send_chore(|core| core.report(report));
+                send::command(&parent, |core| core.errors().report(report));
                 let _ = ending.try_send(panic);
             }
             drop(kept);

@@ -35,8 +35,8 @@ use async_channel::{Receiver, TrySendError};
 use futures_core::Stream;
 use parking_lot::Mutex;
 
-use crate::core::body;
-use crate::core::coop::OnePerTask;
+use crate::core::scheduling::coop::OnePerTask;
+use crate::core::tasks::spawn;
 use crate::task::spawn_from;
 use crate::thread::LoopThread;
 use crate::{EventLoop, JoinError, Panic, PostError, Priority};
@@ -153,7 +153,7 @@ impl WorkerBuilder {
                     location,
                     "Worker",
                     Priority::default(),
-                    body::future("Worker", main),
+                    spawn::body_of("Worker", main),
                 ));
                 // Kept to the end, so that the parent hears of a panic before its stream ends.
                 to_parent

@@ -1,10 +1,11 @@
-//! Which loop, if any, the current thread is inside.
+//! Finding a loop: the one that the thread is inside, or the one that a handle belongs to.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::ptr;
+use std::rc::{Rc, Weak};
 
-use super::Core;
+use super::{Core, Location, Presence};
 
 thread_local! {
     // A bare pointer has no destructor, so this still works while the thread is ending.
@@ -43,6 +44,20 @@ pub fn with<R>(caller: &str, f: impl FnOnce(&Core) -> R) -> R {
     }
 }
 
+/// For the loop's own callbacks, which only ever run inside it.
+#[inline]
+pub fn current<R>(f: impl FnOnce(&Core) -> R) -> R {
+    with("a callback of the loop", f)
+}
+
+/// Runs user code for something that also works outside a loop, where a panic has nowhere to go.
+pub fn isolate_if_inside(location: Location, f: impl FnOnce()) {
+    try_with(|core| match core {
+        Some(core) => drop(core.isolate(location, f)),
+        None => f(),
+    });
+}
+
 #[cold]
 #[track_caller]
 fn no_loop(caller: &str) -> ! {
@@ -50,4 +65,41 @@ fn no_loop(caller: &str) -> ! {
         "frameloop: `{caller}` needs an event loop, and this thread is not inside one. Use it \
          within `frameloop::block_on` or `EventLoop::enter`, or post from here through a `Handle`"
     )
+}
+
+/// How a handle reaches its loop, from inside a turn or outside, for as long as the loop lasts.
+#[derive(Clone)]
+pub struct WeakCore(Weak<Core>);
+
+impl WeakCore {
+    #[inline]
+    pub fn of(core: &Core) -> WeakCore {
+        WeakCore(core.downgrade())
+    }
+
+    /// For changing the loop's work. Does nothing once the loop is gone.
+    #[inline]
+    pub fn update<R>(&self, change: impl FnOnce(&Core) -> R) -> Option<R> {
+        update(&self.0, change)
+    }
+
+    /// For anything that runs no user code, and that the embedding host need not hear of.
+    #[inline]
+    pub fn get(&self) -> Option<Rc<Core>> {
+        upgrade(&self.0)
+    }
+}
+
+#[inline]
+fn upgrade(core: &Weak<Core>) -> Option<Rc<Core>> {
+    core.upgrade().filter(|core| core.presence() != Presence::Gone)
+}
+
+/// The change is made inside the loop, so that the destructors and hooks which it sets off are too.
+#[inline]
+pub(super) fn update<R>(core: &Weak<Core>, change: impl FnOnce(&Core) -> R) -> Option<R> {
+    let core = upgrade(core)?;
+    let result = scoped(&core, || change(&core));
+    core.signal_if_outside();
+    Some(result)
 }

@@ -4,53 +4,31 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::ids::TaskId;
-use super::microtasks::Kind;
-use super::queue::Queue;
-use super::{Core, Location};
+use super::scheduling::{MicrotaskKind, QueueRef};
+use super::tasks::TaskId;
+use crate::ground::Location;
 use crate::ground::instant::{Instant, saturating_nanos};
 use crate::ground::priority::Priority;
-use crate::ground::selector::{Age, Pick};
-
-/// A step of the rendering update. They are listed in the order in which they run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum FramePhase {
-    /// Continuous input, such as pointer moves.
-    Input,
-    /// Resize, scroll and media query events.
-    Events,
-    /// Animation frame callbacks.
-    AnimationFrames,
-    /// The renderer's style step.
-    Style,
-    /// The renderer's layout step.
-    Layout,
-    /// Resize observers. Style and layout run again after each round that changes something.
-    ResizeObservers,
-    /// Working out intersections. Their observers run in a later task.
-    Intersections,
-    /// The renderer's paint step.
-    Paint,
-    /// The renderer's commit step.
-    Commit,
-}
+use crate::ground::selector::Age;
 
 pub struct TaskInfo {
     /// `None` for a callback that waited outside the task table.
     pub id: Option<TaskId>,
     pub location: Location,
     pub name: Option<Rc<str>>,
-    pub queue: Rc<Queue>,
+    pub queue: QueueRef,
     pub priority: Priority,
     /// Since when it could have run.
     pub ready_at: Instant,
 }
 
 impl TaskInfo {
+    pub fn new(location: Location, queue: QueueRef, ready_at: Instant) -> TaskInfo {
+        TaskInfo { id: None, location, name: None, priority: queue.priority(), queue, ready_at }
+    }
+
     /// Rounded to microseconds, which hides the nanoseconds that keep ages apart.
     pub fn waited_until(&self, start: Instant) -> Duration {
         Duration::from_micros((start.nanos_since(self.ready_at) + 500) / 1_000)
@@ -62,14 +40,12 @@ impl TaskInfo {
 pub enum Span<'a> {
     /// With the checkpoint after it.
     Task(&'a TaskInfo),
-    /// A listener, an observer, a frame callback or a renderer step.
+    /// User code that is no task: a listener, an observer, a host's entry.
     Callback(Location),
     /// A future's poll outside its own task, by the name that the task was given.
     Resumed(&'a str),
     Checkpoint,
-    Microtask(Kind, Location),
-    Frame,
-    Phase(FramePhase),
+    Microtask(MicrotaskKind, Location),
 }
 
 /// Something that happens in an instant.
@@ -80,24 +56,21 @@ pub enum Note<'a> {
     /// A task or callback that began at this time has ended. Sent only for notable ones.
     TaskRan(&'a TaskInfo, Instant),
     CallbackRan(Location, Instant),
-    /// A frame begins for the tick at this time, after so many missed ticks.
-    FrameBegan(Instant, u64),
-    PhaseRan(FramePhase, Duration),
-    FrameEnded,
-    /// An idle period that began at the first time ended at the second.
-    IdlePeriod(Instant, Instant),
+    /// A piece of intake that began at this time has ended. Sent for notable ones and for bursts.
+    TookIn(Instant),
     /// The loop is about to sleep, or the thread to leave it.
     FallingAsleep,
 }
 
+/// It is always called inside its loop.
 pub trait Probe: Any {
-    fn enter(&self, core: &Core, span: Span<'_>);
-    fn exit(&self, core: &Core);
-    fn note(&self, core: &Core, note: Note<'_>);
+    fn enter(&self, span: Span<'_>);
+    fn exit(&self);
+    fn note(&self, note: Note<'_>);
     /// Called every so often, to let it change what it asks for.
-    fn review(&self, core: &Core);
+    fn review(&self);
     /// The loop has been shut down.
-    fn finish(&self, core: &Core);
+    fn finish(&self);
 }
 
 #[derive(Default)]
@@ -120,13 +93,9 @@ impl ProbeSlot {
         (&**self.probe.get()? as &dyn Any).downcast_ref()
     }
 
-    /// When a task that has been picked could first have run.
-    pub fn ready_at(&self, pick: Pick) -> Instant {
-        let backdated = self.is_watching().then(|| self.backdated.borrow_mut().remove(&pick.task));
-        backdated
-            .flatten()
-            .filter(|&(age, _)| age == pick.age)
-            .map_or(pick.age.time(), |(_, time)| time)
+    pub fn set_interest(&self, spans: bool, runs_of_at_least: Duration) {
+        self.notable_nanos.set(saturating_nanos(runs_of_at_least));
+        self.is_watching.set(spans);
     }
 
     #[inline]
@@ -138,61 +107,55 @@ impl ProbeSlot {
     pub fn is_notable(&self, run_nanos: u64) -> bool {
         run_nanos >= self.notable_nanos.get()
     }
-}
 
-impl Core {
     #[inline]
     pub fn span<R>(&self, span: Span<'_>, f: impl FnOnce() -> R) -> R {
-        struct Exit<'a>(&'a Core, &'a dyn Probe);
+        struct Exit<'a>(&'a dyn Probe);
 
         impl Drop for Exit<'_> {
             fn drop(&mut self) {
-                self.1.exit(self.0);
+                self.0.exit();
             }
         }
 
-        let probe = if self.probe.is_watching() { self.probe.probe.get() } else { None };
+        let probe = if self.is_watching() { self.probe.get() } else { None };
         let _exit = probe.map(|probe| {
-            probe.enter(self, span);
-            Exit(self, &**probe)
+            probe.enter(span);
+            Exit(&**probe)
         });
         f()
     }
 
-    pub fn set_probe_interest(&self, spans: bool, runs_of_at_least: Duration) {
-        self.probe.notable_nanos.set(saturating_nanos(runs_of_at_least));
-        if self.probe.is_watching.replace(spans) != spans && self.clock.as_virtual().is_none() {
-            self.remote.times_posts.store(spans, Ordering::Relaxed);
-        }
-    }
-
-    /// Calls `enqueue`. If that queues the task which it returns, notes that the task has been held
-    /// up since `ready_at`, by whatever kept the loop from taking it in.
-    #[inline]
-    pub fn backdating(&self, ready_at: Instant, enqueue: impl FnOnce() -> TaskId) {
-        let last_age = || self.table.borrow().selector.last_age();
-        let before = self.probe.is_watching().then(last_age);
-        let task = enqueue();
-        if before.is_some_and(|before| before != last_age()) && ready_at < Instant::NEVER {
-            self.probe.backdated.borrow_mut().insert(task.index, (last_age(), ready_at));
-        }
-    }
-
     pub fn note(&self, note: Note<'_>) {
-        if let Some(probe) = self.probe.probe.get() {
-            probe.note(self, note);
-        }
+        self.tell(|probe| probe.note(note));
     }
 
-    pub(super) fn finish_probe(&self) {
-        if let Some(probe) = self.probe.probe.get() {
-            probe.finish(self);
-        }
+    pub fn review(&self) {
+        self.tell(Probe::review);
     }
 
-    pub fn review_probe(&self) {
-        if let Some(probe) = self.probe.probe.get() {
-            probe.review(self);
+    pub(super) fn finish(&self) {
+        self.tell(Probe::finish);
+    }
+
+    /// The task that was queued with `age` had been held up since `ready_at`.
+    pub(super) fn backdate(&self, task: TaskId, age: Age, ready_at: Instant) {
+        self.backdated.borrow_mut().insert(task.index, (age, ready_at));
+    }
+
+    /// When a task that has been picked could first have run.
+    pub(super) fn ready_at(&self, task: TaskId, age: Age) -> Instant {
+        let backdated = self.is_watching().then(|| self.backdated.borrow_mut().remove(&task.index));
+        backdated
+            .flatten()
+            .filter(|&(queued, _)| queued == age)
+            .map_or(age.time(), |(_, time)| time)
+    }
+
+    #[inline]
+    fn tell(&self, tell: impl FnOnce(&dyn Probe)) {
+        if let Some(probe) = self.probe.get() {
+            tell(&**probe);
         }
     }
 }

@@ -2,22 +2,44 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::pin::pin;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::EventLoop;
-use super::host::{Host, WakeCallback};
-use crate::core::failure::{Failures, LoopError, PanicPolicy};
-use crate::core::{Core, Profile, Settings};
-use crate::event;
-use crate::frame::pacer::{self, Pacer};
+use super::embedding::{Embedding, WakeCallback};
+use super::event_loop::EventLoop;
+use crate::core::errors::{LoopError, PanicPolicy, Reporter};
+use crate::core::tasks::MAX_TASKS;
+use crate::core::{Core, Settings, context};
 use crate::ground::clock::Clock;
-use crate::performance::Stall;
-use crate::performance::monitor::{self, Monitor};
+use crate::performance::{self, Monitor, Stall};
+use crate::profile::{self, Profile};
 use crate::promise::rejection::Tracker;
+use crate::{event, pacing};
 
 const DEFAULT_STARVATION_LIMIT: Duration = Duration::from_millis(100);
+
+/// Runs `future` to its end on a new loop with default settings, and then drops the loop.
+///
+/// The future need not be `'static` or `Send`. Tasks that it leaves behind are dropped.
+///
+/// # Panics
+///
+/// If the future does, inside another loop, or if the loop cannot be [built](Builder::build).
+#[track_caller]
+pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
+    match EventLoop::builder().build() {
+        Ok(event_loop) => event_loop.drive_future(pin!(future.into_future())),
+        Err(error) => panic!("frameloop: cannot build an event loop: {error}"),
+    }
+}
+
+impl EventLoop {
+    /// Starts building a loop.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+}
 
 /// Builds an [`EventLoop`]. Every option has a working default.
 #[must_use = "a builder does nothing until `build`"]
@@ -28,23 +50,25 @@ pub struct Builder {
     starvation_limit: Option<Duration>,
     spin: Duration,
     inbox_capacity: Option<usize>,
-    failures: Failures,
+    task_limit: usize,
+    errors: Reporter,
     wake: Option<WakeCallback>,
-    diagnostics: monitor::Options,
+    diagnostics: performance::Options,
 }
 
 impl Builder {
-    pub(super) fn new() -> Builder {
+    fn new() -> Builder {
         Builder {
             clock: Clock::real,
             profile: Profile::default(),
-            frame_rate: pacer::DEFAULT_RATE,
+            frame_rate: pacing::DEFAULT_RATE,
             starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
             spin: Duration::ZERO,
             inbox_capacity: None,
-            failures: Failures::default(),
+            task_limit: MAX_TASKS,
+            errors: Reporter::default(),
             wake: None,
-            diagnostics: monitor::Options::default(),
+            diagnostics: performance::Options::default(),
         }
     }
 
@@ -98,13 +122,13 @@ impl Builder {
     /// Has `hook` told of panics, unhandled rejections and other errors that have no caller to go
     /// to. By default they are printed to standard error.
     pub fn on_error(mut self, hook: impl Fn(&LoopError) + 'static) -> Builder {
-        self.failures.hook = Some(Box::new(hook));
+        self.errors.set_hook(hook);
         self
     }
 
     /// Chooses whether a panic in a task stops the loop. By default it does not.
     pub fn panic_policy(mut self, policy: PanicPolicy) -> Builder {
-        self.failures.policy = policy;
+        self.errors.set_policy(policy);
         self
     }
 
@@ -113,8 +137,9 @@ impl Builder {
     ///
     /// That covers posts, wakes, timers and sockets, for which a helper thread waits. `wake` should
     /// only pass the word to the host's loop. It may be called needlessly.
+    #[track_caller]
     pub fn on_wake(self, wake: impl Fn() + Send + Sync + 'static) -> Builder {
-        Builder { wake: Some(Arc::new(wake)), ..self }
+        Builder { wake: Some(WakeCallback::new(wake)), ..self }
     }
 
     /// Sets how long a task or a frame must take to be [reported](crate::performance). The default
@@ -154,6 +179,12 @@ impl Builder {
         self
     }
 
+    /// The real limit is too far off to be tested.
+    #[cfg(test)]
+    pub(super) fn task_limit(self, task_limit: usize) -> Builder {
+        Builder { task_limit, ..self }
+    }
+
     /// Builds the loop.
     ///
     /// # Errors
@@ -162,33 +193,31 @@ impl Builder {
     /// outside 1 to 2²⁴. Also if the trace file cannot be written, if the system refuses a
     /// descriptor or a thread, or if the process has 65,536 loops already.
     pub fn build(self) -> io::Result<EventLoop> {
-        let period = pacer::period_of(self.frame_rate).map_err(invalid_input)?;
+        let period = pacing::period_of(self.frame_rate).map_err(invalid_input)?;
         let core = Core::new(Settings {
             clock: (self.clock)(),
-            profile: self.profile,
             starvation_limit: self.starvation_limit,
             spin: self.spin,
             inbox_capacity: self.inbox_capacity.map(checked_capacity).transpose()?,
-            failures: self.failures,
+            task_limit: self.task_limit,
+            errors: self.errors,
         })?;
         // From here on, dropping the loop undoes everything.
-        let mut event_loop = EventLoop { core, host: Host::default() };
+        let (pacer, embedding) = (core.local(), Embedding::default());
+        let mut event_loop = EventLoop { core, pacer, profile: self.profile, embedding };
         let core = &event_loop.core;
-
-        // The few places where a lower layer must reach a higher one.
-        core.schedule.request_frame.set(pacer::request);
+        event_loop.pacer.set_period(core, period);
+        profile::adopt(core, self.profile);
+        // The one place where a lower floor must reach a higher one.
         core.local::<Tracker>().announce.set(event::global::announce_rejection);
-        core.local::<Pacer>().set_period(core, period);
-
-        Monitor::attach(core, self.diagnostics)?;
-        event_loop.host = Host::new(core, self.wake)?;
+        context::scoped(core, || Monitor::attach(core, self.diagnostics))?;
+        event_loop.embedding = Embedding::new(core, self.wake)?;
         event_loop.hand_back();
         Ok(event_loop)
     }
 }
 
 pub(crate) fn checked_capacity(posts: usize) -> io::Result<NonZeroUsize> {
-    // Room for the count is allocated up front.
     const MOST: usize = 1 << 24;
     NonZeroUsize::new(posts)
         .filter(|_| posts <= MOST)

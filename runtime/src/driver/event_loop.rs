@@ -1,34 +1,24 @@
 //! `EventLoop`, and the ways into it.
 
 use std::fmt;
-use std::panic::{Location, resume_unwind};
+use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::host::Host;
-use super::{Builder, phases, turn};
-use crate::core::handle::Handle;
+use super::embedding::Embedding;
+use super::{phases, turn};
 use crate::core::probe::Note;
-use crate::core::{Core, Presence, Profile, context, root};
+use crate::core::scheduling::{checkpoint, run};
+use crate::core::tasks::root;
+use crate::core::threads::Handle;
+use crate::core::waiting::{events, intake, sleep};
+use crate::core::{Core, Presence, context, shutdown};
 use crate::ground::instant::Instant;
 use crate::ground::selector::Reach;
+use crate::pacing::Pacer;
+use crate::profile::Profile;
 use crate::{frame, idle};
-
-/// Runs `future` to its end on a new loop with default settings, and then drops the loop.
-///
-/// The future need not be `'static` or `Send`. Tasks that it leaves behind are dropped.
-///
-/// # Panics
-///
-/// If the future does, inside another loop, or if the loop cannot be [built](Builder::build).
-#[track_caller]
-pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
-    match EventLoop::builder().build() {
-        Ok(event_loop) => event_loop.drive_future(pin!(future.into_future())),
-        Err(error) => panic!("frameloop: cannot build an event loop: {error}"),
-    }
-}
 
 /// An event loop. It stays on the thread that built it; use its [`Handle`] from others.
 ///
@@ -41,7 +31,9 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
 /// task's panic under [`PanicPolicy::Propagate`](crate::PanicPolicy::Propagate).
 pub struct EventLoop {
     pub(super) core: Rc<Core>,
-    pub(super) host: Host,
+    pub(super) pacer: Rc<Pacer>,
+    pub(super) profile: Profile,
+    pub(super) embedding: Embedding,
 }
 
 /// How things stand after a [`turn`](EventLoop::turn).
@@ -59,11 +51,6 @@ pub enum TurnStatus {
 }
 
 impl EventLoop {
-    /// Starts building a loop.
-    pub fn builder() -> Builder {
-        Builder::new()
-    }
-
     /// The loop's handle, for other threads.
     pub fn handle(&self) -> Handle {
         Handle::of(&self.core)
@@ -79,13 +66,13 @@ impl EventLoop {
     }
 
     #[track_caller]
-    fn drive_future<F: Future>(&self, future: Pin<&mut F>) -> F::Output {
+    pub(super) fn drive_future<F: Future>(&self, future: Pin<&mut F>) -> F::Output {
         let location = Location::caller();
         let result = self.inside("block_on", |core| {
             root::run(core, future, location, |has_ended| self.turn_until(Goal::Flag(has_ended)))
         });
         let result = result.expect("only a panic that propagates ends `block_on` early");
-        result.unwrap_or_else(|payload| resume_unwind(payload))
+        result.unwrap_or_else(|caught| caught.resume())
     }
 
     /// Runs the loop until nothing keeps it alive, or until [`quit`](crate::quit).
@@ -97,7 +84,7 @@ impl EventLoop {
     pub fn run(&self) {
         self.inside("run", |core| {
             self.turn_until(Goal::QuitOrNothingLeft);
-            core.quit_requested.set(false);
+            core.take_quit();
         });
     }
 
@@ -107,11 +94,11 @@ impl EventLoop {
     /// Inside this same loop it only calls `f`. A panic in `f` goes on from here.
     #[track_caller]
     pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
-        if context::try_with(|current| current.is_some_and(|core| core.id == self.core.id)) {
+        if context::try_with(|current| current.is_some_and(|core| core.id() == self.core.id())) {
             return f();
         }
         let location = Location::caller();
-        self.inside("enter", |core| core.run_entry(location, f))
+        self.inside("enter", |core| run::entry(core, location, f))
     }
 
     /// Takes one step, for callers who own the outer loop: at most one task, one frame and one
@@ -123,22 +110,19 @@ impl EventLoop {
     pub fn turn(&self, timeout: Duration) -> TurnStatus {
         self.inside("turn", |core| {
             // This also makes the loop's descriptor unreadable again.
-            core.poll_io(Instant::DAWN);
+            events::poll(core);
             let was_alive = core.is_alive();
-            let is_over = || {
-                core.quit_requested.get()
-                    || core.failures.is_fatal()
-                    || was_alive && !core.is_alive()
-            };
+            let is_over =
+                || core.wants_quit() || core.errors().has_fatal() || was_alive && !core.is_alive();
             self.take_in_first();
-            if !core.quit_requested.get() {
-                self.turn_once(core.now.get() + timeout, &is_over);
+            if !core.wants_quit() {
+                self.turn_once(core.now() + timeout, &is_over);
             }
-            if core.quit_requested.take() {
+            if core.take_quit() {
                 TurnStatus::Quit
             } else if !core.is_alive() {
                 TurnStatus::Finished
-            } else if self.deadline() <= core.clock.now() {
+            } else if self.deadline() <= core.clock().now() {
                 TurnStatus::Ready
             } else {
                 TurnStatus::Waiting
@@ -149,7 +133,7 @@ impl EventLoop {
     /// When the loop next needs a turn unless something arrives first, on its own clock. That is
     /// the present if there is work to do, and `None` if there is no deadline.
     pub fn next_deadline(&self) -> Option<Instant> {
-        Some(self.deadline().unless_never()?.max(self.core.clock.now()))
+        Some(self.deadline().unless_never()?.max(self.core.clock().now()))
     }
 
     /// Draws the wanted frame now, for a host that must draw within its own redraw event. Returns
@@ -161,11 +145,11 @@ impl EventLoop {
     #[track_caller]
     pub fn render_now(&self) -> bool {
         self.inside("render_now", |core| {
-            core.take_in_posts();
-            core.run_tasks_queued_so_far(Reach::AheadOfFrame, &|| core.failures.is_fatal());
-            let is_wanted = core.schedule.frame_wanted.get();
+            intake::from_threads(core);
+            run::backlog(core, Reach::Urgent, &|| core.errors().has_fatal());
+            let is_wanted = self.pacer.wants_frame();
             if is_wanted {
-                frame::update::render(core);
+                frame::update::render(core, &self.pacer);
             }
             is_wanted
         })
@@ -178,19 +162,18 @@ impl EventLoop {
     ///
     /// # Panics
     ///
-    /// If the loop was built with [`on_wake`](Builder::on_wake), whose thread does that waiting.
+    /// If the loop was built with [`on_wake`](crate::Builder::on_wake), whose thread does that waiting.
     #[cfg(unix)]
     #[track_caller]
     pub fn descriptor(&self) -> std::os::fd::BorrowedFd<'_> {
         assert!(
-            !self.host.has_callback(),
+            !self.embedding.has_callback(),
             "frameloop: a loop signals its host through `on_wake` or its descriptor, not both"
         );
-        if !self.host.has_descriptor.replace(true) && self.core.presence.get() == Presence::Outside
-        {
+        if self.embedding.share_descriptor() && self.core.presence() == Presence::Outside {
             self.hand_back();
         }
-        std::os::fd::AsFd::as_fd(&self.core.reactor.sources.registry)
+        self.core.reactor().descriptor()
     }
 
     /// Not generic, so that the hot loop is compiled once, with everything inlined.
@@ -198,59 +181,61 @@ impl EventLoop {
         let core = &*self.core;
         self.take_in_first();
         match goal {
-            Goal::Flag(flag) => self.turn_while_not(&|| flag.get() || core.failures.is_fatal()),
+            Goal::Flag(flag) => self.turn_while_not(&|| flag.get() || core.errors().has_fatal()),
             Goal::QuitOrNothingLeft => self.turn_while_not(&|| {
-                core.quit_requested.get() || core.failures.is_fatal() || !core.is_alive()
+                core.wants_quit() || core.errors().has_fatal() || !core.is_alive()
             }),
         }
     }
 
     #[inline(always)]
     fn turn_while_not(&self, is_over: &impl Fn() -> bool) {
-        let core = &*self.core;
-        match core.profile {
+        let (core, pacer) = (&*self.core, &*self.pacer);
+        match self.profile {
             Profile::Browser => {
                 while !is_over() {
-                    turn::turn(core, Instant::NEVER, is_over)
+                    turn::turn(core, pacer, Instant::NEVER, is_over)
                 }
             }
             Profile::Node => {
                 while !is_over() {
-                    phases::turn(core, Instant::NEVER, is_over)
+                    phases::turn(core, pacer, Instant::NEVER, is_over)
                 }
             }
         }
     }
 
     fn turn_once(&self, limit: Instant, is_over: &impl Fn() -> bool) {
-        match self.core.profile {
-            Profile::Browser => turn::turn(&self.core, limit, is_over),
-            Profile::Node => phases::turn(&self.core, limit, is_over),
+        match self.profile {
+            Profile::Browser => turn::turn(&self.core, &self.pacer, limit, is_over),
+            Profile::Node => phases::turn(&self.core, &self.pacer, limit, is_over),
         }
     }
 
     /// What arrived while the thread was outside must compete for the first task.
     fn take_in_first(&self) {
-        match self.core.profile {
-            Profile::Browser => self.core.take_in(),
-            Profile::Node => self.core.take_in_posts(),
+        match self.profile {
+            Profile::Browser => intake::everything(&self.core),
+            Profile::Node => intake::from_threads(&self.core),
         }
     }
 
     fn deadline(&self) -> Instant {
         let core = &*self.core;
-        let has_work = core.has_runnable(Reach::Everything)
-            || core.microtasks.is_pending()
-            || core.remote.doorbell.is_ringing()
-            || core.quit_requested.get()
-            || core.profile == Profile::Node && phases::has_phase_work(core);
-        if has_work { Instant::DAWN } else { core.next_deadline().min(idle::next_chance(core)) }
+        let has_work = sleep::has_news(core)
+            || core.wants_quit()
+            || self.profile == Profile::Node && phases::has_phase_work(core);
+        if has_work {
+            Instant::DAWN
+        } else {
+            sleep::next_deadline(core).min(idle::next_chance(core))
+        }
     }
 
     pub(super) fn hand_back(&self) {
-        self.core.presence.set(Presence::Outside);
-        self.core.note(Note::FallingAsleep);
-        self.host.hand_back(&self.core, || self.deadline());
+        context::scoped(&self.core, || self.core.probe().note(Note::FallingAsleep));
+        self.core.set_presence(Presence::Outside);
+        self.embedding.hand_back(&self.core, || self.deadline());
     }
 
     /// Runs `f` with this as the thread's loop.
@@ -270,17 +255,17 @@ impl EventLoop {
              Await or spawn the work instead, or move it to another thread"
         );
         let core = &*self.core;
-        self.host.take_over(core);
-        core.presence.set(Presence::Inside);
+        self.embedding.take_over(core);
+        core.set_presence(Presence::Inside);
         let _hand_back = HandBack(self);
         let result = context::scoped(core, || {
             core.synchronize();
-            core.review_probe();
+            core.probe().review();
             // Settling a promise from outside leaves its reactions queued.
-            core.checkpoint();
+            checkpoint::perform(core);
             f(core)
         });
-        core.failures.propagate_fatal();
+        core.errors().resume_fatal();
         result
     }
 }
@@ -292,13 +277,13 @@ enum Goal<'a> {
 
 impl Drop for EventLoop {
     fn drop(&mut self) {
-        self.host.take_over(&self.core);
-        self.core.shut_down();
+        self.embedding.take_over(&self.core);
+        shutdown::shut_down(&self.core);
     }
 }
 
 impl fmt::Debug for EventLoop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EventLoop").field("profile", &self.core.profile).finish_non_exhaustive()
+        f.debug_struct("EventLoop").field("profile", &self.profile).finish_non_exhaustive()
     }
 }

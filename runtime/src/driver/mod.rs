@@ -1,11 +1,13 @@
 //! The loop itself: building one, and turning it.
 
 mod builder;
+mod embedding;
 mod event_loop;
-mod host;
+#[cfg(test)]
+mod limit_tests;
 mod phases;
 mod turn;
 
-pub use builder::Builder;
 pub(crate) use builder::checked_capacity;
-pub use event_loop::{EventLoop, TurnStatus, block_on};
+pub use builder::{Builder, block_on};
+pub use event_loop::{EventLoop, TurnStatus};

@@ -7,8 +7,9 @@ use std::ops::Deref;
 
 use super::EventTarget;
 use super::listener::Leg;
+use crate::core::scheduling::Scope;
 use crate::core::{Core, context};
-use crate::ground::priority::Priority;
+use crate::pacing;
 
 /// Whether an event goes on from its target to the target's ancestors.
 ///
@@ -139,8 +140,8 @@ impl<E: 'static> Event<E> {
     /// Dispatches with no user code on the stack.
     pub(super) fn fire(self, core: &Core, bubbles: Bubbles) -> Outcome {
         // What a listener starts must not inherit the urgency of input.
-        let scope = core.plain_scope(Priority::default());
-        core.within(scope, || self.travel(core, bubbles, Dispatcher::Loop))
+        let scope = Scope::default();
+        core.running().within(scope, || self.travel(core, bubbles, Dispatcher::Loop))
     }
 
     fn travel(self, core: &Core, bubbles: Bubbles, dispatcher: Dispatcher) -> Outcome {
@@ -155,20 +156,18 @@ impl<E: 'static> Event<E> {
     }
 
     fn visit(&self, core: &Core, dispatcher: Dispatcher) {
-        // A copy, so that a listener added now waits for the next event.
-        let mut listeners = self.current_target().0.listeners.borrow().clone();
-        listeners.retain(|l| l.event_type == TypeId::of::<E>() && l.leg == self.step.get().1);
-        for listener in listeners {
-            if listener.is_removed.get() || self.stop.get() == Stop::Now {
+        let listeners = &self.current_target().0.listeners;
+        for (key, listener) in listeners.iter().take_while(|_| self.stop.get() != Stop::Now) {
+            if listener.event_type != TypeId::of::<E>() || listener.leg != self.step.get().1 {
                 continue;
             }
             if listener.once {
-                listener.remove();
+                listeners.remove(key);
             }
-            let location = listener.location;
+            let location = listener.location();
             let call = move || (listener.callback)(self);
             match dispatcher {
-                Dispatcher::Loop => core.call(location, call),
+                Dispatcher::Loop => pacing::call(core, location, call),
                 Dispatcher::UserCode => drop(core.isolate(location, call)),
             }
         }

@@ -1,8 +1,7 @@
 //! The target at which the loop dispatches its own events.
 
 use super::{EventTarget, Outcome};
-use crate::core::locals::Local;
-use crate::core::{Core, context};
+use crate::core::{Core, Local, context};
 use crate::promise::rejection::News;
 use crate::promise::{RejectionHandled, UnhandledRejection};
 

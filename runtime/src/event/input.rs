@@ -5,9 +5,10 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 
 use super::{Bubbles, Event, EventTarget, Outcome};
-use crate::core::locals::Local;
-use crate::core::{Core, Location, Visibility, context};
+use crate::core::tasks::spawn;
+use crate::core::{Core, Local, Location, context};
 use crate::ground::priority::Priority;
+use crate::pacing::{self, Pacer, Visibility};
 use crate::promise::Promise;
 
 /// If frames stall, a batch is dispatched in a task when it has grown to this.
@@ -29,7 +30,7 @@ impl EventTarget {
         let target = self.clone();
         context::with("EventTarget::post", |core| {
             post_batches(core);
-            core.post(Priority::Input, location, move |core| {
+            spawn::post(core, Priority::Input, location, move |core| {
                 resolver.resolve(Event::new(&target, event, Vec::new()).fire(core, bubbles));
             });
         });
@@ -106,10 +107,10 @@ pub(super) fn coalesce<E: 'static>(
         }
     };
     drop(batches);
-    if size == LARGEST_BATCH || core.visibility.get() == Visibility::Hidden {
+    if size == LARGEST_BATCH || core.local::<Pacer>().visibility() == Visibility::Hidden {
         flush(core);
     } else {
-        core.schedule.request_frame.get()(core);
+        pacing::request_frame(core);
     }
 }
 
@@ -131,6 +132,6 @@ pub(crate) fn fire_batches(core: &Core) {
 /// Has the continuous events dispatched in tasks, without waiting for a frame.
 pub(crate) fn post_batches(core: &Core) {
     for (batch, location) in take_batches(core) {
-        core.post(Priority::Input, location, |core| batch.fire(core));
+        spawn::post(core, Priority::Input, location, |core| batch.fire(core));
     }
 }

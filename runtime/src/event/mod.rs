@@ -25,11 +25,12 @@ pub(crate) mod input;
 mod listener;
 mod mutation;
 mod sender;
+mod subscribe;
 mod target;
 
 pub use dispatch::{Bubbles, Event, EventPhase, Outcome};
 pub use global::global;
-pub use listener::{ListenerHandle, ListenerOptions};
 pub use mutation::{MutationObserver, Observable};
 pub use sender::EventSender;
+pub use subscribe::{ListenerHandle, ListenerOptions};
 pub use target::EventTarget;

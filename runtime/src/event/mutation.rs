@@ -1,34 +1,41 @@
 //! Change records from any state, delivered together in one microtask.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::rc::{Rc, Weak};
 
-use crate::core::lent::Lent;
-use crate::core::locals::Local;
-use crate::core::microtasks::Kind;
-use crate::core::{Core, Location, WeakCore, context};
-use crate::ground::prune::prune_if_full;
+use crate::core::callbacks::{Key, Observer, Registry};
+use crate::core::context::{self, WeakCore};
+use crate::core::scheduling::{MicrotaskKind, checkpoint};
+use crate::core::{Core, Local, Location};
 
-type Observers<R> = RefCell<Vec<Rc<Observer<R>>>>;
+/// The observers of one source, which keeps them alive.
+struct Source<R>(Registry<Rc<Subscriber<R>>>);
+
+impl<R> Drop for Source<R> {
+    fn drop(&mut self) {
+        let address = std::ptr::from_ref(self).addr();
+        self.0
+            .drain()
+            .for_each(|subscriber| drop(subscriber.sources.borrow_mut().remove(&address)));
+    }
+}
 
 /// What a piece of state embeds so that it can report its changes as records of type `R`.
-pub struct Observable<R>(Rc<Observers<R>>);
+pub struct Observable<R>(Rc<Source<R>>);
 
 impl<R: Clone + 'static> Observable<R> {
     /// One that nothing observes yet.
     pub fn new() -> Self {
-        Observable(Rc::default())
+        Observable(Rc::new(Source(Registry::default())))
     }
 
     /// Gives each observer a copy of `record`.
     pub fn report(&self, record: R) {
-        let observers = self.0.borrow().clone();
-        for observer in observers {
-            let record = record.clone();
-            observer.records.borrow_mut().push(record);
-            observer.core.update(|core| notify_soon(core, observer.serial, observer.clone()));
+        for (_, subscriber) in self.0.0.iter() {
+            subscriber.observer.push(record.clone());
+            subscriber.core.update(|core| notify_soon(core, subscriber.observer.clone()));
         }
     }
 }
@@ -41,7 +48,7 @@ impl<R: Clone + 'static> Default for Observable<R> {
 
 impl<R> fmt::Debug for Observable<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Observable").field("observers", &self.0.borrow().len()).finish()
+        f.debug_struct("Observable").field("observers", &self.0.0.len()).finish()
     }
 }
 
@@ -52,24 +59,27 @@ impl<R> fmt::Debug for Observable<R> {
 ///
 /// ```
 /// use frameloop::event::{MutationObserver, Observable};
+/// use frameloop::promise::Promise;
 ///
-/// frameloop::block_on(async {
-///     let edits = Observable::new();
-///     MutationObserver::new(|lines: Vec<u32>| assert_eq!(lines, [3, 7])).observe(&edits);
+/// let delivered = frameloop::block_on(async {
+///     let (edits, (delivered, resolver)) = (Observable::new(), Promise::<_, ()>::pending());
+///     MutationObserver::new(move |lines: Vec<u32>| resolver.resolve(lines)).observe(&edits);
 ///     edits.report(3);
 ///     edits.report(7);
+///     delivered.await
 /// });
+/// assert_eq!(delivered, Ok(vec![3, 7]));
 /// ```
-pub struct MutationObserver<R>(Rc<Observer<R>>);
+pub struct MutationObserver<R>(Rc<Subscriber<R>>);
 
-struct Observer<R> {
+struct Subscriber<R> {
     core: WeakCore,
-    serial: u64,
-    location: Location,
-    callback: Lent<dyn FnMut(Vec<R>)>,
-    records: RefCell<Vec<R>>,
-    observed: RefCell<Vec<Weak<Observers<R>>>>,
+    observer: Rc<Observer<R>>,
+    /// By their addresses.
+    sources: RefCell<HashMap<usize, Subscription<R>>>,
 }
+
+type Subscription<R> = (Weak<Source<R>>, Key);
 
 impl<R: Clone + 'static> MutationObserver<R> {
     /// An observer that calls `f` with its records, oldest first.
@@ -79,44 +89,33 @@ impl<R: Clone + 'static> MutationObserver<R> {
     /// Outside a loop.
     #[track_caller]
     pub fn new(f: impl FnMut(Vec<R>) + 'static) -> Self {
-        let location = std::panic::Location::caller();
-        context::with("MutationObserver::new", |core| {
-            let last_serial = &core.local::<Notifier>().last_serial;
-            last_serial.set(last_serial.get() + 1);
-            MutationObserver(Rc::new(Observer {
-                core: core.this.clone(),
-                serial: last_serial.get(),
-                location,
-                callback: Lent::new(Box::new(f)),
-                records: RefCell::default(),
-                observed: RefCell::default(),
-            }))
-        })
+        MutationObserver(Rc::new(Subscriber {
+            core: context::with("MutationObserver::new", WeakCore::of),
+            observer: Rc::new(Observer::new(std::panic::Location::caller(), f)),
+            sources: RefCell::default(),
+        }))
     }
 
     /// Starts collecting the records of `source`, unless it does already.
     pub fn observe(&self, source: &Observable<R>) {
-        let mut observers = source.0.borrow_mut();
-        if !observers.iter().any(|observer| Rc::ptr_eq(observer, &self.0)) {
-            observers.push(self.0.clone());
-            let mut observed = self.0.observed.borrow_mut();
-            prune_if_full(&mut observed, |source| source.strong_count() == 0);
-            observed.push(Rc::downgrade(&source.0));
-        }
+        let Observable(source) = source;
+        self.0.sources.borrow_mut().entry(Rc::as_ptr(source).addr()).or_insert_with(|| {
+            (Rc::downgrade(source), source.0.insert(self.0.observer.location(), self.0.clone()))
+        });
     }
 
     /// Stops observing everything, and discards undelivered records.
     pub fn disconnect(&self) {
-        for source in self.0.observed.take().iter().filter_map(Weak::upgrade) {
-            source.borrow_mut().retain(|observer| !Rc::ptr_eq(observer, &self.0));
+        for (source, key) in self.0.sources.take().into_values() {
+            source.upgrade().map(|source| source.0.remove(key));
         }
-        self.take_records();
+        self.0.observer.discard_entries();
     }
 
     /// Takes the undelivered records, so that the callback does not get them.
     #[doc(alias = "takeRecords")]
     pub fn take_records(&self) -> Vec<R> {
-        self.0.records.take()
+        self.0.observer.take_entries()
     }
 }
 
@@ -139,20 +138,16 @@ trait Deliver {
 
 impl<R> Deliver for Observer<R> {
     fn deliver(&self) {
-        let records = self.records.take();
-        if !records.is_empty() {
-            self.callback.with(|callback| callback(records));
-        }
+        Observer::deliver(self, usize::MAX);
     }
 
     fn location(&self) -> Location {
-        self.location
+        Observer::location(self)
     }
 }
 
 #[derive(Default)]
 struct Notifier {
-    last_serial: Cell<u64>,
     /// The observers that the queued microtask will serve, in the order they were made.
     waiting: RefCell<BTreeMap<u64, Rc<dyn Deliver>>>,
 }
@@ -163,15 +158,15 @@ impl Local for Notifier {
     }
 }
 
-fn notify_soon(core: &Core, serial: u64, observer: Rc<dyn Deliver>) {
+fn notify_soon<R: 'static>(core: &Core, observer: Rc<Observer<R>>) {
     let notifier = core.local::<Notifier>();
     if notifier.waiting.borrow().is_empty() {
         let notifier = notifier.clone();
-        core.queue_job(Kind::Microtask, observer.location(), move |core| {
+        checkpoint::queue(core, MicrotaskKind::Ordinary, observer.location(), move |core| {
             for observer in notifier.waiting.take().into_values() {
                 core.isolate(observer.location(), || observer.deliver());
             }
         });
     }
-    notifier.waiting.borrow_mut().insert(serial, observer);
+    notifier.waiting.borrow_mut().insert(observer.serial(), observer);
 }

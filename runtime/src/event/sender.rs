@@ -1,22 +1,19 @@
 //! Posting events from other threads.
 
-use std::cell::RefCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use slab::Slab;
-
 use super::{Bubbles, Event, EventTarget, input};
-use crate::core::inbox::{PostError, WhenFull};
-use crate::core::locals::Local;
-use crate::core::remote::Remote;
-use crate::core::{Core, Location, context};
+use crate::core::callbacks::{Key, Registry};
+use crate::core::errors::PostError;
+use crate::core::threads::{Remote, WhenFull, send};
+use crate::core::{Core, Local, Location, context};
 use crate::ground::priority::Priority;
 
 /// The targets that senders stand for. A target cannot leave its thread, but its key can.
 #[derive(Default)]
-struct Addressees(RefCell<Slab<EventTarget>>);
+struct Addressees(Registry<EventTarget>);
 
 impl Local for Addressees {
     fn new(_: &Core) -> Self {
@@ -27,16 +24,13 @@ impl Local for Addressees {
 /// Shared by a sender's clones and its events in flight, so the key is good while any exists.
 struct Address {
     remote: Arc<Remote>,
-    key: usize,
+    key: Key,
 }
 
 impl Drop for Address {
     fn drop(&mut self) {
         let key = self.key;
-        self.remote.send_chore(move |core| {
-            let target = core.local::<Addressees>().0.borrow_mut().try_remove(key);
-            core.isolate(std::panic::Location::caller(), || drop(target));
-        });
+        send::command(&self.remote, move |core| drop(core.local::<Addressees>().0.remove(key)));
     }
 }
 
@@ -49,7 +43,9 @@ struct Letter<E> {
 
 impl<E> Letter<E> {
     fn target(&self, core: &Core) -> EventTarget {
-        core.local::<Addressees>().0.borrow()[self.address.key].clone()
+        let target =
+            core.local::<Addressees>().0.peek(self.address.key, |target| (**target).clone());
+        target.expect("an address keeps its target")
     }
 }
 
@@ -61,9 +57,10 @@ impl EventTarget {
     /// Outside a loop.
     #[track_caller]
     pub fn sender<E: Send + 'static>(&self) -> EventSender<E> {
+        let location = std::panic::Location::caller();
         context::with("EventTarget::sender", |core| {
-            let key = core.local::<Addressees>().0.borrow_mut().insert(self.clone());
-            let address = Arc::new(Address { remote: core.remote.clone(), key });
+            let key = core.local::<Addressees>().0.insert(location, self.clone());
+            let address = Arc::new(Address { remote: core.remote().clone(), key });
             EventSender { address, event: PhantomData }
         })
     }
@@ -113,8 +110,14 @@ impl<E: Send + 'static> EventSender<E> {
     ) -> Result<(), PostError<E>> {
         let location = std::panic::Location::caller();
         let letter = Letter { address: self.address.clone(), event, bubbles, location };
-        let sent =
-            self.address.remote.post(Priority::Input, WhenFull::Refuse, location, letter, open);
+        let sent = send::post(
+            &self.address.remote,
+            Priority::Input,
+            WhenFull::Refuse,
+            location,
+            letter,
+            open,
+        );
         sent.map_err(|error| error.map(|letter| letter.event))
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use super::listener::Listener;
+use super::listener::Listeners;
 
 /// Something that receives events, with an optional parent. Clones are the same target.
 #[derive(Clone, Default)]
@@ -14,7 +14,7 @@ pub struct EventTarget(pub(super) Rc<State>);
 #[derive(Default)]
 pub(super) struct State {
     parent: RefCell<Option<EventTarget>>,
-    pub listeners: RefCell<Vec<Rc<Listener>>>,
+    pub listeners: Listeners,
 }
 
 impl EventTarget {
@@ -49,7 +49,7 @@ impl EventTarget {
 
     /// Whether anyone but the holder of this clone could hear from the target.
     pub(crate) fn is_observable(&self) -> bool {
-        Rc::strong_count(&self.0) > 1 || !self.0.listeners.borrow().is_empty()
+        Rc::strong_count(&self.0) > 1 || !self.0.listeners.is_empty()
     }
 }
 

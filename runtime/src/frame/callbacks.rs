@@ -1,15 +1,15 @@
 //! Animation frame callbacks, and their future form.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::pacer::{Frame, Pacer};
-use crate::core::locals::Local;
-use crate::core::resume::Awaited;
-use crate::core::{Core, Location, WeakCore, context};
+use crate::core::callbacks::{Key, Registry};
+use crate::core::context::{self, WeakCore};
+use crate::core::scheduling::resume::Awaited;
+use crate::core::scheduling::run;
+use crate::core::{Core, Local, Location};
+use crate::pacing::{Frame, Pacer};
 
 /// Calls `f` once, in the next frame, before layout and paint.
 ///
@@ -24,7 +24,7 @@ pub fn request_animation_frame(f: impl FnOnce(Frame) + 'static) -> AnimationFram
     let location = std::panic::Location::caller();
     context::with("request_animation_frame", |core| {
         let callback = |core: &Core, frame| {
-            core.schedule.await_tick();
+            core.local::<Pacer>().await_tick();
             f(frame);
         };
         request(core, location, Box::new(callback))
@@ -41,20 +41,24 @@ pub fn next_frame() -> NextFrame {
 #[derive(Clone)]
 pub struct AnimationFrameHandle {
     core: WeakCore,
-    serial: u64,
+    key: Key,
 }
 
 impl AnimationFrameHandle {
     /// Drops the callback, even within its frame. Harmless once it has run.
     #[doc(alias = "cancelAnimationFrame")]
     pub fn cancel(&self) {
-        self.core.update(|core| core.existing_local::<Callbacks>()?.withdraw(core, self.serial));
+        self.core.update(|core| {
+            let callbacks = core.local::<Callbacks>();
+            let _cancelled = callbacks.0.remove(self.key);
+            callbacks.tell_pacer(core);
+        });
     }
 }
 
 impl fmt::Debug for AnimationFrameHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("AnimationFrameHandle").field(&self.serial).finish()
+        f.debug_struct("AnimationFrameHandle").finish_non_exhaustive()
     }
 }
 
@@ -76,7 +80,7 @@ impl Future for NextFrame {
         let NextFrame { location, awaited } = self.get_mut();
         context::with("next_frame", |core| {
             let frame = ready!(awaited.poll(core, cx, |resume| request(core, location, resume)));
-            core.schedule.await_tick();
+            core.local::<Pacer>().await_tick();
             Poll::Ready(frame)
         })
     }
@@ -97,57 +101,32 @@ impl fmt::Debug for NextFrame {
 type Callback = Box<dyn FnOnce(&Core, Frame)>;
 
 #[derive(Default)]
-struct Callbacks {
-    waiting: RefCell<BTreeMap<u64, (Location, Callback)>>,
-    last_serial: Cell<u64>,
-}
+struct Callbacks(Registry<Callback>);
 
 impl Local for Callbacks {
     fn new(_: &Core) -> Self {
         Callbacks::default()
     }
-
-    fn release(&self, core: &Core) {
-        for (location, callback) in self.waiting.take().into_values() {
-            core.isolate(location, || drop(callback));
-        }
-    }
 }
 
 impl Callbacks {
-    fn withdraw(&self, core: &Core, serial: u64) -> Option<(Location, Callback)> {
-        let callback = self.waiting.borrow_mut().remove(&serial)?;
-        self.tell_pacer(core);
-        Some(callback)
-    }
-
-    fn oldest(&self) -> Option<u64> {
-        self.waiting.borrow().keys().next().copied()
-    }
-
     fn tell_pacer(&self, core: &Core) {
-        let pacer = core.local::<Pacer>();
-        pacer.has_callbacks.set(self.oldest().is_some());
-        pacer.review(core);
+        core.local::<Pacer>().set_has_callbacks(core, !self.0.is_empty());
     }
 }
 
 fn request(core: &Core, location: Location, callback: Callback) -> AnimationFrameHandle {
     let callbacks = core.local::<Callbacks>();
-    let serial = callbacks.last_serial.get() + 1;
-    callbacks.last_serial.set(serial);
-    callbacks.waiting.borrow_mut().insert(serial, (location, callback));
+    let key = callbacks.0.insert(location, callback);
     callbacks.tell_pacer(core);
-    AnimationFrameHandle { core: core.this.clone(), serial }
+    AnimationFrameHandle { core: WeakCore::of(core), key }
 }
 
-/// Runs the callbacks requested so far. Those that they request have higher serials, and wait.
+/// Runs the callbacks requested so far. Each awaits the frame's tick itself, as late as it can.
 pub(super) fn run(core: &Core, frame: Frame) {
     let callbacks = core.local::<Callbacks>();
-    let last = callbacks.last_serial.get();
-    while let Some(serial) = callbacks.oldest().filter(|&serial| serial <= last)
-        && let Some((location, callback)) = callbacks.withdraw(core, serial)
-    {
-        core.call_ahead_of_tick(location, || callback(core, frame));
+    for callback in callbacks.0.drain() {
+        run::callback(core, callback.location(), || callback.into_inner()(core, frame));
     }
+    callbacks.tell_pacer(core);
 }

@@ -2,15 +2,15 @@
 
 use std::fmt;
 use std::panic::Location;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::pacer::{External, Pacer, VsyncDemand};
+use crate::core::callbacks::Isolated;
 use crate::core::context;
-use crate::core::remote::Remote;
+use crate::core::threads::{Remote, send};
 use crate::ground::instant::Instant;
+use crate::pacing::{External, Pacer, VsyncDemand};
 
 /// Paces the loop's frames by a display's own ticks. Once every clone is dropped, the loop goes
 /// back to its timer.
@@ -40,20 +40,16 @@ impl ExternalVsync {
         context::with("ExternalVsync::install", |core| {
             let pacer = core.local::<Pacer>();
             assert!(
-                pacer.external.borrow().as_ref().is_none_or(|old| old.is_dropped()),
+                !pacer.has_external(),
                 "frameloop: this loop has an `ExternalVsync` already; drop that one first"
             );
-            let source = Arc::new(Source { remote: core.remote.clone(), ticks: Ticks::default() });
+            let source =
+                Arc::new(Source { remote: core.remote().clone(), ticks: Ticks::default() });
             let external = External {
-                on_demand: Box::new(on_demand),
-                location,
+                on_demand: Isolated::new(location, Box::new(on_demand)),
                 source: Arc::<Source>::downgrade(&source),
             };
-            pacer.external.replace(Some(Rc::new(external)));
-            pacer.replan(core);
-            if core.schedule.frame_wanted.get() {
-                pacer.announce_demand(core);
-            }
+            pacer.set_external(core, external);
             ExternalVsync(source)
         })
     }
@@ -69,10 +65,10 @@ impl ExternalVsync {
             return;
         }
         let ticks = self.0.ticks.clone();
-        self.0.remote.send_chore(move |core| {
+        send::command(&self.0.remote, move |core| {
             let Some((time, count)) = ticks.lock().take() else { return };
             let now = core.synchronize();
-            let time = if core.clock.as_virtual().is_some() { now } else { time };
+            let time = if core.clock().as_virtual().is_some() { now } else { time };
             core.local::<Pacer>().tick(core, time, count);
         });
     }
@@ -80,13 +76,7 @@ impl ExternalVsync {
 
 impl Drop for Source {
     fn drop(&mut self) {
-        self.remote.send_chore(|core| {
-            let pacer = core.local::<Pacer>();
-            // Another may have been installed since.
-            let dropped = pacer.external.borrow_mut().take_if(|external| external.is_dropped());
-            core.isolate(Location::caller(), || drop(dropped));
-            pacer.review(core);
-        });
+        send::command(&self.remote, |core| core.local::<Pacer>().forget_dropped_external(core));
     }
 }
 

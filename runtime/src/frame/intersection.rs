@@ -5,12 +5,13 @@ use std::rc::Rc;
 
 use super::geometry::{Point, Rect};
 use super::node::Node;
-use super::observers::{self, Kind, Observer};
-use super::pacer::Frame;
+use super::observers::{self, Kind, NodeObserver};
 use super::viewport;
 use crate::core::Core;
+use crate::core::tasks::spawn;
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
+use crate::pacing::Frame;
 
 /// A node that has come into view, left it, or crossed a threshold.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +30,7 @@ pub struct IntersectionEntry {
 /// Hears, in a task after the frame, which nodes show in the [viewport](super::set_viewport),
 /// first when it starts observing each. Dropping the observer does not disconnect it.
 #[derive(Clone)]
-pub struct IntersectionObserver(Rc<Observer<Thresholds>>);
+pub struct IntersectionObserver(Rc<NodeObserver<Thresholds>>);
 
 struct Thresholds(Vec<f64>);
 
@@ -65,7 +66,7 @@ impl IntersectionObserver {
             "frameloop: intersection thresholds are from 0 to 1, not {thresholds:?}"
         );
         let thresholds = Thresholds(thresholds.to_vec());
-        IntersectionObserver(Observer::new("IntersectionObserver::new", thresholds, f))
+        IntersectionObserver(NodeObserver::new("IntersectionObserver::new", thresholds, f))
     }
 
     /// Starts watching `node`, unless it does already.
@@ -95,7 +96,7 @@ pub(super) fn check(core: &Core, frame: Frame) {
     let viewport = Rect { origin: Point::default(), size: viewport::size(core) };
     let mut observers = observers::active::<Thresholds>(core);
     observers.retain(|observer| {
-        let is_delivery_queued = !observer.entries.borrow().is_empty();
+        let is_delivery_queued = observer.has_entries();
         observer.gather(|node, reported| {
             let ratio = visible_share(&node, viewport);
             let reached = |ratio| observer.kind.0.iter().filter(|&&least| ratio >= least).count();
@@ -107,10 +108,10 @@ pub(super) fn check(core: &Core, frame: Frame) {
                 timestamp: frame.timestamp(),
             })
         });
-        !is_delivery_queued && !observer.entries.borrow().is_empty()
+        !is_delivery_queued && observer.has_entries()
     });
-    if let Some(location) = observers.first().map(|observer| observer.location) {
-        core.post(Priority::default(), location, move |core| {
+    if let Some(location) = observers.first().map(|observer| observer.location()) {
+        spawn::post(core, Priority::default(), location, move |core| {
             observers.iter().for_each(|observer| observer.deliver(core));
         });
     }

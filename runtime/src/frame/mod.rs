@@ -33,7 +33,6 @@ mod geometry;
 mod intersection;
 mod node;
 mod observers;
-pub(crate) mod pacer;
 mod renderer;
 mod resize;
 pub(crate) mod update;
@@ -45,11 +44,12 @@ pub use external::ExternalVsync;
 pub use geometry::{Point, Rect, Size};
 pub use intersection::{IntersectionEntry, IntersectionObserver};
 pub use node::{Anchor, Node, Scroll};
-pub use pacer::{Frame, InvalidFrameRate, VsyncDemand, set_frame_rate, set_frame_rate_cap};
 pub use renderer::{Damage, Renderer, flush_layout, invalidate, set_renderer};
 pub use resize::{ResizeEntry, ResizeLoopError, ResizeObserver};
 pub use viewport::{MediaChange, MediaQuery, Resize, set_viewport, viewport};
 pub use visibility::{VisibilityChange, set_visibility, visibility};
 
-pub use crate::core::Visibility;
-pub use crate::core::probe::FramePhase;
+pub use crate::pacing::{
+    Frame, FramePhase, InvalidFrameRate, Visibility, VsyncDemand, set_frame_rate,
+    set_frame_rate_cap,
+};

@@ -6,11 +6,11 @@ use std::hash::{Hash, Hasher};
 use std::rc::{Rc, Weak};
 
 use super::geometry::{Point, Rect};
-use super::pacer;
 use super::renderer::{Damage, damage};
-use crate::core::locals::Local;
-use crate::core::{Core, WeakCore, context};
+use crate::core::context::{self, WeakCore};
+use crate::core::{Core, Local};
 use crate::event::EventTarget;
+use crate::pacing;
 
 /// What a node's rectangle is measured from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -59,7 +59,7 @@ impl Node {
         let events = EventTarget::new();
         events.set_parent(parent.map(Node::event_target));
         Node(Rc::new(State {
-            core: context::with("Node::new", |core| core.this.clone()),
+            core: context::with("Node::new", WeakCore::of),
             parent: RefCell::new(parent.cloned()),
             events,
             rect: Cell::default(),
@@ -216,6 +216,6 @@ impl Changes {
 
 pub(super) fn geometry_changed(core: &Core) {
     if !core.local::<Changes>().geometry.replace(true) {
-        pacer::request(core);
+        pacing::request_frame(core);
     }
 }

@@ -1,13 +1,14 @@
 //! What resize and intersection observers share: a callback, and what each target last reported.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::node::{Node, WeakNode, geometry_changed};
-use crate::core::lent::Lent;
-use crate::core::locals::Local;
-use crate::core::{Core, Location, WeakCore, context};
+use crate::core::callbacks::Observer;
+use crate::core::context::{self, WeakCore};
+use crate::core::{Core, Local, Location};
+use crate::pacing;
 
 /// One kind of observer.
 pub(super) trait Kind: 'static {
@@ -16,15 +17,11 @@ pub(super) trait Kind: 'static {
     type Entry;
 }
 
-pub(super) struct Observer<K: Kind> {
+pub(super) struct NodeObserver<K: Kind> {
     pub kind: K,
     core: WeakCore,
-    serial: u64,
-    pub location: Location,
-    callback: Lent<dyn FnMut(Vec<K::Entry>)>,
+    observer: Observer<K::Entry>,
     targets: RefCell<Targets<K::Reading>>,
-    /// Gathered, and not yet delivered.
-    pub entries: RefCell<Vec<K::Entry>>,
 }
 
 /// Indexed both ways, so that a list of thousands can come and go a node at a time.
@@ -35,47 +32,44 @@ struct Targets<Reading> {
 }
 
 /// The observers that have targets, in the order they were made. This keeps them alive.
-pub(super) struct Registry<K: Kind> {
-    observers: RefCell<BTreeMap<u64, Rc<Observer<K>>>>,
-    last_serial: Cell<u64>,
+pub(super) struct Active<K: Kind> {
+    observers: RefCell<BTreeMap<u64, Rc<NodeObserver<K>>>>,
 }
 
-impl<K: Kind> Local for Registry<K> {
+impl<K: Kind> Local for Active<K> {
     fn new(_: &Core) -> Self {
-        Registry { observers: RefCell::default(), last_serial: Cell::new(0) }
+        Active { observers: RefCell::default() }
     }
 }
 
 /// The observers that have targets. Those whose targets have all gone are let go.
-pub(super) fn active<K: Kind>(core: &Core) -> Vec<Rc<Observer<K>>> {
-    let Some(registry) = core.existing_local::<Registry<K>>() else { return Vec::new() };
+pub(super) fn active<K: Kind>(core: &Core) -> Vec<Rc<NodeObserver<K>>> {
+    let Some(local) = core.existing_local::<Active<K>>() else { return Vec::new() };
     let (active, finished): (BTreeMap<_, _>, BTreeMap<_, _>) =
-        registry.observers.take().into_iter().partition(|(_, observer)| observer.has_targets());
-    registry.observers.replace(active);
-    for observer in finished.into_values() {
-        core.isolate(observer.location, || drop(observer));
-    }
-    registry.observers.borrow().values().cloned().collect()
+        local.observers.take().into_iter().partition(|(_, observer)| observer.has_targets());
+    local.observers.replace(active);
+    drop(finished);
+    local.observers.borrow().values().cloned().collect()
 }
 
-impl<K: Kind> Observer<K> {
+impl<K: Kind> NodeObserver<K> {
     #[track_caller]
     pub fn new(caller: &str, kind: K, f: impl FnMut(Vec<K::Entry>) + 'static) -> Rc<Self> {
-        let location = std::panic::Location::caller();
-        context::with(caller, |core| {
-            let last_serial = &core.local::<Registry<K>>().last_serial;
-            last_serial.set(last_serial.get() + 1);
-            let targets = Targets { in_order: [].into(), by_address: [].into(), last_serial: 0 };
-            Rc::new(Observer {
-                kind,
-                core: core.this.clone(),
-                serial: last_serial.get(),
-                location,
-                callback: Lent::new(Box::new(f)),
-                targets: RefCell::new(targets),
-                entries: RefCell::default(),
-            })
+        let targets = Targets { in_order: [].into(), by_address: [].into(), last_serial: 0 };
+        Rc::new(NodeObserver {
+            kind,
+            core: context::with(caller, WeakCore::of),
+            observer: Observer::new(std::panic::Location::caller(), f),
+            targets: RefCell::new(targets),
         })
+    }
+
+    pub fn location(&self) -> Location {
+        self.observer.location()
+    }
+
+    pub fn has_entries(&self) -> bool {
+        self.observer.undelivered() > 0
     }
 
     pub fn observe(self: &Rc<Self>, node: &Node) {
@@ -90,7 +84,10 @@ impl<K: Kind> Observer<K> {
         targets.in_order.insert(serial, (node, None));
         drop(targets);
         self.core.update(|core| {
-            core.local::<Registry<K>>().observers.borrow_mut().insert(self.serial, self.clone());
+            core.local::<Active<K>>()
+                .observers
+                .borrow_mut()
+                .insert(self.observer.serial(), self.clone());
             geometry_changed(core);
         });
     }
@@ -107,7 +104,7 @@ impl<K: Kind> Observer<K> {
         targets.in_order.clear();
         targets.by_address.clear();
         drop(targets);
-        self.entries.take();
+        self.observer.discard_entries();
     }
 
     fn has_targets(&self) -> bool {
@@ -119,7 +116,7 @@ impl<K: Kind> Observer<K> {
         let Targets { in_order, by_address, .. } = &mut *self.targets.borrow_mut();
         in_order.retain(|_, (weak, last)| match weak.upgrade() {
             Some(node) => {
-                self.entries.borrow_mut().extend(check(node, last));
+                check(node, last).into_iter().for_each(|entry| self.observer.push(entry));
                 true
             }
             None => by_address.remove(&weak.address()).is_none(),
@@ -128,9 +125,8 @@ impl<K: Kind> Observer<K> {
 
     /// Calls back with the entries, if there are any, and then runs a checkpoint.
     pub fn deliver(&self, core: &Core) {
-        let entries = self.entries.take();
-        if !entries.is_empty() {
-            core.call(self.location, || self.callback.with(|callback| callback(entries)));
+        if self.has_entries() {
+            pacing::call(core, self.location(), || self.observer.deliver(usize::MAX));
         }
     }
 }

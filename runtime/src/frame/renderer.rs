@@ -3,10 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::pacer::{self, Frame};
-use crate::core::lent::Lent;
-use crate::core::locals::Local;
-use crate::core::{Core, Location, context};
+use crate::core::callbacks::Lent;
+use crate::core::{Core, Local, Location, context};
+use crate::pacing::{self, Frame};
 
 /// The app's part of a frame. A simple app implements [`paint`](Self::paint) alone.
 ///
@@ -126,7 +125,7 @@ pub(super) fn damage(core: &Core, level: Damage) {
     if level == Damage::Layout {
         pipeline.needs_layout.set(true);
     }
-    pacer::request(core);
+    pacing::request_frame(core);
 }
 
 impl Pipeline {

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::geometry::Size;
 use super::node::Node;
-use super::observers::{self, Kind, Observer};
+use super::observers::{self, Kind, NodeObserver};
 use crate::core::Core;
-use crate::core::failure::LoopError;
+use crate::core::errors::LoopError;
 use crate::event::{self, Outcome};
 
 /// A node whose size is new.
@@ -32,7 +32,7 @@ pub struct ResizeLoopError;
 /// deeper in the tree than the shallowest just reported. That ends every loop: other changes wait
 /// for the next frame, with a [`ResizeLoopError`]. Dropping the observer does not disconnect it.
 #[derive(Clone)]
-pub struct ResizeObserver(Rc<Observer<Sizes>>);
+pub struct ResizeObserver(Rc<NodeObserver<Sizes>>);
 
 struct Sizes;
 
@@ -49,7 +49,7 @@ impl ResizeObserver {
     /// Outside a loop.
     #[track_caller]
     pub fn new(f: impl FnMut(Vec<ResizeEntry>) + 'static) -> ResizeObserver {
-        ResizeObserver(Observer::new("ResizeObserver::new", Sizes, f))
+        ResizeObserver(NodeObserver::new("ResizeObserver::new", Sizes, f))
     }
 
     /// Starts watching `node`, unless it does already.
@@ -86,7 +86,8 @@ pub(super) enum Round {
 pub(super) fn run_round(core: &Core, depth: usize) -> Round {
     let observers = observers::active::<Sizes>(core);
     let (mut shallowest, mut any_deferred) = (None::<usize>, false);
-    for observer in &observers {
+    let gather = |observer: &Rc<NodeObserver<Sizes>>| {
+        let mut depths = None::<usize>;
         observer.gather(|node, reported| {
             let size = node.rect().size;
             if reported.is_some_and(|reported| !size.differs_from(reported)) {
@@ -97,12 +98,15 @@ pub(super) fn run_round(core: &Core, depth: usize) -> Round {
                 return None;
             }
             *reported = Some(size);
+            depths = Some(depths.map_or(node.depth(), |least| least.min(node.depth())));
             Some(ResizeEntry { node, size })
         });
-    }
-    for observer in &observers {
+        depths
+    };
+    let gathered: Vec<_> = observers.iter().map(gather).collect();
+    for (observer, depths) in observers.iter().zip(gathered) {
         // By what is delivered, since an earlier callback may have disconnected this observer.
-        let depths = observer.entries.borrow().iter().map(|entry| entry.node.depth()).min();
+        let depths = depths.filter(|_| observer.has_entries());
         shallowest = shallowest.into_iter().chain(depths).min();
         observer.deliver(core);
     }
@@ -116,6 +120,6 @@ pub(super) fn run_round(core: &Core, depth: usize) -> Round {
 
 pub(super) fn report_loop(core: &Core) {
     if event::global::target(core).fire(core, ResizeLoopError) == Outcome::Proceed {
-        core.report(LoopError::ResizeLoop);
+        core.errors().report(LoopError::ResizeLoop);
     }
 }

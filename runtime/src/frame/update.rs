@@ -3,35 +3,37 @@
 use std::panic::Location;
 
 use super::node::Changes;
-use super::pacer::{Frame, Pacer};
 use super::renderer::{Pipeline, Step};
 use super::resize::{self, Round};
 use super::viewport::Viewport;
 use super::{callbacks, intersection};
 use crate::core::Core;
-use crate::core::probe::{FramePhase, Note, Span};
+use crate::core::scheduling::checkpoint;
 use crate::event::input;
 use crate::ground::selector::Reach;
+use crate::pacing::{self, Frame, FramePhase, Pacer};
+use crate::performance::{Activity, Moment, Monitor};
 
 /// Draws a frame if one is due, unless `Control` or `Input` tasks may still go first.
 #[inline]
-pub(crate) fn render_if_due(core: &Core) {
-    if core.is_frame_due() {
-        render_unless_preempted(core);
+pub(crate) fn render_if_due(core: &Core, pacer: &Pacer) {
+    if pacer.is_frame_due(core) {
+        render_unless_preempted(core, pacer);
     }
 }
 
 #[cold]
-fn render_unless_preempted(core: &Core) {
+fn render_unless_preempted(core: &Core, pacer: &Pacer) {
     let now = core.synchronize();
-    let patience_ends = core.schedule.frame_overrides_tasks_at() + core.local::<Pacer>().interval();
-    if core.is_frame_due() && (now >= patience_ends || !core.has_runnable(Reach::AheadOfFrame)) {
-        render(core);
+    let patience_ends = pacer.overrides_tasks_at() + pacer.interval();
+    if pacer.is_frame_due(core)
+        && (now >= patience_ends || !core.tasks().has_runnable(Reach::Urgent))
+    {
+        render(core, pacer);
     }
 }
 
-pub(crate) fn render(core: &Core) {
-    let pacer = core.local::<Pacer>();
+pub(crate) fn render(core: &Core, pacer: &Pacer) {
     let frame = pacer.begin_frame(core);
     let update = Update {
         core,
@@ -40,12 +42,12 @@ pub(crate) fn render(core: &Core) {
         changes: &core.local(),
         pipeline: &core.local(),
     };
-    core.note(Note::FrameBegan(frame.timestamp(), frame.missed()));
+    Monitor::tell(core, Moment::FrameBegan(frame.timestamp(), frame.missed()));
     // Callbacks are isolated one by one. This is for the destructors of what they let go of.
-    core.span(Span::Frame, || core.isolate(Location::caller(), || update.run()));
-    core.note(Note::FrameEnded);
+    Monitor::during(core, Activity::Frame, || core.isolate(Location::caller(), || update.run()));
+    Monitor::tell(core, Moment::FrameEnded);
     pacer.end_frame(core, frame, update.has_work_left());
-    core.checkpoint();
+    checkpoint::perform(core);
 }
 
 struct Update<'a> {
@@ -90,14 +92,14 @@ impl Update<'_> {
 
     fn renderer_step(&self, phase: FramePhase, step: Step) {
         if let Some((location, run)) = self.pipeline.claim(step) {
-            self.phase(phase, || self.core.call(location, run));
+            self.phase(phase, || pacing::call(self.core, location, run));
         }
     }
 
     fn phase<R>(&self, phase: FramePhase, run: impl FnOnce() -> R) -> R {
-        let started = self.core.clock.now();
-        let result = self.core.span(Span::Phase(phase), run);
-        self.core.note(Note::PhaseRan(phase, self.core.clock.now() - started));
+        let started = self.core.clock().now();
+        let result = Monitor::during(self.core, Activity::Phase(phase), run);
+        Monitor::tell(self.core, Moment::PhaseRan(phase, self.core.clock().now() - started));
         result
     }
 

@@ -7,8 +7,8 @@ use std::rc::Rc;
 use super::geometry::Size;
 use super::node::geometry_changed;
 use super::renderer::{Damage, damage};
-use crate::core::locals::Local;
-use crate::core::{Core, Location, context};
+use crate::core::callbacks::Isolated;
+use crate::core::{Core, Local, context};
 use crate::event::{self, EventTarget};
 use crate::ground::prune::prune_if_full;
 
@@ -71,8 +71,7 @@ pub struct MediaChange {
 pub struct MediaQuery(Rc<Query>);
 
 struct Query {
-    predicate: Box<dyn Fn(Size) -> bool>,
-    location: Location,
+    predicate: Isolated<Box<dyn Fn(Size) -> bool>>,
     reported: Cell<bool>,
     events: EventTarget,
 }
@@ -88,8 +87,7 @@ impl MediaQuery {
         let viewport = context::with("MediaQuery::new", |core| core.local::<Viewport>());
         let query = Rc::new(Query {
             reported: Cell::new(predicate(viewport.size.get())),
-            predicate: Box::new(predicate),
-            location: std::panic::Location::caller(),
+            predicate: Isolated::new(std::panic::Location::caller(), Box::new(predicate)),
             events: EventTarget::new(),
         });
         let mut queries = viewport.queries.borrow_mut();
@@ -156,7 +154,8 @@ impl Viewport {
         }
         let (size, queries) = (self.size.get(), self.queries.borrow().clone());
         for query in queries {
-            if let Some(matches) = core.isolate(query.location, || (query.predicate)(size))
+            if let Some(matches) =
+                core.isolate(query.predicate.location(), || (query.predicate)(size))
                 && query.reported.replace(matches) != matches
             {
                 query.events.fire(core, MediaChange { matches });

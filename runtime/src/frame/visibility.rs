@@ -2,10 +2,11 @@
 
 use std::panic::Location;
 
-use super::pacer::Pacer;
-use crate::core::{Visibility, context};
+use crate::core::context;
+use crate::core::tasks::spawn;
 use crate::event;
 use crate::ground::priority::Priority;
+use crate::pacing::{Pacer, Visibility};
 
 /// The event for a change of visibility, dispatched at [`event::global`](crate::event::global).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,16 +32,15 @@ pub struct VisibilityChange {
 pub fn set_visibility(visibility: Visibility) {
     let location = Location::caller();
     context::with("set_visibility", |core| {
-        if core.visibility.replace(visibility) == visibility {
+        let pacer = core.local::<Pacer>();
+        if pacer.visibility() == visibility {
             return;
         }
         event::input::post_batches(core);
-        core.post(Priority::Input, location, move |core| {
+        spawn::post(core, Priority::Input, location, move |core| {
             event::global::target(core).fire(core, VisibilityChange { visibility });
         });
-        core.local::<Pacer>().review(core);
-        // Timers that were held back may be due now.
-        core.next_timer();
+        pacer.set_visibility(core, visibility);
     });
 }
 
@@ -51,5 +51,5 @@ pub fn set_visibility(visibility: Visibility) {
 /// Outside a loop.
 #[track_caller]
 pub fn visibility() -> Visibility {
-    context::with("visibility", |core| core.visibility.get())
+    context::with("visibility", |core| core.local::<Pacer>().visibility())
 }

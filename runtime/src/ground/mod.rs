@@ -4,14 +4,14 @@
 
 pub mod budget;
 pub mod clock;
-pub mod doorbell;
 pub mod explain;
 pub mod instant;
-pub mod pool;
 pub mod priority;
 pub mod prune;
 pub mod selector;
 pub mod sync;
 pub mod sys;
 pub mod timer_store;
-pub mod vsync;
+
+/// Where in the user's program something was asked for.
+pub type Location = &'static std::panic::Location<'static>;

@@ -37,4 +37,28 @@ impl Priority {
     pub(crate) const fn rank(self) -> usize {
         self as usize
     }
+
+    /// A `match`, which unlike an index into `ALL` compiles to nothing.
+    #[inline]
+    pub(crate) const fn from_rank(rank: usize) -> Priority {
+        match rank {
+            0 => Self::Control,
+            1 => Self::Input,
+            2 => Self::UserBlocking,
+            3 => Self::UserVisible,
+            4 => Self::Background,
+            _ => Self::Idle,
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn outranks(self, other: Priority) -> bool {
+        self.rank() < other.rank()
+    }
+
+    /// Whether its tasks go ahead of the loop's own work.
+    #[inline]
+    pub(crate) const fn is_urgent(self) -> bool {
+        self.outranks(Priority::UserBlocking)
+    }
 }

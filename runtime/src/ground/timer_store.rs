@@ -37,12 +37,12 @@ pub struct TimerKey {
 
 struct Timer<T> {
     due: Due,
-    place: Place,
+    home: Home,
     value: T,
 }
 
 #[derive(Clone, Copy)]
-enum Place {
+enum Home {
     Near,
     Bucket { bucket: u16, position: u32 },
 }
@@ -60,11 +60,11 @@ pub struct TimerStore<T> {
     buckets: Vec<Bucket>,
     /// For each level, a bit for each bucket that holds timers.
     occupied: [u64; LEVELS],
+    /// Ticks count from here, so that what the store does is the same on every run.
+    origin: Instant,
     cursor: u64,
-}
-
-fn tick_of(instant: Instant) -> u64 {
-    instant.as_nanos() >> TICK_BITS
+    /// The bucket whose timers have been moved on only in part.
+    draining: Option<usize>,
 }
 
 impl<T> TimerStore<T> {
@@ -74,7 +74,9 @@ impl<T> TimerStore<T> {
             near: BTreeMap::new(),
             buckets: Vec::new(),
             occupied: [0; LEVELS],
-            cursor: tick_of(now),
+            origin: now,
+            cursor: 0,
+            draining: None,
         }
     }
 
@@ -85,8 +87,8 @@ impl<T> TimerStore<T> {
     #[inline]
     pub fn insert(&mut self, due: Due, value: T) -> TimerKey {
         let index = self.timers.vacant_key();
-        let place = self.file(index, due);
-        self.timers.insert(Timer { due, place, value });
+        let home = self.file(index, due);
+        self.timers.insert(Timer { due, home, value });
         TimerKey { index, serial: due.serial }
     }
 
@@ -100,13 +102,13 @@ impl<T> TimerStore<T> {
     pub fn remove(&mut self, key: TimerKey) -> Option<T> {
         self.get_mut(key)?;
         let timer = self.timers.remove(key.index);
-        match timer.place {
-            Place::Near => drop(self.near.remove(&timer.due)),
-            Place::Bucket { bucket, position } => {
+        match timer.home {
+            Home::Near => drop(self.near.remove(&timer.due)),
+            Home::Bucket { bucket, position } => {
                 let timers = &mut self.buckets[usize::from(bucket)].timers;
                 timers.swap_remove(position as usize);
                 match timers.get(position as usize) {
-                    Some(&moved) => self.timers[moved].place = timer.place,
+                    Some(&moved) => self.timers[moved].home = timer.home,
                     None if timers.is_empty() => self.mark_empty(usize::from(bucket)),
                     None => {}
                 }
@@ -118,6 +120,9 @@ impl<T> TimerStore<T> {
     /// The earliest deadline, or `NEVER`. Among many distant timers it may be too early, which
     /// costs one needless wake-up that sorts them more finely.
     pub fn next_deadline(&self) -> Instant {
+        if self.draining.is_some() {
+            return self.origin;
+        }
         if let Some((due, _)) = self.near.first_key_value() {
             return due.deadline;
         }
@@ -131,9 +136,9 @@ impl<T> TimerStore<T> {
         deadlines.min().unwrap_or(Instant::NEVER)
     }
 
-    /// The timers that are due at `now`, in order. They stay in the store.
-    pub fn ripe(&mut self, now: Instant) -> impl Iterator<Item = (Due, TimerKey, &T)> {
-        self.turn_wheel_to(tick_of(now));
+    /// The timers that are due at `now`, in order, once it is sorted up to then. They stay in it.
+    #[inline]
+    pub fn ripe(&self, now: Instant) -> impl Iterator<Item = (Due, TimerKey, &T)> {
         let timers = &self.timers;
         self.near.iter().take_while(move |(due, _)| due.deadline <= now).map(|(&due, &index)| {
             (due, TimerKey { index, serial: due.serial }, &timers[index].value)
@@ -144,33 +149,44 @@ impl<T> TimerStore<T> {
         self.timers.into_iter().map(|(_, timer)| timer.value)
     }
 
-    fn turn_wheel_to(&mut self, tick: u64) {
-        while let Some(bucket) = self.first_bucket() {
-            let floor = tick_of(self.buckets[bucket].floor);
-            let finer_bits = (bucket / BUCKETS_PER_LEVEL) as u32 * DIGIT_BITS;
-            let first_tick = floor >> finer_bits << finer_bits;
-            if first_tick > tick {
-                break;
+    /// Turns the wheel to `now`, moving at most `moves` timers. Returns whether it got there.
+    pub fn sort_until(&mut self, now: Instant, mut moves: usize) -> bool {
+        let tick = self.tick_of(now);
+        while let Some(bucket) = self.draining.take().or_else(|| self.open_bucket_by(tick)) {
+            while let Some(&index) = self.buckets[bucket].timers.last() {
+                if moves == 0 {
+                    self.draining = Some(bucket);
+                    return false;
+                }
+                moves -= 1;
+                self.buckets[bucket].timers.pop();
+                self.timers[index].home = self.file(index, self.timers[index].due);
             }
-            self.cursor = first_tick;
             self.mark_empty(bucket);
-            let mut timers = std::mem::take(&mut self.buckets[bucket].timers);
-            for index in timers.drain(..) {
-                self.timers[index].place = self.file(index, self.timers[index].due);
-            }
-            // Each bucket comes round again, so only a small allocation is worth keeping.
-            timers.shrink_to(SEARCH_LIMIT);
-            self.buckets[bucket].timers = timers;
         }
         self.cursor = self.cursor.max(tick);
+        true
+    }
+
+    /// Moves the cursor to the first bucket, if that begins by `tick`. No timer joins it after that.
+    fn open_bucket_by(&mut self, tick: u64) -> Option<usize> {
+        let bucket = self.first_bucket()?;
+        let finer_bits = (bucket / BUCKETS_PER_LEVEL) as u32 * DIGIT_BITS;
+        let first_tick = self.tick_of(self.buckets[bucket].floor) >> finer_bits << finer_bits;
+        (first_tick <= tick).then(|| self.cursor = first_tick).and(Some(bucket))
     }
 
     #[inline]
-    fn file(&mut self, index: usize, due: Due) -> Place {
-        let tick = tick_of(due.deadline);
+    fn tick_of(&self, instant: Instant) -> u64 {
+        instant.nanos_since(self.origin) >> TICK_BITS
+    }
+
+    #[inline]
+    fn file(&mut self, index: usize, due: Due) -> Home {
+        let tick = self.tick_of(due.deadline);
         if tick <= self.cursor {
             self.near.insert(due, index);
-            return Place::Near;
+            return Home::Near;
         }
         let level = (tick ^ self.cursor).ilog2() / DIGIT_BITS;
         let digit = (tick >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
@@ -184,7 +200,7 @@ impl<T> TimerStore<T> {
         let position = u32::try_from(bucket.timers.len()).expect("frameloop: over 2^32 timers");
         bucket.floor = bucket.floor.min(due.deadline);
         bucket.timers.push(index);
-        Place::Bucket { bucket: number as u16, position }
+        Home::Bucket { bucket: number as u16, position }
     }
 
     fn first_bucket(&self) -> Option<usize> {
@@ -193,6 +209,8 @@ impl<T> TimerStore<T> {
     }
 
     fn mark_empty(&mut self, bucket: usize) {
+        // Each bucket comes round again, so only a small allocation is worth keeping.
+        self.buckets[bucket].timers.shrink_to(SEARCH_LIMIT);
         self.buckets[bucket].floor = Instant::NEVER;
         self.occupied[bucket / BUCKETS_PER_LEVEL] &= !(1 << (bucket % BUCKETS_PER_LEVEL));
     }
@@ -208,10 +226,16 @@ mod tests {
 
     #[derive(Clone, Debug)]
     enum Step {
-        Arm { delay: u64 },
-        ArmOverdue { by: u64 },
+        Arm {
+            delay: u64,
+        },
+        ArmOverdue {
+            by: u64,
+        },
         Cancel(Index),
         Advance(u64),
+        /// Leaves the sorting unfinished.
+        Begin(u64),
     }
 
     /// Spread over every level of the wheel.
@@ -226,6 +250,7 @@ mod tests {
             1 => span().prop_map(|by| Step::ArmOverdue { by }),
             2 => any::<Index>().prop_map(Step::Cancel),
             2 => span().prop_map(|nanos| Step::Advance(nanos >> 4)),
+            1 => span().prop_map(|nanos| Step::Begin(nanos >> 4)),
         ]
     }
 
@@ -255,9 +280,14 @@ mod tests {
                         let expected = pending.binary_search(&due).ok().map(|i| pending.remove(i));
                         prop_assert_eq!(store.remove(key), expected);
                     }
+                    Step::Begin(nanos) => {
+                        now = now.plus_nanos(nanos);
+                        store.sort_until(now, 1);
+                    }
                     Step::Advance(nanos) => {
                         now = now.plus_nanos(nanos);
                         let count = pending.partition_point(|due| due.deadline <= now);
+                        while !store.sort_until(now, 3) {}
                         let ripe: Vec<_> = store.ripe(now).map(|(_, key, _)| key).collect();
                         let fired: Vec<_> = ripe.into_iter().flat_map(|k| store.remove(k)).collect();
                         prop_assert_eq!(fired, pending.drain(..count).collect::<Vec<_>>());
@@ -266,6 +296,10 @@ mod tests {
                 }
                 let earliest = pending.first().map_or(Instant::NEVER, |due| due.deadline);
                 prop_assert_eq!(store.len(), pending.len());
+                if store.draining.is_some() {
+                    prop_assert!(store.next_deadline() <= now);
+                    continue;
+                }
                 prop_assert!(store.next_deadline() <= earliest);
                 prop_assert!(store.next_deadline() == earliest || pending.len() > SEARCH_LIMIT);
             }
@@ -299,7 +333,7 @@ mod tests {
             let key = store.insert(at(nanos), ());
             store.remove(key);
         }
-        assert_eq!(store.ripe(Instant::from_nanos(1 << 29)).count(), 0);
+        assert!(store.sort_until(Instant::from_nanos(1 << 29), 0));
         assert!(store.near.is_empty());
         assert!(store.timers.capacity() < 10);
         assert_eq!(store.buckets.iter().map(|bucket| bucket.timers.len()).sum::<usize>(), 1);

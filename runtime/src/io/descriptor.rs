@@ -11,8 +11,7 @@ use rustix::io::Errno;
 use rustix::net::Shutdown;
 
 use super::{Operation, ReadHalf, WriteHalf, split, stream_traits};
-use crate::core::reactor::Direction;
-use crate::core::source::Source;
+use crate::core::waiting::{Direction, Source};
 use crate::ground::sys::{self, descriptor};
 
 /// Anything with a descriptor that can be waited for: a pipe, a terminal, inotify, a device.

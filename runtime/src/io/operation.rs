@@ -5,8 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use crate::core::reactor::Direction;
-use crate::core::source::Source;
+use crate::core::waiting::{Direction, Source};
 use crate::ground::sys::Resource;
 
 /// An I/O operation that gives an `io::Result<T>`. The function that returns it says whether it is

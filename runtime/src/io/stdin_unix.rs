@@ -14,8 +14,8 @@ use rustix::net::RecvFlags;
 
 use super::descriptor::check_ready;
 use crate::core::context;
-use crate::core::reactor::Direction;
-use crate::core::source::Source;
+use crate::core::scheduling::coop;
+use crate::core::waiting::{Direction, Source};
 use crate::ground::sys::descriptor;
 
 /// A file is read on the loop's thread, so one read must stay brief.
@@ -85,9 +85,9 @@ impl AsyncRead for Stdin {
         let limit = buffer.len().min(LARGEST_READ);
         let mut read = |input: &OwnedFd| self.reader.read(input.as_fd(), &mut buffer[..limit]);
         // Input that is ready, as a file always is, needs no loop.
-        ready!(
-            context::try_with(|core| core.map_or(Poll::Ready(()), |core| core.poll_proceed(cx)))
-        );
+        ready!(context::try_with(
+            |core| core.map_or(Poll::Ready(()), |core| coop::poll_proceed(core, cx))
+        ));
         match read(self.source.get_ref()) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>

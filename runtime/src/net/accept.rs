@@ -4,8 +4,7 @@ use std::future::poll_fn;
 use std::io;
 use std::time::Duration;
 
-use crate::core::reactor::Direction;
-use crate::core::source::Source;
+use crate::core::waiting::{Direction, Source};
 use crate::ground::sys::{self, Resource};
 use crate::time::sleep;
 

@@ -11,8 +11,7 @@ use super::accept::accept;
 use super::address::{Address, bind_first};
 use super::options;
 use super::socket::{read_into, socket_traits, unless_disconnected};
-use crate::core::reactor::Direction;
-use crate::core::source::Source;
+use crate::core::waiting::{Direction, Source};
 use crate::ground::sys;
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
 

@@ -9,8 +9,7 @@ use socket2::SockRef;
 use super::address::{Address, bind_first};
 use super::options;
 use super::socket::socket_traits;
-use crate::core::reactor::Direction;
-use crate::core::source::Source;
+use crate::core::waiting::{Direction, Source};
 use crate::io::Operation;
 
 /// A UDP socket. Sending and receiving are cancel safe, and any number of tasks may share it.

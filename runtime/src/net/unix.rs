@@ -8,8 +8,7 @@ use std::task::{Context, Poll};
 
 use super::accept::{RETRY_PAUSE, accept};
 use super::socket::{read_into, socket_traits, unless_disconnected};
-use crate::core::reactor::Direction;
-use crate::core::source::Source;
+use crate::core::waiting::{Direction, Source};
 use crate::ground::explain::explain;
 use crate::ground::sys;
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};

@@ -4,9 +4,9 @@ use std::fmt;
 use std::panic::Location;
 use std::time::Duration;
 
-use crate::core::probe::FramePhase;
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
+use crate::pacing::FramePhase;
 
 /// Something worth knowing that happened in a loop. `Display` gives it as a line of text.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub enum Entry {
     Mark(Mark),
     /// The app called [`measure`](super::measure).
     Measure(Measure),
+    /// Taking in a burst of timers, wakes or sockets took at least the threshold.
+    LongIntake(LongIntake),
 }
 
 /// One run of a task, with the microtasks after it.
@@ -87,6 +89,16 @@ pub struct PhaseTime {
     pub ran: Duration,
 }
 
+/// A burst that was slow to take in. Only `Control` and `Input` tasks and frames ran meanwhile.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LongIntake {
+    /// When its first piece began.
+    pub start: Instant,
+    /// The time of all its pieces, without what ran between them.
+    pub duration: Duration,
+}
+
 /// Frames that were wanted and not drawn.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -129,6 +141,7 @@ impl fmt::Display for Entry {
                 frame.callbacks.iter().try_for_each(|callback| write!(f, "; {callback}"))
             }
             Entry::DroppedFrames(dropped) => write!(f, "dropped frames: {}", dropped.count),
+            Entry::LongIntake(intake) => write!(f, "long intake: {:.1?}", intake.duration),
             Entry::Mark(mark) => write!(f, "mark {:?}", mark.name),
             Entry::Measure(measure) => {
                 write!(f, "measure {:?}: {:.1?}", measure.name, measure.duration)

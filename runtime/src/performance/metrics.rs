@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use hdrhistogram::Histogram;
-
 use super::monitor::Monitor;
+use super::wait_times::WaitTimes;
 use crate::core::context;
-use crate::frame::pacer::Pacer;
 use crate::ground::priority::Priority;
+use crate::pacing::Pacer;
 
 /// What the loop has done since it was built, and what it holds now.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +20,8 @@ pub struct Metrics {
     pub polls: u64,
     /// Those of the polls in which it was prepared to wait.
     pub sleeps: u64,
+    /// The time spent between tasks on timers, I/O events and bursts from other threads.
+    pub intake_time: Duration,
     /// Timers that are set.
     pub pending_timers: usize,
     /// Frames drawn.
@@ -56,24 +57,6 @@ pub struct QueueMetrics {
     pub run_time: Duration,
 }
 
-/// Percentiles of the time from being queued to starting, to three digits and to the microsecond.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct WaitTimes {
-    /// How many tasks they are of.
-    pub count: u64,
-    /// The median.
-    pub p50: Duration,
-    /// The 90th percentile.
-    pub p90: Duration,
-    /// The 99th percentile.
-    pub p99: Duration,
-    /// The 99.9th percentile.
-    pub p999: Duration,
-    /// The longest.
-    pub max: Duration,
-}
-
 /// The current loop's counters.
 ///
 /// # Panics
@@ -82,55 +65,28 @@ pub struct WaitTimes {
 #[track_caller]
 pub fn metrics() -> Metrics {
     context::with("performance::metrics", |core| {
-        let (pacer, queues) = (core.local::<Pacer>(), core.queues.all());
+        let (pacer, queues) = (core.local::<Pacer>(), core.queues().all());
         let queues: Vec<_> = (queues.iter())
             .map(|queue| QueueMetrics {
-                name: queue.name.to_string(),
-                priority: core.table.borrow().selector.priority(queue.id),
-                depth: core.table.borrow().selector.depth(queue.id),
-                tasks: queue.tasks_run(),
-                run_time: queue.run_time(),
+                name: queue.name().to_owned(),
+                priority: queue.priority(),
+                depth: core.tasks().depth(queue.id()),
+                tasks: core.queues().account(queue).tasks(),
+                run_time: core.queues().account(queue).run_time(),
             })
             .collect();
         let waits = Monitor::of(core).wait_times.as_ref();
         Metrics {
-            tasks: core.queues.tasks_of_dropped.get() + queues.iter().map(|q| q.tasks).sum::<u64>(),
-            microtasks: core.microtasks.count(),
-            polls: core.reactor.polls.get(),
-            sleeps: core.schedule.sleeps.get(),
-            pending_timers: core.timers.len(),
-            frames_drawn: pacer.drawn.get(),
-            frames_missed: pacer.missed.get(),
+            tasks: core.queues().tasks_of_dropped() + queues.iter().map(|q| q.tasks).sum::<u64>(),
+            microtasks: core.microtasks().count(),
+            polls: core.parker().polls(),
+            sleeps: core.parker().sleeps(),
+            intake_time: core.lookout().intake_time(),
+            pending_timers: core.timers().len(),
+            frames_drawn: pacer.frames_drawn(),
+            frames_missed: pacer.frames_missed(),
             queues,
             wait_times: Priority::ALL.map(|priority| waits?.borrow().summary(priority)),
         }
     })
-}
-
-/// Microseconds waited, for each priority.
-pub(super) struct WaitHistograms([Histogram<u64>; Priority::COUNT]);
-
-impl WaitHistograms {
-    pub fn new() -> WaitHistograms {
-        WaitHistograms(Priority::ALL.map(|_| Histogram::new(3).expect("three digits are allowed")))
-    }
-
-    pub fn record(&mut self, priority: Priority, waited: Duration) {
-        // It grows to fit, and no clock gives a value that it cannot.
-        let _ = self.0[priority.rank()].record(waited.as_micros() as u64);
-    }
-
-    fn summary(&self, priority: Priority) -> Option<WaitTimes> {
-        let histogram = &self.0[priority.rank()];
-        let [p50, p90, p99, p999, max] = [0.5, 0.9, 0.99, 0.999, 1.0]
-            .map(|quantile| Duration::from_micros(histogram.value_at_quantile(quantile)));
-        (!histogram.is_empty()).then_some(WaitTimes {
-            count: histogram.len(),
-            p50,
-            p90,
-            p99,
-            p999,
-            max,
-        })
-    }
 }

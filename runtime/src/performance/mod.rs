@@ -27,19 +27,25 @@
 //! | see a timeline | [`Builder::trace_file`](crate::Builder::trace_file), or set `FRAMELOOP_TRACE` |
 //! | feed `tracing` | enable the target `frameloop` at the `TRACE` level |
 
+mod activity;
 mod entry;
+mod feed;
 mod metrics;
-pub(crate) mod monitor;
+mod monitor;
 mod observer;
 mod reporter;
 mod spans;
 mod timeline;
 mod trace_file;
+mod wait_times;
 mod watchdog;
 
+pub(crate) use activity::{Activity, Moment};
 pub use entry::{
-    DroppedFrames, Entry, LongFrame, Mark, Measure, PhaseTime, SlowCallback, SlowTask,
+    DroppedFrames, Entry, LongFrame, LongIntake, Mark, Measure, PhaseTime, SlowCallback, SlowTask,
 };
-pub use metrics::{Metrics, QueueMetrics, WaitTimes, metrics};
+pub use metrics::{Metrics, QueueMetrics, metrics};
+pub(crate) use monitor::{Monitor, Options};
 pub use observer::{PerformanceObserver, entries, mark, measure, observe};
+pub use wait_times::WaitTimes;
 pub use watchdog::{Stall, StallKind};

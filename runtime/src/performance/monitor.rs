@@ -8,16 +8,18 @@ use std::time::Duration;
 
 use tracing::span::EnteredSpan;
 
+use super::activity::{Activity, Moment};
 use super::entry::Entry;
-use super::metrics::WaitHistograms;
-use super::observer::Feed;
+use super::feed::Feed;
 use super::reporter::Reporter;
 use super::spans;
 use super::timeline::Timeline;
+use super::wait_times::WaitHistograms;
 use super::watchdog::{Report, Watchdog};
-use crate::core::failure::LoopError;
+use crate::core::errors::LoopError;
 use crate::core::probe::{Note, Probe, Span};
-use crate::core::{Core, Location};
+use crate::core::threads::send;
+use crate::core::{Core, Location, Presence, context};
 use crate::ground::instant::Instant;
 
 const TRACE_VARIABLE: &str = "FRAMELOOP_TRACE";
@@ -71,18 +73,38 @@ impl Monitor {
             is_tracing: Cell::new(false),
             open: RefCell::default(),
         });
-        core.probe.attach(monitor);
-        core.review_probe();
+        core.probe().attach(monitor);
+        core.probe().review();
         Ok(())
     }
 
     pub(super) fn of(core: &Core) -> &Monitor {
-        core.probe.get().expect("every loop is built with a monitor")
+        core.probe().get().expect("every loop is built with a monitor")
     }
 
     /// Where the loop's timeline goes, so that the threads that it starts can join it.
     pub fn trace_file(core: &Core) -> Option<PathBuf> {
         Monitor::of(core).timeline.borrow().as_ref().map(|timeline| timeline.path().to_owned())
+    }
+
+    pub fn during<R>(core: &Core, activity: Activity<'_>, f: impl FnOnce() -> R) -> R {
+        struct End<'a>(&'a Core);
+
+        impl Drop for End<'_> {
+            fn drop(&mut self) {
+                Monitor::of(self.0).end(self.0);
+            }
+        }
+
+        let _end = core.probe().is_watching().then(|| {
+            Monitor::of(core).begin(core, activity);
+            End(core)
+        });
+        f()
+    }
+
+    pub fn tell(core: &Core, moment: Moment<'_>) {
+        Monitor::of(core).hear(core, moment);
     }
 
     pub(super) fn record(core: &Core, entry: Entry) {
@@ -107,7 +129,12 @@ impl Monitor {
         let flushed = self.timeline.borrow_mut().as_mut().map(Timeline::flush);
         if let Some(Err(error)) = flushed {
             self.timeline.take();
-            core.report(LoopError::UnreportedIo { error });
+            let error = LoopError::UnreportedIo { error };
+            if core.presence() == Presence::Closing {
+                return core.errors().report(error);
+            }
+            // Between tasks, since the loop may be on its way to sleep or in the middle of a span.
+            send::command(core.remote(), |core| core.errors().report(error));
         }
     }
 
@@ -123,15 +150,17 @@ impl Monitor {
     }
 }
 
-impl Probe for Monitor {
-    fn enter(&self, core: &Core, span: Span<'_>) {
+impl Monitor {
+    fn begin(&self, core: &Core, span: Activity<'_>) {
         self.alert(|watchdog| watchdog.enter(span));
         self.draw(core, |timeline| timeline.enter(core, span));
         let mut microtask = None;
         match (span, &self.wait_times) {
-            (Span::Microtask(_, location), _) => microtask = Some((location, core.clock.now())),
-            (Span::Task(task), Some(waits)) => {
-                waits.borrow_mut().record(task.priority, task.waited_until(core.now.get()));
+            (Activity::Core(Span::Microtask(_, location)), _) => {
+                microtask = Some((location, core.clock().now()))
+            }
+            (Activity::Core(Span::Task(task)), Some(waits)) => {
+                waits.borrow_mut().record(task.priority, task.waited_until(core.now()));
             }
             _ => {}
         }
@@ -139,7 +168,7 @@ impl Probe for Monitor {
         self.open.borrow_mut().push(Open { traced, microtask });
     }
 
-    fn exit(&self, core: &Core) {
+    fn end(&self, core: &Core) {
         let Some(Open { traced, microtask }) = self.open.borrow_mut().pop() else { return };
         core.isolate(std::panic::Location::caller(), || drop(traced));
         if let Some((location, start)) = microtask {
@@ -149,10 +178,10 @@ impl Probe for Monitor {
         self.alert(Watchdog::exit);
     }
 
-    fn note(&self, core: &Core, note: Note<'_>) {
+    fn hear(&self, core: &Core, note: Moment<'_>) {
         self.trace(core, || spans::note(core, note));
         self.draw(core, |timeline| timeline.note(core, note));
-        if let Note::FallingAsleep = note {
+        if let Moment::Core(Note::FallingAsleep) = note {
             self.alert(Watchdog::fall_asleep);
             self.flush(core);
         }
@@ -160,7 +189,7 @@ impl Probe for Monitor {
         entry.into_iter().for_each(|entry| Monitor::record(core, entry));
     }
 
-    fn review(&self, core: &Core) {
+    fn choose_interest(&self, core: &Core) {
         self.is_tracing.set(spans::are_wanted());
         let wants_spans = self.is_tracing.get()
             || self.feed.has_observers()
@@ -168,14 +197,33 @@ impl Probe for Monitor {
             || self.watchdog.borrow().is_some()
             || self.timeline.borrow().is_some();
         let least = self.reporter.borrow().least_of_interest();
-        core.set_probe_interest(
-            wants_spans,
-            if self.is_tracing.get() { Duration::ZERO } else { least },
-        );
+        if core.probe().is_watching() != wants_spans && core.clock().as_virtual().is_none() {
+            core.remote().set_times_posts(wants_spans);
+        }
+        let least = if self.is_tracing.get() { Duration::ZERO } else { least };
+        core.probe().set_interest(wants_spans, least);
+    }
+}
+
+impl Probe for Monitor {
+    fn enter(&self, span: Span<'_>) {
+        context::current(|core| self.begin(core, Activity::Core(span)));
     }
 
-    fn finish(&self, core: &Core) {
-        self.flush(core);
+    fn exit(&self) {
+        context::current(|core| self.end(core));
+    }
+
+    fn note(&self, note: Note<'_>) {
+        context::current(|core| self.hear(core, Moment::Core(note)));
+    }
+
+    fn review(&self) {
+        context::current(|core| self.choose_interest(core));
+    }
+
+    fn finish(&self) {
+        context::current(|core| self.flush(core));
         drop((self.timeline.take(), self.watchdog.take()));
     }
 }

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
-use super::entry::{DroppedFrames, Entry, LongFrame, PhaseTime, SlowCallback, SlowTask};
+use super::activity::Moment;
+use super::entry::{
+    DroppedFrames, Entry, LongFrame, LongIntake, PhaseTime, SlowCallback, SlowTask,
+};
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
+use crate::pacing::Pacer;
 
 /// What takes less than this is not named as the cause of something long.
 const LEAST_CONTRIBUTION: Duration = Duration::from_millis(5);
@@ -19,6 +23,8 @@ pub struct Reporter {
     tasks_past_due: Vec<SlowTask>,
     frame_start: Instant,
     phases: Vec<PhaseTime>,
+    /// The burst that is being taken in.
+    intake: Option<LongIntake>,
 }
 
 impl Reporter {
@@ -30,6 +36,7 @@ impl Reporter {
             tasks_past_due: Vec::new(),
             frame_start: Instant::DAWN,
             phases: Vec::new(),
+            intake: None,
         }
     }
 
@@ -38,30 +45,33 @@ impl Reporter {
         self.threshold.min(LEAST_CONTRIBUTION)
     }
 
-    pub fn note(&mut self, core: &Core, note: Note<'_>) -> Option<Entry> {
+    pub fn note(&mut self, core: &Core, note: Moment<'_>) -> Option<Entry> {
         match note {
-            Note::TaskRan(task, start) => return self.task_ran(core, task, start),
-            Note::CallbackRan(location, start) => self.callback_ran(core, location, start),
-            Note::FrameBegan(timestamp, count) => {
-                self.frame_start = core.clock.now();
+            Moment::Core(Note::TaskRan(task, start)) => return self.task_ran(core, task, start),
+            Moment::Core(Note::CallbackRan(location, start)) => {
+                self.callback_ran(core, location, start)
+            }
+            Moment::FrameBegan(timestamp, count) => {
+                self.frame_start = core.clock().now();
                 self.phases.clear();
                 return (count > 0)
                     .then_some(Entry::DroppedFrames(DroppedFrames { timestamp, count }));
             }
-            Note::PhaseRan(phase, ran) => {
+            Moment::PhaseRan(phase, ran) => {
                 match self.phases.iter_mut().find(|time| time.phase == phase) {
                     Some(time) => time.ran += ran,
                     None => self.phases.push(PhaseTime { phase, ran }),
                 }
             }
-            Note::FrameEnded => return self.frame_ended(core),
+            Moment::Core(Note::TookIn(start)) => return self.took_in(core, start),
+            Moment::FrameEnded => return self.frame_ended(core),
             _ => {}
         }
         None
     }
 
     pub fn callback_ran(&mut self, core: &Core, location: Location, start: Instant) {
-        let ran = core.clock.now() - start;
+        let ran = core.clock().now() - start;
         if ran >= LEAST_CONTRIBUTION {
             if self.callbacks.len() == MOST_CONTRIBUTIONS {
                 self.callbacks.remove(0);
@@ -70,15 +80,25 @@ impl Reporter {
         }
     }
 
+    fn took_in(&mut self, core: &Core, start: Instant) -> Option<Entry> {
+        let intake = self.intake.get_or_insert(LongIntake { start, duration: Duration::ZERO });
+        intake.duration += core.now() - start;
+        let whole = self.intake.take_if(|_| !core.lookout().is_behind())?;
+        // A threshold of zero asks for every task, not for every look at the timers.
+        (whole.duration >= self.threshold.max(LEAST_CONTRIBUTION))
+            .then_some(Entry::LongIntake(whole))
+    }
+
     fn callbacks_since(&mut self, start: Instant) -> Vec<SlowCallback> {
         let since = self.callbacks.drain(..).filter(|(began, _)| *began >= start);
         since.map(|(_, callback)| callback).collect()
     }
 
     fn task_ran(&mut self, core: &Core, info: &TaskInfo, start: Instant) -> Option<Entry> {
-        let ran = core.now.get() - start;
-        let delays_frame = core.schedule.frame_wanted.get() && ran >= LEAST_CONTRIBUTION;
-        if !core.schedule.frame_wanted.get() {
+        let ran = core.now() - start;
+        let wants_frame = core.local::<Pacer>().wants_frame();
+        let delays_frame = wants_frame && ran >= LEAST_CONTRIBUTION;
+        if !wants_frame {
             // Whatever frame they held up has been called off.
             self.longest_before_due = None;
             self.tasks_past_due.clear();
@@ -89,7 +109,7 @@ impl Reporter {
         let task = SlowTask {
             location: info.location,
             name: info.name.as_deref().map(str::to_owned),
-            queue: info.queue.name.to_string(),
+            queue: info.queue.name().to_owned(),
             priority: info.priority,
             start,
             waited: info.waited_until(start),
@@ -103,7 +123,7 @@ impl Reporter {
     }
 
     fn count_against_frame(&mut self, core: &Core, task: SlowTask) {
-        if core.now.get() >= core.schedule.next_frame.get() {
+        if core.now() >= core.local::<Pacer>().next_frame() {
             if self.tasks_past_due.len() < MOST_CONTRIBUTIONS {
                 self.tasks_past_due.push(task);
             }
@@ -117,7 +137,7 @@ impl Reporter {
         let earlier = self.longest_before_due.take().into_iter();
         let tasks: Vec<_> = earlier.chain(self.tasks_past_due.drain(..)).collect();
         let duration =
-            (core.clock.now() - start) + tasks.iter().map(|task| task.ran).sum::<Duration>();
+            (core.clock().now() - start) + tasks.iter().map(|task| task.ran).sum::<Duration>();
         let callbacks = self.callbacks_since(start);
         (duration >= self.threshold).then(|| {
             let phases = self.phases.clone();

@@ -9,11 +9,12 @@ use std::{process, thread};
 
 use serde_json::{Value, json};
 
+use super::activity::{Activity, Moment};
 use super::entry::{Entry, Measure};
 use super::trace_file::TraceFile;
-use crate::core::ids::TaskId;
-use crate::core::microtasks::Kind;
 use crate::core::probe::{Note, Span, TaskInfo};
+use crate::core::scheduling::MicrotaskKind;
+use crate::core::tasks::TaskId;
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
 
@@ -70,7 +71,7 @@ impl Timeline {
             file: TraceFile::open(path)?,
             buffer: Vec::new(),
             process: process::id(),
-            loop_number: core.id.0,
+            loop_number: core.id().0,
             thread_name: thread::current().name().unwrap_or("loop").to_owned(),
             has_idle_track: false,
             measures_end: Vec::new(),
@@ -86,39 +87,54 @@ impl Timeline {
         self.file.path()
     }
 
-    pub fn enter(&mut self, core: &Core, span: Span<'_>) {
-        let start = core.clock.now();
+    pub fn enter(&mut self, core: &Core, span: Activity<'_>) {
+        let start = core.clock().now();
         let located = |what: &str, location: Location| {
             (format!("{what} {}", short(location)), json!({ "location": location.to_string() }))
         };
         let (category, (name, args)) = match span {
-            Span::Task(task) => ("task", self.begin_task(task, start)),
-            Span::Callback(location) => ("callback", located("Callback", location)),
-            Span::Resumed(name) => ("callback", (name.to_owned(), json!({}))),
-            Span::Checkpoint => ("checkpoint", ("Run microtasks".to_owned(), json!({}))),
-            Span::Microtask(Kind::Microtask, at) => ("microtask", located("Microtask", at)),
-            Span::Microtask(Kind::Tick, at) => ("microtask", located("Tick", at)),
-            Span::Frame => ("frame", ("Update the rendering".to_owned(), json!({}))),
-            Span::Phase(phase) => ("frame_phase", (format!("{phase:?}"), json!({}))),
+            Activity::Core(Span::Task(task)) => ("task", self.begin_task(task, start)),
+            Activity::Core(Span::Callback(location)) => ("callback", located("Callback", location)),
+            Activity::Core(Span::Resumed(name)) => ("callback", (name.to_owned(), json!({}))),
+            Activity::Core(Span::Checkpoint) => {
+                ("checkpoint", ("Run microtasks".to_owned(), json!({})))
+            }
+            Activity::Core(Span::Microtask(MicrotaskKind::Ordinary, at)) => {
+                ("microtask", located("Microtask", at))
+            }
+            Activity::Core(Span::Microtask(MicrotaskKind::Tick, at)) => {
+                ("microtask", located("Tick", at))
+            }
+            Activity::Frame => ("frame", ("Update the rendering".to_owned(), json!({}))),
+            Activity::Phase(phase) => ("frame_phase", (format!("{phase:?}"), json!({}))),
         };
         self.open.push(Slice { start, name, category, args });
     }
 
     pub fn exit(&mut self, core: &Core) {
         if let Some(slice) = self.open.pop() {
-            self.write_slice(Track::Main, &slice, core.clock.now());
+            self.write_slice(Track::Main, &slice, core.clock().now());
         }
     }
 
-    pub fn note(&mut self, core: &Core, note: Note<'_>) {
+    pub fn note(&mut self, core: &Core, note: Moment<'_>) {
         match note {
-            Note::Posted(task) if !self.open.is_empty() => {
-                self.posts.insert(task.index, (task, core.clock.now()));
+            Moment::Core(Note::Posted(task)) if !self.open.is_empty() => {
+                self.posts.insert(task.index, (task, core.clock().now()));
             }
-            Note::FrameBegan(tick, missed) => {
+            Moment::Core(Note::TookIn(start)) => {
+                let slice = Slice {
+                    start,
+                    name: "Take in".to_owned(),
+                    category: "intake",
+                    args: json!({}),
+                };
+                self.write_slice(Track::Main, &slice, core.now());
+            }
+            Moment::FrameBegan(tick, missed) => {
                 self.write_instant("Vsync", "vsync", tick, &json!({ "missed": missed }));
             }
-            Note::IdlePeriod(start, end) => {
+            Moment::IdlePeriod(start, end) => {
                 if !std::mem::replace(&mut self.has_idle_track, true) {
                     self.name_track(Track::Idle, format!("{}: idle periods", self.thread_name));
                 }
@@ -187,7 +203,7 @@ impl Timeline {
         let unnamed = || format!("Task {}", short(task.location));
         let args = json!({
             "location": task.location.to_string(),
-            "queue": &*task.queue.name,
+            "queue": task.queue.name(),
             "priority": format!("{:?}", task.priority),
             "waited_us": task.waited_until(start).as_micros() as u64,
         });

@@ -8,8 +8,10 @@ use std::{fmt, io};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::core::microtasks::Kind;
+use super::activity::Activity;
+use crate::core::errors::{self, catch};
 use crate::core::probe::Span;
+use crate::core::scheduling::MicrotaskKind;
 use crate::ground::instant::Instant;
 
 /// What a stuck loop is doing.
@@ -72,10 +74,10 @@ struct Open {
     /// The name of the task that it runs.
     name: Option<String>,
     /// For a checkpoint, the latest of its microtasks.
-    latest_link: Option<(Kind, &'static Location<'static>)>,
+    latest_link: Option<(MicrotaskKind, &'static Location<'static>)>,
 }
 
-struct Activity {
+struct Watched {
     mode: Mode,
     /// Outermost first.
     open: Vec<Open>,
@@ -85,42 +87,43 @@ struct Activity {
 }
 
 pub struct Watchdog {
-    shared: Arc<(Mutex<Activity>, Condvar)>,
+    shared: Arc<(Mutex<Watched>, Condvar)>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Watchdog {
     pub fn start(limit: Duration, report: Report) -> io::Result<Watchdog> {
-        let activity =
-            Activity { mode: Mode::Asleep, open: Vec::new(), is_reported: false, is_parked: false };
-        let shared = Arc::new((Mutex::new(activity), Condvar::new()));
+        let watched =
+            Watched { mode: Mode::Asleep, open: Vec::new(), is_reported: false, is_parked: false };
+        let shared = Arc::new((Mutex::new(watched), Condvar::new()));
         let theirs = shared.clone();
         let thread = thread::Builder::new().name("frameloop-watchdog".into());
         let thread = thread.spawn(move || watch(&theirs, limit, report))?;
         Ok(Watchdog { shared, thread: Some(thread) })
     }
 
-    pub fn enter(&self, span: Span<'_>) {
-        let mut activity = self.shared.0.lock();
-        if activity.open.is_empty() {
-            (activity.mode, activity.is_reported) = (Mode::Awake, false);
-            if std::mem::take(&mut activity.is_parked) {
+    pub fn enter(&self, span: Activity<'_>) {
+        let mut watched = self.shared.0.lock();
+        if watched.open.is_empty() {
+            (watched.mode, watched.is_reported) = (Mode::Awake, false);
+            if std::mem::take(&mut watched.is_parked) {
                 self.shared.1.notify_one();
             }
         }
-        if let (Span::Microtask(kind, location), Some(checkpoint)) =
-            (span, activity.open.last_mut())
+        if let (Activity::Core(Span::Microtask(kind, location)), Some(checkpoint)) =
+            (span, watched.open.last_mut())
         {
             checkpoint.latest_link = Some((kind, location));
         }
         let (location, name) = match span {
-            Span::Task(task) => (Some(task.location), task.name.as_deref()),
-            Span::Microtask(_, location) | Span::Callback(location) => (Some(location), None),
-            Span::Resumed(name) => (None, Some(name)),
-            Span::Checkpoint | Span::Frame | Span::Phase(_) => (None, None),
+            Activity::Core(Span::Task(task)) => (Some(task.location), task.name.as_deref()),
+            Activity::Core(Span::Microtask(_, location))
+            | Activity::Core(Span::Callback(location)) => (Some(location), None),
+            Activity::Core(Span::Resumed(name)) => (None, Some(name)),
+            Activity::Core(Span::Checkpoint) | Activity::Frame | Activity::Phase(_) => (None, None),
         };
         let name = name.map(str::to_owned);
-        activity.open.push(Open { since: Instant::real_now(), location, name, latest_link: None });
+        watched.open.push(Open { since: Instant::real_now(), location, name, latest_link: None });
     }
 
     pub fn exit(&self) {
@@ -136,43 +139,53 @@ impl Drop for Watchdog {
     fn drop(&mut self) {
         self.shared.0.lock().mode = Mode::Stopped;
         self.shared.1.notify_one();
-        // If the report panicked, that has been printed.
+        // If the report's destructor panicked, that has been printed.
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-fn watch((activity, changed): &(Mutex<Activity>, Condvar), limit: Duration, mut report: Report) {
-    let mut activity = activity.lock();
-    while activity.mode != Mode::Stopped {
-        if activity.mode == Mode::Asleep || activity.is_reported {
-            activity.is_parked = true;
-            changed.wait(&mut activity);
+fn watch((watched, changed): &(Mutex<Watched>, Condvar), limit: Duration, mut report: Report) {
+    let mut watched = watched.lock();
+    while watched.mode != Mode::Stopped {
+        if watched.mode == Mode::Asleep || watched.is_reported {
+            watched.is_parked = true;
+            changed.wait(&mut watched);
             continue;
         }
         let now = Instant::real_now();
         let elapsed =
-            activity.open.first().map_or(Duration::ZERO, |outermost| now - outermost.since);
-        match activity.diagnose(now, elapsed).filter(|_| elapsed >= limit) {
+            watched.open.first().map_or(Duration::ZERO, |outermost| now - outermost.since);
+        match watched.diagnose(now, elapsed).filter(|_| elapsed >= limit) {
             Some(stall) => {
-                activity.is_reported = true;
-                MutexGuard::unlocked(&mut activity, || report(&stall));
+                watched.is_reported = true;
+                MutexGuard::unlocked(&mut watched, || {
+                    // The loop is stuck, so its hook cannot be told.
+                    if let Err(caught) = catch(stall.location, || report(&stall)) {
+                        errors::print(&format_args!(
+                            "the watchdog's report panicked: {}",
+                            caught.panic().message()
+                        ));
+                    }
+                });
             }
             // Between a frame's callbacks there is nobody to blame, so look again shortly.
             None => {
-                changed.wait_for(&mut activity, limit.saturating_sub(elapsed).max(limit / 16));
+                changed.wait_for(&mut watched, limit.saturating_sub(elapsed).max(limit / 16));
             }
         }
     }
 }
 
-impl Activity {
+impl Watched {
     /// Blames the innermost span that accounts for half of the time.
     fn diagnose(&self, now: Instant, elapsed: Duration) -> Option<Stall> {
         let is_to_blame = |open: &&Open| now - open.since >= elapsed / 2;
         let blame = |open: &Open| match (open.location, open.latest_link) {
             (Some(location), _) => Some((StallKind::Blocking, location)),
-            (_, Some((Kind::Microtask, location))) => Some((StallKind::MicrotaskChain, location)),
-            (_, Some((Kind::Tick, location))) => Some((StallKind::TickChain, location)),
+            (_, Some((MicrotaskKind::Ordinary, location))) => {
+                Some((StallKind::MicrotaskChain, location))
+            }
+            (_, Some((MicrotaskKind::Tick, location))) => Some((StallKind::TickChain, location)),
             (None, None) => None,
         };
         let inwards_out = || self.open.iter().rev();

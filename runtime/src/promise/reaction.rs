@@ -1,32 +1,74 @@
 //! The three things that can wait for a promise's outcome.
 
+use std::fmt::Debug;
 use std::rc::Rc;
 
-use super::state::State;
-use crate::core::failure::isolate_if_inside;
-use crate::core::microtasks::{Job, Kind};
-use crate::core::resume::Resumption;
-use crate::core::scope::Scope;
-use crate::core::{Core, Location, WeakCore};
+use super::state::{Reaction, State};
+use crate::core::context::{self, WeakCore};
+use crate::core::scheduling::resume::{self, Resumption};
+use crate::core::scheduling::{Job, MicrotaskKind, Scope, current};
+use crate::core::{Core, Location};
 
-pub trait Reaction<T: 'static, E: 'static> {
-    /// `source` has its outcome. A microtask goes to the loop in which the reaction was added, so
-    /// that settling works from outside that too.
-    fn trigger(self: Box<Self>, source: &Rc<State<T, E>>);
+impl<T, E: Debug> State<T, E> {
+    /// Has `run` called with `target` in a microtask once there is an outcome. If `target` becomes
+    /// obsolete before that, the reaction may be dropped.
+    #[inline]
+    pub fn react<Target: 'static>(
+        self: &Rc<Self>,
+        core: &Core,
+        location: Location,
+        target: Target,
+        is_obsolete: impl Fn(&Target) -> bool + 'static,
+        run: impl FnOnce(Target, &Core, &Result<T, E>) + 'static,
+    ) {
+        let (source, scope) = (None, current::scope(core));
+        let callback = Callback {
+            source,
+            core: WeakCore::of(core),
+            scope,
+            location,
+            target,
+            is_obsolete,
+            run,
+        };
+        self.add(core.pool().boxed(callback));
+    }
 
-    /// Whether nobody would notice if it were dropped.
-    fn is_obsolete(&self) -> bool;
+    /// Has `awaiter` resumed in a microtask once there is an outcome.
+    #[inline]
+    pub fn resume(self: &Rc<Self>, core: &Core, location: Location, awaiter: Rc<Resumption<()>>) {
+        if self.outcome().is_none() {
+            return self.add(core.pool().boxed(Awaiter {
+                resumption: awaiter,
+                core: WeakCore::of(core),
+                location,
+            }));
+        }
+        self.mark_handled();
+        resume::in_microtask(core, location, awaiter);
+    }
+
+    #[track_caller]
+    pub fn observe(self: &Rc<Self>, run: impl FnOnce(&Result<T, E>) + 'static) {
+        self.add(Box::new(Observer { run, location: std::panic::Location::caller() }));
+    }
+}
+
+/// For a reaction that is never obsolete.
+pub fn never<S>(_: &S) -> bool {
+    false
 }
 
 /// A callback, which becomes its microtask without a second allocation.
-pub struct Callback<T: 'static, E: 'static, Target, Obsolete, Run> {
+struct Callback<T: 'static, E: 'static, Target, Obsolete, Run> {
     /// Set only when the job is queued, since before that it would make a cycle.
-    pub source: Option<Rc<State<T, E>>>,
-    pub scope: Scope,
-    pub location: Location,
-    pub target: Target,
-    pub is_obsolete: Obsolete,
-    pub run: Run,
+    source: Option<Rc<State<T, E>>>,
+    core: WeakCore,
+    scope: Scope,
+    location: Location,
+    target: Target,
+    is_obsolete: Obsolete,
+    run: Run,
 }
 
 impl<T, E, Target, Obsolete, Run> Reaction<T, E> for Callback<T, E, Target, Obsolete, Run>
@@ -35,9 +77,9 @@ where
     Obsolete: Fn(&Target) -> bool,
 {
     fn trigger(mut self: Box<Self>, source: &Rc<State<T, E>>) {
-        let Some(core) = self.scope.queue.core.get() else { return };
+        let Some(core) = self.core.get() else { return };
         self.source = Some(source.clone());
-        core.microtasks.push(Kind::Microtask, self.location, self);
+        core.microtasks().push(MicrotaskKind::Ordinary, self.location, self);
         core.signal_if_outside();
     }
 
@@ -50,28 +92,30 @@ impl<T, E, Target, Obsolete, Run> Job for Callback<T, E, Target, Obsolete, Run>
 where
     Run: FnOnce(Target, &Core, &Result<T, E>),
 {
-    fn run(self: Box<Self>, core: &Core) {
-        let Callback { source, scope, target, run, .. } = core.pool.unbox(self);
-        let Some(source) = source else { return };
-        if let Some(outcome) = source.outcome() {
-            core.within(scope, || run(target, core, outcome));
-        }
-        core.pool.release(source);
+    fn run(self: Box<Self>) {
+        context::current(|core| {
+            let Callback { source, scope, target, run, .. } = core.pool().unbox(self);
+            let Some(source) = source else { return };
+            if let Some(outcome) = source.outcome() {
+                core.running().within(scope, || run(target, core, outcome));
+            }
+            core.pool().release(source);
+        });
     }
 }
 
 /// A future, which is resumed in a microtask.
-pub struct Awaiter {
-    pub resumption: Rc<Resumption<()>>,
-    pub core: WeakCore,
-    pub location: Location,
+struct Awaiter {
+    resumption: Rc<Resumption<()>>,
+    core: WeakCore,
+    location: Location,
 }
 
 impl<T: 'static, E: 'static> Reaction<T, E> for Awaiter {
     fn trigger(self: Box<Self>, _: &Rc<State<T, E>>) {
         let Some(core) = self.core.get() else { return };
-        let Awaiter { resumption, location, .. } = core.pool.unbox(self);
-        core.queue_resumption(location, resumption);
+        let Awaiter { resumption, location, .. } = core.pool().unbox(self);
+        resume::in_microtask(&core, location, resumption);
         core.signal_if_outside();
     }
 
@@ -81,15 +125,15 @@ impl<T: 'static, E: 'static> Reaction<T, E> for Awaiter {
 }
 
 /// A callback that is called on the spot.
-pub struct Observer<Run> {
-    pub run: Run,
-    pub location: Location,
+struct Observer<Run> {
+    run: Run,
+    location: Location,
 }
 
 impl<T: 'static, E: 'static, Run: FnOnce(&Result<T, E>)> Reaction<T, E> for Observer<Run> {
     fn trigger(self: Box<Self>, source: &Rc<State<T, E>>) {
         if let Some(outcome) = source.outcome() {
-            isolate_if_inside(self.location, || (self.run)(outcome));
+            context::isolate_if_inside(self.location, || (self.run)(outcome));
         }
     }
 

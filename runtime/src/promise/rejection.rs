@@ -7,10 +7,12 @@ use std::fmt::{self, Debug};
 use std::ops::Deref;
 use std::rc::Rc;
 
-use crate::core::failure::LoopError;
-use crate::core::locals::Local;
-use crate::core::{Core, Location, Profile, context};
+use crate::core::context::{self, WeakCore};
+use crate::core::errors::LoopError;
+use crate::core::tasks::spawn;
+use crate::core::{Core, Local, Location};
 use crate::ground::priority::Priority;
+use crate::profile::{self, Profile};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Handling {
@@ -25,6 +27,7 @@ pub(super) trait Rejected {
     fn reason(&self) -> (&dyn Any, &dyn Debug);
     fn handling(&self) -> &Cell<Handling>;
     fn location(&self) -> Location;
+    fn home(&self) -> Option<&WeakCore>;
 }
 
 /// A rejected promise. `Debug` prints its reason.
@@ -45,7 +48,7 @@ impl Rejection {
     /// Tells the error hook.
     pub(crate) fn report(&self, core: &Core) {
         let (reason, location) = (format!("{self:?}"), self.location());
-        core.report(LoopError::UnhandledRejection { reason, location });
+        core.errors().report(LoopError::UnhandledRejection { reason, location });
     }
 
     fn is_unhandled(&self) -> bool {
@@ -94,9 +97,9 @@ pub(crate) enum News {
 
 pub(crate) struct Tracker {
     /// Rejected with no handler since the last checkpoint.
-    suspects: RefCell<Vec<Rejection>>,
+    unreviewed: RefCell<Vec<Rejection>>,
     /// Waiting for the tasks that report them, one list a task.
-    accused: RefCell<VecDeque<Vec<Rejection>>>,
+    unreported: RefCell<VecDeque<Vec<Rejection>>>,
     /// Set by the driver, since events are built on promises and not the other way round.
     pub announce: Cell<fn(&Core, News)>,
 }
@@ -104,60 +107,87 @@ pub(crate) struct Tracker {
 impl Local for Tracker {
     fn new(_: &Core) -> Self {
         Tracker {
-            suspects: RefCell::default(),
-            accused: RefCell::default(),
+            unreviewed: RefCell::default(),
+            unreported: RefCell::default(),
             announce: Cell::new(|_, _| {}),
         }
     }
 
     /// No task will come to report these, and they must not go unmentioned.
     fn release(&self, core: &Core) {
-        for rejection in self.accused.take().into_iter().flatten().filter(Rejection::is_unhandled) {
-            core.isolate(rejection.location(), move || rejection.report(core));
+        for rejection in self.unreported.take().into_iter().flatten().chain(self.unreviewed.take())
+        {
+            core.isolate(rejection.location(), move || {
+                if rejection.is_unhandled() {
+                    rejection.report(core);
+                }
+            });
         }
     }
 }
 
 pub(super) fn track(promise: Rc<dyn Rejected>) {
-    context::try_with(|core| {
-        let Some(core) = core else { return };
+    in_its_loop(Rejection(promise), |core, rejection| {
         let tracker = core.local::<Tracker>();
-        if tracker.suspects.borrow().is_empty() {
-            core.microtasks.when_drained(review_suspects);
+        if tracker.unreviewed.borrow().is_empty() {
+            core.microtasks().when_drained(|| context::current(review));
         }
-        tracker.suspects.borrow_mut().push(Rejection(promise));
+        tracker.unreviewed.borrow_mut().push(rejection);
     });
-}
-
-fn review_suspects(core: &Core) {
-    let tracker = core.local::<Tracker>();
-    let (mut suspects, announce) = (tracker.suspects.take(), tracker.announce.get());
-    let here = std::panic::Location::caller();
-    core.isolate(here, || suspects.retain(Rejection::is_unhandled));
-    let Some(location) = suspects.first().map(Rejection::location) else { return };
-    tracker.accused.borrow_mut().push_back(suspects);
-    let report = move |core: &Core| {
-        let suspects = tracker.accused.borrow_mut().pop_front().unwrap_or_default();
-        // Lazily, since a listener for one may handle the next.
-        for suspect in suspects.into_iter().filter(Rejection::is_unhandled) {
-            announce(core, News::Unhandled(suspect.clone()));
-            if suspect.is_unhandled() {
-                suspect.0.handling().set(Handling::Reported);
-            }
-        }
-    };
-    match core.profile {
-        Profile::Browser => core.post(Priority::default(), location, report),
-        Profile::Node => drop(core.isolate(location, || report(core))),
-    }
 }
 
 pub(super) fn handled_late(promise: Rc<dyn Rejected>) {
-    context::try_with(|core| {
-        let Some(core) = core else { return };
+    in_its_loop(Rejection(promise), |core, rejection| {
         let announce = core.local::<Tracker>().announce.get();
-        core.post(Priority::default(), promise.location(), move |core| {
-            announce(core, News::Handled(Rejection(promise)));
-        });
+        later(core, rejection.location(), move |core| announce(core, News::Handled(rejection)));
     });
+}
+
+/// Calls `f` in the current loop, or between turns in the one that made the promise.
+fn in_its_loop(rejection: Rejection, f: impl FnOnce(&Core, Rejection)) {
+    context::try_with(|core| match (core, rejection.0.home().cloned()) {
+        (Some(core), _) => f(core, rejection),
+        (None, Some(home)) => drop(home.update(|core| f(core, rejection))),
+        (None, None) => {}
+    });
+}
+
+fn review(core: &Core) {
+    let tracker = core.local::<Tracker>();
+    let (mut unhandled, announce) = (Vec::new(), tracker.announce.get());
+    for rejection in tracker.unreviewed.take() {
+        // Letting go of a handled one may drop its reason.
+        core.isolate(rejection.location(), || {
+            unhandled.extend(Some(rejection).filter(Rejection::is_unhandled))
+        });
+    }
+    let Some(location) = unhandled.first().map(Rejection::location) else { return };
+    tracker.unreported.borrow_mut().push_back(unhandled);
+    let report = move |core: &Core| {
+        let rejections = tracker.unreported.borrow_mut().pop_front().unwrap_or_default();
+        for rejection in rejections {
+            core.isolate(rejection.location(), move || {
+                // Asked only now, since a listener for one may have handled the next.
+                if rejection.is_unhandled() {
+                    announce(core, News::Unhandled(rejection.clone()));
+                }
+                if rejection.is_unhandled() {
+                    rejection.0.handling().set(Handling::Reported);
+                }
+            });
+        }
+    };
+    match profile::of(core) {
+        Profile::Browser => later(core, location, report),
+        Profile::Node => report(core),
+    }
+}
+
+/// Calls `f` in a task, or now if the loop has no room for one.
+fn later(core: &Core, location: Location, f: impl FnOnce(&Core) + 'static) {
+    if core.tasks().is_full() {
+        f(core)
+    } else {
+        spawn::post(core, Priority::default(), location, f)
+    }
 }

@@ -3,10 +3,11 @@
 use std::fmt::{self, Debug};
 use std::rc::Rc;
 
+use super::handle::Promise;
+use super::reaction::never;
 use super::state::State;
-use super::{Promise, never};
 use crate::core::context;
-use crate::core::microtasks::Kind;
+use crate::core::scheduling::{MicrotaskKind, checkpoint};
 
 /// What a promise is settled with. A `Result`, a [`Promise`] and `()` all convert to it, so it is
 /// needed by name only where a callback returns one or another.
@@ -99,7 +100,7 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Resolver<T, E> {
         context::with("Resolver::settle", |core| {
             let location = follower.location;
             follower.is_resolved.set(true);
-            core.queue_job(Kind::Microtask, location, move |core| {
+            checkpoint::queue(core, MicrotaskKind::Ordinary, location, move |core| {
                 leader.state.react(core, location, follower, never, |follower, _, outcome| {
                     follower.settle(outcome.clone());
                 });

@@ -6,11 +6,20 @@ use std::fmt::Debug;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
-use super::reaction::{Awaiter, Callback, Observer, Reaction};
 use super::rejection::{self, Handling, Rejected};
-use crate::core::resume::Resumption;
+use crate::core::callbacks::Isolated;
+use crate::core::context::{self, WeakCore};
 use crate::core::{Core, Location};
 use crate::ground::prune::prune_if_full;
+
+pub trait Reaction<T: 'static, E: 'static> {
+    /// `source` has its outcome. A microtask goes to the loop in which the reaction was added, so
+    /// that settling works from outside that too.
+    fn trigger(self: Box<Self>, source: &Rc<State<T, E>>);
+
+    /// Whether nobody would notice if it were dropped.
+    fn is_obsolete(&self) -> bool;
+}
 
 type Reactions<T, E> = Vec<Box<dyn Reaction<T, E>>>;
 
@@ -23,27 +32,30 @@ pub struct State<T: 'static, E: 'static> {
     pub is_resolved: Cell<bool>,
     handling: Cell<Handling>,
     pub location: Location,
+    /// The loop that hears of a rejection which comes from outside any.
+    home: Option<WeakCore>,
 }
 
 impl<T, E> State<T, E> {
     #[inline]
     pub fn new(location: Location) -> Rc<Self> {
+        let home = context::try_with(|core| core.map(WeakCore::of));
         // Unlike `Rc::new`, this builds the state in place, which spares a slow copy.
-        Rc::new_cyclic(|_| State::with(location, OnceCell::new()))
+        Rc::new_cyclic(|_| State::with(location, home, OnceCell::new()))
     }
 
     #[inline]
     pub fn pooled(core: &Core, location: Location) -> Rc<Self> {
-        core.pool.shared(State::with(location, OnceCell::new()))
+        core.pool().shared(State::with(location, None, OnceCell::new()))
     }
 
     #[inline]
     pub fn fulfilled(location: Location, value: T) -> Rc<Self> {
-        Rc::new_cyclic(|_| State::with(location, OnceCell::from(Ok(value))))
+        Rc::new_cyclic(|_| State::with(location, None, OnceCell::from(Ok(value))))
     }
 
     #[inline]
-    fn with(location: Location, outcome: OnceCell<Result<T, E>>) -> Self {
+    fn with(location: Location, home: Option<WeakCore>, outcome: OnceCell<Result<T, E>>) -> Self {
         State {
             is_resolved: Cell::new(outcome.get().is_some()),
             outcome,
@@ -51,6 +63,7 @@ impl<T, E> State<T, E> {
             more_reactions: Cell::default(),
             handling: Cell::new(Handling::Unhandled),
             location,
+            home,
         }
     }
 
@@ -61,50 +74,15 @@ impl<T, E> State<T, E> {
 }
 
 impl<T, E: Debug> State<T, E> {
-    /// Has `run` called with `target` in a microtask once there is an outcome. If `target` becomes
-    /// obsolete before that, the reaction may be dropped.
     #[inline]
-    pub fn react<Target: 'static>(
-        self: &Rc<Self>,
-        core: &Core,
-        location: Location,
-        target: Target,
-        is_obsolete: impl Fn(&Target) -> bool + 'static,
-        run: impl FnOnce(Target, &Core, &Result<T, E>) + 'static,
-    ) {
-        let (source, scope) = (None, core.scope());
-        let callback = Callback { source, scope, location, target, is_obsolete, run };
-        self.add(core.pool.boxed(callback));
-    }
-
-    /// Has `awaiter` resumed in a microtask once there is an outcome.
-    #[inline]
-    pub fn resume(self: &Rc<Self>, core: &Core, location: Location, awaiter: Rc<Resumption<()>>) {
-        if self.outcome().is_none() {
-            return self.add(core.pool.boxed(Awaiter {
-                resumption: awaiter,
-                core: core.this.clone(),
-                location,
-            }));
-        }
-        self.mark_handled();
-        core.queue_resumption(location, awaiter);
-    }
-
-    #[track_caller]
-    pub fn observe(self: &Rc<Self>, run: impl FnOnce(&Result<T, E>) + 'static) {
-        self.add(Box::new(Observer { run, location: std::panic::Location::caller() }));
-    }
-
-    #[inline]
-    fn mark_handled(self: &Rc<Self>) {
+    pub fn mark_handled(self: &Rc<Self>) {
         if self.handling.replace(Handling::Handled) == Handling::Reported {
             rejection::handled_late(self.clone());
         }
     }
 
     #[inline(always)]
-    fn add(self: &Rc<Self>, reaction: Box<dyn Reaction<T, E>>) {
+    pub fn add(self: &Rc<Self>, reaction: Box<dyn Reaction<T, E>>) {
         self.mark_handled();
         if self.outcome().is_some() {
             return reaction.trigger(self);
@@ -154,16 +132,20 @@ impl<T, E: Debug> Rejected for State<T, E> {
     fn location(&self) -> Location {
         self.location
     }
+
+    fn home(&self) -> Option<&WeakCore> {
+        self.home.as_ref()
+    }
 }
 
 impl<T, E> Drop for State<T, E> {
     #[inline]
     fn drop(&mut self) {
         if self.first_reaction.get_mut().is_some() {
-            drop_without_recursion(Box::new((
-                self.first_reaction.take(),
-                self.more_reactions.take(),
-            )));
+            let more = self.more_reactions.take().into_iter().flat_map(|more| *more);
+            let reactions = self.first_reaction.take().into_iter().chain(more);
+            let isolated = reactions.map(|reaction| Isolated::new(self.location, reaction));
+            drop_without_recursion(Box::new(isolated.collect::<Vec<_>>()));
         }
     }
 }

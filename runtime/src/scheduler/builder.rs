@@ -6,16 +6,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::{TaskQueue, TaskSignal, promised};
-use crate::abort::AbortSignal;
-use crate::core::abort::AbortReason;
-use crate::core::join::JoinHandle;
-use crate::core::queue::Queue;
-use crate::core::scope::Scope;
-use crate::core::table::Role;
-use crate::core::tasks::Placement;
-use crate::core::{Core, body, context};
+use crate::abort::{AbortReason, AbortSignal};
+use crate::core::Core;
+use crate::core::context::{self, WeakCore};
+use crate::core::scheduling::{QueueRef, Scope, checkpoint};
+use crate::core::tasks::body::Body;
+use crate::core::tasks::{JoinHandle, Kind, Placement, lifecycle, spawn, wake};
 use crate::ground::priority::Priority;
-use crate::ground::selector::Track;
+use crate::ground::selector::Precedence;
 use crate::promise::{Promise, Resolution};
 use crate::time::sleep;
 
@@ -30,16 +28,10 @@ use crate::time::sleep;
 pub struct TaskBuilder {
     name: Option<Rc<str>>,
     /// What the task was told to wait in, which overrides `followed`.
-    pinned: Option<Place>,
-    followed: Option<Place>,
+    pinned: Option<QueueRef>,
+    followed: Option<QueueRef>,
     signal: Option<AbortSignal>,
     delay: Duration,
-}
-
-#[derive(Clone)]
-pub(super) enum Place {
-    BuiltIn(Priority),
-    Queue(Rc<Queue>),
 }
 
 impl TaskBuilder {
@@ -55,12 +47,12 @@ impl TaskBuilder {
 
     /// Fixes the task's priority, in place of any queue's or task signal's.
     pub fn priority(self, priority: Priority) -> TaskBuilder {
-        TaskBuilder { pinned: Some(Place::BuiltIn(priority)), ..self }
+        TaskBuilder { pinned: Some(QueueRef::BuiltIn(priority)), ..self }
     }
 
     /// Puts the task in `queue`, in place of any priority or task signal's.
     pub fn queue(self, queue: &TaskQueue) -> TaskBuilder {
-        TaskBuilder { pinned: Some(Place::Queue(queue.0.clone())), ..self }
+        TaskBuilder { pinned: Some(queue.reference()), ..self }
     }
 
     /// Aborts the task when `signal` does.
@@ -70,7 +62,10 @@ impl TaskBuilder {
 
     /// Aborts the task when `signal` does, and follows its priority unless one is fixed.
     pub fn task_signal(self, signal: &TaskSignal) -> TaskBuilder {
-        TaskBuilder { followed: Some(signal.place()), ..self.signal(signal.abort_signal()) }
+        TaskBuilder {
+            followed: Some(signal.queue().reference()),
+            ..self.signal(signal.abort_signal())
+        }
     }
 
     /// Starts the task only after `delay`, and its age counts from then. While the loop is hidden,
@@ -105,8 +100,8 @@ impl TaskBuilder {
             let placement = self.placement(core);
             let (promise, _) =
                 promised::post(core, placement, self.delay, location, |core, resolver| {
-                    let returned = core.catch(location, f);
-                    core.checkpoint();
+                    let returned = core.errors().catch(location, f);
+                    checkpoint::perform(core);
                     match returned {
                         Ok(resolution) => resolver.settle(resolution),
                         Err(panic) => resolver.reject_reported(AbortReason::other(panic).into()),
@@ -120,50 +115,49 @@ impl TaskBuilder {
     #[track_caller]
     pub fn spawn<F: Future + 'static>(self, future: F) -> JoinHandle<F::Output> {
         if self.delay.is_zero() {
-            return self.spawn_body(body::future("TaskBuilder::spawn", future));
+            return self.spawn_body(spawn::body_of("TaskBuilder::spawn", future));
         }
         let (delay, future) = (sleep(self.delay), Box::pin(future));
-        self.spawn_body(body::future("TaskBuilder::spawn", async {
+        self.spawn_body(spawn::body_of("TaskBuilder::spawn", async {
             delay.await;
             future.await
         }))
     }
 
     #[track_caller]
-    fn spawn_body<T>(self, body: body::Body) -> JoinHandle<T> {
+    fn spawn_body<T>(self, body: Body) -> JoinHandle<T> {
         let location = Location::caller();
         context::with("TaskBuilder::spawn", |core| {
             let placement = self.placement(core);
-            let is_refused = placement.scope.refusal().is_some();
-            let task = core.place_task(body, Role::Future, placement, location);
-            core.table.borrow_mut().slot(task.index).hold_handle();
-            let handle = JoinHandle::new(core, task);
+            let is_refused = promised::refusal(&placement.scope).is_some();
+            let task = spawn::add(core, body, Kind::Future, placement, location);
+            let handle = JoinHandle::of(core, task);
             if is_refused {
-                core.abort_task(task.index);
+                lifecycle::cancel(core, task);
                 return handle;
             }
             if let Some(AbortSignal(token)) = &self.signal {
-                let core_of_task = core.this.clone();
+                let owner = WeakCore::of(core);
                 let listener = token.listen(location, move |_| {
-                    core_of_task.update(|core| core.abort_task(task.index));
+                    owner.update(|core| lifecycle::cancel(core, task));
                 });
-                core.table.borrow_mut().extras_mut(task.index).abort_listener = Some(listener);
+                core.tasks().attach(task, listener);
             }
-            core.enqueue(task);
+            wake::enqueue(core, task);
             handle
         })
     }
 
     fn placement(&self, core: &Core) -> Placement {
-        let queue = match self.pinned.as_ref().or(self.followed.as_ref()) {
-            None => core.queues.built_in(Priority::default()),
-            Some(Place::BuiltIn(priority)) => core.queues.built_in(*priority),
-            Some(Place::Queue(queue)) => queue,
-        };
-        queue.assert_belongs_to(core, "TaskQueue` or `TaskSignal");
-        let abort = self.signal.clone().map(|signal| signal.0);
-        let scope = Scope { queue: queue.clone(), abort };
-        Placement { scope, track: Track::Ordinary, name: self.name.clone() }
+        let queue = self.pinned.as_ref().or(self.followed.as_ref()).cloned().unwrap_or_default();
+        assert!(
+            queue.custom().is_none_or(|queue| queue.owner() == core.id()),
+            "frameloop: a `TaskQueue` or `TaskSignal` was used in a loop other than the one that \
+             made it"
+        );
+        let signal = self.signal.clone().map(|AbortSignal(token)| token.into_signal());
+        let (scope, name) = (Scope { queue, signal }, self.name.clone());
+        Placement { scope, precedence: Precedence::Ordinary, name }
     }
 }
 

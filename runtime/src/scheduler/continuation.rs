@@ -5,12 +5,11 @@ use std::panic::Location;
 use std::time::Duration;
 
 use super::promised;
-use crate::core::abort::AbortReason;
+use crate::abort::AbortReason;
 use crate::core::context;
-use crate::core::scope::Scope;
-use crate::core::tasks::Placement;
-use crate::ground::prune::prune_if_full;
-use crate::ground::selector::Track;
+use crate::core::scheduling::{Scope, current};
+use crate::core::tasks::{LoopId, Placement};
+use crate::ground::selector::Precedence;
 use crate::promise::Promise;
 
 /// Lets more urgent work run, and then goes on ahead of the other tasks of its own priority.
@@ -27,18 +26,15 @@ use crate::promise::Promise;
 pub fn yield_to_higher() -> Promise<(), AbortReason> {
     let location = Location::caller();
     context::with("yield_to_higher", |core| {
-        let name_of = |index| core.table.borrow().extras(index)?.name.clone();
-        let name = core.running.get().and_then(|owner| name_of(owner.index));
-        let placement = Placement { scope: core.scope(), track: Track::Continuation, name };
-        let (promise, ticket) =
+        let owner = core.running().task();
+        let (scope, name) = (current::scope(core), owner.and_then(|task| core.tasks().name(task)));
+        let placement = Placement { scope, precedence: Precedence::Continuation, name };
+        let (promise, continuation) =
             promised::post(core, placement, Duration::ZERO, location, |_, resolver| {
                 resolver.resolve(());
             });
-        if let Some((owner, ticket)) = core.running.get().zip(ticket) {
-            let mut table = core.table.borrow_mut();
-            let continuations = &mut table.extras_mut(owner.index).continuations;
-            prune_if_full(continuations, |earlier| earlier.task().is_none());
-            continuations.push(ticket);
+        if let Some((continuation, owner)) = continuation.zip(owner) {
+            core.tasks().follow(continuation, owner);
         }
         promise
     })
@@ -51,7 +47,10 @@ pub fn yield_to_higher() -> Promise<(), AbortReason> {
 /// *registered*. All that happens by itself: this type is for a script engine, which keeps its own
 /// promise reactions and so must carry their context.
 #[derive(Clone)]
-pub struct SchedulingContext(Scope);
+pub struct SchedulingContext {
+    owner: LoopId,
+    scope: Scope,
+}
 
 impl SchedulingContext {
     /// The context of the running code.
@@ -61,7 +60,10 @@ impl SchedulingContext {
     /// Outside a loop.
     #[track_caller]
     pub fn current() -> SchedulingContext {
-        context::with("SchedulingContext::current", |core| SchedulingContext(core.scope()))
+        context::with("SchedulingContext::current", |core| SchedulingContext {
+            owner: core.id(),
+            scope: current::scope(core),
+        })
     }
 
     /// Runs `f` in this context.
@@ -72,8 +74,11 @@ impl SchedulingContext {
     #[track_caller]
     pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
         context::with("SchedulingContext::run", |core| {
-            self.0.queue.assert_belongs_to(core, "SchedulingContext");
-            core.within(self.0.clone(), f)
+            assert!(
+                self.owner == core.id(),
+                "frameloop: a `SchedulingContext` was used in a loop other than the one that made it"
+            );
+            core.running().within(self.scope.clone(), f)
         })
     }
 }

@@ -5,11 +5,9 @@ use std::error::Error;
 use std::fmt;
 use std::rc::Rc;
 
-use super::builder::Place;
-use crate::abort::AbortSignal;
-use crate::core::abort::AbortReason;
+use super::queue::TaskQueue;
+use crate::abort::{AbortReason, AbortSignal};
 use crate::core::context;
-use crate::core::queue::Queue;
 use crate::event::{Bubbles, EventTarget};
 use crate::ground::priority::Priority;
 
@@ -27,7 +25,9 @@ impl TaskController {
     /// Outside a loop.
     #[track_caller]
     pub fn new(priority: Priority) -> TaskController {
-        let queue = context::with("TaskController::new", |core| core.add_queue("signal", priority));
+        let queue = context::with("TaskController::new", |core| {
+            TaskQueue::new_in(core, "signal", priority)
+        });
         let source = PrioritySource {
             queue,
             priority: Cell::new(priority),
@@ -79,12 +79,12 @@ impl TaskController {
     /// Removes the signal's tasks and continuations, and rejects their promises in the order they
     /// were posted. See [`AbortController::abort_with`](super::AbortController::abort_with).
     pub fn abort_with(&self, reason: AbortReason) {
-        self.signal.abort.0.abort(reason);
+        self.signal.abort.0.abort(&reason);
     }
 }
 
 struct PrioritySource {
-    queue: Rc<Queue>,
+    queue: TaskQueue,
     priority: Cell<Priority>,
     is_changing: Cell<bool>,
     events: EventTarget,
@@ -120,8 +120,8 @@ impl TaskSignal {
         &self.source.events
     }
 
-    pub(super) fn place(&self) -> Place {
-        Place::Queue(self.source.queue.clone())
+    pub(super) fn queue(&self) -> &TaskQueue {
+        &self.source.queue
     }
 }
 

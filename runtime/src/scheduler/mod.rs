@@ -33,5 +33,4 @@ pub use controller::{PriorityChange, ReentrantPriorityChange, TaskController, Ta
 pub use queue::{PauseGuard, TaskQueue};
 pub use slicing::{YieldIfNeeded, should_yield, yield_if_needed};
 
-pub use crate::abort::{AbortCallbackHandle, AbortController, AbortSignal, Aborted};
-pub use crate::core::abort::AbortReason;
+pub use crate::abort::{AbortCallbackHandle, AbortController, AbortReason, AbortSignal, Aborted};

@@ -1,20 +1,21 @@
 //! A task with a promise of its result, which an abort rejects.
 
 use std::fmt::Debug;
-use std::rc::Rc;
 use std::time::Duration;
 
-use crate::core::abort::AbortReason;
-use crate::core::tasks::Placement;
-use crate::core::ticket::Ticket;
+use crate::abort::{AbortReason, AbortToken};
+use crate::core::scheduling::Scope;
+use crate::core::tasks::{Placement, TaskId, Ticket};
 use crate::core::{Core, Location};
 use crate::promise::{Promise, Resolver};
 
 /// Rejects the promise of a task that is dropped without having run. Whoever closed its queue
 /// meant to, so that rejection needs no handler.
-struct Pledge<T: Clone + 'static, E: Clone + Debug + From<AbortReason> + 'static>(Resolver<T, E>);
+struct RejectOnDrop<T: Clone + 'static, E: Clone + Debug + From<AbortReason> + 'static>(
+    Resolver<T, E>,
+);
 
-impl<T: Clone, E: Clone + Debug + From<AbortReason>> Drop for Pledge<T, E> {
+impl<T: Clone, E: Clone + Debug + From<AbortReason>> Drop for RejectOnDrop<T, E> {
     fn drop(&mut self) {
         if !self.0.is_used() {
             self.0.reject_reported(AbortReason::Closed.into());
@@ -22,28 +23,28 @@ impl<T: Clone, E: Clone + Debug + From<AbortReason>> Drop for Pledge<T, E> {
     }
 }
 
-/// Returns no ticket if the task was refused, in which case its promise is rejected already.
+/// Returns no task if the task was refused, in which case its promise is rejected already.
 pub fn post<T, E>(
     core: &Core,
     placement: Placement,
     delay: Duration,
     location: Location,
     run: impl FnOnce(&Core, &Resolver<T, E>) + 'static,
-) -> (Promise<T, E>, Option<Rc<Ticket>>)
+) -> (Promise<T, E>, Option<TaskId>)
 where
     T: Clone + 'static,
     E: Clone + Debug + From<AbortReason> + 'static,
 {
     let (promise, resolver) = Promise::pending_at(location);
-    if let Some(reason) = placement.scope.refusal() {
+    if let Some(reason) = refusal(&placement.scope) {
         resolver.reject(E::from(reason));
         return (promise, None);
     }
-    let abort = placement.scope.abort.clone();
-    let pledge = Pledge(resolver.clone());
+    let abort = AbortToken::of(&placement.scope);
+    let guard = RejectOnDrop(resolver.clone());
     let ticket = Ticket::once(core, placement, location, move |core| {
-        let pledge = pledge;
-        run(core, &pledge.0);
+        let guard = guard;
+        run(core, &guard.0);
     });
     if let Some((abort, task)) = abort.zip(ticket.task()) {
         let ticket = ticket.clone();
@@ -51,8 +52,14 @@ where
             resolver.reject(E::from(reason.clone()));
             ticket.cancel();
         });
-        core.table.borrow_mut().extras_mut(task.index).abort_listener = Some(listener);
+        core.tasks().attach(task, listener);
     }
     ticket.schedule_after(core, delay);
-    (promise, Some(ticket))
+    (promise, ticket.task())
+}
+
+/// Why new work cannot be queued in `scope`, if it cannot.
+pub fn refusal(scope: &Scope) -> Option<AbortReason> {
+    let aborted = AbortToken::of(scope).and_then(|token| token.reason().cloned());
+    aborted.or_else(|| scope.queue.is_closed().then_some(AbortReason::Closed))
 }

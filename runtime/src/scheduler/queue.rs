@@ -4,11 +4,12 @@ use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
 
-use crate::core::inbox::PostError;
-use crate::core::queue::Queue;
-use crate::core::scope::Scope;
-use crate::core::table::Role;
-use crate::core::{body, context};
+use crate::core::Core;
+use crate::core::context::{self, WeakCore};
+use crate::core::errors::PostError;
+use crate::core::scheduling::{Queue, QueueRef, Scope, queue_control};
+use crate::core::tasks::{Kind, body, spawn, wake};
+use crate::core::threads::send;
 use crate::ground::budget::Budget;
 use crate::ground::priority::Priority;
 
@@ -21,7 +22,10 @@ use crate::ground::priority::Priority;
 /// A future that resumes from a promise, a frame or an idle period does so outside its queue, so
 /// neither a pause nor the budget holds that one poll back.
 #[derive(Clone)]
-pub struct TaskQueue(pub(super) Rc<Queue>);
+pub struct TaskQueue {
+    core: WeakCore,
+    queue: Rc<Queue>,
+}
 
 impl TaskQueue {
     /// An empty queue in the current loop. The name appears in reports and metrics.
@@ -31,46 +35,49 @@ impl TaskQueue {
     /// Outside a loop.
     #[track_caller]
     pub fn new(name: &str, priority: Priority) -> TaskQueue {
-        TaskQueue(context::with("TaskQueue::new", |core| core.add_queue(name, priority)))
+        context::with("TaskQueue::new", |core| TaskQueue::new_in(core, name, priority))
+    }
+
+    pub(super) fn new_in(core: &Core, name: &str, priority: Priority) -> TaskQueue {
+        TaskQueue { core: WeakCore::of(core), queue: queue_control::create(core, name, priority) }
+    }
+
+    pub(super) fn reference(&self) -> QueueRef {
+        QueueRef::Custom(self.queue.clone())
     }
 
     /// The queue's name.
     pub fn name(&self) -> &str {
-        &self.0.name
+        self.queue.name()
     }
 
     /// Queues `f` as a task.
     ///
     /// # Errors
     ///
-    /// Hands `f` back if the queue is closed, or its loop has been dropped.
+    /// Hands `f` back if the queue is closed, or its loop has been dropped or is full.
     #[track_caller]
     pub fn post_task<F: FnOnce() + 'static>(&self, f: F) -> Result<(), PostError<F>> {
-        if self.0.is_closed() {
+        let Some(core) = self.core.get().filter(|_| !self.queue.is_closed()) else {
             return Err(PostError::Closed(f));
-        }
-        let location = Location::caller();
-        self.0.core.update(|core| {
-            let placement = Scope { queue: self.0.clone(), abort: None }.into();
-            core.enqueue(core.place_task(
-                body::closure(core, |_| f()),
-                Role::Callback,
-                placement,
-                location,
-            ));
+        };
+        let (f, location) = (send::admission(&core, f)?, Location::caller());
+        self.core.update(|core| {
+            let (body, scope) = (body::closure(core.pool(), f), Scope::from(self.reference()));
+            wake::enqueue(core, spawn::add(core, body, Kind::Callback, scope.into(), location));
         });
         Ok(())
     }
 
     /// Moves the queue to `priority`. Its tasks keep their age.
     pub fn set_priority(&self, priority: Priority) {
-        self.0.set_priority(priority);
+        self.core.update(|core| queue_control::set_priority(core, &self.queue, priority));
     }
 
     /// Holds the queue's tasks back until this guard, and every other, is dropped. They keep their
     /// age, and they keep [`run`](crate::EventLoop::run) going.
     pub fn pause(&self) -> PauseGuard {
-        self.0.block();
+        self.core.update(|core| queue_control::pause(core, &self.queue));
         PauseGuard(self.clone())
     }
 
@@ -91,12 +98,13 @@ impl TaskQueue {
                 "frameloop: a CPU budget is a share above 0 and at most 1, not {share}"
             );
         }
-        self.0.set_budget(share.map(Budget::new));
+        self.core
+            .update(|core| queue_control::set_budget(core, &self.queue, share.map(Budget::new)));
     }
 
     /// Drops the queue's closures, aborts its futures, and refuses further tasks.
     pub fn close(&self) {
-        self.0.close();
+        self.core.update(|core| queue_control::close(core, &self.queue));
     }
 }
 
@@ -113,6 +121,6 @@ pub struct PauseGuard(TaskQueue);
 
 impl Drop for PauseGuard {
     fn drop(&mut self) {
-        self.0.0.unblock();
+        self.0.core.update(|core| queue_control::resume(core, &self.0.queue));
     }
 }

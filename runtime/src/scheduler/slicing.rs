@@ -5,6 +5,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::core::context;
+use crate::core::scheduling::current;
+use crate::core::waiting::intake;
 use crate::task::{YieldNow, yield_now};
 
 const SLICE: Duration = Duration::from_millis(5);
@@ -23,8 +25,9 @@ const SLICE: Duration = Duration::from_millis(5);
 #[doc(alias = "shouldYield", alias = "isInputPending")]
 pub fn should_yield() -> bool {
     context::with("should_yield", |core| {
-        let now = core.clock.estimate();
-        now >= core.now.get() + SLICE || core.has_more_urgent_than(core.priority(), now)
+        let now = core.clock().estimate();
+        now >= core.now() + SLICE
+            || intake::has_more_urgent_than(core, current::priority(core), now)
     })
 }
 

@@ -33,8 +33,7 @@ use std::task::{Context, Poll};
 use futures_core::Stream;
 
 use self::handler::Subscription;
-use crate::core::reactor::Direction;
-use crate::core::source::Source;
+use crate::core::waiting::{Direction, Source};
 use crate::io::Operation;
 
 /// A signal that a program can listen for.

@@ -25,7 +25,7 @@
 mod interval;
 mod sleep;
 mod timeout;
-pub(crate) mod web;
+mod web;
 
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ impl Instant {
     /// The time on the current loop's clock, or outside a loop on the OS clock.
     #[doc(alias = "performance.now")]
     pub fn now() -> Instant {
-        context::try_with(|core| core.map_or_else(Instant::real_now, |core| core.clock.query()))
+        context::try_with(|core| core.map_or_else(Instant::real_now, |core| core.clock().query()))
     }
 
     /// The time since this instant, by [`Instant::now`].
@@ -61,7 +61,7 @@ impl Instant {
 #[track_caller]
 pub fn advance(duration: Duration) {
     let advanced = context::with("time::advance", |core| {
-        core.clock.as_virtual().map(|clock| clock.advance(duration))
+        core.clock().as_virtual().map(|clock| clock.advance(duration))
     });
     advanced.expect("frameloop: `time::advance` needs a loop built with `virtual_time()`");
 }

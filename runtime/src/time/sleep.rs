@@ -1,20 +1,24 @@
 //! The future that waits for a deadline.
 
+use std::cell::Cell;
 use std::fmt;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::Instant;
-use crate::core::ids::LoopId;
-use crate::core::timers::{Alarm, Pace, TimerId};
-use crate::core::{Core, context, remote};
+use crate::core::scheduling::current;
+use crate::core::tasks::LoopId;
+use crate::core::threads::{self, send};
+use crate::core::waiting::{TimerClass, TimerId, alarms};
+use crate::core::{Core, context};
 
 /// Waits until `duration` from now.
 #[inline]
 pub fn sleep(duration: Duration) -> Sleep {
     context::try_with(|core| match core {
-        Some(core) => sleep_until(core.clock.now() + duration),
+        Some(core) => Sleep { deadline: core.clock().now() + duration, state: State::Relative },
         None => Sleep { deadline: Instant::real_now() + duration, state: State::Loose(duration) },
     })
 }
@@ -22,10 +26,14 @@ pub fn sleep(duration: Duration) -> Sleep {
 /// Waits until `deadline`.
 #[inline]
 pub fn sleep_until(deadline: Instant) -> Sleep {
-    Sleep { deadline, state: State::Unarmed }
+    Sleep { deadline, state: State::Absolute }
 }
 
-/// The future of [`sleep()`] and [`sleep_until`]. It always yields once, even if it is overdue.
+/// The future of [`sleep()`] and [`sleep_until`]. It yields once, even if it is overdue.
+///
+/// There is one exception, so that a deadline which is made afresh on each pass of a select still
+/// wins: once a task has dropped an overdue `sleep_until` that it had polled, its next one for
+/// that deadline or an earlier one is ready at once.
 ///
 /// It joins the loop that first polls it. Dropping it, on any thread, cancels the timer.
 ///
@@ -41,8 +49,11 @@ pub struct Sleep {
 enum State {
     /// Made outside any loop, so if its loop's clock is virtual the delay has yet to start.
     Loose(Duration),
-    Unarmed,
+    Relative,
+    Absolute,
     Armed(LoopId, TimerId),
+    /// Armed for an absolute deadline that had passed.
+    Overdue(LoopId, TimerId),
     Elapsed,
 }
 
@@ -56,13 +67,13 @@ impl Sleep {
     /// need not poll it again.
     pub fn reset(&mut self, deadline: Instant) {
         self.deadline = deadline;
-        let State::Armed(owner, timer) = self.state else {
-            self.state = State::Unarmed;
+        let Some((owner, timer)) = self.timer() else {
+            self.state = State::Absolute;
             return;
         };
         let rearmed = context::try_with(|core| {
-            let core = core.filter(|core| core.id == owner)?;
-            Some(core.arm(deadline, Pace::Exact, core.disarm(timer)?))
+            let core = core.filter(|core| core.id() == owner)?;
+            Some(core.arm(deadline, timer.class(), core.timers().disarm(timer)?))
         });
         match rearmed {
             Some(timer) => self.state = State::Armed(owner, timer),
@@ -71,28 +82,69 @@ impl Sleep {
     }
 
     #[inline]
-    fn poll_in(&mut self, core: &Core, cx: &Context<'_>) -> Poll<()> {
+    fn timer(&self) -> Option<(LoopId, TimerId)> {
         match self.state {
-            State::Armed(owner, timer) if owner == core.id => {
-                if core.rewire(timer, cx.waker()) {
+            State::Armed(owner, timer) | State::Overdue(owner, timer) => Some((owner, timer)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn poll_in(&mut self, core: &Core, cx: &Context<'_>) -> Poll<()> {
+        let mut armed: fn(LoopId, TimerId) -> State = State::Armed;
+        match self.state {
+            State::Armed(owner, timer) | State::Overdue(owner, timer) if owner == core.id() => {
+                if core.timers().rewire(timer, alarms::waking(core, cx.waker())) {
                     return Poll::Pending;
                 }
                 self.state = State::Elapsed;
                 return Poll::Ready(());
             }
             State::Elapsed => return Poll::Ready(()),
-            State::Armed(owner, _) => assert!(
-                remote::find(owner).is_none(),
+            State::Armed(owner, _) | State::Overdue(owner, _) => assert!(
+                threads::find(owner).is_none(),
                 "frameloop: a `Sleep` was polled in a loop other than the one that first polled it"
             ),
-            State::Loose(delay) if core.clock.as_virtual().is_some() => {
-                self.deadline = core.clock.now() + delay;
+            State::Loose(delay) if core.clock().as_virtual().is_some() => {
+                self.deadline = core.clock().now() + delay;
             }
-            State::Loose(_) | State::Unarmed => {}
+            State::Absolute if self.deadline <= core.clock().now() => {
+                if Forgone::redeem(core, self.deadline) {
+                    self.state = State::Elapsed;
+                    return Poll::Ready(());
+                }
+                armed = State::Overdue;
+            }
+            State::Loose(_) | State::Relative | State::Absolute => {}
         }
-        let timer = core.arm(self.deadline, Pace::Exact, Alarm::Wake(cx.waker().clone()));
-        self.state = State::Armed(core.id, timer);
+        let class = TimerClass::exact(current::priority(core));
+        let timer = core.arm(self.deadline, class, alarms::waking(core, cx.waker()));
+        self.state = armed(core.id(), timer);
         Poll::Pending
+    }
+}
+
+/// The latest overdue deadline that a task has dropped before it could win.
+#[derive(Clone, Default)]
+struct Forgone(Rc<Cell<Option<Instant>>>);
+
+impl Forgone {
+    #[cold]
+    fn note(core: &Core, deadline: Instant) {
+        let Some(task) = core.running().task() else { return };
+        match core.tasks().attachment::<Forgone>(task) {
+            Some(Forgone(latest)) => latest.set(latest.get().max(Some(deadline))),
+            None => core.tasks().attach(task, Forgone(Rc::new(Some(deadline).into()))),
+        }
+    }
+
+    /// Whether the task has forgone `deadline`. That counts only once.
+    #[cold]
+    fn redeem(core: &Core, deadline: Instant) -> bool {
+        let forgone = core.running().task().and_then(|task| core.tasks().attachment(task));
+        forgone.is_some_and(|Forgone(latest)| {
+            latest.get() >= Some(deadline) && latest.take().is_some()
+        })
     }
 }
 
@@ -108,9 +160,14 @@ impl Future for Sleep {
 impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
-        if let State::Armed(owner, timer) = self.state {
+        if let Some((owner, timer)) = self.timer() {
             context::try_with(|core| match core {
-                Some(core) if core.id == owner => drop(core.disarm(timer)),
+                Some(core) if core.id() == owner => {
+                    core.timers().disarm(timer);
+                    if let State::Overdue(..) = self.state {
+                        Forgone::note(core, self.deadline);
+                    }
+                }
                 _ => disarm_remotely(owner, timer),
             });
         }
@@ -119,11 +176,11 @@ impl Drop for Sleep {
 
 #[cold]
 fn disarm_remotely(owner: LoopId, timer: TimerId) {
-    if let Some(remote) = remote::find(owner) {
-        remote.send_chore(move |core| {
+    if let Some(remote) = threads::find(owner) {
+        send::command(&remote, move |core| {
             // Woken rather than dropped, in case the sleep was only reset.
-            if let Some(Alarm::Wake(waker)) = core.disarm(timer) {
-                core.wake_foreign(waker);
+            if let Some(alarm) = core.timers().disarm(timer) {
+                alarms::fire(core, alarm, Instant::NEVER);
             }
         });
     }

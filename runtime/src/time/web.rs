@@ -6,13 +6,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::{Instant, next_on_grid};
-use crate::core::locals::Local;
-use crate::core::queue::Queue;
-use crate::core::scope::Scope;
-use crate::core::table::Role;
-use crate::core::ticket::{Repeat, Ticket};
-use crate::core::{Core, Location, Profile, context};
-use crate::ground::priority::Priority;
+use crate::core::scheduling::{Scope, checkpoint};
+use crate::core::tasks::{Repeat, Ticket};
+use crate::core::{Core, Local, Location, context};
+use crate::profile::{self, PhaseQueue, Profile};
 
 const DEEPEST_UNCLAMPED: u32 = 6;
 const CLAMPED_DELAY: Duration = Duration::from_millis(4);
@@ -64,7 +61,7 @@ impl TimerHandle {
     /// If not, the callback runs only if something else keeps the loop going.
     #[doc(alias = "ref", alias = "unref")]
     pub fn set_keep_alive(&self, keep_alive: bool) {
-        self.0.set_role(if keep_alive { Role::Callback } else { Role::WeakCallback });
+        self.0.set_keep_alive(keep_alive);
     }
 }
 
@@ -74,16 +71,18 @@ impl fmt::Debug for TimerHandle {
     }
 }
 
-pub(crate) struct WebTimers {
+struct WebTimers {
     /// Where due timers wait. In the Node profile only the timers phase takes them out.
-    pub queue: Rc<Queue>,
+    scope: Scope,
+    profile: Profile,
     /// The nesting level of the timer that is running, or zero.
     nesting: Cell<u32>,
 }
 
 impl Local for WebTimers {
     fn new(core: &Core) -> Self {
-        WebTimers { queue: core.phase_queue("timers"), nesting: Cell::new(0) }
+        let scope = profile::queue(core, PhaseQueue::Timers).into();
+        WebTimers { scope, profile: profile::of(core), nesting: Cell::new(0) }
     }
 }
 
@@ -107,14 +106,14 @@ fn start(caller: &str, kind: Kind, delay: Duration, mut f: impl FnMut() + 'stati
     let location = std::panic::Location::caller();
     context::with(caller, |core| {
         let timers = core.local::<WebTimers>();
-        let scope = Scope { queue: timers.queue.clone(), abort: None };
+        let scope = timers.scope.clone();
         let nesting = timers.nesting.get().saturating_add(1);
-        let mut timer = Timer { timers, kind, delay, nesting, due: core.clock.now(), location };
-        let delay = timer.clamped_delay(core);
+        let mut timer = Timer { timers, kind, delay, nesting, due: core.clock().now(), location };
+        let delay = timer.clamped_delay();
         timer.due += delay;
         let due = timer.due;
         let ticket = Ticket::repeating(core, scope.into(), location, move |core, ticket| {
-            match core.profile {
+            match timer.timers.profile {
                 Profile::Browser => timer.fire_as_chromium(core, ticket, &mut f),
                 Profile::Node => timer.fire_as_node(core, ticket, &mut f),
             }
@@ -134,8 +133,8 @@ fn schedule(core: &Core, ticket: &Ticket, delay: Duration, due: Instant) {
 }
 
 impl Timer {
-    fn clamped_delay(&self, core: &Core) -> Duration {
-        match core.profile {
+    fn clamped_delay(&self) -> Duration {
+        match self.timers.profile {
             Profile::Node => self.delay.max(NODE_LEAST_DELAY),
             Profile::Browser if self.nesting > DEEPEST_UNCLAMPED => self.delay.max(CLAMPED_DELAY),
             Profile::Browser => self.delay,
@@ -146,9 +145,9 @@ impl Timer {
     fn fire_as_chromium(&mut self, core: &Core, ticket: &Ticket, f: &mut dyn FnMut()) {
         let nesting = self.nesting;
         if self.kind == Kind::Interval {
-            let previous = self.clamped_delay(core);
+            let previous = self.clamped_delay();
             self.nesting = self.nesting.saturating_add(1);
-            let (period, now) = (self.clamped_delay(core), core.clock.now());
+            let (period, now) = (self.clamped_delay(), core.clock().now());
             // A tick that would follow this late one almost at once is skipped too.
             let grid = if period == previous { self.due } else { now };
             self.due = next_on_grid(grid, period, now + period / 20);
@@ -156,14 +155,14 @@ impl Timer {
         }
         self.timers.nesting.set(nesting);
         core.isolate(self.location, f);
-        core.checkpoint();
+        checkpoint::perform(core);
         self.timers.nesting.set(0);
     }
 
     /// An interval re-arms after its callback, counting from when that began.
     fn fire_as_node(&self, core: &Core, ticket: &Ticket, f: &mut dyn FnMut()) {
-        let next = core.clock.now() + self.clamped_delay(core);
-        core.within(core.plain_scope(Priority::default()), || core.isolate(self.location, f));
+        let next = core.clock().now() + self.clamped_delay();
+        core.running().within(Scope::default(), || core.isolate(self.location, f));
         if self.kind == Kind::Interval {
             ticket.schedule_at(core, next);
         }

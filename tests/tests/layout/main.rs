@@ -8,7 +8,7 @@ mod samples;
 use std::path::Path;
 
 /// Source directories, from the workspace's root. Every crate in them is checked.
-const SOURCES: &[&str] = &["benches/src"];
+const SOURCES: &[&str] = &["runtime/src", "benches/src"];
 
 #[test]
 fn no_files_import_each_other() {

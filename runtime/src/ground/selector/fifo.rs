@@ -3,20 +3,22 @@
 use std::collections::VecDeque;
 use std::num::NonZeroU32;
 
-use super::Age;
+use super::age::Age;
 
-/// Finds a task in its queue again. Places count up in twos from one, and wrap.
+/// Finds a task in its queue again. Positions count up in twos from one, and wrap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place(NonZeroU32);
+pub struct Position(NonZeroU32);
 
 /// Stands for a task that has left.
 const GAP: u32 = u32::MAX;
+
+const SPARE_ROOM: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Entry {
     age: Age,
     task: u32,
-    place: u32,
+    position: u32,
 }
 
 /// The front entry is never a gap, and at most half of all entries are.
@@ -24,7 +26,7 @@ struct Entry {
 pub struct Fifo {
     entries: VecDeque<Entry>,
     gaps: usize,
-    next_place: u32,
+    next_position: u32,
 }
 
 impl Fifo {
@@ -43,11 +45,11 @@ impl Fifo {
     }
 
     #[inline(always)]
-    pub fn push_back(&mut self, task: u32, age: Age) -> Place {
-        let place = NonZeroU32::MIN | self.next_place;
-        self.next_place = self.next_place.wrapping_add(2);
-        self.entries.push_back(Entry { age, task, place: place.get() });
-        Place(place)
+    pub fn push_back(&mut self, task: u32, age: Age) -> Position {
+        let position = NonZeroU32::MIN | self.next_position;
+        self.next_position = self.next_position.wrapping_add(2);
+        self.entries.push_back(Entry { age, task, position: position.get() });
+        Position(position)
     }
 
     #[inline(always)]
@@ -60,19 +62,25 @@ impl Fifo {
     }
 
     /// Returns the age that the task had.
-    pub fn remove(&mut self, task: u32, Place(place): Place) -> Option<Age> {
-        let first = self.entries.front()?.place;
-        let distance = |place: u32| place.wrapping_sub(first);
+    pub fn remove(&mut self, task: u32, Position(position): Position) -> Option<Age> {
+        let first = self.entries.front()?.position;
+        let distance = |position: u32| position.wrapping_sub(first);
         let found =
-            self.entries.binary_search_by_key(&distance(place.get()), |e| distance(e.place));
-        // Places are out of order only behind a task that has waited through two billion others.
-        let position = (found.ok().filter(|&position| self.entries[position].task == task))
+            self.entries.binary_search_by_key(&distance(position.get()), |e| distance(e.position));
+        // Positions are out of order only behind a task that has waited through two billion others.
+        let index = (found.ok().filter(|&index| self.entries[index].task == task))
             .or_else(|| self.entries.iter().position(|entry| entry.task == task))?;
-        let age = self.entries[position].age;
-        self.entries[position].task = GAP;
+        let age = self.entries[index].age;
+        self.entries[index].task = GAP;
         self.gaps += 1;
         self.close_gaps();
         Some(age)
+    }
+
+    pub fn shrink_if_empty(&mut self) {
+        if self.entries.is_empty() {
+            self.entries.shrink_to(SPARE_ROOM);
+        }
     }
 
     #[cold]
@@ -94,11 +102,11 @@ mod tests {
 
     #[test]
     fn tasks_that_come_and_go_behind_a_stuck_one_leave_nothing() {
-        let mut fifo = Fifo { next_place: u32::MAX - 99, ..Fifo::default() };
+        let mut fifo = Fifo { next_position: u32::MAX - 99, ..Fifo::default() };
         fifo.push_back(0, Age(0));
         for task in 1..1_000 {
-            let place = fifo.push_back(task, Age(task.into()));
-            assert_eq!(fifo.remove(task, place), Some(Age(task.into())));
+            let position = fifo.push_back(task, Age(task.into()));
+            assert_eq!(fifo.remove(task, position), Some(Age(task.into())));
             assert!(fifo.len() == 1 && fifo.entries.len() <= 2);
         }
     }
@@ -106,23 +114,23 @@ mod tests {
     #[test]
     fn gaps_are_closed_once_they_outnumber_the_tasks_and_no_sooner() {
         let mut fifo = Fifo::default();
-        let places = [0, 1, 2, 3, 4, 5].map(|task| fifo.push_back(task, Age(task.into())));
+        let positions = [0, 1, 2, 3, 4, 5].map(|task| fifo.push_back(task, Age(task.into())));
         let gaps = [1, 2, 3, 4].map(|task| {
-            fifo.remove(task, places[task as usize]);
+            fifo.remove(task, positions[task as usize]);
             fifo.gaps
         });
         assert_eq!(gaps, [1, 2, 3, 0]);
     }
 
     #[test]
-    fn a_task_is_found_even_once_places_have_gone_all_the_way_round() {
+    fn a_task_is_found_even_once_positions_have_gone_all_the_way_round() {
         let mut fifo = Fifo::default();
-        let places = [0, 1, 2].map(|task| {
-            fifo.next_place = 0;
+        let positions = [0, 1, 2].map(|task| {
+            fifo.next_position = 0;
             fifo.push_back(task, Age(task.into()))
         });
         assert_eq!(
-            [1, 0, 2].map(|task| fifo.remove(task, places[0])),
+            [1, 0, 2].map(|task| fifo.remove(task, positions[0])),
             [1, 0, 2].map(|n| Some(Age(n)))
         );
     }

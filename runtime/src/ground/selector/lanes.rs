@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
-use super::Age;
+use super::age::Age;
 use super::fifo::Fifo;
-use super::level::{Level, Track};
+use super::level::{Level, Precedence};
 use crate::ground::priority::Priority;
 
 /// The first six are the built-in queues, one a priority.
@@ -29,16 +29,16 @@ impl QueueId {
     }
 
     #[inline]
-    pub fn lane(self, track: Track) -> LaneId {
-        LaneId(2 * self.0 + track as u32)
+    pub fn lane(self, precedence: Precedence) -> LaneId {
+        LaneId(2 * self.0 + precedence as u32)
     }
 
-    pub(super) fn lanes(self) -> [(LaneId, Track); 2] {
-        Track::BOTH.map(|track| (self.lane(track), track))
+    pub(super) fn lanes(self) -> [(LaneId, Precedence); 2] {
+        Precedence::BOTH.map(|precedence| (self.lane(precedence), precedence))
     }
 }
 
-/// One track of one queue. A built-in lane has the index of its level.
+/// The tasks of one queue that have one precedence. A built-in lane has the index of its level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LaneId(u32);
 
@@ -58,10 +58,21 @@ impl LaneId {
         self.0 as usize
     }
 
-    /// A built-in lane's number, which fits in four bits.
+    pub fn precedence(self) -> Precedence {
+        Precedence::BOTH[self.index() % 2]
+    }
+
+    /// The lane must be a built-in one.
     #[inline]
-    pub fn to_small(self) -> Option<u8> {
-        self.queue().is_built_in().then_some(self.0 as u8)
+    pub fn built_in_priority(self) -> Priority {
+        Priority::from_rank(self.queue().index())
+    }
+
+    /// The number of a built-in lane.
+    #[inline]
+    pub fn to_small(self) -> u8 {
+        debug_assert!(self.queue().is_built_in());
+        self.0 as u8
     }
 
     #[inline]
@@ -79,8 +90,8 @@ pub struct Lane {
 }
 
 impl Lane {
-    fn new(priority: Priority, track: Track) -> Lane {
-        let level = Level::new(priority, track);
+    fn new(priority: Priority, precedence: Precedence) -> Lane {
+        let level = Level::new(priority, precedence);
         Lane { fifo: Fifo::default(), moved: BTreeMap::new(), level, enabled: true }
     }
 }
@@ -92,7 +103,7 @@ pub struct Lanes {
 
 impl Lanes {
     pub fn new() -> Lanes {
-        let lane = |index: usize| Lane::new(Priority::ALL[index / 2], Track::BOTH[index % 2]);
+        let lane = |index: usize| Lane::new(Priority::ALL[index / 2], Precedence::BOTH[index % 2]);
         Lanes { built_in: std::array::from_fn(lane), app_made: Vec::new() }
     }
 
@@ -100,7 +111,7 @@ impl Lanes {
         let first = u32::try_from(Level::COUNT + self.app_made.len());
         let queue =
             LaneId(first.expect("frameloop: a loop holds at most 2^31 task queues")).queue();
-        self.app_made.extend(Track::BOTH.map(|track| Lane::new(priority, track)));
+        self.app_made.extend(Precedence::BOTH.map(|precedence| Lane::new(priority, precedence)));
         queue
     }
 }

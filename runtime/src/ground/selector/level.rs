@@ -4,13 +4,13 @@ use crate::ground::priority::Priority;
 
 /// Each queue has two lanes, and each priority two levels: continuations go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Track {
+pub enum Precedence {
     Continuation,
     Ordinary,
 }
 
-impl Track {
-    pub const BOTH: [Track; 2] = [Track::Continuation, Track::Ordinary];
+impl Precedence {
+    pub const BOTH: [Precedence; 2] = [Precedence::Continuation, Precedence::Ordinary];
 }
 
 /// The lower, the more urgent.
@@ -21,8 +21,8 @@ impl Level {
     pub const COUNT: usize = 2 * Priority::COUNT;
 
     #[inline]
-    pub const fn new(priority: Priority, track: Track) -> Level {
-        Level(2 * priority.rank() as u8 + track as u8)
+    pub const fn new(priority: Priority, precedence: Precedence) -> Level {
+        Level(2 * priority.rank() as u8 + precedence as u8)
     }
 
     #[inline]
@@ -45,7 +45,7 @@ impl Levels {
     /// The levels of every priority more urgent than `priority`.
     #[inline]
     pub const fn above(priority: Priority) -> Levels {
-        Levels((1 << Level::new(priority, Track::Continuation).0) - 1)
+        Levels((1 << Level::new(priority, Precedence::Continuation).0) - 1)
     }
 
     #[inline]
@@ -92,5 +92,25 @@ impl Levels {
     pub fn iter(self) -> impl Iterator<Item = Level> {
         std::iter::successors(Some(self), |rest| Some(rest.without_highest()))
             .map_while(Levels::highest)
+    }
+}
+
+/// How far down the priorities a selection may go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Only `Control` and `Input`, and no rescue.
+    Urgent,
+    AboveIdle,
+    Everything,
+}
+
+impl Reach {
+    #[inline]
+    pub(super) fn levels(self) -> Levels {
+        match self {
+            Reach::Urgent => Levels::above(Priority::UserBlocking),
+            Reach::AboveIdle => Levels::above(Priority::Idle),
+            Reach::Everything => Levels::ALL,
+        }
     }
 }

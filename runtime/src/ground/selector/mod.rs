@@ -4,6 +4,7 @@
 //! use. What else competes at a level is kept sorted by age in `rivals`: the head of each enabled
 //! app-made queue, and each task that was moved there and kept its age.
 
+mod age;
 mod fifo;
 mod lanes;
 mod level;
@@ -14,48 +15,16 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use fifo::Place;
+pub use age::Age;
+pub use fifo::Position;
 use lanes::{Lane, Lanes};
 pub use lanes::{LaneId, QueueId};
-pub use level::Track;
 use level::{Level, Levels};
+pub use level::{Precedence, Reach};
 use starvation::StarvationGuard;
 
 use super::instant::Instant;
 use super::priority::Priority;
-
-/// When a task was queued: the lower, the older.
-///
-/// An age is the time in nanoseconds, pushed on just enough to be unique, so one number gives both
-/// the order and how long the task waited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Age(u64);
-
-impl Age {
-    pub fn time(self) -> Instant {
-        Instant::from_nanos(self.0)
-    }
-}
-
-/// How far down the priorities a selection may go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    /// A frame is due, so only what may delay it, and no rescue.
-    AheadOfFrame,
-    AboveIdle,
-    Everything,
-}
-
-impl Reach {
-    #[inline]
-    fn levels(self) -> Levels {
-        match self {
-            Reach::AheadOfFrame => Levels::above(Priority::UserBlocking),
-            Reach::AboveIdle => Levels::above(Priority::Idle),
-            Reach::Everything => Levels::ALL,
-        }
-    }
-}
 
 /// A task that has been taken out to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,17 +70,17 @@ impl Selector {
 
     /// Queues a task that is not queued.
     #[inline(always)]
-    pub fn push(&mut self, task: u32, id: LaneId, now: Instant) -> Place {
+    pub fn push(&mut self, task: u32, id: LaneId, now: Instant) -> Position {
         let age = self.new_age(now);
         let lane = &mut self.lanes[id];
         let was_empty = lane.fifo.is_empty();
-        let place = lane.fifo.push_back(task, age);
+        let position = lane.fifo.push_back(task, age);
         if was_empty && id.queue().is_built_in() {
             self.runnable.insert(lane.level);
         } else if was_empty {
             self.offer_head(id);
         }
-        place
+        position
     }
 
     /// Takes the task that should run next.
@@ -143,7 +112,7 @@ impl Selector {
 
     /// Takes the oldest task of a queue, enabled or not, unless it is younger than `fence`.
     pub fn pop_from(&mut self, queue: QueueId, fence: Age) -> Option<Pick> {
-        let id = queue.lane(Track::Ordinary);
+        let id = queue.lane(Precedence::Ordinary);
         let fifo = &mut self.lanes[id].fifo;
         let (age, task) = fifo.front().filter(|&(age, _)| age < fence)?;
         fifo.pop_front();
@@ -152,17 +121,17 @@ impl Selector {
     }
 
     /// Takes a queued task out of its lane, and returns the age it had.
-    pub fn remove(&mut self, task: u32, id: LaneId, place: Place) -> Option<Age> {
+    pub fn remove(&mut self, task: u32, id: LaneId, position: Position) -> Option<Age> {
         let lane = &mut self.lanes[id];
-        let age = lane.moved.remove(&task).or_else(|| lane.fifo.remove(task, place))?;
+        let age = lane.moved.remove(&task).or_else(|| lane.fifo.remove(task, position))?;
         self.withdrawn(id, age);
         Some(age)
     }
 
     /// Moves a queued task to a built-in lane. It keeps its age.
-    pub fn relocate(&mut self, task: u32, from: LaneId, place: Place, to: LaneId) {
+    pub fn relocate(&mut self, task: u32, from: LaneId, position: Position, to: LaneId) {
         debug_assert!(to.queue().is_built_in());
-        let Some(age) = self.remove(task, from, place) else { return };
+        let Some(age) = self.remove(task, from, position) else { return };
         let lane = &mut self.lanes[to];
         let level = lane.level;
         lane.moved.insert(task, age);
@@ -203,7 +172,7 @@ impl Selector {
 
     #[inline]
     pub fn priority(&self, queue: QueueId) -> Priority {
-        self.lanes[queue.lane(Track::Ordinary)].level.priority()
+        self.lanes[queue.lane(Precedence::Ordinary)].level.priority()
     }
 
     pub fn depth(&self, queue: QueueId) -> usize {
@@ -212,22 +181,22 @@ impl Selector {
     }
 
     pub fn set_priority(&mut self, queue: QueueId, priority: Priority) {
-        self.alter(queue, |lane, track| lane.level = Level::new(priority, track));
+        self.alter(queue, |lane, precedence| lane.level = Level::new(priority, precedence));
     }
 
     pub fn set_enabled(&mut self, queue: QueueId, enabled: bool) {
         self.alter(queue, |lane, _| lane.enabled = enabled);
     }
 
-    fn alter(&mut self, queue: QueueId, change: impl Fn(&mut Lane, Track)) {
+    fn alter(&mut self, queue: QueueId, change: impl Fn(&mut Lane, Precedence)) {
         debug_assert!(!queue.is_built_in());
-        for (id, track) in queue.lanes() {
+        for (id, precedence) in queue.lanes() {
             let lane = &mut self.lanes[id];
             let old_level = lane.level;
             if let Some((age, _)) = lane.fifo.front() {
                 self.rivals[old_level.index()].remove(&age);
             }
-            change(lane, track);
+            change(lane, precedence);
             self.offer_head(id);
             self.review(old_level);
         }
@@ -246,7 +215,12 @@ impl Selector {
 
     /// The task of this age has left the lane.
     fn withdrawn(&mut self, id: LaneId, age: Age) {
-        let level = self.lanes[id].level;
+        let lane = &mut self.lanes[id];
+        let level = lane.level;
+        if !id.queue().is_built_in() {
+            // There may be any number of these, so none keeps the room of its largest burst.
+            lane.fifo.shrink_if_empty();
+        }
         if self.rivals[level.index()].remove(&age).is_some() && !id.queue().is_built_in() {
             self.offer_head(id);
         }

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::Reach;
-use super::level::{Level, Levels};
+use super::level::{Level, Levels, Reach};
 use crate::ground::instant::{Instant, saturating_nanos};
 use crate::ground::priority::Priority;
 
@@ -53,7 +52,7 @@ impl StarvationGuard {
             Priority::Input => self.input_since = self.input_since.or(Some(now)),
             _ => self.input_since = None,
         }
-        let may_rescue = reach != Reach::AheadOfFrame && top.priority() != Priority::Control;
+        let may_rescue = reach != Reach::Urgent && top.priority() != Priority::Control;
         if may_rescue && let Some(starved) = self.starved(now) {
             // A rescue starts no new claims, or slow rescues could take turns for ever.
             self.passed.remove(starved);

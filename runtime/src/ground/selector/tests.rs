@@ -13,7 +13,7 @@ fn at(milliseconds: u64) -> Instant {
 
 #[derive(Clone, Debug)]
 enum Step {
-    Push(Index, Track),
+    Push(Index, Precedence),
     Pop(Reach),
     PopFrom(Index, Index),
     Remove(Index),
@@ -25,12 +25,12 @@ enum Step {
 }
 
 const REACHES: [(Reach, Priority); 3] =
-    [(Reach::AheadOfFrame, Input), (Reach::AboveIdle, Background), (Reach::Everything, Idle)];
+    [(Reach::Urgent, Input), (Reach::AboveIdle, Background), (Reach::Everything, Idle)];
 
 fn step() -> impl Strategy<Value = Step> {
     let (index, priority) = (any::<Index>, || select(&Priority::ALL[..]));
     prop_oneof![
-        12 => (index(), select(&Track::BOTH[..])).prop_map(|(q, track)| Step::Push(q, track)),
+        12 => (index(), select(&Precedence::BOTH[..])).prop_map(|(q, precedence)| Step::Push(q, precedence)),
         3 => select(&REACHES[..]).prop_map(|(reach, _)| Step::Pop(reach)),
         1 => (index(), index()).prop_map(|(queue, fence)| Step::PopFrom(queue, fence)),
         3 => index().prop_map(Step::Remove),
@@ -45,8 +45,8 @@ fn step() -> impl Strategy<Value = Step> {
 struct Queued {
     pick: Pick,
     queue: QueueId,
-    track: Track,
-    place: Place,
+    precedence: Precedence,
+    position: Position,
 }
 
 struct Both {
@@ -62,7 +62,7 @@ impl Both {
         let rank = |task: &Queued| {
             let &(_, priority, enabled) = self.queues.iter().find(|q| q.0 == task.queue)?;
             (enabled && priority.rank() <= lowest.rank())
-                .then_some((priority.rank(), task.track as u8))
+                .then_some((priority.rank(), task.precedence as u8))
         };
         let ranked = self.tasks.iter().enumerate().filter_map(|(i, task)| Some((rank(task)?, i)));
         ranked.min().map(|(_, position)| position)
@@ -77,14 +77,14 @@ impl Both {
     fn take(&mut self, step: Step, task: u32) -> Option<()> {
         let queued = |which: Index| (!self.tasks.is_empty()).then(|| which.index(self.tasks.len()));
         match step {
-            Step::Push(which, track) => {
+            Step::Push(which, precedence) => {
                 let queue = which.get(&self.queues).0;
-                let place = self.selector.push(task, queue.lane(track), at(1));
+                let position = self.selector.push(task, queue.lane(precedence), at(1));
                 self.tasks.push(Queued {
                     pick: Pick { task, age: self.selector.last_age() },
                     queue,
-                    track,
-                    place,
+                    precedence,
+                    position,
                 });
             }
             Step::Pop(reach) => {
@@ -98,24 +98,30 @@ impl Both {
                 let (queue, fence) =
                     (self.queues[self.app_made(which)?].0, self.tasks[queued(fence)?].pick.age);
                 let is_next = |t: &Queued| {
-                    (t.queue, t.track) == (queue, Track::Ordinary) && t.pick.age < fence
+                    (t.queue, t.precedence) == (queue, Precedence::Ordinary) && t.pick.age < fence
                 };
                 let expected =
                     self.tasks.iter().position(is_next).map(|i| self.tasks.remove(i).pick);
                 assert_eq!(self.selector.pop_from(queue, fence), expected);
             }
             Step::Remove(which) => {
-                let Queued { pick, queue, track, place } = self.tasks.remove(queued(which)?);
+                let Queued { pick, queue, precedence, position } =
+                    self.tasks.remove(queued(which)?);
                 assert_eq!(
-                    self.selector.remove(pick.task, queue.lane(track), place),
+                    self.selector.remove(pick.task, queue.lane(precedence), position),
                     Some(pick.age)
                 );
             }
             Step::Relocate(which, priority) => {
                 let position = queued(which)?;
-                let Queued { pick, queue, track, place } = &mut self.tasks[position];
+                let Queued { pick, queue, precedence, position } = &mut self.tasks[position];
                 let from = std::mem::replace(queue, QueueId::built_in(priority));
-                self.selector.relocate(pick.task, from.lane(*track), *place, queue.lane(*track));
+                self.selector.relocate(
+                    pick.task,
+                    from.lane(*precedence),
+                    *position,
+                    queue.lane(*precedence),
+                );
             }
             Step::AddQueue(priority) => {
                 let queue = self.selector.add_queue(priority);
@@ -188,10 +194,9 @@ fn a_removed_queue_is_used_again() {
 
 #[test]
 fn only_built_in_lanes_have_small_numbers() {
-    let last = QueueId::built_in(Idle).lane(Track::Ordinary);
-    let first_app_made = Selector::new(None).add_queue(Idle).lane(Track::Continuation);
-    assert_eq!(last.to_small().and_then(LaneId::from_small), Some(last));
-    assert_eq!((first_app_made.to_small(), LaneId::from_small(12)), (None, None));
+    let last = QueueId::built_in(Idle).lane(Precedence::Ordinary);
+    assert_eq!(LaneId::from_small(last.to_small()), Some(last));
+    assert_eq!(LaneId::from_small(12), None);
 }
 
 #[test]
@@ -214,10 +219,10 @@ impl Guarded {
         guarded
     }
 
-    fn push(&mut self, priority: Priority) -> Place {
+    fn push(&mut self, priority: Priority) -> Position {
         self.0.push(
             priority.rank() as u32,
-            QueueId::built_in(priority).lane(Track::Ordinary),
+            QueueId::built_in(priority).lane(Precedence::Ordinary),
             at(0),
         )
     }
@@ -225,11 +230,11 @@ impl Guarded {
     /// Picks at each of `times`, with a task of `top` always waiting. Gives what else was picked.
     fn rescues(&mut self, top: Priority, reach: Reach, times: &[u64]) -> Vec<(u64, Priority)> {
         let mut pick = |time| {
-            let place = self.push(top);
+            let position = self.push(top);
             let picked = Priority::ALL[self.0.pop(reach, at(time))?.task as usize];
-            let lane = QueueId::built_in(top).lane(Track::Ordinary);
+            let lane = QueueId::built_in(top).lane(Precedence::Ordinary);
             (picked != top)
-                .then(|| (self.0.remove(top.rank() as u32, lane, place), (time, picked)).1)
+                .then(|| (self.0.remove(top.rank() as u32, lane, position), (time, picked)).1)
         };
         times.iter().filter_map(|&time| pick(time)).collect()
     }
@@ -250,7 +255,7 @@ fn each_starved_level_but_idle_gets_one_task_counting_from_the_first_pass() {
 fn no_rescue_precedes_control_or_a_frame() {
     let mut guarded = Guarded::with(&[Background]);
     assert_eq!(guarded.rescues(Control, Reach::AboveIdle, &[0, 500]), []);
-    assert_eq!(guarded.rescues(Input, Reach::AheadOfFrame, &[500, 1000]), []);
+    assert_eq!(guarded.rescues(Input, Reach::Urgent, &[500, 1000]), []);
     assert_eq!(guarded.rescues(Input, Reach::AboveIdle, &[1000]), [(1000, Background)]);
 }
 
@@ -267,12 +272,12 @@ fn a_rescue_precedes_input_only_if_input_starved_it() {
 #[test]
 fn a_level_that_empties_loses_its_claim() {
     let mut guarded = Guarded::with(&[]);
-    let place = guarded.push(Background);
+    let position = guarded.push(Background);
     assert_eq!(guarded.rescues(UserBlocking, Reach::AboveIdle, &[0]), []);
     guarded.0.remove(
         Background.rank() as u32,
-        QueueId::built_in(Background).lane(Track::Ordinary),
-        place,
+        QueueId::built_in(Background).lane(Precedence::Ordinary),
+        position,
     );
     guarded.push(Background);
     assert_eq!(

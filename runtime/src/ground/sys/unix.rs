@@ -16,7 +16,13 @@ pub(super) const IS_LINUX: bool = cfg!(any(target_os = "linux", target_os = "and
 /// `IOV_MAX`. With more buffers than this, a call fails rather than take the first of them.
 const MOST_BUFFERS: usize = 1024;
 
-pub const SHORT_READ_DRAINS: bool = true;
+/// A read also stops at an urgent byte, of which only Linux's poller tells us.
+pub const SHORT_READ_DRAINS: bool = IS_LINUX;
+
+#[cfg(any(target_os = "linux", target_os = "android"))]
+const READS: Interest = Interest::READABLE.add(Interest::PRIORITY);
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+const READS: Interest = Interest::READABLE;
 
 /// What can be registered for readiness.
 pub trait Resource: AsFd {}
@@ -39,7 +45,7 @@ impl<T: Resource> Pollable<T> {
     }
 
     pub fn register(&self, registry: &Registry, token: Token) -> io::Result<()> {
-        let interest = Interest::READABLE | Interest::WRITABLE;
+        let interest = READS | Interest::WRITABLE;
         registry.register(&mut SourceFd(&self.0.as_fd().as_raw_fd()), token, interest)
     }
 

@@ -1,0 +1,9 @@
+//! Abort signals. They are public in `scheduler`, and stand here because `event` needs them first.
+
+mod reason;
+mod signal;
+mod token;
+
+pub use reason::AbortReason;
+pub use signal::{AbortCallbackHandle, AbortController, AbortSignal, Aborted};
+pub use token::{AbortListener, AbortToken};

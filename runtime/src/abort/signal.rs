@@ -1,0 +1,143 @@
+//! `AbortController` and `AbortSignal`.
+
+use std::fmt;
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::reason::AbortReason;
+use super::token::{AbortKey, AbortListener, AbortToken, Stage};
+use crate::core::context;
+
+/// Aborts whatever was given its signal. Dropping it aborts nothing.
+#[derive(Clone, Debug, Default)]
+pub struct AbortController {
+    signal: AbortSignal,
+}
+
+impl AbortController {
+    /// A controller that has not aborted.
+    pub fn new() -> AbortController {
+        AbortController::default()
+    }
+
+    /// The signal to hand to tasks and listeners.
+    pub fn signal(&self) -> &AbortSignal {
+        &self.signal
+    }
+
+    /// Aborts with [`AbortReason::Aborted`].
+    pub fn abort(&self) {
+        self.abort_with(AbortReason::Aborted);
+    }
+
+    /// Aborts. The signal and every signal that follows it are marked first. Then, signal by
+    /// signal, tasks and listeners are removed and callbacks run, all before this returns. Only
+    /// the first abort counts.
+    pub fn abort_with(&self, reason: AbortReason) {
+        self.signal.0.abort(&reason);
+    }
+}
+
+/// Tells whether and why something was aborted. The default one never is.
+#[derive(Clone, Default)]
+pub struct AbortSignal(pub(crate) AbortToken);
+
+impl AbortSignal {
+    /// A signal that aborts with [`AbortReason::TimedOut`], in a task, after `delay`.
+    ///
+    /// Its timer does not keep [`run`](crate::EventLoop::run) going, so a generous limit does not
+    /// hold up a program that has finished.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    pub fn timeout(delay: Duration) -> AbortSignal {
+        let location = Location::caller();
+        let token = |core: &_| AbortToken::timeout(core, delay, location);
+        AbortSignal(context::with("AbortSignal::timeout", token))
+    }
+
+    /// A signal that aborts as soon as one of `signals` does, for the same reason.
+    pub fn any<'a>(signals: impl IntoIterator<Item = &'a AbortSignal>) -> AbortSignal {
+        let tokens: Vec<_> = signals.into_iter().map(|signal| &signal.0).collect();
+        AbortSignal(AbortToken::any(&tokens))
+    }
+
+    /// Why it was aborted, if it was.
+    pub fn reason(&self) -> Option<AbortReason> {
+        self.0.reason().cloned()
+    }
+
+    /// Whether it was aborted.
+    pub fn is_aborted(&self) -> bool {
+        self.0.reason().is_some()
+    }
+
+    /// Calls `f` during the abort. As on the web, it is never called if the abort is past.
+    #[track_caller]
+    #[doc(alias = "onabort")]
+    pub fn on_abort(&self, f: impl FnOnce(&AbortReason) + 'static) -> AbortCallbackHandle {
+        let location = Location::caller();
+        AbortCallbackHandle(
+            (!self.is_aborted()).then(|| self.0.register(Stage::Event, location, f)),
+        )
+    }
+
+    /// Waits for the abort, and gives the reason.
+    pub fn aborted(&self) -> Aborted {
+        Aborted { signal: self.clone(), listener: None }
+    }
+}
+
+impl fmt::Debug for AbortSignal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AbortSignal").field("reason", &self.0.reason()).finish()
+    }
+}
+
+/// Cancels a callback of [`AbortSignal::on_abort`]. Dropping it does not.
+#[derive(Clone)]
+pub struct AbortCallbackHandle(Option<AbortKey>);
+
+impl AbortCallbackHandle {
+    /// Drops the callback. Harmless once it has run.
+    pub fn cancel(&self) {
+        self.0.iter().for_each(AbortKey::remove);
+    }
+}
+
+impl fmt::Debug for AbortCallbackHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AbortCallbackHandle").finish_non_exhaustive()
+    }
+}
+
+/// The future of [`AbortSignal::aborted`]. It is cancel safe.
+#[must_use = "futures do nothing unless awaited"]
+pub struct Aborted {
+    signal: AbortSignal,
+    listener: Option<AbortListener>,
+}
+
+impl Future for Aborted {
+    type Output = AbortReason;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<AbortReason> {
+        if let Some(reason) = self.signal.reason() {
+            return Poll::Ready(reason);
+        }
+        let waker = cx.waker().clone();
+        let wake = move |_: &_| waker.wake();
+        self.listener = Some(self.signal.0.listen(Location::caller(), wake));
+        Poll::Pending
+    }
+}
+
+impl fmt::Debug for Aborted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Aborted").field(&self.signal).finish()
+    }
+}

@@ -1,0 +1,11 @@
+//! Keeping the user's callbacks, so that none is called or dropped while anything is borrowed.
+
+mod isolated;
+mod lent;
+mod observer;
+mod registry;
+
+pub use isolated::Isolated;
+pub use lent::Lent;
+pub use observer::Observer;
+pub use registry::{Key, Registry};

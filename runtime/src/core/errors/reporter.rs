@@ -1,0 +1,94 @@
+//! Who hears of an error that has no caller to go to.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::{fmt, io};
+
+use super::error::LoopError;
+use super::panic::{Caught, Panic, catch};
+use crate::ground::Location;
+
+/// What a panic in a task or callback does, once the error hook has heard of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum PanicPolicy {
+    /// It ends that task or callback alone.
+    #[default]
+    Isolate,
+    /// It also stops the loop: after the current task or frame, it goes on unwinding from `run`,
+    /// `block_on`, `turn` or `enter`.
+    Propagate,
+}
+
+type Hook = Box<dyn Fn(&LoopError)>;
+
+#[derive(Default)]
+pub struct Reporter {
+    hook: Option<Hook>,
+    policy: PanicPolicy,
+    is_in_hook: Cell<bool>,
+    /// Whether `fatal` is set, which every turn asks.
+    has_fatal: Cell<bool>,
+    fatal: Cell<Option<Caught>>,
+}
+
+impl Reporter {
+    pub fn set_hook(&mut self, hook: impl Fn(&LoopError) + 'static) {
+        self.hook = Some(Box::new(hook));
+    }
+
+    pub fn set_policy(&mut self, policy: PanicPolicy) {
+        self.policy = policy;
+    }
+
+    /// Runs user code, and reports its panic if it has one.
+    #[inline(always)]
+    pub fn catch<R>(&self, location: Location, f: impl FnOnce() -> R) -> Result<R, Panic> {
+        catch(location, f).map_err(|caught| self.report_panic(caught))
+    }
+
+    #[cold]
+    pub fn report_panic(&self, caught: Caught) -> Panic {
+        let panic = caught.panic().clone();
+        self.report(LoopError::Panic(panic.clone()));
+        self.apply_policy(caught);
+        panic
+    }
+
+    /// As on the web, an error that the hook itself sets off is only printed, or it could recur.
+    pub fn report(&self, error: LoopError) {
+        let Some(hook) = self.hook.as_ref().filter(|_| !self.is_in_hook.replace(true)) else {
+            return print(&error);
+        };
+        let heard = catch(std::panic::Location::caller(), || hook(&error));
+        self.is_in_hook.set(false);
+        if let Err(caught) = heard {
+            print(&format_args!("the error hook panicked on: {error}"));
+            self.apply_policy(caught);
+        }
+    }
+
+    /// Whether a panic is waiting to stop the loop.
+    #[inline]
+    pub fn has_fatal(&self) -> bool {
+        self.has_fatal.get()
+    }
+
+    pub fn resume_fatal(&self) {
+        self.has_fatal.set(false);
+        if let Some(caught) = self.fatal.take() {
+            caught.resume();
+        }
+    }
+
+    fn apply_policy(&self, caught: Caught) {
+        if self.policy == PanicPolicy::Propagate && !self.has_fatal.replace(true) {
+            self.fatal.set(Some(caught));
+        }
+    }
+}
+
+/// The error hook of last resort. A closed standard error must not become a second failure.
+pub fn print(error: &dyn fmt::Display) {
+    let _ = writeln!(io::stderr(), "frameloop: {error}");
+}

@@ -1,0 +1,238 @@
+//! The parts of one loop, held together.
+
+use std::any::{Any, TypeId};
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::num::NonZeroUsize;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::errors::Reporter;
+use super::holds::Holds;
+use super::pool::Pool;
+use super::probe::ProbeSlot;
+use super::scheduling::{Microtasks, Queues, Running};
+use super::tasks::{LoopId, Outputs, Tasks};
+use super::threads::{self, Inbox, Reason, Remote};
+use super::waiting::{Alarm, Lookout, Parker, Reactor, TimerClass, TimerId, Timers};
+use crate::ground::Location;
+use crate::ground::clock::Clock;
+use crate::ground::instant::Instant;
+
+pub struct Settings {
+    pub clock: Clock,
+    pub starvation_limit: Option<Duration>,
+    pub spin: Duration,
+    pub inbox_capacity: Option<NonZeroUsize>,
+    pub task_limit: usize,
+    pub errors: Reporter,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    /// The thread is doing something else, and the loop counts as asleep.
+    Outside,
+    Inside,
+    /// The loop is dropping its work, and refuses whatever can be handed back.
+    Closing,
+    Gone,
+}
+
+/// A feature's own state for one loop, which is found by its type.
+pub trait Local: Any {
+    fn new(core: &Core) -> Self
+    where
+        Self: Sized;
+
+    /// The loop is being dropped.
+    fn release(&self, _core: &Core) {}
+}
+
+pub struct Core {
+    id: LoopId,
+    presence: Cell<Presence>,
+    wants_quit: Cell<bool>,
+    clock: Clock,
+    now: Cell<Instant>,
+    liveness: Holds,
+
+    tasks: Tasks,
+    outputs: Rc<Outputs<Core>>,
+    pool: Pool,
+
+    queues: Queues,
+    running: Running,
+    microtasks: Microtasks,
+
+    timers: Timers,
+    reactor: Reactor,
+    lookout: Lookout,
+    parker: Parker,
+
+    remote: Arc<Remote>,
+    inbox: Inbox,
+
+    probe: ProbeSlot,
+    /// There are only a handful, so a search is as quick as a map.
+    locals: RefCell<Vec<(TypeId, Rc<dyn Local>)>>,
+    errors: Reporter,
+}
+
+macro_rules! parts {
+    ($($part:ident: $type:ty),* $(,)?) => {$(
+        #[inline(always)]
+        pub fn $part(&self) -> &$type {
+            &self.$part
+        }
+    )*};
+}
+
+impl Core {
+    pub fn new(settings: Settings) -> io::Result<Rc<Core>> {
+        let Settings { clock, starvation_limit, spin, inbox_capacity, task_limit, errors } =
+            settings;
+        let (reactor, unparker) = Reactor::new()?;
+        let (inbox, outbox) = Inbox::open(inbox_capacity);
+        let remote = threads::register(outbox, unparker)?;
+        let (now, liveness) = (clock.synchronize(), Holds::default());
+        let spin = if clock.as_virtual().is_some() { Duration::ZERO } else { spin };
+        Ok(Rc::new_cyclic(|this| Core {
+            id: remote.id(),
+            presence: Cell::new(Presence::Outside),
+            wants_quit: Cell::new(false),
+            clock,
+            now: Cell::new(now),
+            tasks: Tasks::new(starvation_limit, task_limit, liveness.clone()),
+            outputs: Rc::new(Outputs::new(this.clone())),
+            pool: Pool::new(),
+            queues: Queues::default(),
+            running: Running::default(),
+            microtasks: Microtasks::default(),
+            timers: Timers::new(now, liveness.clone()),
+            lookout: Lookout::new(),
+            parker: Parker::new(Rc::new(reactor.poller().clone()), spin),
+            reactor,
+            remote,
+            inbox,
+            liveness,
+            probe: ProbeSlot::default(),
+            locals: RefCell::default(),
+            errors,
+        }))
+    }
+
+    parts! {
+        clock: Clock,
+        liveness: Holds,
+        tasks: Tasks,
+        outputs: Rc<Outputs<Core>>,
+        pool: Pool,
+        queues: Queues,
+        running: Running,
+        microtasks: Microtasks,
+        timers: Timers,
+        reactor: Reactor,
+        lookout: Lookout,
+        parker: Parker,
+        remote: Arc<Remote>,
+        inbox: Inbox,
+        probe: ProbeSlot,
+        errors: Reporter,
+    }
+
+    #[inline(always)]
+    pub fn id(&self) -> LoopId {
+        self.id
+    }
+
+    #[inline]
+    pub(super) fn downgrade(&self) -> Weak<Core> {
+        self.outputs.owner().clone()
+    }
+
+    #[inline]
+    pub fn presence(&self) -> Presence {
+        self.presence.get()
+    }
+
+    pub fn set_presence(&self, presence: Presence) {
+        self.presence.set(presence);
+    }
+
+    /// Tells the embedding host about work that was added from outside a turn.
+    #[inline]
+    pub fn signal_if_outside(&self) {
+        if self.presence() == Presence::Outside {
+            self.remote.ring(Reason::Wake);
+        }
+    }
+
+    /// Whether `run` must go on: something holds the loop, on this thread or on another.
+    #[inline]
+    pub fn is_alive(&self) -> bool {
+        self.liveness.any() || self.remote.is_held()
+    }
+
+    pub fn request_quit(&self) {
+        self.wants_quit.set(true);
+    }
+
+    #[inline]
+    pub fn wants_quit(&self) -> bool {
+        self.wants_quit.get()
+    }
+
+    /// Returns whether a quit had been requested.
+    pub fn take_quit(&self) -> bool {
+        self.wants_quit.take()
+    }
+
+    /// The time at which the current task or step began.
+    #[inline(always)]
+    pub fn now(&self) -> Instant {
+        self.now.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn set_now(&self, now: Instant) {
+        self.now.set(now);
+    }
+
+    /// Reads the exact time, and makes it the loop's `now`.
+    pub fn synchronize(&self) -> Instant {
+        self.now.set(self.clock.synchronize());
+        self.now()
+    }
+
+    #[inline]
+    pub fn arm(&self, deadline: Instant, class: TimerClass, alarm: Alarm) -> TimerId {
+        self.lookout.check_by(deadline);
+        self.timers.arm(deadline, class, alarm)
+    }
+
+    /// Runs user code. A panic in it is reported and goes no further.
+    #[inline]
+    pub fn isolate<R>(&self, location: Location, f: impl FnOnce() -> R) -> Option<R> {
+        self.errors.catch(location, f).ok()
+    }
+
+    /// The loop's `T`, made on first use.
+    pub fn local<T: Local>(&self) -> Rc<T> {
+        self.existing_local().unwrap_or_else(|| {
+            let local = Rc::new(T::new(self));
+            self.locals.borrow_mut().push((TypeId::of::<T>(), local.clone()));
+            local
+        })
+    }
+
+    pub fn existing_local<T: Local>(&self) -> Option<Rc<T>> {
+        let locals = self.locals.borrow();
+        let (_, local) = locals.iter().find(|(id, _)| *id == TypeId::of::<T>())?;
+        (local.clone() as Rc<dyn Any>).downcast().ok()
+    }
+
+    pub(super) fn pop_local(&self) -> Option<Rc<dyn Local>> {
+        self.locals.borrow_mut().pop().map(|(_, local)| local)
+    }
+}

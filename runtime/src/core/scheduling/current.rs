@@ -1,0 +1,20 @@
+//! The scope and priority of the running code.
+
+use super::scope::Scope;
+use crate::core::Core;
+use crate::ground::priority::Priority;
+
+/// A task's scope is worked out only when someone asks.
+#[inline]
+pub fn scope(core: &Core) -> Scope {
+    let running = core.running();
+    let of_task = || Some(core.tasks().scope(running.task()?));
+    running.map_scope(Scope::clone).or_else(of_task).unwrap_or_default()
+}
+
+#[inline]
+pub fn priority(core: &Core) -> Priority {
+    let running = core.running();
+    let of_task = || core.tasks().priority(running.task()?);
+    running.map_scope(|scope| scope.queue.priority()).or_else(of_task).unwrap_or_default()
+}

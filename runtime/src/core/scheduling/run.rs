@@ -1,0 +1,124 @@
+//! Running a task or a callback: the call, the checkpoint after it, and the account of its time.
+
+use super::queue::{Account, QueueRef};
+use super::{checkpoint, queue_control};
+use crate::core::probe::{Note, Span, TaskInfo};
+use crate::core::tasks::{Picked, lifecycle};
+use crate::core::{Core, Location};
+use crate::ground::instant::Instant;
+use crate::ground::priority::Priority;
+use crate::ground::selector::{Age, Reach};
+
+/// Runs the oldest task of the highest priority within `reach`, if there is one.
+///
+/// This is the turn's hot path. Elsewhere, pick a task and call [`task`].
+#[inline(always)]
+pub fn next(core: &Core, reach: Reach) {
+    let Some(picked) = core.tasks().pick(reach, core.now()) else { return };
+    let Some(priority) = picked.plain.filter(|_| !core.probe().is_watching()) else {
+        return task(core, picked);
+    };
+
+    // The usual task needs no description, unless it turns out to be slow.
+    let (location, started) = (picked.task.location, core.now());
+    lifecycle::poll(core, picked.task, None);
+    checkpoint::perform(core);
+    if account(core, core.queues().built_in_account(priority), started) {
+        note_slow(core, location, priority, picked.age.time(), started);
+    }
+}
+
+#[inline(never)]
+pub fn task(core: &Core, Picked { task, age, .. }: Picked) {
+    let queue = match core.tasks().is_aborted(task.id) {
+        true => QueueRef::BuiltIn(Priority::Control),
+        false => core.tasks().scope(task.id).queue,
+    };
+    let unnamed = TaskInfo::new(task.location, queue, core.probe().ready_at(task.id, age));
+    let info = TaskInfo { id: Some(task.id), name: core.tasks().name(task.id), ..unnamed };
+    described(core, &info, || lifecycle::poll(core, task, None));
+}
+
+/// Runs tasks in the usual order, until it is the turn of one that was queued meanwhile.
+pub fn backlog(core: &Core, reach: Reach, is_over: &dyn Fn() -> bool) {
+    let tasks = core.tasks();
+    let fence = tasks.fence(core.now());
+    while !is_over()
+        && tasks.next_age(reach).is_some_and(|age| age < fence)
+        && let Some(picked) = tasks.pick(reach, core.now())
+    {
+        task(core, picked);
+    }
+}
+
+/// Runs a callback that waited outside the table as if it were a task of `priority`.
+pub fn unlisted(core: &Core, priority: Priority, location: Location, age: Age, f: impl FnOnce()) {
+    let info = TaskInfo::new(location, QueueRef::BuiltIn(priority), age.time());
+    described(core, &info, || {
+        core.isolate(location, f);
+    });
+}
+
+/// Runs code that came into the loop from outside. It is no task, and a panic in it is not caught,
+/// but it is reported like one if it is slow.
+pub fn entry<R>(core: &Core, location: Location, f: impl FnOnce() -> R) -> R {
+    let started = core.now();
+    let result = core.probe().span(Span::Callback(location), || {
+        let result = f();
+        checkpoint::perform(core);
+        result
+    });
+    if core.probe().is_notable(core.synchronize().nanos_since(started)) {
+        note_slow(core, location, Priority::default(), started, started);
+    }
+    result
+}
+
+/// Calls a listener or a frame callback, as one of several in a task or frame.
+pub fn callback(core: &Core, location: Location, f: impl FnOnce()) {
+    let started = core.clock().now();
+    core.probe().span(Span::Callback(location), || {
+        core.isolate(location, f);
+        checkpoint::perform(core);
+    });
+    if core.probe().is_notable(core.clock().now().nanos_since(started)) {
+        core.probe().note(Note::CallbackRan(location, started));
+    }
+}
+
+fn described(core: &Core, info: &TaskInfo, run: impl FnOnce()) {
+    let started = core.now();
+    core.probe().span(Span::Task(info), || {
+        run();
+        checkpoint::perform(core);
+    });
+    if account(core, core.queues().account(&info.queue), started) {
+        core.probe().note(Note::TaskRan(info, started));
+    }
+    if let Some(queue) = info.queue.custom() {
+        queue_control::charge(core, queue, started, core.now());
+    }
+}
+
+/// Makes the turn's one clock read. Returns whether the probe wants to hear of the task.
+#[inline(always)]
+fn account(core: &Core, account: &Account, started: Instant) -> bool {
+    let mut ended = core.clock().estimate();
+    // An estimate that has gone backwards wraps to a long time, and so gets checked.
+    let mut ran = ended.as_nanos().wrapping_sub(started.as_nanos());
+    let is_notable = core.probe().is_notable(ran);
+    if is_notable {
+        ended = core.clock().synchronize();
+        ran = ended.nanos_since(started);
+    }
+    core.set_now(ended);
+    account.count_run(ran);
+    is_notable
+}
+
+#[cold]
+#[inline(never)]
+fn note_slow(core: &Core, location: Location, at: Priority, ready_at: Instant, started: Instant) {
+    let info = TaskInfo::new(location, QueueRef::BuiltIn(at), ready_at);
+    core.probe().note(Note::TaskRan(&info, started));
+}

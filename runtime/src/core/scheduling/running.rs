@@ -1,0 +1,68 @@
+//! What the loop knows of the code that it is running.
+
+use std::cell::{Cell, RefCell};
+
+use super::scope::Scope;
+use crate::core::tasks::TaskId;
+
+#[derive(Default)]
+pub struct Running {
+    /// The task being polled.
+    task: Cell<Option<TaskId>>,
+    /// Overrides the scope that the task implies.
+    scope: RefCell<Option<Scope>>,
+    /// How many polls the loop has begun.
+    pub(super) polls: Cell<u64>,
+    /// Operations that went ahead in this poll, and then those that were refused.
+    pub(super) operations: Cell<u32>,
+}
+
+impl Running {
+    #[inline]
+    pub fn task(&self) -> Option<TaskId> {
+        self.task.get()
+    }
+
+    #[inline]
+    pub fn set_task(&self, task: Option<TaskId>) {
+        self.task.set(task);
+    }
+
+    #[inline]
+    pub fn begin_poll(&self, task: TaskId) {
+        self.task.set(Some(task));
+        self.renew_allowance();
+    }
+
+    #[inline]
+    pub(super) fn renew_allowance(&self) {
+        self.polls.set(self.polls.get() + 1);
+        self.operations.set(0);
+    }
+
+    #[inline]
+    pub fn has_scope(&self) -> bool {
+        self.scope.borrow().is_some()
+    }
+
+    #[inline]
+    pub(super) fn map_scope<R>(&self, read: impl FnOnce(&Scope) -> R) -> Option<R> {
+        self.scope.borrow().as_ref().map(read)
+    }
+
+    /// Runs `f` in `scope`, or with `None` in that of the running task.
+    #[inline(always)]
+    pub fn within<R>(&self, scope: impl Into<Option<Scope>>, f: impl FnOnce() -> R) -> R {
+        struct Restore<'a>(&'a Running, Option<Scope>);
+
+        impl Drop for Restore<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                std::mem::swap(&mut *self.0.scope.borrow_mut(), &mut self.1);
+            }
+        }
+
+        let _restore = Restore(self, self.scope.replace(scope.into()));
+        f()
+    }
+}

@@ -1,0 +1,26 @@
+//! Tasks: how they are stored, added, woken, polled and ended.
+
+pub mod body;
+mod id;
+mod join;
+pub mod lifecycle;
+mod outputs;
+pub mod root;
+mod slot;
+pub mod spawn;
+mod state;
+mod store;
+mod table;
+mod ticket;
+pub mod wake;
+pub mod waker;
+
+#[cfg(all(test, frameloop_loom))]
+pub use id::Stamp;
+pub use id::{LoopId, LoopTag, MAX_LOOPS, MAX_TASKS, TaskId};
+pub use join::{AbortOnDrop, JoinHandle};
+pub use outputs::Outputs;
+pub use slot::Placement;
+pub use state::Kind;
+pub use store::{Picked, Tasks};
+pub use ticket::{Repeat, Ticket};

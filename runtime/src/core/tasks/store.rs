@@ -1,0 +1,206 @@
+//! What the rest of the runtime may ask of the task table, which it never borrows.
+
+use std::any::Any;
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::body::Body;
+use super::id::TaskId;
+use super::slot::Slot;
+use super::state::State;
+use super::table::Table;
+use crate::core::holds::Holds;
+use crate::core::scheduling::Scope;
+use crate::ground::Location;
+use crate::ground::instant::Instant;
+use crate::ground::priority::Priority;
+use crate::ground::selector::{Age, Pick, QueueId, Reach};
+
+/// A task whose body is out of the table, about to be polled.
+pub struct Taken {
+    pub id: TaskId,
+    pub location: Location,
+    pub(super) body: Body,
+    pub(super) state: State,
+}
+
+impl Taken {
+    /// `None` if the task is being polled already.
+    #[inline(always)]
+    pub(super) fn from(slot: &mut Slot, index: u32) -> Option<Taken> {
+        let body = slot.body.take()?;
+        Some(Taken { id: slot.id(index), body, state: slot.state, location: slot.location })
+    }
+}
+
+/// A task whose turn has come.
+pub struct Picked {
+    pub task: Taken,
+    pub age: Age,
+    /// Its priority, if it is a live task with no queue, name or signal of its own.
+    pub plain: Option<Priority>,
+}
+
+pub struct Tasks {
+    table: RefCell<Table>,
+    limit: usize,
+}
+
+/// Adding, polling and ending.
+impl Tasks {
+    pub fn new(starvation_limit: Option<Duration>, limit: usize, liveness: Holds) -> Tasks {
+        Tasks { table: RefCell::new(Table::new(starvation_limit, liveness)), limit }
+    }
+
+    #[inline(always)]
+    pub(super) fn table(&self) -> RefMut<'_, Table> {
+        self.table.borrow_mut()
+    }
+
+    /// Whether adding a task would panic.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.table.borrow().len() >= self.limit
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub fn assert_room(&self) {
+        assert!(!self.is_full(), "frameloop: a loop holds at most {} tasks", self.limit);
+    }
+
+    /// Takes the task that should run next, if any is within `reach`.
+    #[inline(always)]
+    pub fn pick(&self, reach: Reach, now: Instant) -> Option<Picked> {
+        let mut table = self.table();
+        let pick = table.selector.pop(reach, now)?;
+        Self::take(&mut table, pick)
+    }
+
+    /// Takes the oldest task of `queue`, paused or not, if it is older than `fence`.
+    pub fn pick_from(&self, queue: QueueId, fence: Age) -> Option<Picked> {
+        let mut table = self.table();
+        let pick = table.selector.pop_from(queue, fence)?;
+        Self::take(&mut table, pick)
+    }
+
+    #[inline(always)]
+    fn take(table: &mut Table, Pick { task, age }: Pick) -> Option<Picked> {
+        let slot = table.slot(task);
+        slot.position = None;
+        let plain = slot.plain_lane().filter(|_| !slot.state.is_aborted());
+        let plain = plain.map(|lane| lane.built_in_priority());
+        Some(Picked { task: Taken::from(slot, task)?, age, plain })
+    }
+}
+
+/// One task. Those that take a `TaskId` need it to be unfinished, unless they give an `Option`.
+impl Tasks {
+    pub fn is_live_future(&self, task: TaskId) -> bool {
+        self.table.borrow().find(task).is_some_and(|slot| slot.state.is_live_future())
+    }
+
+    pub fn is_aborted(&self, task: TaskId) -> bool {
+        self.table().slot(task.index).state.is_aborted()
+    }
+
+    #[inline]
+    pub fn location(&self, task: TaskId) -> Location {
+        self.table().slot(task.index).location
+    }
+
+    pub fn name(&self, task: TaskId) -> Option<Rc<str>> {
+        self.table.borrow().extras(task.index)?.placement.name.clone()
+    }
+
+    #[inline]
+    pub fn scope(&self, task: TaskId) -> Scope {
+        self.table.borrow().scope(task.index)
+    }
+
+    #[inline]
+    pub fn priority(&self, task: TaskId) -> Option<Priority> {
+        let table = self.table.borrow();
+        table.find(task).map(|_| table.priority(task.index))
+    }
+
+    pub fn keeps_alive(&self, task: TaskId) -> bool {
+        self.table().slot(task.index).state.keeps_alive()
+    }
+
+    pub fn set_keep_alive(&self, task: TaskId, keeps_alive: bool) {
+        let mut table = self.table();
+        let state = table.slot(task.index).state.with_keep_alive(keeps_alive);
+        table.set_state(task.index, state);
+    }
+
+    /// Has `follower` move along whenever `leader` is given another priority.
+    pub fn follow(&self, follower: TaskId, leader: TaskId) {
+        self.table().follow(follower.index, leader.index);
+    }
+
+    /// Keeps `value` until the task ends.
+    pub fn attach(&self, task: TaskId, value: impl Any) {
+        self.table().extras_mut(task.index).attachments.push(Box::new(value));
+    }
+
+    /// The first `T` that was attached to the task.
+    pub fn attachment<T: Any + Clone>(&self, task: TaskId) -> Option<T> {
+        let table = self.table.borrow();
+        table.extras(task.index)?.attachments.iter().find_map(|value| value.downcast_ref().cloned())
+    }
+
+    /// The tasks in these slots.
+    pub fn ids(&self, indices: impl IntoIterator<Item = u32>) -> Vec<TaskId> {
+        let mut table = self.table();
+        indices.into_iter().map(|index| table.slot(index).id(index)).collect()
+    }
+}
+
+/// The order among tasks.
+impl Tasks {
+    #[inline]
+    pub fn has_runnable(&self, reach: Reach) -> bool {
+        self.table.borrow().selector.has_runnable(reach)
+    }
+
+    #[inline]
+    pub fn has_runnable_above(&self, priority: Priority) -> bool {
+        self.table.borrow().selector.has_runnable_above(priority)
+    }
+
+    /// The age of the oldest task of the highest priority within `reach`.
+    pub fn next_age(&self, reach: Reach) -> Option<Age> {
+        self.table.borrow().selector.next_age_up(reach)
+    }
+
+    /// An age that every task queued so far is older than, and no later one.
+    pub fn fence(&self, now: Instant) -> Age {
+        self.table().selector.new_age(now)
+    }
+
+    pub fn last_age(&self) -> Age {
+        self.table.borrow().selector.last_age()
+    }
+
+    /// How many tasks are queued in `queue`.
+    pub fn depth(&self, queue: QueueId) -> usize {
+        self.table.borrow().selector.depth(queue)
+    }
+
+    /// `unused` are queues that have been dropped, whose numbers are free again.
+    pub fn add_queue(&self, priority: Priority, unused: Vec<QueueId>) -> QueueId {
+        let selector = &mut self.table().selector;
+        unused.into_iter().for_each(|queue| selector.remove_queue(queue));
+        selector.add_queue(priority)
+    }
+
+    pub fn set_queue_priority(&self, queue: QueueId, priority: Priority) {
+        self.table().selector.set_priority(queue, priority);
+    }
+
+    pub fn set_queue_enabled(&self, queue: QueueId, is_enabled: bool) {
+        self.table().selector.set_enabled(queue, is_enabled);
+    }
+}

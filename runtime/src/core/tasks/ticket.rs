@@ -1,0 +1,137 @@
+//! Callbacks that can be delayed, repeated and cancelled.
+//!
+//! A ticket forgets its task the moment that task ends, so cancelling late never hits another.
+
+use std::cell::Cell;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::body::Runnable;
+use super::id::TaskId;
+use super::slot::Placement;
+use super::state::Kind;
+use super::{lifecycle, spawn, wake};
+use crate::core::context::{self, WeakCore};
+use crate::core::probe::Note;
+use crate::core::waiting::{Alarm, TimerClass, TimerId};
+use crate::core::{Core, Location};
+use crate::ground::instant::Instant;
+
+pub struct Ticket {
+    core: WeakCore,
+    task: Cell<Option<TaskId>>,
+    timer: Cell<Option<TimerId>>,
+}
+
+/// What a repeating callback returns.
+pub enum Repeat {
+    Again,
+    Done,
+}
+
+impl Ticket {
+    /// Adds a task that calls `f` each time it is scheduled.
+    pub fn repeating(
+        core: &Core,
+        placement: Placement,
+        location: Location,
+        f: impl FnMut(&Core, &Ticket) -> Repeat + 'static,
+    ) -> Rc<Ticket> {
+        let ticket = Ticket { core: WeakCore::of(core), task: None.into(), timer: None.into() };
+        let ticket = Rc::new(ticket);
+        let body = Box::pin(Ticketed { ticket: ticket.clone(), f });
+        ticket.task.set(Some(spawn::add(core, body, Kind::Callback, placement, location)));
+        ticket
+    }
+
+    pub fn once(
+        core: &Core,
+        placement: Placement,
+        location: Location,
+        f: impl FnOnce(&Core) + 'static,
+    ) -> Rc<Ticket> {
+        let mut f = Some(f);
+        Ticket::repeating(core, placement, location, move |core, _| {
+            if let Some(f) = f.take() {
+                f(core);
+            }
+            Repeat::Done
+        })
+    }
+
+    pub fn task(&self) -> Option<TaskId> {
+        self.task.get()
+    }
+
+    pub fn schedule_now(&self, core: &Core) {
+        if let Some(task) = self.task.get() {
+            wake::enqueue(core, task);
+        }
+    }
+
+    /// As on the web, a zero delay queues the task at once.
+    pub fn schedule_after(&self, core: &Core, delay: Duration) {
+        if delay.is_zero() {
+            self.schedule_now(core);
+        } else {
+            self.schedule_at(core, core.clock().now() + delay);
+        }
+    }
+
+    pub fn schedule_at(&self, core: &Core, deadline: Instant) {
+        if let Some(task) = self.task.get() {
+            let class = TimerClass::throttleable(core.tasks().priority(task).unwrap_or_default());
+            self.timer.set(Some(core.arm(deadline, class, Alarm::Callback(task))));
+            if core.probe().is_watching() {
+                core.probe().note(Note::Posted(task));
+            }
+        }
+    }
+
+    pub fn cancel(&self) {
+        if let Some(task) = self.expire() {
+            self.core.update(|core| lifecycle::cancel(core, task));
+        }
+    }
+
+    pub fn set_keep_alive(&self, keeps_alive: bool) {
+        if let Some(task) = self.task.get() {
+            self.core.update(|core| core.tasks().set_keep_alive(task, keeps_alive));
+        }
+    }
+
+    fn expire(&self) -> Option<TaskId> {
+        if let Some(timer) = self.timer.take()
+            && let Some(core) = self.core.get()
+        {
+            core.timers().disarm(timer);
+        }
+        self.task.take()
+    }
+}
+
+struct Ticketed<F> {
+    ticket: Rc<Ticket>,
+    f: F,
+}
+
+impl<F> Unpin for Ticketed<F> {}
+
+impl<F: FnMut(&Core, &Ticket) -> Repeat> Runnable for Ticketed<F> {
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
+        let this = self.get_mut();
+        match context::current(|core| (this.f)(core, &this.ticket)) {
+            // Unless it was cancelled as it ran.
+            Repeat::Again if this.ticket.task().is_some() => Poll::Pending,
+            _ => Poll::Ready(()),
+        }
+    }
+}
+
+impl<F> Drop for Ticketed<F> {
+    fn drop(&mut self) {
+        self.ticket.expire();
+    }
+}

@@ -1,0 +1,98 @@
+//! The protocol by which other threads tell a loop that there is something for it.
+//!
+//! A sender stores its message and then rings. The loop answers and then looks for messages. The
+//! two fences make sure that the loop sees the message or the sender sees that it must ring anew.
+//! Only the first ring after the loop fell asleep is told to wake it, so a burst of messages costs
+//! one system call and a loop that is awake costs none.
+
+use crate::ground::priority::Priority;
+use crate::ground::sync::atomic::{AtomicU32, Ordering, fence};
+
+/// Why the bell was rung.
+#[derive(Clone, Copy)]
+pub enum Reason {
+    /// A task was posted at this priority.
+    Post(Priority),
+    /// A task was woken, or the loop should merely look up.
+    Wake,
+    Command,
+}
+
+impl Reason {
+    #[inline]
+    fn bit(self) -> u32 {
+        match self {
+            Reason::Post(priority) => 1 << priority.rank(),
+            Reason::Wake => 1 << Priority::COUNT,
+            Reason::Command => 2 << Priority::COUNT,
+        }
+    }
+}
+
+const ASLEEP: u32 = 1 << 31;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Rung {
+    /// The loop will notice by itself, or someone else is waking it.
+    Noticed,
+    MustWake,
+}
+
+/// On a cache line of its own, since the loop reads it every turn.
+#[repr(align(128))]
+pub struct Doorbell(AtomicU32);
+
+impl Doorbell {
+    /// A loop starts outside its turn, where it counts as asleep.
+    pub fn asleep() -> Doorbell {
+        Doorbell(AtomicU32::new(ASLEEP))
+    }
+
+    #[inline]
+    pub fn ring(&self, reason: Reason) -> Rung {
+        fence(Ordering::SeqCst);
+        if !self.is_ringing_for(reason) && self.0.fetch_or(reason.bit(), Ordering::AcqRel) == ASLEEP
+        {
+            Rung::MustWake
+        } else {
+            Rung::Noticed
+        }
+    }
+
+    #[inline]
+    pub fn is_ringing(&self) -> bool {
+        self.0.load(Ordering::Acquire) & !ASLEEP != 0
+    }
+
+    #[inline]
+    pub fn is_ringing_for(&self, reason: Reason) -> bool {
+        self.0.load(Ordering::Acquire) & reason.bit() != 0
+    }
+
+    /// Silences `reason`. The loop must look for its messages afterwards.
+    pub fn answer(&self, reason: Reason) {
+        self.0.fetch_and(!reason.bit(), Ordering::AcqRel);
+        fence(Ordering::SeqCst);
+    }
+
+    /// Returns whether the loop may block. If the bell is ringing already, nobody would wake it.
+    #[must_use]
+    pub fn fall_asleep(&self) -> bool {
+        self.0.fetch_or(ASLEEP, Ordering::AcqRel) & !ASLEEP == 0
+    }
+
+    /// Calls `block`, which a ring must end, unless the bell is ringing. Returns whether it did.
+    pub fn sleep(&self, block: impl FnOnce()) -> bool {
+        let may_block = self.fall_asleep();
+        if may_block {
+            block();
+        }
+        self.wake_up();
+        may_block
+    }
+
+    pub fn wake_up(&self) {
+        self.0.fetch_and(!ASLEEP, Ordering::AcqRel);
+    }
+}

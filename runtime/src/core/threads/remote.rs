@@ -1,0 +1,161 @@
+//! The part of a loop that other threads can reach.
+
+use std::collections::HashSet;
+use std::thread::{self, ThreadId};
+
+use super::doorbell::{Doorbell, Reason, Rung};
+use super::inbox::{Command, Outbox};
+use crate::core::tasks::{LoopId, TaskId};
+use crate::core::waiting::{BATCH, Unpark};
+use crate::ground::sync::Mutex;
+use crate::ground::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+/// What is never refused, unlike a post.
+#[derive(Default)]
+struct Mailbox {
+    woken: Vec<TaskId>,
+    /// The same tasks again, so that waking one twice adds nothing.
+    already_woken: HashSet<TaskId>,
+    commands: Vec<Command>,
+}
+
+pub struct Remote {
+    id: LoopId,
+    thread: ThreadId,
+    doorbell: Doorbell,
+    outbox: Outbox,
+    /// Whether posts should note when they were sent.
+    times_posts: AtomicBool,
+    holds: AtomicUsize,
+    /// Both are `None` once the loop is gone, so that a handle keeps no descriptor open.
+    mailbox: Mutex<Option<Mailbox>>,
+    unparker: Mutex<Option<Box<dyn Unpark>>>,
+}
+
+impl Remote {
+    pub(super) fn new(id: LoopId, outbox: Outbox, unparker: Box<dyn Unpark>) -> Remote {
+        Remote {
+            id,
+            thread: thread::current().id(),
+            doorbell: Doorbell::asleep(),
+            outbox,
+            times_posts: AtomicBool::new(false),
+            holds: AtomicUsize::new(0),
+            mailbox: Mutex::new(Some(Mailbox::default())),
+            unparker: Mutex::new(Some(unparker)),
+        }
+    }
+
+    #[inline]
+    pub fn id(&self) -> LoopId {
+        self.id
+    }
+
+    pub(super) fn is_on_this_thread(&self) -> bool {
+        thread::current().id() == self.thread
+    }
+
+    #[inline]
+    pub(super) fn outbox(&self) -> &Outbox {
+        &self.outbox
+    }
+
+    #[inline]
+    pub fn doorbell(&self) -> &Doorbell {
+        &self.doorbell
+    }
+
+    #[inline]
+    pub fn is_ringing(&self) -> bool {
+        self.doorbell.is_ringing()
+    }
+
+    #[inline]
+    pub fn is_ringing_for(&self, reason: Reason) -> bool {
+        self.doorbell.is_ringing_for(reason)
+    }
+
+    #[inline]
+    pub fn ring(&self, reason: Reason) {
+        if self.doorbell.ring(reason) == Rung::MustWake {
+            self.unpark();
+        }
+    }
+
+    /// Ends the loop's current wait, or its next.
+    pub fn unpark(&self) {
+        if let Some(unparker) = &*self.unparker.lock() {
+            unparker.unpark();
+        }
+    }
+
+    #[inline]
+    pub(super) fn times_posts(&self) -> bool {
+        self.times_posts.load(Ordering::Relaxed)
+    }
+
+    pub fn set_times_posts(&self, times_posts: bool) {
+        self.times_posts.store(times_posts, Ordering::Relaxed);
+    }
+
+    pub(super) fn wake(&self, task: TaskId) {
+        self.deliver(Reason::Wake, |mailbox| {
+            if mailbox.already_woken.insert(task) {
+                mailbox.woken.push(task);
+            }
+        });
+    }
+
+    /// Returns whether the loop is still there. If not, `command` is dropped.
+    pub(super) fn command(&self, command: Command) -> bool {
+        let mut command = Some(command);
+        self.deliver(Reason::Command, |mailbox| mailbox.commands.extend(command.take()));
+        command.is_none()
+    }
+
+    fn deliver(&self, reason: Reason, add: impl FnOnce(&mut Mailbox)) {
+        let is_open = self.mailbox.lock().as_mut().map(add).is_some();
+        if is_open {
+            self.ring(reason);
+        }
+    }
+
+    pub(super) fn take_woken(&self) -> Vec<TaskId> {
+        self.doorbell.answer(Reason::Wake);
+        let Some(mailbox) = &mut *self.mailbox.lock() else { return Vec::new() };
+        if mailbox.woken.len() > BATCH {
+            mailbox.already_woken = HashSet::new();
+        } else {
+            mailbox.already_woken.clear();
+        }
+        std::mem::take(&mut mailbox.woken)
+    }
+
+    pub(super) fn take_commands(&self) -> Vec<Command> {
+        self.doorbell.answer(Reason::Command);
+        let mut mailbox = self.mailbox.lock();
+        mailbox.as_mut().map(|mailbox| std::mem::take(&mut mailbox.commands)).unwrap_or_default()
+    }
+
+    /// Returns the commands that were left.
+    pub(super) fn close(&self) -> Vec<Command> {
+        self.unparker.lock().take();
+        self.mailbox.lock().take().unwrap_or_default().commands
+    }
+
+    pub(super) fn hold(&self) {
+        self.holds.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn release(&self) {
+        if self.holds.fetch_sub(1, Ordering::Release) == 1 {
+            self.ring(Reason::Wake);
+        }
+    }
+
+    /// Whether another thread holds the loop open, or has sent it something.
+    pub fn is_held(&self) -> bool {
+        // In this order, so that a thread may post and then drop its guard.
+        self.holds.load(Ordering::Acquire) > 0 || self.is_ringing()
+    }
+}

@@ -1,0 +1,93 @@
+//! Giving a loop a task or a command, from any thread.
+
+use std::any::Any;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::doorbell::Reason;
+use super::inbox::{Parcel, Post, WhenFull};
+use super::remote::Remote;
+use crate::core::errors::PostError;
+use crate::core::tasks::body::Runnable;
+use crate::core::tasks::spawn;
+use crate::core::{Core, Location, Presence, context};
+use crate::ground::instant::Instant;
+use crate::ground::priority::Priority;
+
+/// Has the loop call `f` between tasks. Returns whether it is still there; if not, `f` is dropped.
+pub fn command(remote: &Remote, f: impl FnOnce(&Core) + Send + 'static) -> bool {
+    remote.command(Box::new(|| context::current(f)))
+}
+
+/// Queues a task that calls `run` with `work`.
+pub fn post<T: Send + 'static>(
+    remote: &Remote,
+    priority: Priority,
+    when_full: WhenFull,
+    location: Location,
+    work: T,
+    run: fn(T, &Core),
+) -> Result<(), PostError<T>> {
+    let outbox = remote.outbox();
+    context::try_with(|core| {
+        let own_loop = core.filter(|core| core.id() == remote.id());
+        if let Some(core) = own_loop.filter(|_| outbox.is_empty(priority)) {
+            // With nothing to overtake, it takes its place among the local posts.
+            let work = admission(core, work)?;
+            spawn::post(core, priority, location, move |core| run(work, core));
+            return Ok(());
+        }
+        // The loop's own thread would be waiting for itself.
+        let patience = || if remote.is_on_this_thread() { WhenFull::Refuse } else { when_full };
+        if let Err(refusal) = outbox.reserve(priority, patience) {
+            return Err(refusal.map(|()| work));
+        }
+        let sent_at = if remote.times_posts() { Instant::real_now() } else { Instant::NEVER };
+        let posted = Box::new(Posted { work: Some(work), run, priority, sent_at });
+        let sent = outbox.send(priority, (posted, location));
+        sent.map_err(|refused| PostError::Closed(unwrap_parcel(refused)))?;
+        remote.ring(Reason::Post(priority));
+        Ok(())
+    })
+}
+
+/// Whether the loop would take one more task, for those who can hand `work` back.
+pub fn admission<T>(core: &Core, work: T) -> Result<T, PostError<T>> {
+    match core.presence() {
+        Presence::Closing | Presence::Gone => Err(PostError::Closed(work)),
+        _ if core.tasks().is_full() => Err(PostError::Full(work)),
+        _ => Ok(work),
+    }
+}
+
+struct Posted<T> {
+    work: Option<T>,
+    run: fn(T, &Core),
+    priority: Priority,
+    sent_at: Instant,
+}
+
+impl<T> Unpin for Posted<T> {}
+
+impl<T> Runnable for Posted<T> {
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
+        context::current(|core| {
+            core.inbox().vacate(self.priority);
+            if let Some(work) = self.work.take() {
+                (self.run)(work, core);
+            }
+        });
+        Poll::Ready(())
+    }
+}
+
+impl<T: Send + 'static> Post for Posted<T> {
+    fn sent_at(&self) -> Instant {
+        self.sent_at
+    }
+}
+
+fn unwrap_parcel<T: 'static>((post, _): Parcel) -> T {
+    let posted = (post as Box<dyn Any>).downcast::<Posted<T>>();
+    posted.ok().and_then(|posted| posted.work).expect("a refused parcel is the one that was sent")
+}

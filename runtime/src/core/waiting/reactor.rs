@@ -1,0 +1,164 @@
+//! A loop's sources of I/O: how ready each is, and who waits for it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::Waker;
+
+use mio::{Registry, Token};
+use parking_lot::Mutex;
+use slab::Slab;
+
+use super::lookout::BATCH;
+use super::park::Unpark;
+use super::poller::{Poller, Readiness, Report};
+use crate::ground::instant::Instant;
+
+/// A token is an index below a stamp, so a late event cannot reach a slot's next source.
+const INDEX_BITS: u32 = 24;
+const MAX_SOURCES: usize = (1 << INDEX_BITS) - 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+pub struct Half {
+    pub readiness: Readiness,
+    pub waiters: Vec<Waker>,
+    pub swept_at: Instant,
+}
+
+struct Entry {
+    token: Token,
+    halves: [Half; 2],
+}
+
+#[derive(Default)]
+struct Entries {
+    slab: Slab<Entry>,
+    stamp: usize,
+}
+
+/// The sources registered with one loop. Sockets are `Send`, so any thread may remove one.
+pub struct Sources {
+    pub registry: Registry,
+    entries: Mutex<Entries>,
+    count: AtomicUsize,
+}
+
+fn index_of(token: Token) -> usize {
+    token.0 % (1 << INDEX_BITS)
+}
+
+impl Sources {
+    /// A new source counts as ready, which spares its first operation a wait.
+    pub fn add(&self) -> io::Result<Token> {
+        let mut entries = self.entries.lock();
+        if entries.slab.len() >= MAX_SOURCES {
+            return Err(io::Error::other(format!("a loop holds at most {MAX_SOURCES} sources")));
+        }
+        entries.stamp = entries.stamp.wrapping_add(1);
+        let token = Token(entries.stamp << INDEX_BITS | entries.slab.vacant_key());
+        let halves = [(); 2].map(|()| Half {
+            readiness: Readiness::Ready,
+            waiters: Vec::new(),
+            swept_at: Instant::DAWN,
+        });
+        entries.slab.insert(Entry { token, halves });
+        self.count.fetch_add(1, Ordering::Relaxed);
+        Ok(token)
+    }
+
+    pub fn remove(&self, token: Token) {
+        let entry = self.entries.lock().slab.remove(index_of(token));
+        self.count.fetch_sub(1, Ordering::Relaxed);
+        drop(entry);
+    }
+
+    pub fn with<R>(&self, token: Token, direction: Direction, f: impl FnOnce(&mut Half) -> R) -> R {
+        f(&mut self.entries.lock().slab[index_of(token)].halves[direction as usize])
+    }
+
+    fn len(&self) -> usize {
+        self.count.load(Ordering::Relaxed)
+    }
+
+    /// Records the reports, and moves the wakers that they concern into `woken`.
+    fn record(&self, reports: impl Iterator<Item = Report>, woken: &mut VecDeque<Waker>) {
+        let mut entries = self.entries.lock();
+        for Report { token, halves } in reports {
+            let entry = entries.slab.get_mut(index_of(token)).filter(|entry| entry.token == token);
+            for (half, reported) in entry.into_iter().flat_map(|e| &mut e.halves).zip(halves) {
+                if reported != Readiness::Blocked {
+                    half.readiness = half.readiness.max(reported);
+                    woken.extend(half.waiters.drain(..));
+                }
+            }
+        }
+    }
+}
+
+pub struct Reactor {
+    poller: Poller,
+    sources: Arc<Sources>,
+    /// The wakers of ready sources, until they are woken.
+    woken: RefCell<VecDeque<Waker>>,
+    /// How many full batches in a row have been recorded.
+    streak: Cell<usize>,
+}
+
+impl Reactor {
+    pub fn new() -> io::Result<(Reactor, Box<dyn Unpark>)> {
+        let (poller, registry, unparker) = Poller::new()?;
+        let sources = Arc::new(Sources { registry, entries: Mutex::default(), count: 0.into() });
+        Ok((Reactor { poller, sources, woken: RefCell::default(), streak: Cell::new(0) }, unparker))
+    }
+
+    pub fn poller(&self) -> &Poller {
+        &self.poller
+    }
+
+    #[cfg(unix)]
+    pub fn descriptor(&self) -> std::os::fd::BorrowedFd<'_> {
+        std::os::fd::AsFd::as_fd(&self.sources.registry)
+    }
+
+    pub(super) fn sources(&self) -> &Arc<Sources> {
+        &self.sources
+    }
+
+    pub(super) fn has_sources(&self) -> bool {
+        self.sources.len() > 0
+    }
+
+    /// Records what the poller has reported. Returns whether it should be asked again at once.
+    ///
+    /// Once there has been room for every source it should not, or a flood would never end.
+    pub(super) fn record_reports(&self) -> bool {
+        let was_full = self
+            .poller
+            .take_reports(|reports| self.sources.record(reports, &mut self.woken.borrow_mut()));
+        let has_more = was_full && self.streak.get() < self.sources.len() / BATCH;
+        self.streak.set(if has_more { self.streak.get() + 1 } else { 0 });
+        has_more
+    }
+
+    pub(super) fn has_woken(&self) -> bool {
+        !self.woken.borrow().is_empty()
+    }
+
+    pub(super) fn pop_woken(&self) -> Option<Waker> {
+        self.woken.borrow_mut().pop_front()
+    }
+
+    /// The wakers of everything that waits for a source.
+    pub fn take_waiters(&self) -> Vec<Waker> {
+        let mut entries = self.sources.entries.lock();
+        let halves = entries.slab.iter_mut().flat_map(|(_, entry)| &mut entry.halves);
+        halves.flat_map(|half| half.waiters.drain(..)).chain(self.woken.take()).collect()
+    }
+}

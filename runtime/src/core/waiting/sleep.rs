@@ -1,0 +1,69 @@
+//! Sleeping until something arrives or is due, on either clock.
+
+use super::events;
+use crate::core::Core;
+use crate::core::probe::Note;
+use crate::ground::clock::VirtualClock;
+use crate::ground::instant::Instant;
+use crate::ground::selector::Reach;
+
+/// The time by which the loop must run again.
+pub fn next_deadline(core: &Core) -> Instant {
+    core.timers().next().min(core.lookout().appointment().due)
+}
+
+/// Whether the loop has something to do other than wait for a deadline.
+#[inline]
+pub fn has_news(core: &Core) -> bool {
+    core.remote().is_ringing()
+        || core.tasks().has_runnable(Reach::Everything)
+        || core.microtasks().is_pending()
+        || core.lookout().is_behind()
+}
+
+/// Blocks until something arrives, the next deadline, or `limit`.
+pub fn until(core: &Core, limit: Instant) {
+    // First, since whoever hears of it may give the loop work.
+    core.probe().note(Note::FallingAsleep);
+    let deadline = next_deadline(core).min(limit);
+    if deadline > core.clock().now() && !has_news(core) {
+        match core.clock().as_virtual() {
+            Some(clock) => virtually(core, clock, deadline, limit),
+            None => really(core, deadline),
+        }
+    }
+    core.synchronize();
+    core.lookout().check_by(Instant::DAWN);
+}
+
+fn really(core: &Core, deadline: Instant) {
+    let spin = core.parker().spin();
+    let spin_from = deadline.unless_never().map_or(deadline, |time| time - spin);
+    if spin.is_zero() || spin_from > core.clock().now() {
+        if block(core, spin_from) {
+            events::plan_next_poll(core, core.clock().now());
+        }
+        return;
+    }
+    while core.synchronize() < deadline && !has_news(core) {
+        events::poll_if_due(core, core.now());
+        std::hint::spin_loop();
+    }
+}
+
+fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instant) {
+    events::poll_if_due(core, core.clock().now());
+    if has_news(core) {
+        return;
+    }
+    if deadline < Instant::NEVER && !core.lookout().clock_holds().any() {
+        return clock.jump_to(deadline);
+    }
+    let real_limit = |limit| Instant::real_now() + (limit - core.clock().now());
+    block(core, limit.unless_never().map_or(limit, real_limit));
+}
+
+/// Returns whether it did wait.
+fn block(core: &Core, deadline: Instant) -> bool {
+    core.remote().doorbell().sleep(|| events::wait(core, deadline))
+}

@@ -1,0 +1,189 @@
+//! A socket or descriptor whose readiness a loop watches.
+
+use std::io;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+use mio::Token;
+use parking_lot::Mutex;
+
+use super::poller::Readiness;
+use super::reactor::{Direction, Half, Sources};
+use crate::core::scheduling::coop;
+use crate::core::tasks::{LoopId, waker};
+use crate::core::{Core, context, threads};
+use crate::ground::instant::Instant;
+use crate::ground::sys::{Pollable, Resource, SHORT_READ_DRAINS};
+
+const FEW_WAITERS: usize = 16;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+struct Binding {
+    owner: LoopId,
+    sources: Arc<Sources>,
+    token: Token,
+}
+
+/// It joins the loop that first polls it, and may join another once that one is gone.
+pub struct Source<T: Resource> {
+    /// `None` only once `into_inner` has taken it.
+    resource: Option<Pollable<T>>,
+    binding: Mutex<Option<Binding>>,
+}
+
+impl<T: Resource> Source<T> {
+    /// `resource` must be non-blocking.
+    pub fn new(resource: T) -> Self {
+        Source { resource: Some(Pollable::new(resource)), binding: Mutex::new(None) }
+    }
+
+    pub fn get(&self) -> impl Deref<Target = T> {
+        self.pollable().get()
+    }
+
+    #[cfg(unix)]
+    pub fn get_ref(&self) -> &T {
+        self.pollable().get()
+    }
+
+    pub fn into_inner(mut self) -> T {
+        self.unbind(self.binding.lock().take());
+        self.resource.take().expect("a source has its resource").into_inner()
+    }
+
+    /// Tries `operation` if the source may be ready for it, and waits if it would block.
+    pub fn poll_io<R>(
+        &self,
+        cx: &Context<'_>,
+        direction: Direction,
+        operation: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        self.poll_draining(cx, direction, operation, |_| false)
+    }
+
+    /// A read of up to `wanted` bytes from a TCP stream. One that gets fewer has emptied the
+    /// socket, which spares the next read the system call that would say so.
+    pub fn poll_stream_read(
+        &self,
+        cx: &Context<'_>,
+        wanted: usize,
+        read: impl FnMut(&T) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        let is_short = |&count: &usize| SHORT_READ_DRAINS && 0 < count && count < wanted;
+        self.poll_draining(cx, Direction::Read, read, is_short)
+    }
+
+    fn poll_draining<R>(
+        &self,
+        cx: &Context<'_>,
+        direction: Direction,
+        mut operation: impl FnMut(&T) -> io::Result<R>,
+        has_drained: impl Fn(&R) -> bool,
+    ) -> Poll<io::Result<R>> {
+        context::try_with(|core| {
+            let core = core.ok_or_else(|| misuse("outside any loop; await it inside one"))?;
+            let token = self.bind(core)?;
+            // Only this thread records events, so none can slip in between these steps.
+            let sources = core.reactor().sources();
+            if sources.with(token, direction, |half| half.readiness) != Readiness::Blocked {
+                ready!(coop::poll_proceed(core, cx));
+                match retry_interrupted(|| operation(&self.get())) {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                        coop::refund(core);
+                    }
+                    result => {
+                        if result.as_ref().is_ok_and(has_drained) {
+                            sources.with(token, direction, Half::mark_drained);
+                        }
+                        return Poll::Ready(result);
+                    }
+                }
+            }
+            let waker = cx.waker().clone();
+            let (stale, _spare) = sources.with(token, direction, |half| {
+                (half.take_stale_waiters(core.now()), half.block(waker))
+            });
+            stale.into_iter().for_each(|stale| waker::wake_foreign(core, stale));
+            Poll::Pending
+        })
+    }
+
+    fn bind(&self, core: &Core) -> io::Result<Token> {
+        let mut binding = self.binding.lock();
+        match &*binding {
+            Some(bound) if bound.owner == core.id() => return Ok(bound.token),
+            Some(bound) if threads::find(bound.owner).is_some() => {
+                return Err(misuse("in a loop other than the one that first polled it"));
+            }
+            _ => self.unbind(binding.take()),
+        }
+        let sources = core.reactor().sources().clone();
+        let token = sources.add()?;
+        let registered = self.pollable().register(&sources.registry, token);
+        registered.inspect_err(|_| sources.remove(token))?;
+        *binding = Some(Binding { owner: core.id(), sources, token });
+        Ok(token)
+    }
+
+    /// Closing alone would not do: epoll goes on reporting while any duplicate is open.
+    fn unbind(&self, binding: Option<Binding>) {
+        if let Some(Binding { sources, token, .. }) = binding {
+            let _ = self.pollable().deregister(&sources.registry);
+            sources.remove(token);
+        }
+    }
+
+    fn pollable(&self) -> &Pollable<T> {
+        self.resource.as_ref().expect("a source has its resource")
+    }
+}
+
+impl<T: Resource> Drop for Source<T> {
+    fn drop(&mut self) {
+        let binding = self.binding.get_mut().take();
+        self.unbind(binding);
+    }
+}
+
+impl Half {
+    fn mark_drained(&mut self) {
+        if self.readiness == Readiness::Ready {
+            self.readiness = Readiness::Blocked;
+        }
+    }
+
+    /// Has `waker` woken by the next event, or hands it back if it will be already.
+    fn block(&mut self, waker: Waker) -> Option<Waker> {
+        self.readiness = Readiness::Blocked;
+        if self.waiters.iter().rev().take(FEW_WAITERS).any(|waiter| waiter.will_wake(&waker)) {
+            return Some(waker);
+        }
+        self.waiters.push(waker);
+        None
+    }
+
+    /// Nothing says when a waiter gives up, so on a silent socket they would pile up. Once in a
+    /// while they are all taken out to be woken, and those that still care come back.
+    fn take_stale_waiters(&mut self, now: Instant) -> Vec<Waker> {
+        if self.waiters.len() < FEW_WAITERS || now < self.swept_at + SWEEP_INTERVAL {
+            return Vec::new();
+        }
+        self.swept_at = now;
+        std::mem::take(&mut self.waiters)
+    }
+}
+
+fn retry_interrupted<R>(mut operation: impl FnMut() -> io::Result<R>) -> io::Result<R> {
+    loop {
+        match operation() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}
+
+fn misuse(how: &str) -> io::Error {
+    io::Error::other(format!("a frameloop socket or descriptor was polled {how}"))
+}

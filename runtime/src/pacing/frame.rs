@@ -1,0 +1,36 @@
+//! What a frame's callbacks are told of it.
+
+use std::time::Duration;
+
+use crate::ground::instant::Instant;
+
+/// One frame. Every callback of the frame gets the same value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub(super) timestamp: Instant,
+    pub(super) number: u64,
+    pub(super) missed: u64,
+    pub(super) interval: Duration,
+}
+
+impl Frame {
+    /// The time of the frame's vsync tick, which animations should go by.
+    pub fn timestamp(&self) -> Instant {
+        self.timestamp
+    }
+
+    /// How many frames the loop has drawn, this one included.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// How many ticks went by unused while this frame was wanted.
+    pub fn missed(&self) -> u64 {
+        self.missed
+    }
+
+    /// The time between vsync ticks.
+    pub fn interval(&self) -> Duration {
+        self.interval
+    }
+}

@@ -1,0 +1,68 @@
+//! Whose ordering a loop follows, and the queues of Node's phases.
+
+use std::cell::OnceCell;
+
+use crate::core::scheduling::{QueueRef, queue_control};
+use crate::core::{Core, Local};
+use crate::ground::priority::Priority;
+
+/// Whose ordering a loop follows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Profile {
+    /// Chromium's: one task at a time, by priority and age.
+    #[default]
+    Browser,
+    /// Node's: libuv's phases in rotation. See [`node`](crate::node).
+    Node,
+}
+
+/// Those of libuv's phases that have callbacks of their own.
+#[derive(Clone, Copy)]
+pub enum PhaseQueue {
+    Timers,
+    Pending,
+    Prepare,
+    Check,
+    Close,
+}
+
+const NAMES: [&str; 5] = ["timers", "pending", "prepare", "check", "close"];
+
+/// Only a loop of the Node profile has this. The queues are paused, so that the selector never
+/// serves them, and each is emptied by its phase.
+pub struct Phases(OnceCell<[QueueRef; NAMES.len()]>);
+
+impl Local for Phases {
+    fn new(_: &Core) -> Self {
+        Phases(OnceCell::new())
+    }
+}
+
+impl Phases {
+    pub fn all(&self, core: &Core) -> &[QueueRef; NAMES.len()] {
+        self.0.get_or_init(|| {
+            NAMES.map(|name| {
+                let queue = queue_control::create(core, name, Priority::default());
+                queue_control::pause(core, &queue);
+                QueueRef::Custom(queue)
+            })
+        })
+    }
+}
+
+pub fn adopt(core: &Core, profile: Profile) {
+    if profile == Profile::Node {
+        core.local::<Phases>();
+    }
+}
+
+pub fn of(core: &Core) -> Profile {
+    core.existing_local::<Phases>().map_or(Profile::Browser, |_| Profile::Node)
+}
+
+/// Where the callbacks of `phase` wait. A browser has no phases, so there it is the default queue.
+pub fn queue(core: &Core, phase: PhaseQueue) -> QueueRef {
+    let phases = core.existing_local::<Phases>();
+    phases.map(|phases| phases.all(core)[phase as usize].clone()).unwrap_or_default()
+}
