@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::thread;
 use std::time::Duration;
 
-use frameloop::{Builder, EventLoop, Priority};
+use frameloop::{Builder, EventLoop, LoopError, PanicPolicy, Priority};
 
 /// Most urgent first.
 pub const PRIORITIES: [Priority; 6] = [
@@ -20,13 +21,60 @@ pub const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
 }
 
-/// A builder on virtual time. Anything that reaches the error hook, such as an assertion that
-/// fails inside a task, fails the test.
-pub fn strict_builder() -> Builder {
+/// A builder on the OS clock. Anything that reaches the error hook, such as an assertion that
+/// fails inside a task or a destructor, fails the test.
+pub fn strict_real_builder() -> Builder {
+    let heard = Heard::default();
     EventLoop::builder()
-        .virtual_time()
-        .on_error(|error| panic!("the error hook was told: {error}"))
-        .panic_policy(frameloop::PanicPolicy::Propagate)
+        .panic_policy(PanicPolicy::Propagate)
+        .on_error(move |error| heard.fail(error))
+}
+
+/// The same on virtual time.
+pub fn strict_builder() -> Builder {
+    strict_real_builder().virtual_time()
+}
+
+/// Like [`frameloop::block_on`], in a strict loop.
+#[track_caller]
+pub fn strict_block_on<F: IntoFuture>(future: F) -> F::Output {
+    strict_real_builder().build().expect("a loop can be built").block_on(future)
+}
+
+/// No panic propagates from a loop that is being dropped, so this fails again as the hook goes.
+#[derive(Default)]
+struct Heard(RefCell<Vec<String>>);
+
+impl Heard {
+    fn fail(&self, error: &LoopError) {
+        self.0.borrow_mut().push(error.to_string());
+        panic!("the error hook was told: {error}");
+    }
+}
+
+impl Drop for Heard {
+    fn drop(&mut self) {
+        let errors = self.0.take();
+        assert!(errors.is_empty() || thread::panicking(), "the error hook was told: {errors:?}");
+    }
+}
+
+/// Calls its closure when it is dropped.
+pub struct OnDrop<F: FnOnce()>(Option<F>);
+
+pub fn on_drop<F: FnOnce()>(f: F) -> OnDrop<F> {
+    OnDrop(Some(f))
+}
+
+impl<F: FnOnce()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(|f| f());
+    }
+}
+
+/// Unlike `panic!`, this prints nothing.
+pub fn panic_quietly(message: &'static str) -> ! {
+    std::panic::resume_unwind(Box::new(message))
 }
 
 pub fn virtual_loop() -> EventLoop {

@@ -29,14 +29,15 @@ impl WakeCallback {
         WakeCallback { location, wake: Arc::new(wake), is_failing: Arc::default() }
     }
 
-    /// A panic goes to the loop's hook in its next turn. That asks for a turn, so only the first of
-    /// a run of panics does.
+    /// A panic goes to the loop's hook in its next turn. That turn must be asked for, so only the
+    /// first of a run of panics does.
     fn call(&self, remote: &Remote) {
         let called = catch(self.location, &*self.wake);
         if !self.is_failing.swap(called.is_err(), Ordering::Relaxed)
             && let Err(caught) = called
         {
             send::command(remote, |core| drop(core.errors().report_panic(caught)));
+            self.call(remote);
         }
     }
 }

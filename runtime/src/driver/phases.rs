@@ -67,7 +67,8 @@ impl Iteration<'_> {
         piece(core);
         while bursts.iter().any(|&burst| core.lookout().is_behind_with(burst)) && !is_over() {
             run::backlog(core, Reach::Urgent, is_over);
-            piece(core);
+            // Urgent work may come from any source.
+            intake::everything(core);
         }
     }
 }

@@ -266,7 +266,8 @@ impl Pacer {
             self.external_ticks.set(None);
         } else if self.next_frame() == Instant::NEVER && self.external.borrow().is_none() {
             let grid = self.grid.get();
-            let capped = self.last_frame.get().map_or(0, |last| grid.tick_at(last) + self.stride());
+            let last = self.last_frame.get().map(|last| grid.tick_at(last));
+            let capped = last.map_or(0, |last| last.saturating_add(self.stride()));
             let tick = grid.time_of(capped.max(grid.tick_at(time) + 1));
             self.set_next_frame(core, tick.unless_never().map_or(tick, |at| at - self.head_start));
         }

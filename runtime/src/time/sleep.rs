@@ -66,18 +66,21 @@ impl Sleep {
     /// Waits for `deadline` instead, even if it has completed. A task that is waiting for it
     /// need not poll it again.
     pub fn reset(&mut self, deadline: Instant) {
-        self.deadline = deadline;
+        let is_put_off = deadline > std::mem::replace(&mut self.deadline, deadline);
         let Some((owner, timer)) = self.timer() else {
             self.state = State::Absolute;
             return;
         };
         let rearmed = context::try_with(|core| {
             let core = core.filter(|core| core.id() == owner)?;
-            Some(core.arm(deadline, timer.class(), core.timers().disarm(timer)?))
+            let alarm = core.timers().disarm(timer);
+            Some(alarm.map(|alarm| core.arm(deadline, timer.class(), alarm)))
         });
         match rearmed {
-            Some(timer) => self.state = State::Armed(owner, timer),
-            None => *self = sleep_until(deadline),
+            Some(Some(timer)) => self.state = State::Armed(owner, timer),
+            // It has fired unseen. Starting again, a deadline that is reset on each pass never wins.
+            Some(None) if !is_put_off => self.state = State::Elapsed,
+            _ => *self = sleep_until(deadline),
         }
     }
 

@@ -14,7 +14,7 @@ use frameloop::time::{Instant, advance};
 use frameloop::{Builder, EventLoop, LoopError, Priority, post_task};
 use frameloop_tests::support::{Log, ms, strict_builder};
 
-pub use frameloop_tests::support::PRIORITIES;
+pub use frameloop_tests::support::{PRIORITIES, on_drop};
 
 /// One way of giving the loop a callback.
 pub type Schedule = fn(Box<dyn FnOnce()>);
@@ -76,7 +76,7 @@ pub fn real_loop() -> EventLoop {
 }
 
 pub fn real_builder() -> Builder {
-    EventLoop::builder().panic_policy(frameloop::PanicPolicy::Propagate)
+    frameloop_tests::support::strict_real_builder()
 }
 
 /// A loop on virtual time that survives panics, and logs each as `hook: <message>`.
@@ -133,18 +133,6 @@ impl Gate {
             if self.is_open() { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
-    }
-}
-
-pub struct OnDrop<F: FnOnce()>(Option<F>);
-
-pub fn on_drop<F: FnOnce()>(f: F) -> OnDrop<F> {
-    OnDrop(Some(f))
-}
-
-impl<F: FnOnce()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(|f| f());
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod common;
 mod entries;
+mod intake;
 mod locations;
 mod metrics;
 mod observers;

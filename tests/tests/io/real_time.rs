@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use frameloop::{Builder, EventLoop, PanicPolicy, time};
+use frameloop::{Builder, time};
 use futures_lite::future;
 
 /// Turns a hang into a failure. No test that passes comes near it.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// A builder whose loop fails the test if any of its tasks panics.
+/// A builder whose loop fails the test if anything reaches its error hook.
 pub fn builder() -> Builder {
-    EventLoop::builder().panic_policy(PanicPolicy::Propagate)
+    frameloop_tests::support::strict_real_builder()
 }
 
 /// Runs `test` on a new loop.

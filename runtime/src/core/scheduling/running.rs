@@ -28,10 +28,20 @@ impl Running {
         self.task.set(task);
     }
 
+    /// A poll within the poll of `interrupted` is no new task. Returns what that one had spent.
     #[inline]
-    pub fn begin_poll(&self, task: TaskId) {
+    pub fn begin_poll(&self, task: TaskId, interrupted: Option<TaskId>) -> u32 {
         self.task.set(Some(task));
-        self.renew_allowance();
+        self.polls.set(self.polls.get() + u64::from(interrupted.is_none()));
+        self.operations.take()
+    }
+
+    #[inline]
+    pub fn end_poll(&self, interrupted: Option<TaskId>, spent: u32) {
+        self.task.set(interrupted);
+        if interrupted.is_some() {
+            self.operations.set(spent);
+        }
     }
 
     #[inline]

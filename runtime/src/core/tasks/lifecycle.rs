@@ -19,9 +19,9 @@ pub fn poll(core: &Core, task: Taken, interrupted: Option<TaskId>) {
         return fail(core, id.index, body, JoinError::Cancelled);
     }
     let waker = waker::new(core.id(), id);
-    core.running().begin_poll(id);
+    let spent = core.running().begin_poll(id, interrupted);
     let polled = catch(location, || body.as_mut().poll(&mut Context::from_waker(&waker)));
-    core.running().set_task(interrupted);
+    core.running().end_poll(interrupted, spent);
     match polled {
         Ok(Poll::Pending) => core.tasks().table().slot(id.index).put_back(body),
         Ok(Poll::Ready(())) => retire(core, id.index, body),
