@@ -61,6 +61,7 @@ pub mod promise;
 pub mod scheduler;
 #[cfg(unix)]
 pub mod signal;
+pub mod sync;
 mod task;
 pub mod time;
 
@@ -81,4 +82,5 @@ pub use crate::core::threads::{Handle, KeepAlive, RemoteJoinHandle};
 pub use crate::driver::{Builder, EventLoop, TurnStatus, block_on};
 pub use crate::ground::priority::Priority;
 pub use crate::profile::Profile;
+pub use crate::scheduler::group::{GroupShutdown, TaskGroup};
 pub use crate::task::{YieldNow, post_task, queue_microtask, quit, spawn, spawn_at, yield_now};

@@ -23,6 +23,7 @@ use crate::ground::instant::Instant;
 pub struct Settings {
     pub clock: Clock,
     pub starvation_limit: Option<Duration>,
+    pub slice: Duration,
     pub spin: Duration,
     pub inbox_capacity: Option<NonZeroUsize>,
     pub task_limit: usize,
@@ -55,6 +56,7 @@ pub struct Core {
     wants_quit: Cell<bool>,
     clock: Clock,
     now: Cell<Instant>,
+    slice: Duration,
     liveness: Holds,
 
     tasks: Tasks,
@@ -90,7 +92,7 @@ macro_rules! parts {
 
 impl Core {
     pub fn new(settings: Settings) -> io::Result<Rc<Core>> {
-        let Settings { clock, starvation_limit, spin, inbox_capacity, task_limit, errors } =
+        let Settings { clock, starvation_limit, slice, spin, inbox_capacity, task_limit, errors } =
             settings;
         let (reactor, unparker) = Reactor::new()?;
         let (inbox, outbox) = Inbox::open(inbox_capacity);
@@ -103,6 +105,7 @@ impl Core {
             wants_quit: Cell::new(false),
             clock,
             now: Cell::new(now),
+            slice,
             tasks: Tasks::new(starvation_limit, task_limit, liveness.clone()),
             outputs: Rc::new(Outputs::new(this.clone())),
             pool: Pool::new(),
@@ -186,6 +189,12 @@ impl Core {
     /// Returns whether a quit had been requested.
     pub fn take_quit(&self) -> bool {
         self.wants_quit.take()
+    }
+
+    /// How long a task may run before it should yield.
+    #[inline]
+    pub fn slice(&self) -> Duration {
+        self.slice
     }
 
     /// The time at which the current task or step began.

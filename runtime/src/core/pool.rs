@@ -60,7 +60,10 @@ type BySize = [FreeList; LARGEST_WORDS];
 /// Rust's sizes are multiples of the alignment, so a list's blocks have exactly this layout.
 #[inline]
 fn list_for(lists: &BySize, layout: Layout) -> Option<&FreeList> {
-    lists.get((layout.size() / WORD).checked_sub(1)?).filter(|_| layout.align() == WORD)
+    if layout.align() != WORD {
+        return None;
+    }
+    lists.get((layout.size() / WORD).wrapping_sub(1))
 }
 
 #[inline]

@@ -53,6 +53,8 @@ pub enum Span<'a> {
 pub enum Note<'a> {
     /// A task was queued, or its timer set. Sent only while watching.
     Posted(TaskId),
+    /// A task now runs at this priority, which it was lent. Sent only while watching.
+    Borrowed(TaskId, Priority),
     /// A task or callback that began at this time has ended. Sent only for notable ones.
     TaskRan(&'a TaskInfo, Instant),
     CallbackRan(Location, Instant),

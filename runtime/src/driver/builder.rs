@@ -12,12 +12,14 @@ use crate::core::errors::{LoopError, PanicPolicy, Reporter};
 use crate::core::tasks::MAX_TASKS;
 use crate::core::{Core, Settings, context};
 use crate::ground::clock::Clock;
+use crate::ground::priority::Priority;
+use crate::ground::selector::DEFAULT_STARVATION_LIMIT;
 use crate::performance::{self, Monitor, Stall};
 use crate::profile::{self, Profile};
 use crate::promise::rejection::Tracker;
 use crate::{event, pacing};
 
-const DEFAULT_STARVATION_LIMIT: Duration = Duration::from_millis(100);
+const DEFAULT_SLICE: Duration = Duration::from_millis(5);
 
 /// Runs `future` to its end on a new loop with default settings, and then drops the loop.
 ///
@@ -48,6 +50,8 @@ pub struct Builder {
     profile: Profile,
     frame_rate: f64,
     starvation_limit: Option<Duration>,
+    slice: Duration,
+    min_shares: [f64; Priority::COUNT],
     spin: Duration,
     inbox_capacity: Option<usize>,
     task_limit: usize,
@@ -63,6 +67,8 @@ impl Builder {
             profile: Profile::default(),
             frame_rate: pacing::DEFAULT_RATE,
             starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
+            slice: DEFAULT_SLICE,
+            min_shares: [0.0; Priority::COUNT],
             spin: Duration::ZERO,
             inbox_capacity: None,
             task_limit: MAX_TASKS,
@@ -76,7 +82,8 @@ impl Builder {
     ///
     /// The clock stands still while tasks run, jumps to the next deadline when the loop would
     /// sleep, and can be [advanced](crate::time::advance) by hand. It drives timers, vsync and idle
-    /// deadlines alike. It waits for blocking jobs, but not for sockets or other threads.
+    /// deadlines alike. It waits for blocking jobs, but for sockets and other threads only within
+    /// [`hold_clock`](crate::time::hold_clock).
     ///
     /// So that code which spins on the clock still ends, the clock starts to creep after 100,000
     /// turns or queries at one instant, in the same way on every run.
@@ -99,6 +106,23 @@ impl Builder {
     /// default is 100 ms. `None` gives Chromium's strict order.
     pub fn starvation_limit(self, limit: Option<Duration>) -> Builder {
         Builder { starvation_limit: limit, ..self }
+    }
+
+    /// Gives `priority` at least `share` of the thread's time while it has work, however busy those
+    /// above it are. By default no priority has a share.
+    ///
+    /// The time is earned by waiting and spent in pieces of 100 µs, or of one task if that is
+    /// longer. It never goes ahead of `Control`, `Input` or a due frame, and within a piece
+    /// [`should_yield`](crate::scheduler::should_yield) is true only for those.
+    pub fn min_share(mut self, priority: Priority, share: f64) -> Builder {
+        self.min_shares[priority.rank()] = share;
+        self
+    }
+
+    /// Sets how long a task may run before [`should_yield`](crate::scheduler::should_yield) is true
+    /// even though nothing more urgent waits. The default is 5 ms.
+    pub fn time_slice(self, slice: Duration) -> Builder {
+        Builder { slice, ..self }
     }
 
     /// Precise mode: wakes `stretch` before each deadline and spins until it comes.
@@ -189,14 +213,17 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// With `InvalidInput` for a frame rate that is not positive and finite, or an inbox capacity
-    /// outside 1 to 2²⁴. Also if the trace file cannot be written, if the system refuses a
+    /// With `InvalidInput` for a frame rate that is not positive and finite, an inbox capacity
+    /// outside 1 to 2²⁴, or minimum shares that are negative or add up to 1 or more.
+    /// Also if the trace file cannot be written, if the system refuses a
     /// descriptor or a thread, or if the process has 65,536 loops already.
     pub fn build(self) -> io::Result<EventLoop> {
         let period = pacing::period_of(self.frame_rate).map_err(invalid_input)?;
+        check_shares(&self.min_shares)?;
         let core = Core::new(Settings {
             clock: (self.clock)(),
             starvation_limit: self.starvation_limit,
+            slice: self.slice,
             spin: self.spin,
             inbox_capacity: self.inbox_capacity.map(checked_capacity).transpose()?,
             task_limit: self.task_limit,
@@ -208,6 +235,11 @@ impl Builder {
         let core = &event_loop.core;
         event_loop.pacer.set_period(core, period);
         profile::adopt(core, self.profile);
+        for (priority, share) in Priority::ALL.into_iter().zip(self.min_shares) {
+            if share > 0.0 {
+                core.tasks().set_min_share(priority, share);
+            }
+        }
         // The one place where a lower floor must reach a higher one.
         core.local::<Tracker>().announce.set(event::global::announce_rejection);
         context::scoped(core, || Monitor::attach(core, self.diagnostics))?;
@@ -222,6 +254,16 @@ pub(crate) fn checked_capacity(posts: usize) -> io::Result<NonZeroUsize> {
     NonZeroUsize::new(posts)
         .filter(|_| posts <= MOST)
         .ok_or_else(|| invalid_input(format!("a capacity is from 1 to {MOST}, not {posts}")))
+}
+
+fn check_shares(shares: &[f64]) -> io::Result<()> {
+    if let Some(share) = shares.iter().find(|share| !(0.0..1.0).contains(*share)) {
+        return Err(invalid_input(format!("a minimum share is from 0 to below 1, not {share}")));
+    }
+    match shares.iter().sum::<f64>() {
+        ..1.0 => Ok(()),
+        sum => Err(invalid_input(format!("minimum shares must add up to less than 1, not {sum}"))),
+    }
 }
 
 fn invalid_input(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {

@@ -19,3 +19,15 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap()
     }
 }
+
+/// Makes a function `const`, except under loom, whose atomics cannot be made in one.
+macro_rules! const_unless_loom {
+    ($(#[$attribute:meta])* pub fn $($rest:tt)*) => {
+        #[cfg(not(all(test, frameloop_loom)))]
+        $(#[$attribute])* pub const fn $($rest)*
+        #[cfg(all(test, frameloop_loom))]
+        $(#[$attribute])* pub fn $($rest)*
+    };
+}
+
+pub(crate) use const_unless_loom;

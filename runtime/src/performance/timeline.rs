@@ -131,6 +131,14 @@ impl Timeline {
                 };
                 self.write_slice(Track::Main, &slice, core.now());
             }
+            Moment::Core(Note::Borrowed(task, priority)) => {
+                let args = json!({
+                    "location": core.tasks().location(task).to_string(),
+                    "name": core.tasks().name(task).as_deref(),
+                    "priority": format!("{priority:?}"),
+                });
+                self.write_instant("Priority loan", "loan", core.clock().now(), &args);
+            }
             Moment::FrameBegan(tick, missed) => {
                 self.write_instant("Vsync", "vsync", tick, &json!({ "missed": missed }));
             }

@@ -5,13 +5,13 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{TaskQueue, TaskSignal, promised};
+use super::{TaskQueue, TaskSignal, promised, scoped};
 use crate::abort::{AbortReason, AbortSignal};
 use crate::core::Core;
-use crate::core::context::{self, WeakCore};
+use crate::core::context;
 use crate::core::scheduling::{QueueRef, Scope, checkpoint};
 use crate::core::tasks::body::Body;
-use crate::core::tasks::{JoinHandle, Kind, Placement, lifecycle, spawn, wake};
+use crate::core::tasks::{JoinHandle, Placement, spawn};
 use crate::ground::priority::Priority;
 use crate::ground::selector::Precedence;
 use crate::promise::{Promise, Resolution};
@@ -128,23 +128,7 @@ impl TaskBuilder {
     fn spawn_body<T>(self, body: Body) -> JoinHandle<T> {
         let location = Location::caller();
         context::with("TaskBuilder::spawn", |core| {
-            let placement = self.placement(core);
-            let is_refused = promised::refusal(&placement.scope).is_some();
-            let task = spawn::add(core, body, Kind::Future, placement, location);
-            let handle = JoinHandle::of(core, task);
-            if is_refused {
-                lifecycle::cancel(core, task);
-                return handle;
-            }
-            if let Some(AbortSignal(token)) = &self.signal {
-                let owner = WeakCore::of(core);
-                let listener = token.listen(location, move |_| {
-                    owner.update(|core| lifecycle::cancel(core, task));
-                });
-                core.tasks().attach(task, listener);
-            }
-            wake::enqueue(core, task);
-            handle
+            scoped::spawn(core, body, self.placement(core), location).0
         })
     }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::promised;
 use crate::abort::AbortReason;
 use crate::core::context;
-use crate::core::scheduling::{Scope, current};
-use crate::core::tasks::{LoopId, Placement};
+use crate::core::scheduling::{Scope, current, shifts};
+use crate::core::tasks::{LoopId, Placement, Tie};
 use crate::ground::selector::Precedence;
 use crate::promise::Promise;
 
@@ -34,7 +34,8 @@ pub fn yield_to_higher() -> Promise<(), AbortReason> {
                 resolver.resolve(());
             });
         if let Some((continuation, owner)) = continuation.zip(owner) {
-            core.tasks().follow(continuation, owner);
+            core.tasks().tie(continuation, Tie::Follows, Some(owner));
+            shifts::announce(core);
         }
         promise
     })

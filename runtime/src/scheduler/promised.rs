@@ -3,8 +3,8 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
+use super::scoped::refusal;
 use crate::abort::{AbortReason, AbortToken};
-use crate::core::scheduling::Scope;
 use crate::core::tasks::{Placement, TaskId, Ticket};
 use crate::core::{Core, Location};
 use crate::promise::{Promise, Resolver};
@@ -56,10 +56,4 @@ where
     }
     ticket.schedule_after(core, delay);
     (promise, ticket.task())
-}
-
-/// Why new work cannot be queued in `scope`, if it cannot.
-pub fn refusal(scope: &Scope) -> Option<AbortReason> {
-    let aborted = AbortToken::of(scope).and_then(|token| token.reason().cloned());
-    aborted.or_else(|| scope.queue.is_closed().then_some(AbortReason::Closed))
 }

@@ -2,17 +2,13 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use crate::core::context;
 use crate::core::scheduling::current;
-use crate::core::waiting::intake;
 use crate::task::{YieldNow, yield_now};
 
-const SLICE: Duration = Duration::from_millis(5);
-
-/// Whether long work should pause: the task has run for 5 ms, a frame is due, or work of a higher
-/// priority waits.
+/// Whether long work should pause: the task has used up its [slice](crate::Builder::time_slice) of
+/// 5 ms, a frame is due, or work of a higher priority waits.
 ///
 /// It is cheap enough for an inner loop. Every 50 µs it also looks at I/O, timers and other
 /// threads' posts, without running anything, so a sliced job notices a key press.
@@ -24,11 +20,7 @@ const SLICE: Duration = Duration::from_millis(5);
 #[track_caller]
 #[doc(alias = "shouldYield", alias = "isInputPending")]
 pub fn should_yield() -> bool {
-    context::with("should_yield", |core| {
-        let now = core.clock().estimate();
-        now >= core.now() + SLICE
-            || intake::has_more_urgent_than(core, current::priority(core), now)
-    })
+    context::with("should_yield", current::should_yield)
 }
 
 /// [`yield_now`] if [`should_yield`], and otherwise goes straight on.

@@ -22,6 +22,7 @@
 //! throttled. On Linux timers are good to well under a millisecond, and elsewhere the system may
 //! round a wait up to whole milliseconds.
 
+mod hold;
 mod interval;
 mod sleep;
 mod timeout;
@@ -29,6 +30,7 @@ mod web;
 
 use std::time::Duration;
 
+pub use hold::{HoldClock, hold_clock};
 pub use interval::{Interval, Tick, interval};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Elapsed, Timeout, timeout};

@@ -28,6 +28,7 @@ local!(time::TimerHandle);
 shared!(time::Instant, time::Sleep, time::Interval, time::Tick<'static>, time::Elapsed);
 shared!(time::Timeout<Pending<u8>>);
 assert_not_impl_any!(time::Timeout<PhantomPinned>: Unpin);
+shared!(time::HoldClock<Pending<u8>>);
 
 local!(idle::IdleDeadline, idle::IdleCallbackHandle, idle::NextIdle);
 

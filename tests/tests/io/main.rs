@@ -16,6 +16,7 @@ mod error_codes;
 mod fairness;
 mod files;
 mod full_disk;
+mod held_clock;
 mod options;
 mod ownership;
 mod signal_sharing;

@@ -10,6 +10,7 @@ pub mod resume;
 pub mod run;
 mod running;
 mod scope;
+pub mod shifts;
 
 pub use microtasks::{Job, MicrotaskKind, Microtasks};
 pub use queue::{Queue, QueueRef, Queues};

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::queue::Queue;
+use super::shifts;
 use crate::core::tasks::lifecycle;
 use crate::core::waiting::{Alarm, TimerClass};
 use crate::core::{Core, context};
@@ -18,6 +19,7 @@ pub fn create(core: &Core, name: &str, priority: Priority) -> Rc<Queue> {
 pub fn set_priority(core: &Core, queue: &Queue, priority: Priority) {
     queue.priority.set(priority);
     core.tasks().set_queue_priority(queue.id(), priority);
+    shifts::announce(core);
 }
 
 /// Pauses nest.
@@ -32,6 +34,7 @@ pub fn resume(core: &Core, queue: &Queue) {
 fn set_pauses(core: &Core, queue: &Queue, pauses: usize) {
     queue.pauses.set(pauses);
     core.tasks().set_queue_enabled(queue.id(), pauses == 0);
+    shifts::announce(core);
 }
 
 /// A new budget forgives the old one's debt.

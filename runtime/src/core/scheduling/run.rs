@@ -10,33 +10,57 @@ use crate::ground::priority::Priority;
 use crate::ground::selector::{Age, Reach};
 
 /// Runs the oldest task of the highest priority within `reach`, if there is one.
-///
-/// This is the turn's hot path. Elsewhere, pick a task and call [`task`].
 #[inline(always)]
 pub fn next(core: &Core, reach: Reach) {
-    let Some(picked) = core.tasks().pick(reach, core.now()) else { return };
-    let Some(priority) = picked.plain.filter(|_| !core.probe().is_watching()) else {
-        return task(core, picked);
-    };
-
-    // The usual task needs no description, unless it turns out to be slow.
-    let (location, started) = (picked.task.location, core.now());
-    lifecycle::poll(core, picked.task, None);
-    checkpoint::perform(core);
-    if account(core, core.queues().built_in_account(priority), started) {
-        note_slow(core, location, priority, picked.age.time(), started);
+    match core.tasks().pick_unrivalled(reach) {
+        Some(picked) => plain_or_described(core, picked),
+        None => next_among_rivals(core, reach),
     }
 }
 
 #[inline(never)]
-pub fn task(core: &Core, Picked { task, age, .. }: Picked) {
-    let queue = match core.tasks().is_aborted(task.id) {
-        true => QueueRef::BuiltIn(Priority::Control),
-        false => core.tasks().scope(task.id).queue,
+fn next_among_rivals(core: &Core, reach: Reach) {
+    if let Some(picked) = core.tasks().pick(reach, core.now()) {
+        task(core, picked);
+    }
+}
+
+pub fn task(core: &Core, picked: Picked) {
+    plain_or_described(core, picked);
+}
+
+#[inline(always)]
+fn plain_or_described(core: &Core, picked: Picked) {
+    let Some(priority) = picked.plain.filter(|_| !core.probe().is_watching()) else {
+        return described_task(core, picked);
+    };
+
+    // The usual task needs no description, unless it turns out to be slow.
+    let (location, started, age) = (picked.task.location, core.now(), picked.age);
+    lifecycle::poll(core, picked.task, None);
+    checkpoint::perform(core);
+    if account(core, core.queues().built_in_account(priority), started) {
+        note_slow(core, location, priority, age.time(), started);
+    }
+}
+
+#[inline(never)]
+fn described_task(core: &Core, Picked { task, age, is_on_share, .. }: Picked) {
+    let (queue, priority) = match core.tasks().is_aborted(task.id) {
+        true => (QueueRef::BuiltIn(Priority::Control), Priority::Control),
+        false => {
+            (core.tasks().scope(task.id).queue, core.tasks().priority(task.id).unwrap_or_default())
+        }
     };
     let unnamed = TaskInfo::new(task.location, queue, core.probe().ready_at(task.id, age));
-    let info = TaskInfo { id: Some(task.id), name: core.tasks().name(task.id), ..unnamed };
+    let info =
+        TaskInfo { id: Some(task.id), name: core.tasks().name(task.id), priority, ..unnamed };
+    let started = core.now();
+    core.running().is_on_share.set(is_on_share);
     described(core, &info, || lifecycle::poll(core, task, None));
+    if core.running().is_on_share.take() {
+        core.tasks().spend_share(priority, core.now() - started);
+    }
 }
 
 /// Runs tasks in the usual order, until it is the turn of one that was queued meanwhile.

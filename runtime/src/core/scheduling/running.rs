@@ -11,6 +11,8 @@ pub struct Running {
     task: Cell<Option<TaskId>>,
     /// Overrides the scope that the task implies.
     scope: RefCell<Option<Scope>>,
+    /// Whether the task went out of turn, on its priority's minimum share.
+    pub(super) is_on_share: Cell<bool>,
     /// How many polls the loop has begun.
     pub(super) polls: Cell<u64>,
     /// Operations that went ahead in this poll, and then those that were refused.

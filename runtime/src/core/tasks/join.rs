@@ -4,7 +4,6 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::num::NonZeroU32;
 use std::pin::Pin;
-use std::ptr;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
@@ -89,12 +88,15 @@ impl<T> JoinHandle<T> {
     /// Moves the task to `priority`, out of any [`TaskQueue`](crate::scheduler::TaskQueue). If it
     /// is queued it keeps its age, and its wakers stay valid.
     pub fn set_priority(&self, priority: Priority) {
-        self.update(|core, task| {
-            if core.tasks().is_live_future(task) {
-                let left = core.tasks().table().move_to(task.index, priority);
-                drop(left);
-            }
-        });
+        self.update(|core, task| lifecycle::set_priority(core, task, priority));
+    }
+
+    /// Says whether [`run`](crate::EventLoop::run) waits for the future, as it does at first. If
+    /// not, the future runs only while something else keeps the loop going: right for an idle
+    /// connection in a pool, or a periodic clean-up.
+    #[doc(alias = "ref", alias = "unref")]
+    pub fn set_keep_alive(&self, keep_alive: bool) {
+        self.update(|core, task| core.tasks().set_keep_alive(task, keep_alive));
     }
 
     /// Whether awaiting the handle would return at once.
@@ -115,15 +117,13 @@ impl<T: 'static> Future for JoinHandle<T> {
         let index = self.index().expect("frameloop: a `JoinHandle` was polled after it returned");
         let mut output = None::<T>;
         let taken = context::try_with(|core| {
-            let own = core.filter(|&core| ptr::eq(core, self.outputs.owner().as_ptr()));
-            let mut body = match own {
-                Some(core) => take_or_wait(core, index, cx),
-                None => take_or_wait_elsewhere(&self.outputs, index, cx),
-            }?;
+            let Some(core) = core.filter(|core| Rc::ptr_eq(core.outputs(), &self.outputs)) else {
+                let mut body = take_or_wait_elsewhere(&self.outputs, index, cx)?;
+                return Some(body.as_mut().take_output(&mut output));
+            };
+            let mut body = take_or_wait(core, index, cx)?;
             let taken = body.as_mut().take_output(&mut output);
-            if let Some(core) = own {
-                core.pool().discard(body);
-            }
+            core.pool().discard(body);
             Some(taken)
         });
         let Some(taken) = taken else { return Poll::Pending };

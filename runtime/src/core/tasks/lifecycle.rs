@@ -4,12 +4,15 @@ use std::task::{Context, Poll};
 
 use super::body::{self, Body};
 use super::id::TaskId;
+use super::slot::Extras;
 use super::state::{Kind, Stage};
 use super::store::Taken;
 use super::{wake, waker};
-use crate::core::Core;
 use crate::core::errors::{JoinError, catch};
 use crate::core::probe::Span;
+use crate::core::scheduling::shifts;
+use crate::core::{Core, Location};
+use crate::ground::priority::Priority;
 
 /// Polls a task, or drops it if it was aborted. `interrupted` is the task further up the stack.
 #[inline(always)]
@@ -83,6 +86,15 @@ pub fn cancel(core: &Core, task: TaskId) {
     }
 }
 
+/// Moves a live future and its followers to the built-in queue of `priority`. `task` may be stale.
+pub fn set_priority(core: &Core, task: TaskId, priority: Priority) {
+    if core.tasks().is_live_future(task) {
+        let left = core.tasks().table().move_to(task.index, priority);
+        drop(left);
+        shifts::announce(core);
+    }
+}
+
 /// Drops every task that has not finished. Returns whether there was one.
 pub fn drop_all(core: &Core) -> bool {
     let table = core.tasks().table();
@@ -122,8 +134,8 @@ pub(super) fn retire(core: &Core, index: u32, mut body: Body) {
         let (extras, _) = table.remove(index);
         drop(table);
         // In this order, so that no attachment outlives the slot that it names.
-        if extras.is_some() {
-            core.isolate(location, move || drop(extras));
+        if let Some(extras) = extras {
+            let_go(core, location, extras);
         }
         core.isolate(location, move || core.pool().discard(body));
         return;
@@ -131,12 +143,21 @@ pub(super) fn retire(core: &Core, index: u32, mut body: Body) {
     let joiner = body.as_mut().joiner().and_then(Option::take);
     let extras = table.finish(index, body);
     drop(table);
-    if extras.is_some() {
-        core.isolate(location, move || drop(extras));
+    if let Some(extras) = extras {
+        let_go(core, location, extras);
     }
     if let Some(joiner) = joiner {
         core.isolate(location, move || joiner.wake());
     }
+}
+
+#[inline(never)]
+fn let_go(core: &Core, location: Location, mut extras: Box<Extras>) {
+    for attachment in extras.attachments.drain(..) {
+        core.isolate(location, || drop(attachment));
+    }
+    core.isolate(location, || drop(extras));
+    shifts::announce(core);
 }
 
 /// Ends a task that will have no output, dropping its body before anyone hears of it.

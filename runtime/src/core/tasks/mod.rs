@@ -12,15 +12,16 @@ mod state;
 mod store;
 mod table;
 mod ticket;
+mod ties;
 pub mod wake;
 pub mod waker;
 
 #[cfg(all(test, frameloop_loom))]
 pub use id::Stamp;
-pub use id::{LoopId, LoopTag, MAX_LOOPS, MAX_TASKS, TaskId};
+pub use id::{LoopId, LoopTag, MAX_LOOPS, MAX_TASKS, TaskId, pack, unpack};
 pub use join::{AbortOnDrop, JoinHandle};
 pub use outputs::Outputs;
-pub use slot::Placement;
+pub use slot::{Placement, Shift, Tie};
 pub use state::Kind;
 pub use store::{Picked, Tasks};
 pub use ticket::{Repeat, Ticket};

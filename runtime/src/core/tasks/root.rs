@@ -10,7 +10,7 @@ use super::id::TaskId;
 use super::state::Kind;
 use super::{spawn, wake};
 use crate::core::errors::{Caught, catch};
-use crate::core::scheduling::Scope;
+use crate::core::scheduling::{Scope, shifts};
 use crate::core::{Core, Location};
 
 /// Queues `future`, and calls `drive` with a flag that is set once it has ended.
@@ -69,6 +69,7 @@ impl Drop for Withdraw<'_> {
         if !self.ended.get() {
             let remains = self.core.tasks().table().remove(self.task.index);
             drop(remains);
+            shifts::announce(self.core);
         }
     }
 }

@@ -9,6 +9,7 @@ use super::id::{Stamp, TaskId};
 use super::state::{Kind, State};
 use crate::core::scheduling::Scope;
 use crate::ground::Location;
+use crate::ground::priority::Priority;
 use crate::ground::selector::{LaneId, Position, Precedence};
 
 /// With its body's allocation, this is all that a plain task costs.
@@ -79,26 +80,52 @@ impl From<Scope> for Placement {
     }
 }
 
+/// How a task depends on its leader. Either way it borrows whatever the leader borrows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tie {
+    /// It moves along when the leader is given another priority.
+    Follows,
+    /// It waits on behalf of a part of the leader, at a priority of its own.
+    StandsIn,
+}
+
+/// What may have happened to a task's priority.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shift {
+    /// Only that it was lent more.
+    Raised,
+    Other,
+}
+
+/// The runtime's own code, which is called inside the loop with nothing borrowed.
+pub type Watcher = Rc<dyn Fn(Shift)>;
+
 /// What few tasks have.
 pub struct Extras {
     pub placement: Placement,
-    /// Where it waits, which need not be where it belongs.
+    /// Where it waits, which under a loan is not where it belongs.
     pub lane: LaneId,
-    /// The task whose changes of priority it follows, and those that follow its own.
-    pub leader: Option<u32>,
+    pub leader: Option<(u32, Tie)>,
     pub followers: BTreeSet<u32>,
+    /// How many loans of each priority it has been made.
+    pub loans: [u32; Priority::COUNT],
+    /// The most urgent of those and its leader's.
+    pub loan: Option<Priority>,
+    pub watchers: Vec<Watcher>,
     /// Dropped when the task ends.
     pub attachments: Vec<Box<dyn Any>>,
 }
 
 impl Extras {
     pub fn new(placement: Placement) -> Extras {
-        let lane = placement.lane();
         Extras {
+            lane: placement.lane(),
             placement,
-            lane,
             leader: None,
             followers: BTreeSet::new(),
+            loans: [0; Priority::COUNT],
+            loan: None,
+            watchers: Vec::new(),
             attachments: Vec::new(),
         }
     }

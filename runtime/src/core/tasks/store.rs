@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::body::Body;
 use super::id::TaskId;
-use super::slot::Slot;
+use super::slot::{Shift, Slot, Tie, Watcher};
 use super::state::State;
 use super::table::Table;
 use crate::core::holds::Holds;
@@ -38,19 +38,26 @@ impl Taken {
 pub struct Picked {
     pub task: Taken,
     pub age: Age,
-    /// Its priority, if it is a live task with no queue, name or signal of its own.
+    /// Its priority, if it is a live task with no queue, name or signal of its own, and it
+    /// is its turn.
     pub plain: Option<Priority>,
+    pub is_on_share: bool,
 }
 
 pub struct Tasks {
     table: RefCell<Table>,
     limit: usize,
+    starvation_limit: Option<Duration>,
 }
 
 /// Adding, polling and ending.
 impl Tasks {
     pub fn new(starvation_limit: Option<Duration>, limit: usize, liveness: Holds) -> Tasks {
-        Tasks { table: RefCell::new(Table::new(starvation_limit, liveness)), limit }
+        Tasks {
+            table: RefCell::new(Table::new(starvation_limit, liveness)),
+            limit,
+            starvation_limit,
+        }
     }
 
     #[inline(always)]
@@ -61,7 +68,7 @@ impl Tasks {
     /// Whether adding a task would panic.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.table.borrow().len() >= self.limit
+        self.table().len() >= self.limit
     }
 
     #[inline(always)]
@@ -78,6 +85,17 @@ impl Tasks {
         Self::take(&mut table, pick)
     }
 
+    /// The usual case of `pick`, in which nothing competes. In any other it does nothing.
+    #[inline(always)]
+    pub fn pick_unrivalled(&self, reach: Reach) -> Option<Picked> {
+        let mut table = self.table();
+        let (Pick { task, age, is_on_share }, lane) = table.selector.pop_unrivalled(reach)?;
+        let slot = table.slot(task);
+        slot.position = None;
+        let plain = (slot.lane == lane.to_small()).then(|| lane.built_in_priority());
+        Some(Picked { task: Taken::from(slot, task)?, age, plain, is_on_share })
+    }
+
     /// Takes the oldest task of `queue`, paused or not, if it is older than `fence`.
     pub fn pick_from(&self, queue: QueueId, fence: Age) -> Option<Picked> {
         let mut table = self.table();
@@ -86,12 +104,12 @@ impl Tasks {
     }
 
     #[inline(always)]
-    fn take(table: &mut Table, Pick { task, age }: Pick) -> Option<Picked> {
+    fn take(table: &mut Table, Pick { task, age, is_on_share }: Pick) -> Option<Picked> {
         let slot = table.slot(task);
         slot.position = None;
-        let plain = slot.plain_lane().filter(|_| !slot.state.is_aborted());
+        let plain = slot.plain_lane().filter(|_| !slot.state.is_aborted() && !is_on_share);
         let plain = plain.map(|lane| lane.built_in_priority());
-        Some(Picked { task: Taken::from(slot, task)?, age, plain })
+        Some(Picked { task: Taken::from(slot, task)?, age, plain, is_on_share })
     }
 }
 
@@ -135,11 +153,6 @@ impl Tasks {
         table.set_state(task.index, state);
     }
 
-    /// Has `follower` move along whenever `leader` is given another priority.
-    pub fn follow(&self, follower: TaskId, leader: TaskId) {
-        self.table().follow(follower.index, leader.index);
-    }
-
     /// Keeps `value` until the task ends.
     pub fn attach(&self, task: TaskId, value: impl Any) {
         self.table().extras_mut(task.index).attachments.push(Box::new(value));
@@ -158,11 +171,67 @@ impl Tasks {
     }
 }
 
+/// Ties between priorities. After a change, call `shifts::announce`.
+impl Tasks {
+    /// Ties `task` to `leader`, in place of any other.
+    pub fn tie(&self, task: TaskId, tie: Tie, leader: Option<TaskId>) {
+        self.table().tie_to(task.index, leader.map(|leader| (leader.index, tie)));
+    }
+
+    /// The task that `task` stands in for, however indirectly, or else itself.
+    #[inline]
+    pub fn principal(&self, task: TaskId) -> TaskId {
+        let mut table = self.table();
+        let index = table.principal(task.index);
+        if index == task.index { task } else { table.slot(index).id(index) }
+    }
+
+    /// Takes back one loan and makes another. `task` may be stale.
+    pub fn exchange_loan(&self, task: TaskId, old: Option<Priority>, new: Option<Priority>) {
+        let mut table = self.table();
+        if table.find(task).is_some() {
+            table.exchange_loan(task.index, old, new);
+        }
+    }
+
+    /// Whether the priority at which the task runs is not its own.
+    pub fn is_borrowing(&self, task: TaskId) -> bool {
+        let table = self.table.borrow();
+        table.extras(task.index).is_some_and(|extras| extras.lane != extras.placement.lane())
+    }
+
+    /// Has `watcher` called whenever the task's priority may have changed, until the task ends.
+    pub fn watch(&self, task: TaskId, watcher: impl Fn(Shift) + 'static) {
+        self.table().watch(task.index, Rc::new(watcher));
+    }
+
+    #[inline]
+    pub(in crate::core) fn has_shifted(&self) -> bool {
+        !self.table.borrow().shifted.is_empty()
+    }
+
+    /// Leaves out tasks that have ended since.
+    pub(in crate::core) fn pop_shifted(&self) -> Option<(TaskId, Shift, Option<Priority>)> {
+        let mut table = self.table();
+        loop {
+            let change = table.shifted.pop_front()?;
+            if table.find(change.0).is_some() {
+                return Some(change);
+            }
+        }
+    }
+
+    pub(in crate::core) fn watchers(&self, task: TaskId) -> Vec<Watcher> {
+        let table = self.table.borrow();
+        table.extras(task.index).map(|extras| extras.watchers.clone()).unwrap_or_default()
+    }
+}
+
 /// The order among tasks.
 impl Tasks {
     #[inline]
     pub fn has_runnable(&self, reach: Reach) -> bool {
-        self.table.borrow().selector.has_runnable(reach)
+        self.table().selector.has_runnable(reach)
     }
 
     #[inline]
@@ -184,6 +253,25 @@ impl Tasks {
         self.table.borrow().selector.last_age()
     }
 
+    pub fn starvation_limit(&self) -> Option<Duration> {
+        self.starvation_limit
+    }
+
+    pub fn set_min_share(&self, priority: Priority, share: f64) {
+        self.table().selector.set_min_share(priority, share);
+    }
+
+    pub fn spend_share(&self, priority: Priority, time: Duration) {
+        self.table().selector.spend_share(priority, time);
+    }
+
+    /// Whether the queue of the task, which may be stale, is paused.
+    pub fn is_paused(&self, task: TaskId) -> bool {
+        let table = self.table.borrow();
+        table.find(task).is_some()
+            && !table.selector.is_enabled(table.waiting_lane(task.index).queue())
+    }
+
     /// How many tasks are queued in `queue`.
     pub fn depth(&self, queue: QueueId) -> usize {
         self.table.borrow().selector.depth(queue)
@@ -197,10 +285,10 @@ impl Tasks {
     }
 
     pub fn set_queue_priority(&self, queue: QueueId, priority: Priority) {
-        self.table().selector.set_priority(queue, priority);
+        self.table().set_queue_priority(queue, priority);
     }
 
     pub fn set_queue_enabled(&self, queue: QueueId, is_enabled: bool) {
-        self.table().selector.set_enabled(queue, is_enabled);
+        self.table().set_queue_enabled(queue, is_enabled);
     }
 }

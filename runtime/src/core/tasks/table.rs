@@ -2,16 +2,17 @@
 //!
 //! It is borrowed while these methods run, so they hand back whatever they remove.
 
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use slab::Slab;
 
 use super::body::Body;
 use super::id::{Stamp, TaskId};
-use super::slot::{Extras, Placement, Slot};
+use super::slot::{Extras, Placement, Shift, Slot};
 use super::state::{Stage, State};
 use crate::core::holds::Holds;
-use crate::core::scheduling::{QueueRef, Scope};
+use crate::core::scheduling::Scope;
 use crate::ground::Location;
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
@@ -37,6 +38,11 @@ pub struct Table {
     extras: Vec<Option<Box<Extras>>>,
     last_stamp: Stamp,
     liveness: Holds,
+    /// The members of the app's queues that have loans, and those that have watchers.
+    pub(super) borrowers: BTreeSet<(QueueId, u32)>,
+    pub(super) watched: BTreeSet<(QueueId, u32)>,
+    /// Changes that have yet to be announced, with the priority if it has just been borrowed.
+    pub(super) shifted: VecDeque<(TaskId, Shift, Option<Priority>)>,
 }
 
 impl Table {
@@ -47,6 +53,9 @@ impl Table {
             extras: Vec::new(),
             last_stamp: Stamp::FIRST,
             liveness,
+            borrowers: BTreeSet::new(),
+            watched: BTreeSet::new(),
+            shifted: VecDeque::new(),
         }
     }
 
@@ -96,10 +105,12 @@ impl Table {
     #[inline]
     #[must_use]
     pub fn finish(&mut self, index: u32, body: Body) -> Option<Box<Extras>> {
-        let slot = self.slot(index);
-        let is_linked = slot.position.is_some() || slot.plain_lane().is_none();
-        let extras = if is_linked { self.unlink(index) } else { None };
-        let slot = &mut self.slots[index as usize];
+        let mut slot = &mut self.slots[index as usize];
+        let mut extras = None;
+        if slot.position.is_some() || slot.plain_lane().is_none() {
+            extras = self.unlink(index);
+            slot = &mut self.slots[index as usize];
+        }
         if slot.state.keeps_alive() {
             self.liveness.release();
         }
@@ -167,7 +178,7 @@ impl Table {
         is_new
     }
 
-    /// The usual case of a wake, in one look-up: a plain, live future.
+    /// The usual case of a wake, in one look-up: a plain, live future, whose lane has room.
     /// Returns false, and does nothing, in any other case.
     #[inline(always)]
     pub fn try_wake(&mut self, task: TaskId, now: Instant) -> bool {
@@ -175,9 +186,9 @@ impl Table {
         let is_live = slot.stamp == task.stamp && slot.state.is_live_future();
         let Some(lane) = slot.plain_lane().filter(|_| is_live) else { return false };
         if slot.position.is_none() {
-            slot.position = Some(self.selector.push(task.index, lane, now));
+            slot.position = self.selector.try_push(task.index, lane, now);
         }
-        true
+        slot.position.is_some()
     }
 
     #[inline]
@@ -187,33 +198,12 @@ impl Table {
         }
     }
 
-    /// Moves a task and all that follow it to the built-in queue of `priority`. Those that are
-    /// queued keep their age. Returns the queues that they have left.
-    pub fn move_to(&mut self, leader: u32, priority: Priority) -> Vec<QueueRef> {
-        let (mut unmoved, mut left) = (vec![leader], Vec::new());
-        while let Some(index) = unmoved.pop() {
-            let from = self.waiting_lane(index);
-            match self.extras.get_mut(index as usize).and_then(Option::as_mut) {
-                Some(extras) => {
-                    let queue = &mut extras.placement.scope.queue;
-                    queue.remove_member(index);
-                    left.push(std::mem::replace(queue, QueueRef::BuiltIn(priority)));
-                    extras.lane = extras.placement.lane();
-                    unmoved.extend(&extras.followers);
-                }
-                None => self.slot(index).lane = lane_of(priority).to_small(),
-            }
-            let to = self.waiting_lane(index);
-            if let Some(position) = self.slot(index).position.filter(|_| from != to) {
-                self.selector.relocate(index, from, position, to);
-            }
+    /// Takes a queued task from the lane `from` to where it should now wait. It keeps its age.
+    pub(super) fn relocate(&mut self, index: u32, from: LaneId) {
+        let to = self.waiting_lane(index);
+        if let Some(position) = self.slot(index).position.filter(|_| from != to) {
+            self.selector.relocate(index, from, position, to);
         }
-        left
-    }
-
-    pub fn follow(&mut self, follower: u32, leader: u32) {
-        self.extras_mut(follower).leader = Some(leader);
-        self.extras_mut(leader).followers.insert(follower);
     }
 
     #[inline]
@@ -245,28 +235,17 @@ impl Table {
     }
 
     /// An aborted future waits at `Control`, but that is not a priority which it hands on.
-    fn waiting_lane(&self, index: u32) -> LaneId {
+    pub(super) fn waiting_lane(&self, index: u32) -> LaneId {
         let is_aborted = self.slots[index as usize].state.is_aborted();
         if is_aborted { lane_of(Priority::Control) } else { self.own_lane(index) }
     }
 
     /// Takes a task that is ending out of its lane, its queue and its ties to other tasks.
-    #[inline]
+    #[inline(never)]
     fn unlink(&mut self, index: u32) -> Option<Box<Extras>> {
         self.dequeue(index);
         let extras = self.extras.get_mut(index as usize)?.take()?;
         self.untie(index, &extras);
         Some(extras)
-    }
-
-    #[inline(never)]
-    fn untie(&mut self, index: u32, extras: &Extras) {
-        extras.placement.scope.queue.remove_member(index);
-        if let Some(leader) = extras.leader {
-            self.extras_mut(leader).followers.remove(&index);
-        }
-        for &follower in &extras.followers {
-            self.extras_mut(follower).leader = None;
-        }
     }
 }

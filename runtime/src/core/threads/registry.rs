@@ -49,6 +49,6 @@ pub fn find(id: LoopId) -> Option<Arc<Remote>> {
     find_tag(id.tag()).filter(|remote| remote.id() == id)
 }
 
-fn find_tag(tag: LoopTag) -> Option<Arc<Remote>> {
+pub fn find_tag(tag: LoopTag) -> Option<Arc<Remote>> {
     LOOPS.read().by_tag.get(&tag).cloned()
 }

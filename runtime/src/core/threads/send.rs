@@ -6,10 +6,11 @@ use std::task::{Context, Poll};
 
 use super::doorbell::Reason;
 use super::inbox::{Parcel, Post, WhenFull};
+use super::registry;
 use super::remote::Remote;
 use crate::core::errors::PostError;
 use crate::core::tasks::body::Runnable;
-use crate::core::tasks::spawn;
+use crate::core::tasks::{LoopId, spawn};
 use crate::core::{Core, Location, Presence, context};
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
@@ -17,6 +18,14 @@ use crate::ground::priority::Priority;
 /// Has the loop call `f` between tasks. Returns whether it is still there; if not, `f` is dropped.
 pub fn command(remote: &Remote, f: impl FnOnce(&Core) + Send + 'static) -> bool {
     remote.command(Box::new(|| context::current(f)))
+}
+
+/// Calls `f` now if this code runs in the loop `owner`, and otherwise sends it there as a command.
+pub fn now_or_soon(owner: LoopId, f: impl FnOnce(&Core) + Send + 'static) {
+    context::try_with(|core| match core {
+        Some(core) if core.id() == owner => f(core),
+        _ => drop(registry::find(owner).map(|remote| command(&remote, f))),
+    });
 }
 
 /// Queues a task that calls `run` with `work`.

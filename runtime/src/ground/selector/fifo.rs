@@ -40,6 +40,11 @@ impl Fifo {
     }
 
     #[inline]
+    pub fn is_full(&self) -> bool {
+        self.entries.len() == self.entries.capacity()
+    }
+
+    #[inline]
     pub fn front(&self) -> Option<(Age, u32)> {
         self.entries.front().map(|entry| (entry.age, entry.task))
     }

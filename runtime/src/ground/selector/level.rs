@@ -48,6 +48,16 @@ impl Levels {
         Levels((1 << Level::new(priority, Precedence::Continuation).0) - 1)
     }
 
+    /// The two levels of `priority`.
+    pub const fn of(priority: Priority) -> Levels {
+        Levels(0b11 << Level::new(priority, Precedence::Continuation).0)
+    }
+
+    #[inline]
+    pub fn union(self, other: Levels) -> Levels {
+        Levels(self.0 | other.0)
+    }
+
     #[inline]
     pub fn is_empty(self) -> bool {
         self.0 == 0

@@ -8,6 +8,8 @@ mod age;
 mod fifo;
 mod lanes;
 mod level;
+mod line;
+mod shares;
 mod starvation;
 #[cfg(test)]
 mod tests;
@@ -21,6 +23,10 @@ use lanes::{Lane, Lanes};
 pub use lanes::{LaneId, QueueId};
 use level::{Level, Levels};
 pub use level::{Precedence, Reach};
+pub use line::Line;
+pub use shares::PIECE;
+use shares::Shares;
+pub use starvation::DEFAULT_STARVATION_LIMIT;
 use starvation::StarvationGuard;
 
 use super::instant::Instant;
@@ -31,6 +37,8 @@ use super::priority::Priority;
 pub struct Pick {
     pub task: u32,
     pub age: Age,
+    /// Whether it goes out of turn, on its priority's minimum share.
+    pub is_on_share: bool,
 }
 
 pub struct Selector {
@@ -42,6 +50,10 @@ pub struct Selector {
     contested: Levels,
     last_age: Age,
     guard: StarvationGuard,
+    shares: Shares,
+    /// The levels that can come to go out of turn, and those that are on their way to it.
+    claimants: Levels,
+    claiming: Levels,
 }
 
 impl Selector {
@@ -54,6 +66,9 @@ impl Selector {
             contested: Levels::default(),
             last_age: Age(0),
             guard: StarvationGuard::new(starvation_limit),
+            shares: Shares::new(),
+            claimants: Levels::above(Priority::Idle),
+            claiming: Levels::default(),
         }
     }
 
@@ -83,20 +98,69 @@ impl Selector {
         position
     }
 
+    /// Like `push`, unless that would allocate. So it makes no call, and saves no registers for one.
+    #[inline(always)]
+    pub fn try_push(&mut self, task: u32, id: LaneId, now: Instant) -> Option<Position> {
+        (!self.lanes[id].fifo.is_full()).then(|| self.push(task, id, now))
+    }
+
     /// Takes the task that should run next.
     #[inline(always)]
     pub fn pop(&mut self, reach: Reach, now: Instant) -> Option<Pick> {
         let top = self.runnable.within(reach.levels()).highest()?;
-        let level = self.guard.choose(top, self.runnable, reach, now);
+        if self.has_claims() {
+            return self.pop_among(top, reach, now);
+        }
+        self.pop_at(top)
+    }
+
+    /// The usual case of `pop`: the head of a built-in lane that nothing competes with.
+    #[inline(always)]
+    pub fn pop_unrivalled(&mut self, reach: Reach) -> Option<(Pick, LaneId)> {
+        let top = self.runnable.within(reach.levels()).highest()?;
+        if self.has_claims() || self.contested.contains(top) {
+            return None;
+        }
+        Some((self.pop_built_in(top)?, LaneId::built_in(top)))
+    }
+
+    /// The levels below the top that have work, and may come to go out of turn.
+    #[inline(always)]
+    fn waiting(&self) -> Levels {
+        self.runnable.without_highest().within(self.claimants)
+    }
+
+    #[inline(always)]
+    fn has_claims(&self) -> bool {
+        !self.waiting().union(self.claiming).is_empty()
+    }
+
+    #[inline(never)]
+    fn pop_among(&mut self, top: Level, reach: Reach, now: Instant) -> Option<Pick> {
+        let waiting = self.waiting();
+        let on_share = self.shares.choose(top, waiting, now);
+        let level = on_share.unwrap_or_else(|| self.guard.choose(top, waiting, reach, now));
+        self.guard.forget(level);
+        self.claiming = self.guard.passed().union(self.shares.earning());
+        self.pop_at(level).map(|pick| Pick { is_on_share: on_share.is_some(), ..pick })
+    }
+
+    #[inline(always)]
+    fn pop_at(&mut self, level: Level) -> Option<Pick> {
         if self.contested.contains(level) {
             return self.pop_contested(level);
         }
+        self.pop_built_in(level)
+    }
+
+    #[inline(always)]
+    fn pop_built_in(&mut self, level: Level) -> Option<Pick> {
         let fifo = &mut self.lanes[LaneId::built_in(level)].fifo;
         let (age, task) = fifo.pop_front()?;
         if fifo.is_empty() {
             self.runnable.remove(level);
         }
-        Some(Pick { task, age })
+        Some(Pick { task, age, is_on_share: false })
     }
 
     #[inline(never)]
@@ -107,7 +171,7 @@ impl Selector {
             lane.fifo.pop_front();
         }
         self.withdrawn(id, age);
-        Some(Pick { task, age })
+        Some(Pick { task, age, is_on_share: false })
     }
 
     /// Takes the oldest task of a queue, enabled or not, unless it is younger than `fence`.
@@ -117,7 +181,7 @@ impl Selector {
         let (age, task) = fifo.front().filter(|&(age, _)| age < fence)?;
         fifo.pop_front();
         self.withdrawn(id, age);
-        Some(Pick { task, age })
+        Some(Pick { task, age, is_on_share: false })
     }
 
     /// Takes a queued task out of its lane, and returns the age it had.
@@ -128,14 +192,15 @@ impl Selector {
         Some(age)
     }
 
-    /// Moves a queued task to a built-in lane. It keeps its age.
+    /// Moves a queued task to another lane. It keeps its age.
     pub fn relocate(&mut self, task: u32, from: LaneId, position: Position, to: LaneId) {
-        debug_assert!(to.queue().is_built_in());
         let Some(age) = self.remove(task, from, position) else { return };
         let lane = &mut self.lanes[to];
         let level = lane.level;
         lane.moved.insert(task, age);
-        self.rivals[level.index()].insert(age, (task, to));
+        if lane.enabled {
+            self.rivals[level.index()].insert(age, (task, to));
+        }
         self.review(level);
     }
 
@@ -175,6 +240,20 @@ impl Selector {
         self.lanes[queue.lane(Precedence::Ordinary)].level.priority()
     }
 
+    pub fn is_enabled(&self, queue: QueueId) -> bool {
+        self.lanes[queue.lane(Precedence::Ordinary)].enabled
+    }
+
+    pub fn set_min_share(&mut self, priority: Priority, share: f64) {
+        self.shares.set(priority, share);
+        self.claimants = self.claimants.union(Levels::of(priority));
+    }
+
+    /// Charges for a task that was picked on the share of `priority`.
+    pub fn spend_share(&mut self, priority: Priority, time: Duration) {
+        self.shares.spend(priority, time);
+    }
+
     pub fn depth(&self, queue: QueueId) -> usize {
         let lanes = queue.lanes().map(|(id, _)| &self.lanes[id]);
         lanes.iter().map(|lane| lane.fifo.len() + lane.moved.len()).sum()
@@ -196,7 +275,15 @@ impl Selector {
             if let Some((age, _)) = lane.fifo.front() {
                 self.rivals[old_level.index()].remove(&age);
             }
+            for age in lane.moved.values() {
+                self.rivals[old_level.index()].remove(age);
+            }
             change(lane, precedence);
+            let level = lane.level;
+            for (&task, &age) in lane.moved.iter().filter(|_| lane.enabled) {
+                self.rivals[level.index()].insert(age, (task, id));
+            }
+            self.review(level);
             self.offer_head(id);
             self.review(old_level);
         }

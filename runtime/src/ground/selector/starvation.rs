@@ -6,6 +6,8 @@ use super::level::{Level, Levels, Reach};
 use crate::ground::instant::{Instant, saturating_nanos};
 use crate::ground::priority::Priority;
 
+pub const DEFAULT_STARVATION_LIMIT: Duration = Duration::from_millis(100);
+
 pub struct StarvationGuard {
     limit_nanos: u64,
     /// The levels being passed over, and when each was first.
@@ -25,14 +27,12 @@ impl StarvationGuard {
         }
     }
 
-    /// The level to serve, where `top` is the highest of `runnable`.
-    #[inline]
-    pub fn choose(&mut self, top: Level, runnable: Levels, reach: Reach, now: Instant) -> Level {
-        let waiting = runnable.without_highest().within(Levels::above(Priority::Idle));
-        if waiting.is_empty() && self.passed.is_empty() {
-            return top;
-        }
-        self.choose_among(top, waiting, reach, now)
+    pub fn set_limit(&mut self, limit: Option<Duration>) {
+        self.limit_nanos = limit.map_or(u64::MAX, saturating_nanos);
+    }
+
+    pub fn passed(&self) -> Levels {
+        self.passed
     }
 
     /// A level that runs out of tasks has no claim left.
@@ -41,8 +41,9 @@ impl StarvationGuard {
         self.passed.remove(level);
     }
 
-    #[inline(never)]
-    fn choose_among(&mut self, top: Level, waiting: Levels, reach: Reach, now: Instant) -> Level {
+    /// The level to serve, where `waiting` are those below `top` that have work.
+    pub fn choose(&mut self, top: Level, waiting: Levels, reach: Reach, now: Instant) -> Level {
+        let waiting = waiting.within(Levels::above(Priority::Idle));
         self.passed = self.passed.within(waiting);
         if self.passed.is_empty() {
             self.input_since = None;

@@ -81,7 +81,7 @@ impl Both {
                 let queue = which.get(&self.queues).0;
                 let position = self.selector.push(task, queue.lane(precedence), at(1));
                 self.tasks.push(Queued {
-                    pick: Pick { task, age: self.selector.last_age() },
+                    pick: Pick { task, age: self.selector.last_age(), is_on_share: false },
                     queue,
                     precedence,
                     position,

@@ -1,0 +1,127 @@
+//! Giving a part of a task another priority.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_core::Stream;
+use pin_project_lite::pin_project;
+
+use super::stand_in::StandIn;
+use crate::core::scheduling::current;
+use crate::core::{Core, Location, context};
+use crate::ground::priority::Priority;
+
+/// The priority of the running code: its task's, that of the [`with_priority`] that it is in, or
+/// the one that it has [borrowed](crate::sync).
+///
+/// # Panics
+///
+/// Outside a loop.
+#[inline]
+#[track_caller]
+pub fn current_priority() -> Priority {
+    context::with("current_priority", current::priority)
+}
+
+/// Polls `inner`, a future or a stream, only when a task of `priority` would run.
+///
+/// Within it, [`current_priority`], [`should_yield`](super::should_yield), locks and groups see
+/// `priority`. The task's other branches keep their own, and the code after it goes on in the poll
+/// in which it finished. It needs no spawn, so `inner` may borrow, and it is `Send` if `inner` is.
+///
+/// It raises as well as lowers. Under another executor on the loop's thread, such as tokio's, it can
+/// only lower. A stream gives one item after another until it should yield.
+///
+/// ```
+/// use frameloop::Priority;
+/// use frameloop::scheduler::{current_priority, with_priority};
+///
+/// frameloop::block_on(async {
+///     let inside = with_priority(Priority::Background, async { current_priority() }).await;
+///     assert_eq!((inside, current_priority()), (Priority::Background, Priority::UserVisible));
+/// });
+/// ```
+#[track_caller]
+pub fn with_priority<T>(priority: Priority, inner: T) -> WithPriority<T> {
+    let location = std::panic::Location::caller();
+    WithPriority { inner, gate: Gate { priority, location, stand_in: None } }
+}
+
+pin_project! {
+    /// The future or stream of [`with_priority`]. It is as cancel safe as what it wraps.
+    ///
+    /// # Panics
+    ///
+    /// If it is polled outside a loop.
+    #[must_use = "futures and streams do nothing unless polled"]
+    pub struct WithPriority<T> {
+        #[pin]
+        inner: T,
+        gate: Gate,
+    }
+}
+
+struct Gate {
+    priority: Priority,
+    location: Location,
+    /// From the first poll until the end.
+    stand_in: Option<StandIn>,
+}
+
+impl Gate {
+    /// Calls `poll` if it is the priority's turn. `go_on` says whether more polls are to come.
+    fn poll<R>(
+        &mut self,
+        cx: &Context<'_>,
+        poll: impl FnOnce(&mut Context<'_>) -> Poll<R>,
+        goes_on: impl FnOnce(&R) -> bool,
+    ) -> Poll<R> {
+        context::with("with_priority", |core| {
+            let stand_in = self.stand_in(core);
+            ready!(stand_in.poll_turn(core, cx));
+            let output = ready!(stand_in.impersonate(core, poll));
+            if goes_on(&output) {
+                stand_in.keep_turn_unless_due_to_yield(core);
+            } else {
+                self.stand_in = None;
+            }
+            Poll::Ready(output)
+        })
+    }
+
+    fn stand_in(&mut self, core: &Core) -> &StandIn {
+        self.stand_in.take_if(|stand_in| !stand_in.is_in(core));
+        self.stand_in.get_or_insert_with(|| StandIn::new(core, self.priority, self.location))
+    }
+}
+
+impl<F: Future> Future for WithPriority<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        this.gate.poll(cx, |cx| this.inner.poll(cx), |_| false)
+    }
+}
+
+impl<S: Stream> Stream for WithPriority<S> {
+    type Item = S::Item;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<S::Item>> {
+        let this = self.project();
+        this.gate.poll(cx, |cx| this.inner.poll_next(cx), Option::is_some)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.inner.size_hint()
+    }
+}
+
+impl<T> fmt::Debug for WithPriority<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WithPriority")
+            .field("priority", &self.gate.priority)
+            .finish_non_exhaustive()
+    }
+}

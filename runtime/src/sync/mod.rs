@@ -1,0 +1,47 @@
+//! Locks that keep urgent work first.
+//!
+//! ```
+//! use std::rc::Rc;
+//!
+//! use frameloop::scheduler::current_priority;
+//! use frameloop::sync::Mutex;
+//! use frameloop::{Priority, spawn_at, yield_now};
+//!
+//! frameloop::block_on(async {
+//!     let account = Rc::new(Mutex::new(100));
+//!     let shared = account.clone();
+//!     let guard = account.lock().await;
+//!     let order = spawn_at(Priority::Input, async move { *shared.lock().await -= 1 });
+//!     yield_now().await;
+//!     // The order is waiting for this task, which therefore runs at the order's priority.
+//!     assert_eq!(current_priority(), Priority::Input);
+//!     drop(guard);
+//!     assert_eq!(current_priority(), Priority::UserVisible);
+//!     order.await.unwrap();
+//! });
+//! ```
+//!
+//! Waiters are served by priority and then by age, and the loop's
+//! [starvation limit](crate::Builder::starvation_limit) applies to them as it does to tasks.
+//!
+//! A task that holds a lock or a permit *borrows* the priority of the most urgent waiter, until it
+//! lets go or that waiter leaves. It passes the loan on to the holders of whatever it waits for in
+//! turn, to its [groups](crate::TaskGroup) and to its
+//! [wrappers](crate::scheduler::with_priority). A task in a paused queue stays paused.
+//!
+//! The locks work on any thread and any executor, but loans stay within one loop. A waiter outside
+//! any loop has the default priority.
+
+mod acquisition;
+mod ledger;
+mod lending;
+#[cfg(all(test, frameloop_loom))]
+mod locks_loom;
+mod mutex;
+mod party;
+mod permits;
+mod semaphore;
+mod state;
+
+pub use mutex::{Lock, LockOwned, Mutex, MutexGuard, OwnedMutexGuard};
+pub use semaphore::{Acquire, AcquireOwned, OwnedSemaphorePermit, Semaphore, SemaphorePermit};

@@ -1,0 +1,202 @@
+//! `Mutex`, its futures and its guards: a value beside a single permit.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::acquisition::{Acquisition, HasPermits, Held, Movable};
+use super::permits::Permits;
+use crate::ground::sync::const_unless_loom;
+
+/// A value that one task at a time may use, across awaits, given out [by priority](super).
+///
+/// A panic in the holder unlocks it, and does not poison it.
+pub struct Mutex<T: ?Sized> {
+    permit: Permits,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: only the holder of the one permit reaches the value, so sharing the mutex merely passes
+// the value from thread to thread. Taking a permit synchronises with whoever gave it back.
+unsafe impl<T: ?Sized + Send> Sync for Mutex<T> {}
+
+impl<T> Mutex<T> {
+    const_unless_loom! {
+        /// An unlocked mutex.
+        pub fn new(value: T) -> Self {
+            Mutex { permit: Permits::new(1), value: UnsafeCell::new(value) }
+        }
+    }
+
+    /// The value within.
+    pub fn into_inner(self) -> T {
+        self.value.into_inner()
+    }
+}
+
+impl<T: ?Sized> Mutex<T> {
+    /// Waits for the lock. Its place in the line dates from the first poll.
+    #[inline]
+    pub fn lock(&self) -> Lock<'_, T> {
+        Lock(Acquisition::new(self))
+    }
+
+    /// Like [`lock`](Self::lock), for a guard that borrows nothing.
+    #[inline]
+    pub fn lock_owned(self: Arc<Self>) -> LockOwned<T> {
+        LockOwned(Acquisition::new(self))
+    }
+
+    /// The lock, if nobody holds it.
+    #[inline]
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        Held::try_take(self).map(|held| MutexGuard(held, PhantomData))
+    }
+
+    /// Like [`try_lock`](Self::try_lock), for a guard that borrows nothing.
+    #[inline]
+    pub fn try_lock_owned(self: Arc<Self>) -> Option<OwnedMutexGuard<T>> {
+        Held::try_take(self).map(|held| OwnedMutexGuard(Movable::new(held), PhantomData))
+    }
+
+    /// The value, which needs no locking while it is not shared.
+    pub fn get_mut(&mut self) -> &mut T {
+        self.value.get_mut()
+    }
+}
+
+impl<T: ?Sized> HasPermits for Mutex<T> {
+    #[inline]
+    fn permits(&self) -> &Permits {
+        &self.permit
+    }
+}
+
+impl<T: Default> Default for Mutex<T> {
+    fn default() -> Self {
+        Mutex::new(T::default())
+    }
+}
+
+impl<T: ?Sized + fmt::Debug> fmt::Debug for Mutex<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.try_lock() {
+            Some(guard) => f.debug_tuple("Mutex").field(&guard).finish(),
+            None => f.write_str("Mutex(<locked>)"),
+        }
+    }
+}
+
+/// The future of [`Mutex::lock`]. It is cancel safe: dropping it loses only its place.
+#[must_use = "futures do nothing unless awaited"]
+pub struct Lock<'a, T: ?Sized>(Acquisition<&'a Mutex<T>>);
+
+impl<'a, T: ?Sized> Future for Lock<'a, T> {
+    type Output = MutexGuard<'a, T>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.poll(cx).map(|held| MutexGuard(held, PhantomData))
+    }
+}
+
+impl<T: ?Sized> fmt::Debug for Lock<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lock").finish_non_exhaustive()
+    }
+}
+
+/// The future of [`Mutex::lock_owned`]. It is as cancel safe as [`Lock`].
+#[must_use = "futures do nothing unless awaited"]
+pub struct LockOwned<T: ?Sized>(Acquisition<Arc<Mutex<T>>>);
+
+impl<T: ?Sized> Future for LockOwned<T> {
+    type Output = OwnedMutexGuard<T>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.poll(cx).map(|held| OwnedMutexGuard(Movable::new(held), PhantomData))
+    }
+}
+
+impl<T: ?Sized> fmt::Debug for LockOwned<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LockOwned").finish_non_exhaustive()
+    }
+}
+
+/// The lock on a [`Mutex`], which dereferences to its value. It may be dropped on any thread.
+#[must_use = "the mutex is unlocked as soon as this is dropped"]
+// The marker makes a guard `Sync` only if the value is.
+pub struct MutexGuard<'a, T: ?Sized>(Held<&'a Mutex<T>>, PhantomData<&'a mut T>);
+
+impl<T: ?Sized> Deref for MutexGuard<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: this guard has the one permit for as long as the reference lives.
+        unsafe { &*self.0.lock().value.get() }
+    }
+}
+
+impl<T: ?Sized> DerefMut for MutexGuard<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as in `deref`, and the guard is borrowed exclusively.
+        unsafe { &mut *self.0.lock().value.get() }
+    }
+}
+
+impl<T: ?Sized + fmt::Debug> fmt::Debug for MutexGuard<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+/// A [`MutexGuard`] that keeps its mutex alive. If it is moved to another task, loans go to that
+/// task from when it first uses the value, or [claims](Self::claim) the guard.
+#[must_use = "the mutex is unlocked as soon as this is dropped"]
+pub struct OwnedMutexGuard<T: ?Sized>(Movable<Arc<Mutex<T>>>, PhantomData<Box<T>>);
+
+impl<T: ?Sized> OwnedMutexGuard<T> {
+    /// Makes the running task the holder. It is no method, so that it hides none of the value's.
+    pub fn claim(guard: &Self) {
+        guard.0.claim();
+    }
+
+    #[inline]
+    fn value(&self) -> *mut T {
+        self.0.claim();
+        self.0.held.lock().value.get()
+    }
+}
+
+impl<T: ?Sized> Deref for OwnedMutexGuard<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: this guard has the one permit for as long as the reference lives.
+        unsafe { &*self.value() }
+    }
+}
+
+impl<T: ?Sized> DerefMut for OwnedMutexGuard<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as in `deref`, and the guard is borrowed exclusively.
+        unsafe { &mut *self.value() }
+    }
+}
+
+impl<T: ?Sized + fmt::Debug> fmt::Debug for OwnedMutexGuard<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}

@@ -1,0 +1,108 @@
+//! Making virtual time wait for something real.
+
+use std::fmt;
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use pin_project_lite::pin_project;
+
+use crate::core::callbacks::{Key, Registry};
+use crate::core::holds::Hold;
+use crate::core::threads::{Remote, send};
+use crate::core::{Core, Local, context};
+
+/// Keeps [virtual time](crate::Builder::virtual_time) from jumping while `future` is pending.
+///
+/// Put it around a wait for a real thread, process or socket, which would otherwise lose at once
+/// to any timer. The hold lasts from the first poll until the future ends or is dropped. Other
+/// tasks go on running, and [`advance`](super::advance) still moves the clock. `future` must not
+/// depend on a timer of this loop, which would never fire.
+///
+/// On real time, and outside a loop, it changes nothing.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use frameloop::{EventLoop, time};
+///
+/// let (sender, answers) = async_channel::bounded(1);
+/// std::thread::spawn(move || sender.send_blocking(42));
+/// let answer = EventLoop::builder().virtual_time().build()?.block_on(async {
+///     time::timeout(Duration::from_secs(1), time::hold_clock(answers.recv())).await
+/// });
+/// assert_eq!(answer, Ok(Ok(42)));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[track_caller]
+pub fn hold_clock<F: IntoFuture>(future: F) -> HoldClock<F::IntoFuture> {
+    HoldClock { future: future.into_future(), hold: None, location: Location::caller() }
+}
+
+pin_project! {
+    /// The future of [`hold_clock`]. It is as cancel safe as the future within, and `Send` if that is.
+    #[must_use = "futures do nothing unless awaited"]
+    pub struct HoldClock<F> {
+        #[pin]
+        future: F,
+        hold: Option<ClockHold>,
+        location: &'static Location<'static>,
+    }
+}
+
+impl<F: Future> Future for HoldClock<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let polled = this.future.poll(cx);
+        context::try_with(|core| {
+            let to_hold =
+                core.filter(|core| polled.is_pending() && core.clock().as_virtual().is_some());
+            if to_hold.map(Core::id) != this.hold.as_ref().map(|hold| hold.remote.id()) {
+                *this.hold = to_hold.map(|core| ClockHold::new(core, this.location));
+            }
+        });
+        polled
+    }
+}
+
+impl<F: fmt::Debug> fmt::Debug for HoldClock<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("HoldClock").field(&self.future).finish()
+    }
+}
+
+/// A claim on one of a loop's `ClockHolds`, which unlike a `Hold` may be dropped on any thread.
+struct ClockHold {
+    remote: Arc<Remote>,
+    key: Key,
+}
+
+impl ClockHold {
+    fn new(core: &Core, location: &'static Location<'static>) -> ClockHold {
+        let hold = core.lookout().clock_holds().hold();
+        let key = core.local::<ClockHolds>().0.insert(location, hold);
+        ClockHold { remote: core.remote().clone(), key }
+    }
+}
+
+impl Drop for ClockHold {
+    fn drop(&mut self) {
+        let key = self.key;
+        let release = move |core: &Core| drop(core.local::<ClockHolds>().0.remove(key));
+        context::try_with(|core| match core.filter(|core| core.id() == self.remote.id()) {
+            Some(core) => release(core),
+            None => drop(send::command(&self.remote, release)),
+        });
+    }
+}
+
+struct ClockHolds(Registry<Hold>);
+
+impl Local for ClockHolds {
+    fn new(_: &Core) -> Self {
+        ClockHolds(Registry::default())
+    }
+}
