@@ -38,7 +38,7 @@ use parking_lot::Mutex;
 use crate::core::errors::JoinError;
 use crate::frame::{self, Frame};
 use crate::thread::LoopThread;
-use crate::{EventLoop, Priority, spawn_at};
+use crate::{Builder, Priority, spawn_at};
 
 /// The app's part of compositing. It lives on the compositor's thread.
 pub trait Composite: Send + 'static {
@@ -82,7 +82,7 @@ impl<C: Composite> Compositor<C> {
         let (doorbell, rings) = async_channel::bounded(1);
         let shared = Arc::new(Shared { scene: None.into(), updates: Vec::new().into(), doorbell });
         let handle = CompositorHandle(shared.clone());
-        let builder = move || EventLoop::builder().frame_rate(hertz);
+        let builder = move |builder: Builder| builder.frame_rate(hertz);
         let thread = LoopThread::spawn("Compositor::spawn", "compositor", builder, move || {
             let stage = Rc::new(Stage {
                 shared,

@@ -45,7 +45,7 @@ mod ground;
 
 // Features.
 mod abort;
-mod blocking;
+pub mod blocking;
 pub mod event;
 pub mod frame;
 pub mod fs;

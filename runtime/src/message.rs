@@ -26,12 +26,17 @@ use futures_core::Stream;
 use crate::core::callbacks::{Isolated, Lent};
 use crate::core::context::{self, WeakCore};
 use crate::core::errors::PostError;
+use crate::core::scheduling::checkpoint;
 use crate::core::scheduling::coop::OnePerTask;
 use crate::core::tasks::spawn;
 use crate::core::threads::send;
 use crate::core::{Core, Local, Location};
 use crate::ground::priority::Priority;
 use crate::ground::prune::prune_if_full;
+use crate::profile::{self, Profile};
+
+/// Node turns from a port to other work after this many messages, or all that were waiting.
+const NODE_LEAST_DRAINED: usize = 1000;
 
 /// Two ports. What is posted to either arrives at the other, in order.
 ///
@@ -62,6 +67,8 @@ struct Mailbox<T> {
     senders: Cell<usize>,
     /// Whether either port has ended the channel. Messages that were sent before may remain.
     is_closed: Cell<bool>,
+    /// In the Node profile, whether a task will deliver whatever is there.
+    is_draining: Cell<bool>,
 }
 
 impl<T> Mailbox<T> {
@@ -73,6 +80,7 @@ impl<T> Mailbox<T> {
             reader: Cell::default(),
             senders: Cell::new(0),
             is_closed: Cell::new(false),
+            is_draining: Cell::new(false),
         }
     }
 
@@ -127,17 +135,43 @@ impl Local for Started {
 }
 
 impl<T: 'static> Mailbox<T> {
-    /// Queues the task that gives the handler one message.
+    /// Queues the task that gives the handler one message, or in the Node profile all of them.
     fn queue_delivery(self: &Rc<Self>, location: Location) {
         let mailbox = self.clone();
-        let deliver = move |_: &_| {
-            let handler = mailbox.handler.borrow().clone();
-            let message = mailbox.messages.borrow_mut().pop_front();
-            if let Some(((_, handler), message)) = handler.zip(message) {
-                handler.with(|handler| handler(message));
+        self.core.update(|core| match profile::of(core) {
+            Profile::Browser => spawn::post(core, Priority::default(), location, move |_| {
+                mailbox.deliver_one();
+            }),
+            Profile::Node if self.is_draining.replace(true) => {}
+            Profile::Node => {
+                spawn::post(core, Priority::default(), location, move |core| {
+                    mailbox.drain(core, location)
+                });
             }
-        };
-        self.core.update(|core| spawn::post(core, Priority::default(), location, deliver));
+        });
+    }
+
+    fn deliver_one(&self) {
+        let handler = self.handler.borrow().clone();
+        let message = self.messages.borrow_mut().pop_front();
+        if let Some(((_, handler), message)) = handler.zip(message) {
+            handler.with(|handler| handler(message));
+        }
+    }
+
+    /// Messages that arrive meanwhile are delivered too.
+    fn drain(self: &Rc<Self>, core: &Core, location: Location) {
+        let mut allowance = self.messages.borrow().len().max(NODE_LEAST_DRAINED);
+        let is_stopped = || core.wants_quit() || core.errors().has_fatal();
+        while allowance > 0 && !self.messages.borrow().is_empty() {
+            core.isolate(location, || self.deliver_one());
+            checkpoint::perform(core);
+            allowance = if is_stopped() { 0 } else { allowance - 1 };
+        }
+        self.is_draining.set(false);
+        if !self.messages.borrow().is_empty() {
+            self.queue_delivery(location);
+        }
     }
 }
 

@@ -29,6 +29,10 @@
 //! | check | [`set_immediate`] |
 //! | close | [`Phase::Close`] |
 //!
+//! As in Node, due timers of one delay run together, a [message port](crate::message)'s handler gets
+//! up to 1,000 messages in a row, and `run` ends only after a timers phase. After a callback that
+//! throws and is caught, Node runs ticks later than this does.
+//!
 //! In the default profile, which has no phases, these callbacks are ordinary tasks, and ticks still
 //! go before microtasks.
 

@@ -1,4 +1,4 @@
-//! A thread with a loop of its own, whose panic reaches the loop that started it.
+//! A thread with a loop of its own, whose errors reach the loop that started it.
 
 use std::cell::OnceCell;
 use std::io;
@@ -8,10 +8,10 @@ use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
 use crate::core::context;
-use crate::core::errors::{self, JoinError, LoopError, Panic, catch};
+use crate::core::errors::{JoinError, LoopError, Panic, catch};
 use crate::core::threads::send;
 use crate::performance::Monitor;
-use crate::{Builder, Handle, PanicPolicy};
+use crate::{Builder, EventLoop, Handle, PanicPolicy};
 
 pub struct LoopThread {
     handle: Handle,
@@ -24,13 +24,14 @@ pub struct LoopThread {
 impl Unpin for LoopThread {}
 
 impl LoopThread {
-    /// Starts a thread that builds a loop, calls `start` inside it, and runs it. Any panic ends it.
+    /// Starts a thread that builds a loop, calls `start` inside it, and runs it. Any panic ends it,
+    /// unless `configure` changes the policy.
     /// What `start` returns is kept until the thread has ended and its panic has been sent.
     #[track_caller]
     pub fn spawn<Kept>(
         caller: &str,
         name: &str,
-        builder: impl FnOnce() -> Builder + Send + 'static,
+        configure: impl FnOnce(Builder) -> Builder + Send + 'static,
         start: impl FnOnce() -> Kept + Send + 'static,
     ) -> io::Result<LoopThread> {
         let location = Location::caller();
@@ -39,30 +40,37 @@ impl LoopThread {
         let (built, handle) = mpsc::channel();
         let (ending, ended) = async_channel::bounded(1);
         let main = move || {
-            let builder = trace_file.into_iter().fold(builder(), Builder::trace_file);
-            let builder = builder.panic_policy(PanicPolicy::Propagate);
-            // The first panic goes to the parent. There is nobody else to tell of the rest.
             let first_panic = Rc::new(OnceCell::new());
-            let noted = first_panic.clone();
-            let builder = builder.on_error(move |error| match error {
-                LoopError::Panic(panic) if noted.set(panic.clone()).is_ok() => {}
-                _ => errors::print(error),
+            let (noted, to) = (first_panic.clone(), parent.clone());
+            let builder = EventLoop::builder().forward_errors(move |error| {
+                if let LoopError::Panic(panic) = &error {
+                    noted.get_or_init(|| panic.clone());
+                }
+                send::error(&to, error);
             });
+            let builder = trace_file.into_iter().fold(builder, Builder::trace_file);
+            let builder = configure(builder.panic_policy(PanicPolicy::Propagate));
             let event_loop = match builder.build() {
                 Ok(event_loop) => event_loop,
                 Err(error) => return drop(built.send(Err(error))),
             };
             let _ = built.send(Ok(event_loop.handle()));
-            let mut kept = None;
+            let (mut kept, mut policy) = (None, PanicPolicy::Propagate);
             let ran = catch(location, || {
-                kept = Some(event_loop.enter(start));
+                kept = Some(event_loop.enter(|| {
+                    policy = context::current(|core| core.errors().policy());
+                    start()
+                }));
                 event_loop.run();
             });
             drop(event_loop);
-            let panic = first_panic.get().cloned();
-            if let Some(panic) = panic.or_else(|| Some(ran.err()?.panic().clone())) {
-                let report = LoopError::Panic(panic.clone());
-                send::command(&parent, |core| core.errors().report(report));
+            let forwarded = first_panic.get().filter(|_| policy == PanicPolicy::Propagate);
+            let escaped = || {
+                let panic = ran.err()?.panic().clone();
+                send::error(&parent, LoopError::Panic(panic.clone()));
+                Some(panic)
+            };
+            if let Some(panic) = forwarded.cloned().or_else(escaped) {
                 let _ = ending.try_send(panic);
             }
             drop(kept);

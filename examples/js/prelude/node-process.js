@@ -53,7 +53,7 @@ const process = {
   exit,
   nextTick(callback, ...extra) {
     requireFunction(callback);
-    native.nextTick(() => callback(...extra));
+    if (!isExiting) native.nextTick(() => callback(...extra));
   },
   on: (name, callback) => listen(name, callback, false),
   once: (name, callback) => listen(name, callback, true),

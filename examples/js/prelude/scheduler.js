@@ -21,12 +21,17 @@ const TaskPriorityChangeEvent = defineEvent('TaskPriorityChangeEvent', { previou
 // The state of both is the runtime's source of priority, which signals that follow one another share.
 const SignalSource = hiddenState('TaskSignal');
 const ControllerSource = hiddenState('TaskController');
+// A follower shows a change only once its own event is dispatched.
+const SeenPriority = hiddenState('TaskSignal');
 
 class TaskSignal extends AbortSignal {
   constructor(key = undefined, handle, source) {
     super(key, handle);
     SignalSource.attach(this, source);
+    const seen = { priority: native.priorityOf(source) };
+    SeenPriority.attach(this, seen);
     native.onPriorityChange(source, (previousPriority) => {
+      seen.priority = native.priorityOf(source);
       sendTrusted(this, new TaskPriorityChangeEvent('prioritychange', { previousPriority }), native.dispatch);
     });
   }
@@ -37,7 +42,7 @@ class TaskSignal extends AbortSignal {
     return new TaskSignal(INTERNAL, handle, SignalSource.has(priority) ? SignalSource.of(priority) : newSource(priority));
   }
 
-  get priority() { return native.priorityOf(SignalSource.of(this)); }
+  get priority() { return SeenPriority.of(this).priority; }
 }
 defineHandler(TaskSignal.prototype, 'prioritychange', { check: SignalSource.of });
 defineInterface(TaskSignal);

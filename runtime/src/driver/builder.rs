@@ -17,7 +17,7 @@ use crate::ground::selector::DEFAULT_STARVATION_LIMIT;
 use crate::performance::{self, Monitor, Stall};
 use crate::profile::{self, Profile};
 use crate::promise::rejection::Tracker;
-use crate::{event, pacing};
+use crate::{event, fs, pacing};
 
 const DEFAULT_SLICE: Duration = Duration::from_millis(5);
 
@@ -55,6 +55,7 @@ pub struct Builder {
     spin: Duration,
     inbox_capacity: Option<usize>,
     task_limit: usize,
+    shutdown_timeout: Option<Duration>,
     errors: Reporter,
     wake: Option<WakeCallback>,
     diagnostics: performance::Options,
@@ -72,6 +73,7 @@ impl Builder {
             spin: Duration::ZERO,
             inbox_capacity: None,
             task_limit: MAX_TASKS,
+            shutdown_timeout: None,
             errors: Reporter::default(),
             wake: None,
             diagnostics: performance::Options::default(),
@@ -143,6 +145,14 @@ impl Builder {
         Builder { inbox_capacity: Some(posts), ..self }
     }
 
+    /// Sets how long dropping the loop waits for [file writes](crate::fs) that are under way, in real
+    /// time. By default it waits until they end, which one to a FIFO may never do.
+    ///
+    /// If the limit passes, the error hook hears a [`LoopError::UnreportedIo`] of kind `TimedOut`.
+    pub fn shutdown_timeout(self, limit: Duration) -> Builder {
+        Builder { shutdown_timeout: Some(limit), ..self }
+    }
+
     /// Has `hook` told of panics, unhandled rejections and other errors that have no caller to go
     /// to. By default they are printed to standard error.
     pub fn on_error(mut self, hook: impl Fn(&LoopError) + 'static) -> Builder {
@@ -203,6 +213,12 @@ impl Builder {
         self
     }
 
+    /// Errors go to `forward` unless a hook is set.
+    pub(crate) fn forward_errors(mut self, forward: impl Fn(LoopError) + 'static) -> Builder {
+        self.errors.set_fallback(forward);
+        self
+    }
+
     /// The real limit is too far off to be tested.
     #[cfg(test)]
     pub(super) fn task_limit(self, task_limit: usize) -> Builder {
@@ -239,6 +255,9 @@ impl Builder {
             if share > 0.0 {
                 core.tasks().set_min_share(priority, share);
             }
+        }
+        if let Some(limit) = self.shutdown_timeout {
+            fs::writes::set_shutdown_timeout(core, limit);
         }
         // The one place where a lower floor must reach a higher one.
         core.local::<Tracker>().announce.set(event::global::announce_rejection);

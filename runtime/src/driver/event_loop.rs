@@ -112,11 +112,15 @@ impl EventLoop {
             // This also makes the loop's descriptor unreadable again.
             events::poll(core);
             let was_alive = core.is_alive();
-            let is_over =
-                || core.wants_quit() || core.errors().has_fatal() || was_alive && !core.is_alive();
+            let is_stopped = || core.wants_quit() || core.errors().has_fatal();
+            let is_over = || is_stopped() || was_alive && !core.is_alive();
             self.take_in_first();
             if !core.wants_quit() {
-                self.turn_once(core.now() + timeout, &is_over);
+                let (pacer, limit) = (&*self.pacer, core.now() + timeout);
+                match self.profile {
+                    Profile::Browser => turn::turn(core, pacer, limit, &is_over),
+                    Profile::Node => phases::turn(core, pacer, limit, &is_stopped, &is_over),
+                }
             }
             if core.take_quit() {
                 TurnStatus::Quit
@@ -181,34 +185,28 @@ impl EventLoop {
         let core = &*self.core;
         self.take_in_first();
         match goal {
-            Goal::Flag(flag) => self.turn_while_not(&|| flag.get() || core.errors().has_fatal()),
-            Goal::QuitOrNothingLeft => self.turn_while_not(&|| {
-                core.wants_quit() || core.errors().has_fatal() || !core.is_alive()
-            }),
+            Goal::Flag(flag) => {
+                self.turn_unless(&|| flag.get() || core.errors().has_fatal(), || false)
+            }
+            Goal::QuitOrNothingLeft => {
+                self.turn_unless(&|| core.wants_quit() || core.errors().has_fatal(), || {
+                    !core.is_alive()
+                });
+            }
         }
     }
 
     #[inline(always)]
-    fn turn_while_not(&self, is_over: &impl Fn() -> bool) {
+    fn turn_unless(&self, is_stopped: &impl Fn() -> bool, is_finished: impl Fn() -> bool) {
         let (core, pacer) = (&*self.core, &*self.pacer);
+        let is_over = || is_stopped() || is_finished();
         match self.profile {
             Profile::Browser => {
                 while !is_over() {
-                    turn::turn(core, pacer, Instant::NEVER, is_over)
+                    turn::turn(core, pacer, Instant::NEVER, &is_over)
                 }
             }
-            Profile::Node => {
-                while !is_over() {
-                    phases::turn(core, pacer, Instant::NEVER, is_over)
-                }
-            }
-        }
-    }
-
-    fn turn_once(&self, limit: Instant, is_over: &impl Fn() -> bool) {
-        match self.profile {
-            Profile::Browser => turn::turn(&self.core, &self.pacer, limit, is_over),
-            Profile::Node => phases::turn(&self.core, &self.pacer, limit, is_over),
+            Profile::Node => phases::turn_until(core, pacer, is_stopped, &is_over),
         }
     }
 

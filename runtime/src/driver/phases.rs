@@ -9,64 +9,112 @@ use crate::ground::instant::Instant;
 use crate::ground::selector::Reach;
 use crate::pacing::Pacer;
 use crate::profile::{self, PhaseQueue, Phases};
+use crate::time::node_lists;
 
-/// Goes once round the phases, unless `is_over` ends that early. It sleeps no later than `limit`.
+/// Goes once round the phases, unless `is_stopped` ends that early. It sleeps no later than `limit`,
+/// and not at all if `is_over`.
 #[inline(never)]
-pub fn turn(core: &Core, pacer: &Pacer, limit: Instant, is_over: &dyn Fn() -> bool) {
-    let iteration = Iteration { core, is_over };
-    iteration.take_in(intake::timers, &[Burst::Timers]);
-    iteration.run_phase(PhaseQueue::Timers);
-    iteration.run_phase(PhaseQueue::Pending);
-    iteration.run_phase(PhaseQueue::Prepare);
-    if !is_over() {
-        render_if_due(core, pacer);
-    }
-    iteration.poll(limit);
-    iteration.run_phase(PhaseQueue::Check);
-    iteration.run_phase(PhaseQueue::Close);
+pub fn turn(
+    core: &Core,
+    pacer: &Pacer,
+    limit: Instant,
+    is_stopped: &dyn Fn() -> bool,
+    is_over: &dyn Fn() -> bool,
+) {
+    let iteration = Iteration { core, pacer, is_stopped, is_over };
+    iteration.timers();
+    iteration.after_timers(limit);
 }
 
-/// Whether a callback waits for its phase, and so must not be kept waiting by a sleep.
+/// Goes round until `is_over`. As in libuv that is asked only after the timers, so a round that has
+/// begun also runs the callbacks that do not keep the loop alive.
+#[inline(never)]
+pub fn turn_until(
+    core: &Core,
+    pacer: &Pacer,
+    is_stopped: &dyn Fn() -> bool,
+    is_over: &dyn Fn() -> bool,
+) {
+    let iteration = Iteration { core, pacer, is_stopped, is_over };
+    let mut goes_on = !is_over();
+    if goes_on {
+        iteration.timers();
+    }
+    while goes_on {
+        iteration.after_timers(Instant::NEVER);
+        iteration.timers();
+        goes_on = !is_over();
+    }
+}
+
+/// Whether a callback waits for its phase, and so must not be kept waiting by a sleep. An immediate
+/// that does not keep the loop alive does not count.
 pub fn has_phase_work(core: &Core) -> bool {
-    core.local::<Phases>().all(core).iter().any(|queue| core.tasks().depth(queue.id()) > 0)
+    let (tasks, immediates) = (core.tasks(), profile::queue(core, PhaseQueue::Check));
+    core.local::<Phases>().all(core).iter().any(|queue| {
+        tasks.depth(queue.id()) > 0
+            && (queue.id() != immediates.id()
+                || queue.any_member(|index| tasks.keeps_alive_at(index)))
+    })
 }
 
 struct Iteration<'a> {
     core: &'a Core,
+    pacer: &'a Pacer,
+    is_stopped: &'a dyn Fn() -> bool,
     is_over: &'a dyn Fn() -> bool,
 }
 
 impl Iteration<'_> {
+    fn timers(&self) {
+        if !(self.is_stopped)() {
+            self.take_in(intake::timers, &[Burst::Timers]);
+            self.run_phase(PhaseQueue::Timers);
+        }
+    }
+
+    fn after_timers(&self, limit: Instant) {
+        self.run_phase(PhaseQueue::Pending);
+        self.run_phase(PhaseQueue::Prepare);
+        if !(self.is_stopped)() {
+            render_if_due(self.core, self.pacer);
+        }
+        self.poll(limit);
+        self.run_phase(PhaseQueue::Check);
+        self.run_phase(PhaseQueue::Close);
+    }
+
     fn run_phase(&self, phase: PhaseQueue) {
-        let Iteration { core, is_over } = *self;
+        let Iteration { core, is_stopped, .. } = *self;
         let (queue, fence) = (profile::queue(core, phase).id(), core.tasks().fence(core.now()));
-        while !is_over()
-            && let Some(picked) = core.tasks().pick_from(queue, fence)
+        let of_same_delay = || core.tasks().pick_if_queued(node_lists::next_of_same_delay(core)?);
+        while !is_stopped()
+            && let Some(picked) = of_same_delay().or_else(|| core.tasks().pick_from(queue, fence))
         {
             run::task(core, picked);
         }
     }
 
     fn poll(&self, limit: Instant) {
-        let Iteration { core, is_over } = *self;
-        if is_over() {
+        let Iteration { core, is_stopped, .. } = *self;
+        if is_stopped() {
             return;
         }
         self.take_in(intake::from_threads, &[Burst::Wakes, Burst::Commands]);
-        if is_out_of_work(core) && !has_phase_work(core) && !is_over() {
+        if is_out_of_work(core) && !has_phase_work(core) && !(self.is_over)() {
             idle_or_sleep(core, limit);
             self.take_in(intake::from_threads, &[Burst::Wakes, Burst::Commands]);
         }
         self.take_in(intake::io, &[Burst::Sockets]);
-        run::backlog(core, Reach::AboveIdle, is_over);
+        run::backlog(core, Reach::AboveIdle, is_stopped);
     }
 
     /// Takes in the whole of a burst, with the urgent tasks between its pieces.
     fn take_in(&self, piece: fn(&Core), bursts: &[Burst]) {
-        let Iteration { core, is_over } = *self;
+        let Iteration { core, is_stopped, .. } = *self;
         piece(core);
-        while bursts.iter().any(|&burst| core.lookout().is_behind_with(burst)) && !is_over() {
-            run::backlog(core, Reach::Urgent, is_over);
+        while bursts.iter().any(|&burst| core.lookout().is_behind_with(burst)) && !is_stopped() {
+            run::backlog(core, Reach::Urgent, is_stopped);
             // Urgent work may come from any source.
             intake::everything(core);
         }

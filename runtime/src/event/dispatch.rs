@@ -7,6 +7,7 @@ use std::ops::Deref;
 
 use super::EventTarget;
 use super::listener::Leg;
+use crate::core::callbacks::IsolatedList;
 use crate::core::scheduling::Scope;
 use crate::core::{Core, context};
 use crate::pacing;
@@ -63,7 +64,7 @@ enum Dispatcher {
 /// An `E` on its way through the listeners. It dereferences to the `E`.
 pub struct Event<E> {
     payload: E,
-    coalesced: Vec<E>,
+    coalesced: Option<IsolatedList<E>>,
     /// The target, and then its ancestors.
     path: Vec<EventTarget>,
     /// Where on the path it is.
@@ -97,7 +98,7 @@ impl<E> Event<E> {
     /// stands for, oldest first.
     #[doc(alias = "getCoalescedEvents")]
     pub fn coalesced(&self) -> &[E] {
-        &self.coalesced
+        self.coalesced.as_ref().map_or(&[], |list| &list.values)
     }
 
     /// Ends the journey once the current target's listeners have run.
@@ -126,7 +127,11 @@ impl<E> Event<E> {
 }
 
 impl<E: 'static> Event<E> {
-    pub(super) fn new(target: &EventTarget, payload: E, coalesced: Vec<E>) -> Self {
+    pub(super) fn new(
+        target: &EventTarget,
+        payload: E,
+        coalesced: Option<IsolatedList<E>>,
+    ) -> Self {
         Event {
             payload,
             coalesced,
@@ -198,7 +203,7 @@ impl EventTarget {
     #[doc(alias = "dispatchEvent")]
     pub fn dispatch<E: 'static>(&self, event: E, bubbles: Bubbles) -> Outcome {
         context::with("EventTarget::dispatch", |core| {
-            Event::new(self, event, Vec::new()).travel(core, bubbles, Dispatcher::UserCode)
+            Event::new(self, event, None).travel(core, bubbles, Dispatcher::UserCode)
         })
     }
 
@@ -213,12 +218,12 @@ impl EventTarget {
     #[track_caller]
     pub fn dispatch_as_host<E: 'static>(&self, event: E, bubbles: Bubbles) -> Outcome {
         context::with("EventTarget::dispatch_as_host", |core| {
-            Event::new(self, event, Vec::new()).fire(core, bubbles)
+            Event::new(self, event, None).fire(core, bubbles)
         })
     }
 
     /// Dispatches one of the runtime's own events, with no user code on the stack.
     pub(crate) fn fire<E: 'static>(&self, core: &Core, event: E) -> Outcome {
-        Event::new(self, event, Vec::new()).fire(core, Bubbles::No)
+        Event::new(self, event, None).fire(core, Bubbles::No)
     }
 }

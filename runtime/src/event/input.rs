@@ -1,10 +1,12 @@
 //! Events that the loop dispatches: discrete ones in `Input` tasks, continuous ones in the frame.
 
-use std::any::Any;
-use std::cell::RefCell;
+use std::any::{Any, TypeId};
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
 use std::convert::Infallible;
 
 use super::{Bubbles, Event, EventTarget, Outcome};
+use crate::core::callbacks::{Isolated, IsolatedList};
 use crate::core::tasks::spawn;
 use crate::core::{Core, Local, Location, context};
 use crate::ground::priority::Priority;
@@ -30,8 +32,8 @@ impl EventTarget {
         let target = self.clone();
         context::with("EventTarget::post", |core| {
             post_batches(core);
-            spawn::post(core, Priority::Input, location, move |core| {
-                resolver.resolve(Event::new(&target, event, Vec::new()).fire(core, bubbles));
+            post(core, location, move |core| {
+                resolver.resolve(Event::new(&target, event, None).fire(core, bubbles));
             });
         });
         outcome
@@ -57,7 +59,7 @@ impl EventTarget {
 struct Batch<E> {
     target: EventTarget,
     bubbles: Bubbles,
-    events: Vec<E>,
+    events: IsolatedList<E>,
 }
 
 trait AnyBatch: Any {
@@ -66,19 +68,62 @@ trait AnyBatch: Any {
 
 impl<E: 'static> AnyBatch for Batch<E> {
     fn fire(mut self: Box<Self>, core: &Core) {
-        if let Some(last) = self.events.pop() {
-            Event::new(&self.target, last, self.events).fire(core, self.bubbles);
+        if let Some(last) = self.events.values.pop() {
+            Event::new(&self.target, last, Some(self.events)).fire(core, self.bubbles);
         }
     }
 }
 
-#[derive(Default)]
-struct Batches(RefCell<Vec<(Box<dyn AnyBatch>, Location)>>);
+type Dispatch = Box<dyn FnOnce(&Core)>;
 
-impl Local for Batches {
+/// The events that wait, oldest first: those that have tasks, and then the batches.
+#[derive(Default)]
+struct Waiting {
+    posted: RefCell<VecDeque<Isolated<Dispatch>>>,
+    /// How many have ever left `posted`.
+    dispatched: Cell<u64>,
+    batches: RefCell<Batches>,
+}
+
+#[derive(Default)]
+struct Batches {
+    list: Vec<Isolated<Box<dyn AnyBatch>>>,
+    positions: HashMap<(TypeId, usize), usize>,
+}
+
+impl Local for Waiting {
     fn new(_: &Core) -> Self {
-        Batches::default()
+        Waiting::default()
     }
+}
+
+impl Waiting {
+    fn posted_so_far(&self) -> u64 {
+        self.dispatched.get() + self.posted.borrow().len() as u64
+    }
+
+    /// Dispatches whatever is left of the first `count` events that were ever posted.
+    fn dispatch_posted(&self, core: &Core, count: u64) {
+        let pop = || self.posted.borrow_mut().pop_front();
+        while self.dispatched.get() < count
+            && let Some(dispatch) = pop()
+        {
+            self.dispatched.update(|dispatched| dispatched + 1);
+            core.isolate(dispatch.location(), || dispatch.into_inner()(core));
+        }
+        if self.posted.borrow().is_empty() {
+            self.posted.take();
+        }
+    }
+}
+
+fn post(core: &Core, location: Location, dispatch: impl FnOnce(&Core) + 'static) {
+    let waiting = core.local::<Waiting>();
+    let count = waiting.posted_so_far() + 1;
+    spawn::post(core, Priority::Input, location, move |core| {
+        core.local::<Waiting>().dispatch_posted(core, count);
+    });
+    waiting.posted.borrow_mut().push_back(Isolated::new(location, Box::new(dispatch)));
 }
 
 /// Adds `event` to its batch. `flush` is called if the batches cannot wait for a frame.
@@ -90,22 +135,22 @@ pub(super) fn coalesce<E: 'static>(
     location: Location,
     flush: fn(&Core),
 ) {
-    let batches = core.local::<Batches>();
-    let mut batches = batches.0.borrow_mut();
-    let mut of_this_type =
-        batches.iter_mut().filter_map(|(batch, _)| (&mut **batch as &mut dyn Any).downcast_mut());
-    let size = match of_this_type.find(|batch: &&mut Batch<E>| batch.target == *target) {
-        Some(batch) => {
-            batch.bubbles = bubbles;
-            batch.events.push(event);
-            batch.events.len()
-        }
-        None => {
-            let batch = Batch { target: target.clone(), bubbles, events: vec![event] };
-            batches.push((Box::new(batch), location));
-            1
-        }
-    };
+    let waiting = core.local::<Waiting>();
+    let mut batches = waiting.batches.borrow_mut();
+    let Batches { list, positions } = &mut *batches;
+    let position = *positions.entry((TypeId::of::<E>(), target.address())).or_insert_with(|| {
+        let events = IsolatedList { location, values: Vec::<E>::new() };
+        list.push(Isolated::new(
+            location,
+            Box::new(Batch { target: target.clone(), bubbles, events }),
+        ));
+        list.len() - 1
+    });
+    let batch: &mut Batch<E> =
+        (&mut **list[position] as &mut dyn Any).downcast_mut().expect("batches are filed by type");
+    batch.bubbles = bubbles;
+    batch.events.values.push(event);
+    let size = batch.events.values.len();
     drop(batches);
     if size == LARGEST_BATCH || core.local::<Pacer>().visibility() == Visibility::Hidden {
         flush(core);
@@ -114,24 +159,34 @@ pub(super) fn coalesce<E: 'static>(
     }
 }
 
-fn take_batches(core: &Core) -> Vec<(Box<dyn AnyBatch>, Location)> {
-    core.existing_local::<Batches>().map(|batches| batches.0.take()).unwrap_or_default()
-}
-
 pub(crate) fn has_batches(core: &Core) -> bool {
-    core.existing_local::<Batches>().is_some_and(|batches| !batches.0.borrow().is_empty())
+    core.existing_local::<Waiting>()
+        .is_some_and(|waiting| !waiting.batches.borrow().list.is_empty())
 }
 
-/// Dispatches the continuous events now.
-pub(crate) fn fire_batches(core: &Core) {
-    for (batch, location) in take_batches(core) {
-        core.isolate(location, || batch.fire(core));
+/// Dispatches the continuous events now, after any that were posted before them.
+pub(super) fn fire_batches(core: &Core) {
+    if has_batches(core) {
+        let waiting = core.local::<Waiting>();
+        let batches = waiting.batches.take().list;
+        waiting.dispatch_posted(core, waiting.posted_so_far());
+        for batch in batches {
+            core.isolate(batch.location(), || batch.into_inner().fire(core));
+        }
+    }
+}
+
+/// A frame that has gone ahead of `Input` tasks leaves the batches, which are younger, to the next.
+pub(crate) fn fire_batches_in_frame(core: &Core) {
+    if core.existing_local::<Waiting>().is_some_and(|waiting| waiting.posted.borrow().is_empty()) {
+        fire_batches(core);
     }
 }
 
 /// Has the continuous events dispatched in tasks, without waiting for a frame.
 pub(crate) fn post_batches(core: &Core) {
-    for (batch, location) in take_batches(core) {
-        spawn::post(core, Priority::Input, location, |core| batch.fire(core));
+    let batches = core.existing_local::<Waiting>().map(|waiting| waiting.batches.take().list);
+    for batch in batches.into_iter().flatten() {
+        post(core, batch.location(), |core| batch.into_inner().fire(core));
     }
 }

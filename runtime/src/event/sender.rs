@@ -82,7 +82,7 @@ impl<E: Send + 'static> EventSender<E> {
     pub fn post(&self, event: E, bubbles: Bubbles) -> Result<(), PostError<E>> {
         self.send(event, bubbles, |letter, core| {
             input::fire_batches(core);
-            Event::new(&letter.target(core), letter.event, Vec::new()).fire(core, letter.bubbles);
+            Event::new(&letter.target(core), letter.event, None).fire(core, letter.bubbles);
         })
     }
 

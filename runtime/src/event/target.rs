@@ -1,6 +1,6 @@
 //! What events are sent to.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
@@ -14,7 +14,25 @@ pub struct EventTarget(pub(super) Rc<State>);
 #[derive(Default)]
 pub(super) struct State {
     parent: RefCell<Option<EventTarget>>,
+    children: Cell<usize>,
     pub listeners: Listeners,
+}
+
+impl State {
+    fn replace_parent(&self, parent: Option<&EventTarget>) -> Option<EventTarget> {
+        parent.inspect(|new| new.0.children.update(|count| count + 1));
+        self.parent.replace(parent.cloned()).inspect(|old| old.0.children.update(|count| count - 1))
+    }
+}
+
+impl Drop for State {
+    /// Lets go of ancestors one by one, since recursion would overflow the stack in a deep tree.
+    fn drop(&mut self) {
+        let mut next = self.replace_parent(None);
+        while let Some(last_owner) = next.filter(|parent| Rc::strong_count(&parent.0) == 1) {
+            next = last_owner.0.replace_parent(None);
+        }
+    }
 }
 
 impl EventTarget {
@@ -35,16 +53,22 @@ impl EventTarget {
     /// If that would make the target its own ancestor.
     #[track_caller]
     pub fn set_parent(&self, parent: Option<&EventTarget>) {
+        // A leaf is nobody's ancestor, so a tree that grows downwards need not be climbed.
+        let steps = if self.0.children.get() == 0 { 1 } else { usize::MAX };
         assert!(
-            parent.is_none_or(|parent| parent.path().all(|ancestor| ancestor != *self)),
+            parent.is_none_or(|parent| parent.path().take(steps).all(|ancestor| ancestor != *self)),
             "frameloop: `set_parent` would make a target its own ancestor"
         );
-        self.0.parent.replace(parent.cloned());
+        self.0.replace_parent(parent);
     }
 
     /// This target, and then its ancestors.
     pub(super) fn path(&self) -> impl Iterator<Item = EventTarget> {
         std::iter::successors(Some(self.clone()), EventTarget::parent)
+    }
+
+    pub(super) fn address(&self) -> usize {
+        Rc::as_ptr(&self.0).addr()
     }
 
     /// Whether anyone but the holder of this clone could hear from the target.

@@ -1,14 +1,15 @@
 //! `IntersectionObserver`: which nodes show in the viewport.
 
+use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
 
 use super::geometry::{Point, Rect};
-use super::node::Node;
-use super::observers::{self, Kind, NodeObserver};
+use super::node::{Changes, Node, Watcher};
+use super::observers::{Finding, Kind, NodeObserver, Watches};
 use super::viewport;
-use crate::core::Core;
 use crate::core::tasks::spawn;
+use crate::core::{Core, Local};
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::pacing::Frame;
@@ -91,24 +92,33 @@ impl fmt::Debug for IntersectionObserver {
     }
 }
 
+struct LastViewport(Cell<Rect>);
+
+impl Local for LastViewport {
+    fn new(_: &Core) -> Self {
+        LastViewport(Cell::default())
+    }
+}
+
 /// Records what has changed, and queues one task to deliver it.
 pub(super) fn check(core: &Core, frame: Frame) {
+    let Some(watches) = core.existing_local::<Watches<Thresholds>>() else { return };
     let viewport = Rect { origin: Point::default(), size: viewport::size(core) };
-    let mut observers = observers::active::<Thresholds>(core);
-    observers.retain(|observer| {
-        let is_delivery_queued = observer.has_entries();
-        observer.gather(|node, reported| {
-            let ratio = visible_share(&node, viewport);
-            let reached = |ratio| observer.kind.0.iter().filter(|&&least| ratio >= least).count();
-            let reading = ratio.map(reached);
-            (reported.replace(reading) != Some(reading)).then(|| IntersectionEntry {
-                node,
-                is_intersecting: ratio.is_some(),
-                ratio: ratio.unwrap_or(0.0),
-                timestamp: frame.timestamp(),
-            })
-        });
-        !is_delivery_queued && observer.has_entries()
+    let is_same_viewport = core.local::<LastViewport>().0.replace(viewport) == viewport;
+    // Past the number of watches, it is quicker to check those than to walk the tree.
+    match core.local::<Changes>().take_moved_descendants(watches.len()) {
+        Some(moved) if is_same_viewport => moved.into_iter().for_each(|node| watches.touch(node)),
+        _ => watches.touch_all(),
+    }
+    let observers = watches.gather(|Thresholds(thresholds), node, reported| {
+        let ratio = visible_share(&node, viewport);
+        let reading = ratio.map(|ratio| thresholds.iter().filter(|&&least| ratio >= least).count());
+        if reported == Some(reading) {
+            return Finding::Unchanged;
+        }
+        let (is_intersecting, ratio) = (ratio.is_some(), ratio.unwrap_or(0.0));
+        let timestamp = frame.timestamp();
+        Finding::Changed(reading, IntersectionEntry { node, is_intersecting, ratio, timestamp })
     });
     if let Some(location) = observers.first().map(|observer| observer.location()) {
         spawn::post(core, Priority::default(), location, move |core| {

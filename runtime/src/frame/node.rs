@@ -5,12 +5,15 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::{Rc, Weak};
 
+use slab::Slab;
+
 use super::geometry::{Point, Rect};
 use super::renderer::{Damage, damage};
 use crate::core::context::{self, WeakCore};
 use crate::core::{Core, Local};
 use crate::event::EventTarget;
-use crate::pacing;
+use crate::ground::prune::prune_if_full;
+use crate::pacing::{self, Pacer, Visibility};
 
 /// What a node's rectangle is measured from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -40,12 +43,43 @@ pub struct Node(Rc<State>);
 
 struct State {
     core: WeakCore,
-    parent: RefCell<Option<Node>>,
+    /// With this node's key among that one's children.
+    parent: RefCell<Option<(Node, usize)>>,
+    children: RefCell<Slab<WeakNode>>,
     events: EventTarget,
     rect: Cell<Rect>,
     anchor: Cell<Anchor>,
     scroll_offset: Cell<Point>,
     has_scrolled: Cell<bool>,
+    has_moved_children: Cell<bool>,
+    was_ever_observed: Cell<bool>,
+}
+
+impl State {
+    fn leave_parent(&self) -> Option<Node> {
+        let (parent, key) = self.parent.take()?;
+        let mut siblings = parent.0.children.borrow_mut();
+        siblings.remove(key);
+        if siblings.is_empty() {
+            *siblings = Slab::new();
+        }
+        drop(siblings);
+        Some(parent)
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        // One by one, since recursion would overflow the stack in a deep tree.
+        let mut next = self.leave_parent();
+        while let Some(last_owner) = next.filter(|parent| Rc::strong_count(&parent.0) == 1) {
+            next = last_owner.0.leave_parent();
+        }
+        if self.was_ever_observed.get() {
+            let address = std::ptr::from_ref(self).addr();
+            self.core.update(|core| tell_watchers(core, |watcher| watcher.forget(address)));
+        }
+    }
 }
 
 impl Node {
@@ -58,15 +92,20 @@ impl Node {
     pub fn new(parent: Option<&Node>) -> Node {
         let events = EventTarget::new();
         events.set_parent(parent.map(Node::event_target));
-        Node(Rc::new(State {
+        let node = Node(Rc::new(State {
             core: context::with("Node::new", WeakCore::of),
-            parent: RefCell::new(parent.cloned()),
+            parent: RefCell::default(),
+            children: RefCell::default(),
             events,
             rect: Cell::default(),
             anchor: Cell::default(),
             scroll_offset: Cell::default(),
             has_scrolled: Cell::new(false),
-        }))
+            has_moved_children: Cell::new(false),
+            was_ever_observed: Cell::new(false),
+        }));
+        node.join(parent);
+        node
     }
 
     /// Where the node's events are dispatched. Its parent is that of the node's parent.
@@ -76,7 +115,7 @@ impl Node {
 
     /// The node's parent.
     pub fn parent(&self) -> Option<Node> {
-        self.0.parent.borrow().clone()
+        self.0.parent.borrow().as_ref().map(|(parent, _)| parent.clone())
     }
 
     /// Moves the node in the tree.
@@ -87,8 +126,9 @@ impl Node {
     #[track_caller]
     pub fn set_parent(&self, parent: Option<&Node>) {
         self.0.events.set_parent(parent.map(Node::event_target));
-        self.0.parent.replace(parent.cloned());
-        self.0.core.update(geometry_changed);
+        let _old = self.0.leave_parent();
+        self.join(parent);
+        self.0.core.update(|core| self.changed(core));
     }
 
     /// The rectangle as last set. Call [`flush_layout`](super::flush_layout) first for a fresh one.
@@ -99,14 +139,14 @@ impl Node {
     /// Sets the rectangle, measured from the node's [`Anchor`]. Observers see it in the frame.
     pub fn set_rect(&self, rect: Rect) {
         if self.0.rect.replace(rect) != rect {
-            self.0.core.update(geometry_changed);
+            self.0.core.update(|core| self.changed(core));
         }
     }
 
     /// Sets what the rectangle is measured from.
     pub fn set_anchor(&self, anchor: Anchor) {
         if self.0.anchor.replace(anchor) != anchor {
-            self.0.core.update(geometry_changed);
+            self.0.core.update(|core| self.changed(core));
         }
     }
 
@@ -124,11 +164,44 @@ impl Node {
         }
         self.0.core.update(|core| {
             if !self.0.has_scrolled.replace(true) {
-                core.local::<Changes>().scrolled.borrow_mut().push(self.clone());
+                let changes = core.local::<Changes>();
+                let mut scrolled = changes.scrolled.take();
+                if core.local::<Pacer>().visibility() == Visibility::Hidden {
+                    prune_if_full(&mut scrolled, |node| Rc::strong_count(&node.0) == 1);
+                }
+                scrolled.push(self.clone());
+                scrolled.append(&mut changes.scrolled.borrow_mut());
+                changes.scrolled.replace(scrolled);
             }
-            geometry_changed(core);
+            self.changed(core);
             damage(core, Damage::Composite);
         });
+    }
+
+    fn join(&self, parent: Option<&Node>) {
+        let key_in = |parent: &Node| parent.0.children.borrow_mut().insert(self.downgrade());
+        self.0.parent.replace(parent.map(|parent| (parent.clone(), key_in(parent))));
+    }
+
+    fn changed(&self, core: &Core) {
+        if self.0.was_ever_observed.get() {
+            tell_watchers(core, |watcher| watcher.touch(self.address()));
+        }
+        if !self.0.children.borrow().is_empty() && !self.0.has_moved_children.replace(true) {
+            let changes = core.local::<Changes>();
+            let mut parents = changes.parents.borrow_mut();
+            prune_if_full(&mut parents, |parent| parent.0.strong_count() == 0);
+            parents.push(self.downgrade());
+        }
+        geometry_changed(core);
+    }
+
+    pub(super) fn address(&self) -> usize {
+        Rc::as_ptr(&self.0).addr()
+    }
+
+    pub(super) fn mark_observed(&self) {
+        self.0.was_ever_observed.set(true);
     }
 
     pub(super) fn depth(&self) -> usize {
@@ -171,6 +244,7 @@ impl fmt::Debug for Node {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct WeakNode(Weak<State>);
 
 impl WeakNode {
@@ -184,11 +258,26 @@ impl WeakNode {
     }
 }
 
+/// Hears, by its address, what happens to a node that has been observed.
+pub(super) trait Watcher {
+    fn touch(&self, node: usize);
+    fn forget(&self, node: usize);
+}
+
+fn tell_watchers(core: &Core, tell: impl Fn(&dyn Watcher)) {
+    let watchers =
+        core.existing_local::<Changes>().map(|changes| changes.watchers.borrow().clone());
+    watchers.iter().flatten().for_each(|watcher| tell(&**watcher));
+}
+
 /// What has happened to nodes that a frame has yet to report.
 #[derive(Default)]
 pub(super) struct Changes {
     /// In the order of their first scroll.
     scrolled: RefCell<Vec<Node>>,
+    /// The nodes whose change has moved or clipped their descendants.
+    parents: RefCell<Vec<WeakNode>>,
+    pub watchers: RefCell<Vec<Rc<dyn Watcher>>>,
     /// Whether the observers may have something new to see.
     pub geometry: Cell<bool>,
 }
@@ -202,6 +291,23 @@ impl Local for Changes {
 impl Changes {
     pub fn are_pending(&self) -> bool {
         self.geometry.get() || !self.scrolled.borrow().is_empty()
+    }
+
+    /// The addresses of the nodes that have moved with an ancestor, or `None` if over `most` have.
+    pub fn take_moved_descendants(&self, most: usize) -> Option<Vec<usize>> {
+        let mut parents: Vec<_> =
+            self.parents.take().iter().filter_map(WeakNode::upgrade).collect();
+        parents.iter().for_each(|parent| parent.0.has_moved_children.set(false));
+        let mut moved = Vec::new();
+        while let Some(parent) = parents.pop() {
+            let children = parent.0.children.borrow();
+            if moved.len() + children.len() > most {
+                return None;
+            }
+            moved.extend(children.iter().map(|(_, child)| child.address()));
+            parents.extend(children.iter().filter_map(|(_, child)| child.upgrade()));
+        }
+        Some(moved)
     }
 
     pub fn fire_scroll_events(&self, core: &Core) {

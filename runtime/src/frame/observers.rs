@@ -1,10 +1,11 @@
-//! What resize and intersection observers share: a callback, and what each target last reported.
+//! What resize and intersection observers share: which nodes each watches, what it last reported of
+//! them, and which of them may have changed since. A frame looks only at those.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::node::{Node, WeakNode, geometry_changed};
+use super::node::{Changes, Node, Watcher, WeakNode, geometry_changed};
 use crate::core::callbacks::Observer;
 use crate::core::context::{self, WeakCore};
 use crate::core::{Core, Local, Location};
@@ -21,46 +22,104 @@ pub(super) struct NodeObserver<K: Kind> {
     pub kind: K,
     core: WeakCore,
     observer: Observer<K::Entry>,
-    targets: RefCell<Targets<K::Reading>>,
 }
 
-/// Indexed both ways, so that a list of thousands can come and go a node at a time.
-struct Targets<Reading> {
-    in_order: BTreeMap<u64, (WeakNode, Option<Reading>)>,
-    by_address: BTreeMap<usize, u64>,
-    last_serial: u64,
+/// What a check makes of a node.
+pub(super) enum Finding<K: Kind> {
+    Unchanged,
+    Changed(K::Reading, K::Entry),
+    /// It is to be checked again next time.
+    Deferred,
 }
 
-/// The observers that have targets, in the order they were made. This keeps them alive.
-pub(super) struct Active<K: Kind> {
-    observers: RefCell<BTreeMap<u64, Rc<NodeObserver<K>>>>,
+/// By the observer's age, and then in the order observed.
+type Order = (u64, u64);
+
+/// It keeps its observer alive.
+struct Watch<K: Kind> {
+    observer: Rc<NodeObserver<K>>,
+    node: WeakNode,
+    reported: Option<K::Reading>,
 }
 
-impl<K: Kind> Local for Active<K> {
+/// Every node that a loop's observers of one kind are watching.
+pub(super) struct Watches<K: Kind> {
+    all: RefCell<BTreeMap<Order, Watch<K>>>,
+    /// From a node's address and an observer's serial number, to the rest of the `Order`.
+    by_node: RefCell<BTreeMap<(usize, u64), u64>>,
+    touched: RefCell<BTreeSet<Order>>,
+    last_serial: Cell<u64>,
+}
+
+impl<K: Kind> Local for Watches<K> {
     fn new(_: &Core) -> Self {
-        Active { observers: RefCell::default() }
+        let (all, by_node, touched, last_serial) = Default::default();
+        Watches { all, by_node, touched, last_serial }
     }
 }
 
-/// The observers that have targets. Those whose targets have all gone are let go.
-pub(super) fn active<K: Kind>(core: &Core) -> Vec<Rc<NodeObserver<K>>> {
-    let Some(local) = core.existing_local::<Active<K>>() else { return Vec::new() };
-    let (active, finished): (BTreeMap<_, _>, BTreeMap<_, _>) =
-        local.observers.take().into_iter().partition(|(_, observer)| observer.has_targets());
-    local.observers.replace(active);
-    drop(finished);
-    local.observers.borrow().values().cloned().collect()
+impl<K: Kind> Watches<K> {
+    pub fn len(&self) -> usize {
+        self.all.borrow().len()
+    }
+
+    pub fn touch_all(&self) {
+        self.touched.replace(self.all.borrow().keys().copied().collect());
+    }
+
+    /// Gives observers the entries that `check` finds. Returns those that had none before.
+    pub fn gather(
+        &self,
+        mut check: impl FnMut(&K, Node, Option<K::Reading>) -> Finding<K>,
+    ) -> Vec<Rc<NodeObserver<K>>> {
+        let (mut all, mut newly_pending) = (self.all.borrow_mut(), Vec::new());
+        self.touched.borrow_mut().retain(|order| {
+            let Some(Watch { observer, node, reported }) = all.get_mut(order) else { return false };
+            match node.upgrade().map(|node| check(&observer.kind, node, *reported)) {
+                Some(Finding::Changed(reading, entry)) => {
+                    *reported = Some(reading);
+                    newly_pending.extend((!observer.has_entries()).then(|| observer.clone()));
+                    observer.observer.push(entry);
+                    false
+                }
+                Some(Finding::Deferred) => true,
+                Some(Finding::Unchanged) | None => false,
+            }
+        });
+        newly_pending
+    }
+
+    fn of_node(&self, node: usize) -> Vec<Order> {
+        let by_node = self.by_node.borrow();
+        let watches = by_node.range((node, 0)..=(node, u64::MAX));
+        watches.map(|(&(_, observer), &serial)| (observer, serial)).collect()
+    }
+
+    fn remove(&self, order: Order) {
+        let Some(watch) = self.all.borrow_mut().remove(&order) else { return };
+        self.by_node.borrow_mut().remove(&(watch.node.address(), order.0));
+        self.touched.borrow_mut().remove(&order);
+    }
+}
+
+impl<K: Kind> Watcher for Watches<K> {
+    fn touch(&self, node: usize) {
+        self.touched.borrow_mut().extend(self.of_node(node));
+    }
+
+    fn forget(&self, node: usize) {
+        self.of_node(node).into_iter().for_each(|order| self.remove(order));
+    }
 }
 
 impl<K: Kind> NodeObserver<K> {
     #[track_caller]
     pub fn new(caller: &str, kind: K, f: impl FnMut(Vec<K::Entry>) + 'static) -> Rc<Self> {
-        let targets = Targets { in_order: [].into(), by_address: [].into(), last_serial: 0 };
+        let core = context::with(caller, WeakCore::of);
         Rc::new(NodeObserver {
             kind,
-            core: context::with(caller, WeakCore::of),
+            core,
             observer: Observer::new(std::panic::Location::caller(), f),
-            targets: RefCell::new(targets),
         })
     }
 
@@ -68,59 +127,48 @@ impl<K: Kind> NodeObserver<K> {
         self.observer.location()
     }
 
-    pub fn has_entries(&self) -> bool {
+    fn has_entries(&self) -> bool {
         self.observer.undelivered() > 0
     }
 
     pub fn observe(self: &Rc<Self>, node: &Node) {
-        let node = node.downgrade();
-        let mut targets = self.targets.borrow_mut();
-        if targets.by_address.contains_key(&node.address()) {
-            return;
-        }
-        targets.last_serial += 1;
-        let serial = targets.last_serial;
-        targets.by_address.insert(node.address(), serial);
-        targets.in_order.insert(serial, (node, None));
-        drop(targets);
         self.core.update(|core| {
-            core.local::<Active<K>>()
-                .observers
-                .borrow_mut()
-                .insert(self.observer.serial(), self.clone());
+            let watches = core.existing_local::<Watches<K>>().unwrap_or_else(|| {
+                core.local::<Changes>().watchers.borrow_mut().push(core.local::<Watches<K>>());
+                core.local()
+            });
+            let key = (node.address(), self.observer.serial());
+            if watches.by_node.borrow().contains_key(&key) {
+                return;
+            }
+            watches.last_serial.update(|serial| serial + 1);
+            let order = (self.observer.serial(), watches.last_serial.get());
+            let watch = Watch { observer: self.clone(), node: node.downgrade(), reported: None };
+            watches.by_node.borrow_mut().insert(key, order.1);
+            watches.all.borrow_mut().insert(order, watch);
+            watches.touched.borrow_mut().insert(order);
+            node.mark_observed();
             geometry_changed(core);
         });
     }
 
     pub fn unobserve(&self, node: &Node) {
-        let mut targets = self.targets.borrow_mut();
-        if let Some(serial) = targets.by_address.remove(&node.downgrade().address()) {
-            targets.in_order.remove(&serial);
-        }
+        let (Some(watches), observer) = (self.watches(), self.observer.serial()) else { return };
+        let serial = watches.by_node.borrow().get(&(node.address(), observer)).copied();
+        serial.inspect(|&serial| watches.remove((observer, serial)));
     }
 
     pub fn disconnect(&self) {
-        let mut targets = self.targets.borrow_mut();
-        targets.in_order.clear();
-        targets.by_address.clear();
-        drop(targets);
+        if let Some(watches) = self.watches() {
+            let own = (self.observer.serial(), 0)..=(self.observer.serial(), u64::MAX);
+            let orders: Vec<_> = watches.all.borrow().range(own).map(|(&order, _)| order).collect();
+            orders.into_iter().for_each(|order| watches.remove(order));
+        }
         self.observer.discard_entries();
     }
 
-    fn has_targets(&self) -> bool {
-        !self.targets.borrow().in_order.is_empty()
-    }
-
-    /// Shows `check` each target, in the order observed, with its last reading to update.
-    pub fn gather(&self, mut check: impl FnMut(Node, &mut Option<K::Reading>) -> Option<K::Entry>) {
-        let Targets { in_order, by_address, .. } = &mut *self.targets.borrow_mut();
-        in_order.retain(|_, (weak, last)| match weak.upgrade() {
-            Some(node) => {
-                check(node, last).into_iter().for_each(|entry| self.observer.push(entry));
-                true
-            }
-            None => by_address.remove(&weak.address()).is_none(),
-        });
+    fn watches(&self) -> Option<Rc<Watches<K>>> {
+        self.core.get()?.existing_local()
     }
 
     /// Calls back with the entries, if there are any, and then runs a checkpoint.

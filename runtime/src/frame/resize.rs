@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::geometry::Size;
 use super::node::Node;
-use super::observers::{self, Kind, NodeObserver};
+use super::observers::{Finding, Kind, NodeObserver, Watches};
 use crate::core::Core;
 use crate::core::errors::LoopError;
 use crate::event::{self, Outcome};
@@ -84,35 +84,25 @@ pub(super) enum Round {
 
 /// Reports the changed nodes that are deeper than `depth`.
 pub(super) fn run_round(core: &Core, depth: usize) -> Round {
-    let observers = observers::active::<Sizes>(core);
+    let Some(watches) = core.existing_local::<Watches<Sizes>>() else { return Round::Quiet };
+    // As in Chromium, a node counts even if a callback then disconnects its observer.
     let (mut shallowest, mut any_deferred) = (None::<usize>, false);
-    let gather = |observer: &Rc<NodeObserver<Sizes>>| {
-        let mut depths = None::<usize>;
-        observer.gather(|node, reported| {
-            let size = node.rect().size;
-            if reported.is_some_and(|reported| !size.differs_from(reported)) {
-                return None;
-            }
-            if node.depth() <= depth {
-                any_deferred = true;
-                return None;
-            }
-            *reported = Some(size);
-            depths = Some(depths.map_or(node.depth(), |least| least.min(node.depth())));
-            Some(ResizeEntry { node, size })
-        });
-        depths
-    };
-    let gathered: Vec<_> = observers.iter().map(gather).collect();
-    for (observer, depths) in observers.iter().zip(gathered) {
-        // By what is delivered, since an earlier callback may have disconnected this observer.
-        let depths = depths.filter(|_| observer.has_entries());
-        shallowest = shallowest.into_iter().chain(depths).min();
-        observer.deliver(core);
-    }
+    let observers = watches.gather(|_, node, reported| {
+        let size = node.rect().size;
+        if reported.is_some_and(|reported| !size.differs_from(reported)) {
+            return Finding::Unchanged;
+        }
+        let own_depth = node.depth();
+        if own_depth <= depth {
+            any_deferred = true;
+            return Finding::Deferred;
+        }
+        shallowest = Some(shallowest.map_or(own_depth, |least| least.min(own_depth)));
+        Finding::Changed(size, ResizeEntry { node, size })
+    });
+    observers.iter().for_each(|observer| observer.deliver(core));
     match shallowest {
-        // A callback that moves a node up the tree must not make the loop start over.
-        Some(shallowest) => Round::Delivered(shallowest.max(depth + 1)),
+        Some(shallowest) => Round::Delivered(shallowest),
         None if any_deferred => Round::Deferred,
         None => Round::Quiet,
     }

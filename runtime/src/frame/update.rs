@@ -61,7 +61,7 @@ struct Update<'a> {
 impl Update<'_> {
     fn run(&self) {
         let Update { core, frame, .. } = *self;
-        self.phase(FramePhase::Input, || input::fire_batches(core));
+        self.phase(FramePhase::Input, || input::fire_batches_in_frame(core));
         self.phase(FramePhase::Events, || {
             self.viewport.fire_resize(core);
             self.changes.fire_scroll_events(core);

@@ -1,17 +1,43 @@
-//! Standard input on Windows, which has no readiness for it: a pool thread reads ahead.
+//! Standard input on Windows, which has no readiness for it: a thread reads ahead.
 
-use std::io;
+use std::collections::VecDeque;
+use std::io::{self, BufRead, Read};
 use std::pin::Pin;
-use std::sync::LazyLock;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
+use std::thread;
 
-use blocking::Unblock;
+use async_channel::Receiver;
+use futures_core::Stream;
 use futures_io::AsyncRead;
 use parking_lot::Mutex;
 
 /// One for the process, so that what it has read ahead outlives any one reader.
-static READER: LazyLock<Mutex<Unblock<io::Stdin>>> =
-    LazyLock::new(|| Mutex::new(Unblock::with_capacity(64 * 1024, io::stdin())));
+static READER: Mutex<Option<Reader>> = Mutex::new(None);
+
+struct Reader {
+    /// Closed after the end of input or an error. A console may have more, so a later read starts anew.
+    pieces: Pin<Box<Receiver<io::Result<Vec<u8>>>>>,
+    unread: VecDeque<u8>,
+}
+
+impl Reader {
+    fn start() -> io::Result<Reader> {
+        let (sender, pieces) = async_channel::bounded(1);
+        thread::Builder::new().name("frameloop-stdin".into()).spawn(move || {
+            loop {
+                let mut input = io::stdin().lock();
+                let piece = input.fill_buf().map(<[u8]>::to_vec);
+                let count = piece.as_ref().map_or(0, Vec::len);
+                input.consume(count);
+                drop(input);
+                if sender.send_blocking(piece).is_err() || count == 0 {
+                    return;
+                }
+            }
+        })?;
+        Ok(Reader { pieces: Box::pin(pieces), unread: VecDeque::new() })
+    }
+}
 
 /// Standard input, whether it is a console, a pipe or a file.
 ///
@@ -34,6 +60,20 @@ impl AsyncRead for Stdin {
         cx: &mut Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut *READER.lock()).poll_read(cx, buffer)
+        let mut slot = READER.lock();
+        let reader = match &mut *slot {
+            Some(reader) => reader,
+            None => slot.insert(Reader::start()?),
+        };
+        if reader.unread.is_empty() {
+            match ready!(reader.pieces.as_mut().poll_next(cx)) {
+                Some(Ok(piece)) if !piece.is_empty() => reader.unread = piece.into(),
+                last => {
+                    *slot = None;
+                    return Poll::Ready(last.transpose().map(|_| 0));
+                }
+            }
+        }
+        Poll::Ready(reader.unread.read(buffer))
     }
 }

@@ -100,6 +100,8 @@ pub(crate) struct Tracker {
     unreviewed: RefCell<Vec<Rejection>>,
     /// Waiting for the tasks that report them, one list a task.
     unreported: RefCell<VecDeque<Vec<Rejection>>>,
+    /// In the Node profile, those that were handled late since the last checkpoint.
+    handled: RefCell<Vec<Rejection>>,
     /// Set by the driver, since events are built on promises and not the other way round.
     pub announce: Cell<fn(&Core, News)>,
 }
@@ -109,6 +111,7 @@ impl Local for Tracker {
         Tracker {
             unreviewed: RefCell::default(),
             unreported: RefCell::default(),
+            handled: RefCell::default(),
             announce: Cell::new(|_, _| {}),
         }
     }
@@ -138,7 +141,12 @@ pub(super) fn track(promise: Rc<dyn Rejected>) {
 
 pub(super) fn handled_late(promise: Rc<dyn Rejected>) {
     in_its_loop(Rejection(promise), |core, rejection| {
-        let announce = core.local::<Tracker>().announce.get();
+        let tracker = core.local::<Tracker>();
+        if profile::of(core) == Profile::Node {
+            core.microtasks().when_drained(|| context::current(review));
+            return tracker.handled.borrow_mut().push(rejection);
+        }
+        let announce = tracker.announce.get();
         later(core, rejection.location(), move |core| announce(core, News::Handled(rejection)));
     });
 }
@@ -155,6 +163,9 @@ fn in_its_loop(rejection: Rejection, f: impl FnOnce(&Core, Rejection)) {
 fn review(core: &Core) {
     let tracker = core.local::<Tracker>();
     let (mut unhandled, announce) = (Vec::new(), tracker.announce.get());
+    for rejection in tracker.handled.take() {
+        core.isolate(rejection.location(), || announce(core, News::Handled(rejection)));
+    }
     for rejection in tracker.unreviewed.take() {
         // Letting go of a handled one may drop its reason.
         core.isolate(rejection.location(), || {
@@ -169,6 +180,10 @@ fn review(core: &Core) {
             core.isolate(rejection.location(), move || {
                 // Asked only now, since a listener for one may have handled the next.
                 if rejection.is_unhandled() {
+                    // To Node, a handler that the listener adds is late already.
+                    if profile::of(core) == Profile::Node {
+                        rejection.0.handling().set(Handling::Reported);
+                    }
                     announce(core, News::Unhandled(rejection.clone()));
                 }
                 if rejection.is_unhandled() {

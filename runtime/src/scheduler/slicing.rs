@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::core::context;
-use crate::core::scheduling::current;
+use crate::core::scheduling::slice;
 use crate::task::{YieldNow, yield_now};
 
 /// Whether long work should pause: the task has used up its [slice](crate::Builder::time_slice) of
@@ -20,7 +20,7 @@ use crate::task::{YieldNow, yield_now};
 #[track_caller]
 #[doc(alias = "shouldYield", alias = "isInputPending")]
 pub fn should_yield() -> bool {
-    context::with("should_yield", current::should_yield)
+    context::with("should_yield", slice::should_yield)
 }
 
 /// [`yield_now`] if [`should_yield`], and otherwise goes straight on.

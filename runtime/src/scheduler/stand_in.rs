@@ -10,7 +10,7 @@ use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 
-use crate::core::scheduling::{QueueRef, Scope, current, shifts};
+use crate::core::scheduling::{QueueRef, Scope, current, shifts, slice};
 use crate::core::tasks::{
     Kind, LoopId, Placement, TaskId, Tie, body, lifecycle, spawn, wake, waker,
 };
@@ -74,7 +74,7 @@ impl StandIn {
 
     /// Gives back the turn if the part could go straight on, and otherwise queues for another.
     pub fn keep_turn_unless_due_to_yield(&self, core: &Core) {
-        if self.impersonate(core, |_| current::should_yield(core)) {
+        if self.impersonate(core, |_| slice::should_yield(core)) {
             wake::future(core, self.task);
         } else {
             self.shared.lock().has_turn = true;

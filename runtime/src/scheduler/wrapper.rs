@@ -70,7 +70,7 @@ struct Gate {
 }
 
 impl Gate {
-    /// Calls `poll` if it is the priority's turn. `go_on` says whether more polls are to come.
+    /// Calls `poll` if it is the priority's turn. `goes_on` says whether more polls are to come.
     fn poll<R>(
         &mut self,
         cx: &Context<'_>,

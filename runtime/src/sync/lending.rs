@@ -37,15 +37,9 @@ pub fn change<R>(shared: &Shared, f: impl FnOnce(&mut State, &mut Effects) -> R)
 }
 
 fn review_elsewhere(owner: LoopTag, shared: &Shared, review: Review) {
-    match threads::find_tag(owner) {
-        Some(remote) => {
-            let shared = shared.clone();
-            send::command(&remote, move |core| carry_out(core, &shared, review));
-        }
-        None => shared
-            .lock()
-            .ledgers
-            .retain(|_, ledger| ledger.most_urgent().is_some() || ledger.lent.is_some()),
+    if let Some(remote) = threads::find_tag(owner) {
+        let shared = shared.clone();
+        send::command(&remote, move |core| carry_out(core, &shared, review));
     }
 }
 

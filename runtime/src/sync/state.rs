@@ -13,6 +13,9 @@ use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::ground::selector::{DEFAULT_STARVATION_LIMIT, Line};
 
+/// A lock that nobody waits for keeps room for this many.
+const SPARE_ROOM: usize = 16;
+
 /// Names a holder or a waiter. Tickets count up, and are never used again.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Key {
@@ -213,6 +216,3 @@ impl State {
         self.last_ticket
     }
 }
-
-/// A lock that nobody waits for keeps room for this many.
-const SPARE_ROOM: usize = 16;

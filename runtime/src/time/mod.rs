@@ -24,6 +24,7 @@
 
 mod hold;
 mod interval;
+pub(crate) mod node_lists;
 mod sleep;
 mod timeout;
 mod web;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::node_lists::Listed;
 use super::{Instant, next_on_grid};
 use crate::core::scheduling::{Scope, checkpoint};
 use crate::core::tasks::{Repeat, Ticket};
@@ -99,6 +100,8 @@ struct Timer {
     nesting: u32,
     due: Instant,
     location: Location,
+    /// Only in the Node profile.
+    listed: Option<Rc<Cell<Option<Listed>>>>,
 }
 
 #[track_caller]
@@ -108,18 +111,24 @@ fn start(caller: &str, kind: Kind, delay: Duration, mut f: impl FnMut() + 'stati
         let timers = core.local::<WebTimers>();
         let scope = timers.scope.clone();
         let nesting = timers.nesting.get().saturating_add(1);
-        let mut timer = Timer { timers, kind, delay, nesting, due: core.clock().now(), location };
+        let listed = (timers.profile == Profile::Node).then(Rc::default);
+        let due = core.clock().now();
+        let mut timer =
+            Timer { timers, kind, delay, nesting, due, location, listed: listed.clone() };
         let delay = timer.clamped_delay();
         timer.due += delay;
         let due = timer.due;
         let ticket = Ticket::repeating(core, scope.into(), location, move |core, ticket| {
-            match timer.timers.profile {
-                Profile::Browser => timer.fire_as_chromium(core, ticket, &mut f),
-                Profile::Node => timer.fire_as_node(core, ticket, &mut f),
+            match timer.listed.clone() {
+                None => timer.fire_as_chromium(core, ticket, &mut f),
+                Some(listed) => timer.fire_as_node(core, ticket, &listed, &mut f),
             }
             if kind == Kind::Interval { Repeat::Again } else { Repeat::Done }
         });
-        schedule(core, &ticket, delay, due);
+        match listed {
+            None => schedule(core, &ticket, delay, due),
+            Some(listed) => listed.set(enlist(core, &ticket, delay, due)),
+        }
         TimerHandle(ticket)
     })
 }
@@ -130,6 +139,12 @@ fn schedule(core: &Core, ticket: &Ticket, delay: Duration, due: Instant) {
     } else {
         ticket.schedule_at(core, due);
     }
+}
+
+fn enlist(core: &Core, ticket: &Ticket, delay: Duration, due: Instant) -> Option<Listed> {
+    let (listed, due) = Listed::join(core, ticket.task()?, delay, due);
+    ticket.schedule_at(core, due);
+    Some(listed)
 }
 
 impl Timer {
@@ -160,11 +175,18 @@ impl Timer {
     }
 
     /// An interval re-arms after its callback, counting from when that began.
-    fn fire_as_node(&self, core: &Core, ticket: &Ticket, f: &mut dyn FnMut()) {
+    fn fire_as_node(
+        &self,
+        core: &Core,
+        ticket: &Ticket,
+        listed: &Cell<Option<Listed>>,
+        f: &mut dyn FnMut(),
+    ) {
+        listed.take().into_iter().for_each(Listed::run);
         let next = core.clock().now() + self.clamped_delay();
         core.running().within(Scope::default(), || core.isolate(self.location, f));
         if self.kind == Kind::Interval {
-            ticket.schedule_at(core, next);
+            listed.set(enlist(core, ticket, self.clamped_delay(), next));
         }
     }
 }

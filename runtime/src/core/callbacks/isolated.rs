@@ -47,6 +47,18 @@ impl<T: Clone> Clone for Isolated<T> {
     }
 }
 
+/// Values that are handed out as one slice, and are dropped as if each were [`Isolated`].
+pub struct IsolatedList<T> {
+    pub location: Location,
+    pub values: Vec<T>,
+}
+
+impl<T> Drop for IsolatedList<T> {
+    fn drop(&mut self) {
+        self.values.drain(..).for_each(|value| drop(Isolated::new(self.location, value)));
+    }
+}
+
 impl<T> Drop for Isolated<T> {
     fn drop(&mut self) {
         if let Some(value) = self.value.take() {

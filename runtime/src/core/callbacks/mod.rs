@@ -5,7 +5,7 @@ mod lent;
 mod observer;
 mod registry;
 
-pub use isolated::Isolated;
+pub use isolated::{Isolated, IsolatedList};
 pub use lent::Lent;
 pub use observer::Observer;
 pub use registry::{Key, Registry};

@@ -25,6 +25,8 @@ type Hook = Box<dyn Fn(&LoopError)>;
 #[derive(Default)]
 pub struct Reporter {
     hook: Option<Hook>,
+    /// Where errors go if there is no hook, in place of standard error.
+    fallback: Option<Box<dyn Fn(LoopError)>>,
     policy: PanicPolicy,
     is_in_hook: Cell<bool>,
     /// Whether `fatal` is set, which every turn asks.
@@ -35,6 +37,14 @@ pub struct Reporter {
 impl Reporter {
     pub fn set_hook(&mut self, hook: impl Fn(&LoopError) + 'static) {
         self.hook = Some(Box::new(hook));
+    }
+
+    pub fn set_fallback(&mut self, fallback: impl Fn(LoopError) + 'static) {
+        self.fallback = Some(Box::new(fallback));
+    }
+
+    pub fn policy(&self) -> PanicPolicy {
+        self.policy
     }
 
     pub fn set_policy(&mut self, policy: PanicPolicy) {
@@ -57,6 +67,9 @@ impl Reporter {
 
     /// As on the web, an error that the hook itself sets off is only printed, or it could recur.
     pub fn report(&self, error: LoopError) {
+        if let (None, Some(fallback)) = (&self.hook, &self.fallback) {
+            return fallback(error);
+        }
         let Some(hook) = self.hook.as_ref().filter(|_| !self.is_in_hook.replace(true)) else {
             return print(&error);
         };

@@ -11,6 +11,7 @@ pub mod run;
 mod running;
 mod scope;
 pub mod shifts;
+pub mod slice;
 
 pub use microtasks::{Job, MicrotaskKind, Microtasks};
 pub use queue::{Queue, QueueRef, Queues};

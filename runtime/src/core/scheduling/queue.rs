@@ -93,6 +93,11 @@ impl QueueRef {
         self.custom().map_or("default", |queue| queue.name())
     }
 
+    /// Whether `test` holds for the slot of any task that belongs to an app-made queue.
+    pub fn any_member(&self, test: impl Fn(u32) -> bool) -> bool {
+        self.custom().is_some_and(|queue| queue.members.borrow().iter().copied().any(test))
+    }
+
     pub fn is_closed(&self) -> bool {
         self.custom().is_some_and(|queue| queue.is_closed())
     }

@@ -35,6 +35,12 @@ pub struct JoinHandle<T> {
     output: PhantomData<fn() -> T>,
 }
 
+/// Attached to a task that stands for work elsewhere, which holds the loop by itself.
+#[derive(Clone)]
+pub struct OnKeepAlive(pub Rc<KeepAliveSetter>);
+
+type KeepAliveSetter = dyn Fn(&Core, bool);
+
 /// A slot's index, inverted. With its `None` in the same word, a handle is passed in registers.
 #[derive(Clone, Copy)]
 struct HeldSlot(NonZeroU32);
@@ -96,7 +102,12 @@ impl<T> JoinHandle<T> {
     /// connection in a pool, or a periodic clean-up.
     #[doc(alias = "ref", alias = "unref")]
     pub fn set_keep_alive(&self, keep_alive: bool) {
-        self.update(|core, task| core.tasks().set_keep_alive(task, keep_alive));
+        self.update(|core, task| {
+            core.tasks().set_keep_alive(task, keep_alive);
+            if let Some(OnKeepAlive(pass_on)) = core.tasks().attachment(task) {
+                pass_on(core, keep_alive);
+            }
+        });
     }
 
     /// Whether awaiting the handle would return at once.

@@ -19,7 +19,7 @@ pub mod waker;
 #[cfg(all(test, frameloop_loom))]
 pub use id::Stamp;
 pub use id::{LoopId, LoopTag, MAX_LOOPS, MAX_TASKS, TaskId, pack, unpack};
-pub use join::{AbortOnDrop, JoinHandle};
+pub use join::{AbortOnDrop, JoinHandle, OnKeepAlive};
 pub use outputs::Outputs;
 pub use slot::{Placement, Shift, Tie};
 pub use state::Kind;

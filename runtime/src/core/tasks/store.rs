@@ -103,6 +103,13 @@ impl Tasks {
         Self::take(&mut table, pick)
     }
 
+    /// Takes an unfinished task out of turn, if it is queued.
+    pub fn pick_if_queued(&self, task: TaskId) -> Option<Picked> {
+        let mut table = self.table();
+        let age = table.dequeue(task.index)?;
+        Self::take(&mut table, Pick { task: task.index, age, is_on_share: false })
+    }
+
     #[inline(always)]
     fn take(table: &mut Table, Pick { task, age, is_on_share }: Pick) -> Option<Picked> {
         let slot = table.slot(task);
@@ -144,7 +151,11 @@ impl Tasks {
     }
 
     pub fn keeps_alive(&self, task: TaskId) -> bool {
-        self.table().slot(task.index).state.keeps_alive()
+        self.keeps_alive_at(task.index)
+    }
+
+    pub fn keeps_alive_at(&self, index: u32) -> bool {
+        self.table().slot(index).state.keeps_alive()
     }
 
     pub fn set_keep_alive(&self, task: TaskId, keeps_alive: bool) {

@@ -16,7 +16,7 @@ use crate::core::scheduling::Scope;
 use crate::ground::Location;
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
-use crate::ground::selector::{LaneId, Precedence, QueueId, Selector};
+use crate::ground::selector::{Age, LaneId, Precedence, QueueId, Selector};
 
 #[inline]
 pub fn lane_of(priority: Priority) -> LaneId {
@@ -192,10 +192,9 @@ impl Table {
     }
 
     #[inline]
-    pub fn dequeue(&mut self, index: u32) {
-        if let Some(position) = self.slot(index).position.take() {
-            self.selector.remove(index, self.waiting_lane(index), position);
-        }
+    pub fn dequeue(&mut self, index: u32) -> Option<Age> {
+        let position = self.slot(index).position.take()?;
+        self.selector.remove(index, self.waiting_lane(index), position)
     }
 
     /// Takes a queued task from the lane `from` to where it should now wait. It keeps its age.

@@ -8,7 +8,7 @@ use super::doorbell::Reason;
 use super::inbox::{Parcel, Post, WhenFull};
 use super::registry;
 use super::remote::Remote;
-use crate::core::errors::PostError;
+use crate::core::errors::{self, LoopError, PostError};
 use crate::core::tasks::body::Runnable;
 use crate::core::tasks::{LoopId, spawn};
 use crate::core::{Core, Location, Presence, context};
@@ -18,6 +18,14 @@ use crate::ground::priority::Priority;
 /// Has the loop call `f` between tasks. Returns whether it is still there; if not, `f` is dropped.
 pub fn command(remote: &Remote, f: impl FnOnce(&Core) + Send + 'static) -> bool {
     remote.command(Box::new(|| context::current(f)))
+}
+
+/// Passes `error` to the loop's hook, or prints it if the loop is gone.
+pub fn error(remote: &Remote, error: LoopError) {
+    let text = error.to_string();
+    if !command(remote, |core| core.errors().report(error)) {
+        errors::print(&text);
+    }
 }
 
 /// Calls `f` now if this code runs in the loop `owner`, and otherwise sends it there as a command.

@@ -31,12 +31,17 @@ impl<T> Line<T> {
         self.waiting.insert((level_of(priority), ticket), waiter);
     }
 
-    pub fn remove(&mut self, priority: Priority, ticket: u64) {
+    pub fn remove(&mut self, priority: Priority, ticket: u64) -> Option<T> {
         let level = level_of(priority);
-        self.waiting.remove(&(level, ticket));
+        let waiter = self.waiting.remove(&(level, ticket));
         if self.first_at(level).is_none() {
             self.guard.forget(level);
         }
+        waiter
+    }
+
+    pub fn len(&self) -> usize {
+        self.waiting.len()
     }
 
     pub fn is_empty(&self) -> bool {

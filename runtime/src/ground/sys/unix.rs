@@ -46,7 +46,11 @@ impl<T: Resource> Pollable<T> {
 
     pub fn register(&self, registry: &Registry, token: Token) -> io::Result<()> {
         let interest = READS | Interest::WRITABLE;
-        registry.register(&mut SourceFd(&self.0.as_fd().as_raw_fd()), token, interest)
+        match registry.register(&mut SourceFd(&self.0.as_fd().as_raw_fd()), token, interest) {
+            // Such a device, like `/dev/null`, is always ready.
+            Err(error) if is_unpollable(&error) => Ok(()),
+            result => result,
+        }
     }
 
     pub fn deregister(&self, registry: &Registry) -> io::Result<()> {

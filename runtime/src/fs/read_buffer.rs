@@ -1,0 +1,48 @@
+//! What a `File` has read and not yet handed out.
+
+use std::io::{self, Read};
+
+const FIRST_PIECE: usize = 16 << 10;
+/// Pieces double up to this while reading goes straight on, to spread the cost of a job.
+const USUAL_PIECE: usize = 256 << 10;
+const LARGEST_PIECE: usize = 2 << 20;
+
+#[derive(Default)]
+pub struct ReadBuffer {
+    bytes: Vec<u8>,
+    start: usize,
+    end: usize,
+}
+
+impl ReadBuffer {
+    pub fn unread(&self) -> &[u8] {
+        &self.bytes[self.start..self.end]
+    }
+
+    pub fn consume(&mut self, count: usize) {
+        self.start = self.end.min(self.start.saturating_add(count));
+    }
+
+    /// After this, pieces start small again.
+    pub fn discard(&mut self) {
+        (self.start, self.end) = (0, 0);
+    }
+
+    /// Reads once, for a caller that has room for `wanted` bytes. Returns how many came.
+    pub fn fill(&mut self, mut source: impl Read, wanted: usize) -> io::Result<usize> {
+        let size = (2 * self.end).clamp(FIRST_PIECE, USUAL_PIECE).max(wanted.min(LARGEST_PIECE));
+        self.bytes.resize(size.max(self.bytes.len()), 0);
+        self.discard();
+        self.end = uninterrupted(|| source.read(&mut self.bytes[..size]))?;
+        Ok(self.end)
+    }
+}
+
+pub fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! A named thread with a loop of its own, and typed messages both ways.
+//!
+//! ```
+//! use frameloop::PostError;
+//! use frameloop::worker::{Port, Worker};
+//! use futures_lite::StreamExt;
+//!
+//! async fn square(mut port: Port<u64, u32>) -> Result<(), PostError<u64>> {
+//!     while let Some(n) = port.next().await {
+//!         port.send(u64::from(n).pow(2)).await?;
+//!     }
+//!     Ok(())
+//! }
+//!
+//! frameloop::block_on(async {
+//!     let (worker, mut port) = Worker::builder("squares").spawn(square)?;
+//!     port.post_message(12)?;
+//!     assert_eq!(port.next().await, Some(144));
+//!     drop(port);
+//!     worker.join().await??;
+//!     Ok::<(), Box<dyn std::error::Error>>(())
+//! })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A worker ends when nothing keeps its loop alive, when it is terminated, or at the first panic in
+//! any of its tasks, which goes to [`Worker::join`]. Its panics and other errors go to the parent
+//! loop's error hook. [`WorkerBuilder::configure`] can change both.
+
+mod port;
+
+use std::panic::AssertUnwindSafe;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::{fmt, io};
+
+use async_channel::Receiver;
+use futures_core::Stream;
+use parking_lot::Mutex;
+pub use port::{Port, Sender, Sending};
+
+use crate::core::tasks::spawn;
+use crate::task::spawn_from;
+use crate::thread::LoopThread;
+use crate::{Builder, JoinError, Panic, Priority, RemoteJoinHandle};
+
+/// A running worker, whose main future gives a `T`. Dropping this detaches it.
+pub struct Worker<T = ()> {
+    thread: LoopThread,
+    output: Output<T>,
+}
+
+/// The main future's handle, once that has been spawned.
+type Output<T> = Arc<Mutex<Option<RemoteJoinHandle<T>>>>;
+
+impl Worker {
+    /// Starts building a worker whose thread has this name.
+    pub fn builder(name: &str) -> WorkerBuilder {
+        WorkerBuilder { name: name.to_owned(), capacity: None, configure: None }
+    }
+}
+
+impl<T> Worker<T> {
+    /// Stops the worker after its current task, and drops the rest of its work. A task that never
+    /// returns cannot be stopped.
+    pub fn terminate(&self) {
+        self.thread.stop();
+    }
+
+    /// Waits for the worker to end. Gives its panic if it had one, and otherwise its main future's
+    /// output, or [`JoinError::Cancelled`] if it was terminated before there was one.
+    pub fn join(self) -> Join<T> {
+        Join { ended: Box::pin(self.thread.ended()), output: self.output }
+    }
+}
+
+impl<T> fmt::Debug for Worker<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Worker").finish_non_exhaustive()
+    }
+}
+
+/// The future of [`Worker::join`]. Dropping it detaches the worker.
+#[must_use = "futures do nothing unless awaited"]
+pub struct Join<T = ()> {
+    ended: Pin<Box<Receiver<Panic>>>,
+    output: Output<T>,
+}
+
+impl<T> Future for Join<T> {
+    type Output = Result<T, JoinError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some(panic) = ready!(self.ended.as_mut().poll_next(cx)) {
+            return Poll::Ready(Err(JoinError::Panicked(panic)));
+        }
+        // The loop is gone, so the result is there.
+        let main = self.output.lock().take();
+        main.map_or(Poll::Ready(Err(JoinError::Cancelled)), |mut main| Pin::new(&mut main).poll(cx))
+    }
+}
+
+impl<T> fmt::Debug for Join<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Join").finish_non_exhaustive()
+    }
+}
+
+/// The options of a [`Worker`].
+#[derive(Clone)]
+#[must_use = "a builder does nothing until `spawn`"]
+pub struct WorkerBuilder {
+    name: String,
+    capacity: Option<usize>,
+    configure: Option<Arc<AssertUnwindSafe<Box<Configure>>>>,
+}
+
+type Configure = dyn Fn(Builder) -> Builder + Send + Sync;
+
+impl fmt::Debug for WorkerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("WorkerBuilder");
+        fields.field("name", &self.name).field("capacity", &self.capacity).finish_non_exhaustive()
+    }
+}
+
+impl WorkerBuilder {
+    /// Lets at most `messages` wait in each direction, for back-pressure. By default any number may.
+    pub fn capacity(self, messages: usize) -> WorkerBuilder {
+        WorkerBuilder { capacity: Some(messages), ..self }
+    }
+
+    /// Sets the options of the worker's loop. `configure` is called on the new thread.
+    ///
+    /// With [`PanicPolicy::Isolate`](crate::PanicPolicy::Isolate), a task's panic ends that task alone.
+    /// A [hook](Builder::on_error) of the worker's own hears its errors in place of the parent's.
+    pub fn configure(
+        self,
+        configure: impl Fn(Builder) -> Builder + Send + Sync + 'static,
+    ) -> WorkerBuilder {
+        WorkerBuilder { configure: Some(Arc::new(AssertUnwindSafe(Box::new(configure)))), ..self }
+    }
+
+    /// Starts the thread, which spawns the future that `main` makes from its port. That future need
+    /// not be `Send`. Returns the worker and the parent's port.
+    ///
+    /// # Errors
+    ///
+    /// With `InvalidInput` for a capacity outside 1 to 2²⁴ or a name with a NUL in it. Also if the
+    /// thread or its loop cannot be started.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    #[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
+    pub fn spawn<ToWorker, ToParent, F>(
+        self,
+        main: impl FnOnce(Port<ToParent, ToWorker>) -> F + Send + 'static,
+    ) -> io::Result<(Worker<F::Output>, Port<ToWorker, ToParent>)>
+    where
+        ToWorker: Send + 'static,
+        ToParent: Send + 'static,
+        F: Future<Output: Send> + 'static,
+    {
+        let capacity = self.capacity.map(crate::driver::checked_capacity).transpose()?;
+        let (ours, theirs) = port::pair(capacity.map(usize::from));
+        let location = std::panic::Location::caller();
+        let output = Output::default();
+        let their_output = output.clone();
+        let configure =
+            move |builder| self.configure.iter().fold(builder, |builder, f| f.0(builder));
+        let thread = LoopThread::spawn("WorkerBuilder::spawn", &self.name, configure, move || {
+            // Kept to the end, so that the parent hears of a panic before its stream ends.
+            let to_parent = theirs.sender();
+            let main = spawn::body_of("Worker", main(theirs));
+            let main = spawn_from(location, "Worker", Priority::default(), main);
+            *their_output.lock() = Some(main.into_remote());
+            to_parent
+        })?;
+        Ok((Worker { thread, output }, ours))
+    }
+}

@@ -1,0 +1,179 @@
+//! The link between a worker and its parent.
+
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use async_channel::Receiver;
+use futures_core::Stream;
+
+use crate::PostError;
+use crate::core::scheduling::coop::OnePerTask;
+use crate::sync::{Acquire, Semaphore, SemaphorePermit};
+
+/// A permit for each message that may yet be sent. A bounded channel would allocate them all.
+type Room = Option<Arc<AssertUnwindSafe<Semaphore>>>;
+
+pub(super) fn pair<A, B>(capacity: Option<usize>) -> (Port<A, B>, Port<B, A>) {
+    fn one_way<T>(capacity: Option<usize>) -> (Sender<T>, Incoming<T>) {
+        let (sender, receiver) = async_channel::unbounded();
+        let room = capacity.map(|messages| Arc::new(AssertUnwindSafe(Semaphore::new(messages))));
+        (
+            Sender { messages: sender, room: room.clone() },
+            Incoming { messages: Box::pin(receiver), room },
+        )
+    }
+    let ((to_second, from_first), (to_first, from_second)) = (one_way(capacity), one_way(capacity));
+    let pace = OnePerTask::default;
+    let first = Port { outgoing: to_second, incoming: from_second, pace: pace() };
+    (first, Port { outgoing: to_first, incoming: from_first, pace: pace() })
+}
+
+struct Incoming<T> {
+    messages: Pin<Box<Receiver<T>>>,
+    room: Room,
+}
+
+impl<T> Drop for Incoming<T> {
+    /// A sender that finds the link closed gives its permit back, so one frees them all.
+    fn drop(&mut self) {
+        self.messages.close();
+        self.room.iter().for_each(|room| room.add_permits(1));
+    }
+}
+
+/// One end of the link between a worker and its parent. It sends `Out` and receives `In`.
+///
+/// As a `Stream` it gives one message a task, at the reader's priority, and reading is cancel safe.
+/// The parent's stream ends when the worker does. The worker's ends when the parent's port and its
+/// senders are dropped.
+pub struct Port<Out, In> {
+    outgoing: Sender<Out>,
+    incoming: Incoming<In>,
+    pace: OnePerTask,
+}
+
+impl<Out, In> Port<Out, In> {
+    /// As [`Sender::post_message`].
+    ///
+    /// # Errors
+    ///
+    /// Hands `message` back if the other port is gone, or a bounded link is full.
+    #[doc(alias = "postMessage")]
+    pub fn post_message(&self, message: Out) -> Result<(), PostError<Out>> {
+        self.outgoing.post_message(message)
+    }
+
+    /// As [`Sender::send`].
+    pub fn send(&self, message: Out) -> Sending<'_, Out> {
+        self.outgoing.send(message)
+    }
+
+    /// A cloneable way to send from this port, for other tasks and threads.
+    pub fn sender(&self) -> Sender<Out> {
+        self.outgoing.clone()
+    }
+}
+
+impl<Out, In> Stream for Port<Out, In> {
+    type Item = In;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<In>> {
+        let Port { incoming, pace, .. } = &mut *self;
+        // Waiting on an empty port needs no turn of its own.
+        if !incoming.messages.is_empty() {
+            ready!(pace.poll_turn(cx));
+        }
+        let message = ready!(incoming.messages.as_mut().poll_next(cx));
+        if let Some(room) = incoming.room.as_ref().filter(|_| message.is_some()) {
+            room.add_permits(1);
+        }
+        Poll::Ready(message)
+    }
+}
+
+impl<Out, In> fmt::Debug for Port<Out, In> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Port").field("waiting", &self.incoming.messages.len()).finish()
+    }
+}
+
+/// The sending half of a [`Port`].
+pub struct Sender<T> {
+    messages: async_channel::Sender<T>,
+    room: Room,
+}
+
+impl<T> Sender<T> {
+    /// Sends `message` without waiting.
+    ///
+    /// # Errors
+    ///
+    /// Hands it back if the other port is gone, or a bounded link is full.
+    pub fn post_message(&self, message: T) -> Result<(), PostError<T>> {
+        match self.room.as_ref().map(|room| room.try_acquire()) {
+            Some(None) if !self.messages.is_closed() => Err(PostError::Full(message)),
+            permit => self.send_with(permit.flatten(), message),
+        }
+    }
+
+    fn send_with(
+        &self,
+        permit: Option<SemaphorePermit<'_>>,
+        message: T,
+    ) -> Result<(), PostError<T>> {
+        self.messages.try_send(message).map_err(|error| PostError::Closed(error.into_inner()))?;
+        permit.into_iter().for_each(SemaphorePermit::forget);
+        Ok(())
+    }
+
+    /// Sends `message`, waiting while a bounded link is full. It is handed back if the other port
+    /// is gone.
+    pub fn send(&self, message: T) -> Sending<'_, T> {
+        let room = self.room.as_ref().map(|room| AssertUnwindSafe(room.acquire()));
+        Sending { sender: self, room, message: Some(message) }
+    }
+}
+
+impl<T> Clone for Sender<T> {
+    fn clone(&self) -> Self {
+        Sender { messages: self.messages.clone(), room: self.room.clone() }
+    }
+}
+
+impl<T> fmt::Debug for Sender<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sender").finish_non_exhaustive()
+    }
+}
+
+/// The future of [`Sender::send`]. Dropping it before it is done drops the message unsent.
+#[must_use = "futures do nothing unless awaited"]
+pub struct Sending<'a, T> {
+    sender: &'a Sender<T>,
+    room: Option<AssertUnwindSafe<Acquire<'a>>>,
+    message: Option<T>,
+}
+
+impl<T> Unpin for Sending<'_, T> {}
+
+impl<T> Future for Sending<'_, T> {
+    type Output = Result<(), PostError<T>>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let permit = match &mut self.room {
+            Some(room) => Some(ready!(Pin::new(room).poll(cx))),
+            None => None,
+        };
+        let message = self.message.take().expect("frameloop: a send was polled after it returned");
+        Poll::Ready(self.sender.send_with(permit, message))
+    }
+}
+
+impl<T> fmt::Debug for Sending<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sending").finish_non_exhaustive()
+    }
+}
