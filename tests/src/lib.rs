@@ -1,6 +1,7 @@
 //! The conformance interpreter, and what the tests share.
 
 pub mod conformance;
+pub mod growth;
 pub mod support;
 
 /// Makes doctests of the manual's code.

@@ -12,6 +12,8 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
+use crate::ground::sys::valgrind;
+
 /// A free block, which holds the link to the next of its list.
 struct Block {
     next: Option<NonNull<Block>>,
@@ -36,6 +38,7 @@ impl FreeList {
     #[inline]
     fn take<T>(&self) -> Option<NonNull<T>> {
         let block = self.first.get()?;
+        valgrind::allow(block, size_of::<T>());
         // SAFETY: `keep` wrote a `Block` there, and nothing else has had the memory since.
         self.first.set(unsafe { block.read() }.next);
         self.room.set(self.room.get() + 1);
@@ -46,9 +49,10 @@ impl FreeList {
     ///
     /// `block` must be of this list's size and origin, and used by nothing else.
     #[inline]
-    unsafe fn keep(&self, block: NonNull<Block>) {
+    unsafe fn keep(&self, block: NonNull<Block>, bytes: usize) {
         // SAFETY: it is at least one word, aligned to one, and ours.
         unsafe { block.write(Block { next: self.first.replace(Some(block)) }) };
+        valgrind::forbid(block, bytes);
         // A destructor may have used up the room since it was checked.
         self.room.set(self.room.get().saturating_sub(1));
     }
@@ -106,7 +110,7 @@ impl Pool {
         // SAFETY: the value is read once, which leaves an unused block of the list's size.
         unsafe {
             let value = block.read();
-            list.keep(block.cast());
+            list.keep(block.cast(), size_of::<T>());
             value
         }
     }
@@ -115,23 +119,22 @@ impl Pool {
     #[inline]
     pub fn discard<T: ?Sized>(&self, boxed: Pin<Box<T>>) {
         /// The block must not be lost if the destructor panics.
-        struct Keep<'a>(&'a FreeList, NonNull<Block>);
+        struct Keep<'a>(&'a FreeList, NonNull<Block>, usize);
 
         impl Drop for Keep<'_> {
             #[inline]
             fn drop(&mut self) {
                 // SAFETY: the value has been dropped, which leaves an unused block of that size.
-                unsafe { self.0.keep(self.1) };
+                unsafe { self.0.keep(self.1, self.2) };
             }
         }
 
-        let Some(list) = list_with_room(&self.boxes, Layout::for_value::<T>(&boxed)) else {
-            return;
-        };
+        let layout = Layout::for_value::<T>(&boxed);
+        let Some(list) = list_with_room(&self.boxes, layout) else { return };
         // SAFETY: the value is not moved, and is dropped once, before its memory is used again.
         unsafe {
             let value = NonNull::from(Box::leak(Pin::into_inner_unchecked(boxed)));
-            let _keep = Keep(list, value.cast());
+            let _keep = Keep(list, value.cast(), layout.size());
             value.drop_in_place();
         }
     }
@@ -157,7 +160,7 @@ impl Pool {
         let _value = unsafe {
             let block = NonNull::new_unchecked(Rc::into_raw(shared).cast_mut());
             let value = block.read();
-            list.keep(block.cast());
+            list.keep(block.cast(), size_of::<T>());
             value
         };
     }
@@ -205,6 +208,18 @@ mod tests {
         assert_ne!((&raw const *less_aligned).addr(), address);
         let same = pool.boxed((7_usize, Rc::new(8)));
         assert_eq!(((&raw const *same).addr(), same.0, *same.1), (address, 7, 8));
+    }
+
+    #[test]
+    #[ignore = "needs valgrind"]
+    fn valgrind_forbids_a_block_while_it_is_kept() {
+        let pool = Pool::new();
+        let boxed = pool.boxed([0_usize; 3]);
+        let last_word = (&raw const boxed[2]).addr();
+        pool.unbox(boxed);
+        assert_eq!(valgrind::is_forbidden(last_word), Some(true));
+        let _reused = pool.boxed([0_usize; 3]);
+        assert_eq!(valgrind::is_forbidden(last_word), Some(false));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! `Send`, `Sync` and `Unpin` are part of the API. A change here fails to compile.
 
+use std::cell::Cell;
 use std::future::Pending;
 use std::marker::PhantomPinned;
 use std::rc::Rc;
@@ -23,6 +24,19 @@ local!(EventLoop, Builder, JoinHandle<u8>, AbortOnDrop<u8>, PostError<Rc<u8>>);
 shared!(Handle, KeepAlive, RemoteJoinHandle<u8>, PostError<u8>, YieldNow);
 shared!(JoinError, LoopError, Panic, PanicPolicy, Priority, Profile, TurnStatus);
 assert_impl_all!(JoinHandle<PhantomPinned>: Unpin);
+
+local!(TaskGroup<u8>, GroupShutdown<'static, u8>);
+shared!(scheduler::WithPriority<Pending<u8>>);
+assert_not_impl_any!(scheduler::WithPriority<PhantomPinned>: Unpin);
+
+shared!(sync::Mutex<Cell<u8>>, sync::Lock<'static, u8>, sync::LockOwned<u8>);
+shared!(sync::MutexGuard<'static, u8>, sync::OwnedMutexGuard<u8>);
+local!(sync::Mutex<Rc<u8>>, sync::MutexGuard<'static, Rc<u8>>, sync::OwnedMutexGuard<Rc<u8>>);
+assert_not_impl_any!(sync::MutexGuard<'static, Cell<u8>>: Sync);
+assert_not_impl_any!(sync::OwnedMutexGuard<Cell<u8>>: Sync);
+shared!(sync::Semaphore, sync::Acquire<'static>, sync::AcquireOwned);
+shared!(sync::SemaphorePermit<'static>, sync::OwnedSemaphorePermit);
+shared!(fs::File);
 
 local!(time::TimerHandle);
 shared!(time::Instant, time::Sleep, time::Interval, time::Tick<'static>, time::Elapsed);

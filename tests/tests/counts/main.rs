@@ -2,5 +2,6 @@
 
 mod allocations;
 mod allocator;
+mod growth;
 mod memory;
 mod waits;

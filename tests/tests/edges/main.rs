@@ -1,5 +1,6 @@
 //! Where two features meet: closing, aborting, panicking and shutting down at awkward moments.
 
+mod callbacks;
 mod closing;
 mod deadlines;
 mod extremes;

@@ -125,3 +125,11 @@ fn a_regular_file_that_reports_events_is_taken() {
     let mounts = Descriptor::new(std::fs::File::open("/proc/self/mounts").unwrap()).unwrap();
     assert_mentions(String::from_utf8_lossy(&run(read_all(mounts))), "/proc");
 }
+
+#[test]
+fn a_device_that_cannot_be_polled_is_always_ready() {
+    run(async {
+        let null = Descriptor::new(std::fs::File::open("/dev/null").unwrap()).unwrap();
+        assert_eq!(crate::fixtures::read_all(null).await, b"");
+    });
+}

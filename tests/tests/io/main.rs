@@ -2,6 +2,8 @@
 #![cfg(unix)]
 
 mod fixtures;
+mod open_files;
+mod pool;
 mod real_time;
 mod subprocess;
 

@@ -226,3 +226,27 @@ fn bad_options_are_refused_by_name() {
         }
     });
 }
+
+#[test]
+fn a_configured_worker_survives_a_panic_and_its_parent_hears_every_error() {
+    let log = Log::default();
+    let heard = log.clone();
+    let builder = EventLoop::builder().on_error(move |error| heard.push(error.to_string()));
+    builder.build().unwrap().block_on(unless_stuck(async {
+        let main = |_: Port<(), ()>| async {
+            spawn(async { frameloop_tests::support::panic_quietly("a handler's bug") });
+            frameloop::promise::Promise::<(), _>::rejected("nobody listens");
+            let start = time::Instant::now();
+            time::sleep(ms(3_600_000)).await;
+            start.elapsed()
+        };
+        let builder = Worker::builder("sturdy").capacity(1 << 24);
+        let builder = builder.configure(|options| {
+            options.virtual_time().panic_policy(frameloop::PanicPolicy::Isolate)
+        });
+        assert_eq!(builder.spawn(main).unwrap().0.join().await, Ok(ms(3_600_000)));
+    }));
+    let heard = log.take().join("\n");
+    assert_mentions(&heard, "a handler's bug");
+    assert_mentions(&heard, "nobody listens");
+}

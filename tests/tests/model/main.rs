@@ -2,9 +2,11 @@
 //!
 //! The seed is fixed. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` give a longer or a different run.
 
+mod loans;
 mod program;
 mod real;
 mod reference;
+mod shares;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -19,12 +21,25 @@ fn config() -> ProptestConfig {
     }
 }
 
+fn agree(steps: &[program::Step], starvation_limit: Option<u64>) -> Result<(), TestCaseError> {
+    let (real, model) =
+        (real::run(steps, starvation_limit), reference::run(steps, starvation_limit));
+    let same = real.iter().zip(&model).take_while(|(real, model)| real == model).count();
+    prop_assert_eq!(
+        real.get(same),
+        model.get(same),
+        "after {:?}",
+        &real[same.saturating_sub(4)..same]
+    );
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(config())]
 
     #[test]
     fn the_loop_matches_the_model_in_strict_order(steps in program::steps()) {
-        prop_assert_eq!(real::run(&steps, None), reference::run(&steps, None));
+        agree(&steps, None)?;
     }
 
     #[test]
@@ -32,6 +47,19 @@ proptest! {
         steps in program::steps(),
         limit in prop::sample::select(vec![5, 30, 100]),
     ) {
-        prop_assert_eq!(real::run(&steps, Some(limit)), reference::run(&steps, Some(limit)));
+        agree(&steps, Some(limit))?;
+    }
+
+    #[test]
+    fn every_task_runs_at_the_priority_that_its_loans_give(program in loans::programs()) {
+        prop_assert_eq!(loans::differences(program), [""; 0]);
+    }
+
+    #[test]
+    fn each_priority_gets_its_share(load in shares::loads()) {
+        for (measured, expected) in shares::measured(&load).into_iter().zip(shares::expected(&load)) {
+            // A task is up to a four-hundredth of the run.
+            prop_assert!((measured - expected).abs() < 0.01, "{measured} is not {expected}");
+        }
     }
 }

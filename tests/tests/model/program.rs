@@ -11,6 +11,7 @@ pub const FRAME_INTERVAL: u64 = 20;
 pub type Body = Vec<Op>;
 
 /// Each piece of work gets the next id as it is made. A target counts back from the latest.
+/// Promises are counted apart, and the first is there from the start.
 #[derive(Clone, Debug)]
 pub enum Op {
     Post(Priority, Body),
@@ -20,6 +21,21 @@ pub enum Op {
     Frame(Body),
     /// A future with one body a poll, which waits for a wake between them.
     Spawn(Priority, Vec<Body>),
+    /// The same, under the abort signal.
+    SpawnUnderSignal(Priority, Vec<Body>),
+    OnAbort(Body),
+    /// Aborts the signal, and puts a new one in its place.
+    Abort,
+    Promise,
+    Resolve(usize),
+    Then(usize, Body),
+    /// An async function, which runs its first body at once and each other after a wait.
+    Function(Body, Vec<(Wait, Body)>),
+    /// With its timeout, if any.
+    Idle(Option<u64>, Body),
+    DiscreteEvent(Body),
+    ContinuousEvent(Body),
+    SetKeepAlive(usize, bool),
     Wake(usize),
     Cancel(usize),
     SetPriority(usize, Priority),
@@ -29,6 +45,12 @@ pub enum Op {
     Advance(u64),
     Panic,
     Quit,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Wait {
+    Wake,
+    Promise(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +79,10 @@ pub fn target(made: usize, back: usize) -> Option<usize> {
     made.checked_sub(back + 1)
 }
 
+pub fn promise_target(made: usize, back: usize) -> usize {
+    made.saturating_sub(back + 1)
+}
+
 fn priority() -> impl Strategy<Value = Priority> {
     prop::sample::select(&PRIORITIES[..])
 }
@@ -70,6 +96,10 @@ fn op(depth: u32) -> BoxedStrategy<Op> {
         2 => (0..QUEUES, prop::bool::weighted(0.4)).prop_map(|(queue, is)| Op::SetPaused(queue, is)),
         1 => prop::bool::weighted(0.3).prop_map(Op::SetHidden),
         8 => prop_oneof![8 => 1..12_u64, 1 => 12..120_u64].prop_map(Op::Advance),
+        2 => (0..6_usize, prop::bool::weighted(0.3)).prop_map(|(back, is)| Op::SetKeepAlive(back, is)),
+        2 => Just(Op::Promise),
+        2 => (0..3_usize).prop_map(Op::Resolve),
+        1 => Just(Op::Abort),
         1 => Just(Op::Panic),
         1 => Just(Op::Quit),
     ];
@@ -77,8 +107,16 @@ fn op(depth: u32) -> BoxedStrategy<Op> {
         return plain.boxed();
     }
     let body = vec(op(depth - 1), 0..4);
+    let wait = prop_oneof![Just(Wait::Wake), (0..3_usize).prop_map(Wait::Promise)];
     prop_oneof![
-        9 => plain,
+        16 => plain,
+        1 => (priority(), vec(body.clone(), 1..4)).prop_map(|(at, polls)| Op::SpawnUnderSignal(at, polls)),
+        1 => body.clone().prop_map(Op::OnAbort),
+        1 => (0..3_usize, body.clone()).prop_map(|(back, body)| Op::Then(back, body)),
+        2 => (body.clone(), vec((wait, body.clone()), 0..3)).prop_map(|(first, rest)| Op::Function(first, rest)),
+        1 => (prop::option::of(1..60_u64), body.clone()).prop_map(|(timeout, body)| Op::Idle(timeout, body)),
+        1 => body.clone().prop_map(Op::DiscreteEvent),
+        1 => body.clone().prop_map(Op::ContinuousEvent),
         3 => (priority(), body.clone()).prop_map(|(at, body)| Op::Post(at, body)),
         2 => (0..QUEUES, body.clone()).prop_map(|(queue, body)| Op::PostToQueue(queue, body)),
         1 => body.clone().prop_map(Op::Microtask),
@@ -96,5 +134,9 @@ pub fn steps() -> impl Strategy<Value = Vec<Step>> {
             .prop_map(Step::Enter),
         prop::sample::select(vec![0, 7, 2_000]).prop_map(|timeout| Step::Turn { timeout }),
     ];
-    vec(step, 0..120)
+    // Turns alone at the end, so that the loop often runs out of work.
+    (vec(step, 0..120), 0..80_usize).prop_map(|(mut steps, turns)| {
+        steps.extend(std::iter::repeat_n(Step::Turn { timeout: 30 }, turns));
+        steps
+    })
 }

@@ -4,21 +4,32 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
+use frameloop::event::{Bubbles, Event, EventTarget};
 use frameloop::frame::{AnimationFrameHandle, Visibility, request_animation_frame, set_visibility};
-use frameloop::scheduler::{PauseGuard, TaskQueue};
+use frameloop::idle::{IdleCallbackHandle, request_idle_callback_with_timeout};
+use frameloop::promise::{Promise, Resolver};
+use frameloop::scheduler::{AbortController, PauseGuard, TaskBuilder, TaskQueue};
 use frameloop::time::{Instant, TimerHandle, advance, set_timeout};
 use frameloop::{EventLoop, JoinHandle, Priority, TurnStatus};
 use frameloop_tests::support::ms;
 
-use crate::program::{Body, FRAME_INTERVAL, Op, QUEUES, Seen, Step, target};
+use crate::program::{Body, FRAME_INTERVAL, Op, QUEUES, Seen, Step, Wait, promise_target, target};
 
 enum Made {
     Closure,
     Timer(TimerHandle),
     Frame(AnimationFrameHandle),
     Future(JoinHandle<()>, Option<Waker>),
+    Function(Option<Waker>),
+    Idle(IdleCallbackHandle),
 }
+
+type Resolvable = (Promise<(), ()>, Resolver<(), ()>);
+
+/// An event that says what its listener is to do.
+struct Input(Box<dyn Fn()>);
 
 /// Each pending closure and future holds one reference to this, so the count tells of their drops.
 struct World {
@@ -26,6 +37,9 @@ struct World {
     seen: Rc<RefCell<Vec<Seen>>>,
     made: RefCell<Vec<Made>>,
     queues: [(TaskQueue, RefCell<Option<PauseGuard>>); QUEUES],
+    promises: RefCell<Vec<Resolvable>>,
+    controller: RefCell<AbortController>,
+    target: EventTarget,
 }
 
 pub fn run(steps: &[Step], starvation_limit: Option<u64>) -> Vec<Seen> {
@@ -41,11 +55,18 @@ pub fn run(steps: &[Step], starvation_limit: Option<u64>) -> Vec<Seen> {
     let world = event_loop.enter(|| {
         let queue = |_| (TaskQueue::new("queue", Priority::UserVisible), RefCell::default());
         let queues = std::array::from_fn(queue);
+        let target = EventTarget::new();
+        target.add_listener(|event: &Event<Input>| {
+            event.coalesced().iter().chain([&**event]).for_each(|input| input.0());
+        });
         Rc::new(World {
             start: Instant::now(),
             seen: seen.clone(),
             made: RefCell::default(),
             queues,
+            promises: RefCell::new(vec![Promise::pending()]),
+            controller: RefCell::new(AbortController::new()),
+            target,
         })
     });
     for step in steps {
@@ -62,6 +83,7 @@ pub fn run(steps: &[Step], starvation_limit: Option<u64>) -> Vec<Seen> {
             }
         }
     }
+    event_loop.enter(|| (world.promises.take(), world.controller.replace(AbortController::new())));
     drop(event_loop);
     assert_eq!(Rc::strong_count(&world), 1, "the loop's end drops all that is pending");
     seen.take()
@@ -104,6 +126,41 @@ impl World {
             Op::Spawn(priority, polls) => {
                 Made::Future(frameloop::spawn_at(*priority, self.future(id, polls.clone())), None)
             }
+            Op::SpawnUnderSignal(priority, polls) => {
+                let builder = TaskBuilder::new().signal(self.controller.borrow().signal());
+                Made::Future(
+                    builder.priority(*priority).spawn(self.future(id, polls.clone())),
+                    None,
+                )
+            }
+            Op::OnAbort(body) => {
+                let callback = callback(body);
+                self.controller.borrow().signal().on_abort(move |_| callback());
+                Made::Closure
+            }
+            Op::Then(back, body) => {
+                let callback = callback(body);
+                self.promise(*back).0.then(move |()| callback());
+                Made::Closure
+            }
+            Op::Function(first, rest) => {
+                self.made.borrow_mut().push(Made::Function(None));
+                let function = self.clone().function(id, first.clone(), rest.clone());
+                return drop(Promise::<(), ()>::from_async(function));
+            }
+            Op::Idle(timeout, body) => {
+                let (callback, timeout) = (callback(body), timeout.map_or(Duration::MAX, ms));
+                Made::Idle(request_idle_callback_with_timeout(timeout, move |_| callback()))
+            }
+            Op::DiscreteEvent(body) => {
+                self.target.post(Input(Box::new(callback(body))), Bubbles::No);
+                Made::Closure
+            }
+            Op::ContinuousEvent(body) => {
+                self.target.post_continuous(Input(Box::new(callback(body))), Bubbles::No);
+                Made::Closure
+            }
+            Op::Abort => return self.controller.replace(AbortController::new()).abort(),
             _ => return self.change(op),
         };
         self.made.borrow_mut().push(made);
@@ -120,20 +177,54 @@ impl World {
         })
     }
 
-    fn change(&self, op: &Op) {
-        let made = self.made.borrow();
-        let find = |back| target(made.len(), back).map(|id| &made[id]);
-        match *op {
-            Op::Wake(back) => {
-                if let Some(Made::Future(_, Some(waker))) = find(back) {
-                    waker.wake_by_ref();
+    async fn function(self: Rc<Self>, id: usize, first: Body, rest: Vec<(Wait, Body)>) {
+        self.perform(id, &first);
+        for (wait, body) in rest {
+            let mut has_waited = false;
+            let woken = poll_fn(|cx| {
+                if std::mem::replace(&mut has_waited, true) {
+                    return Poll::Ready(());
                 }
+                self.made.borrow_mut()[id] = Made::Function(Some(cx.waker().clone()));
+                Poll::Pending
+            });
+            match wait {
+                Wait::Wake => woken.await,
+                Wait::Promise(back) => self.promise(back).0.await.unwrap(),
             }
+            self.perform(id, &body);
+        }
+    }
+
+    fn promise(&self, back: usize) -> Resolvable {
+        let promises = self.promises.borrow();
+        promises[promise_target(promises.len(), back)].clone()
+    }
+
+    fn change(&self, op: &Op) {
+        let mut made = self.made.borrow_mut();
+        let count = made.len();
+        let made = &mut *made;
+        let find = move |back| target(count, back).map(move |id| &mut { made }[id]);
+        match *op {
+            Op::Promise => self.promises.borrow_mut().push(Promise::pending()),
+            Op::Resolve(back) => self.promise(back).1.resolve(()),
+            Op::SetKeepAlive(back, keep_alive) => match find(back) {
+                Some(Made::Timer(timer)) => timer.set_keep_alive(keep_alive),
+                Some(Made::Future(task, _)) => task.set_keep_alive(keep_alive),
+                _ => {}
+            },
+            Op::Wake(back) => match find(back) {
+                Some(Made::Future(_, Some(waker))) => waker.wake_by_ref(),
+                Some(Made::Function(waker)) => waker.take().into_iter().for_each(Waker::wake),
+                _ => {}
+            },
             Op::Cancel(back) => match find(back) {
                 Some(Made::Timer(timer)) => timer.cancel(),
                 Some(Made::Frame(request)) => request.cancel(),
                 Some(Made::Future(task, _)) => task.abort(),
-                Some(Made::Closure) | None => {}
+                Some(Made::Idle(request)) => request.cancel(),
+                Some(Made::Closure | Made::Function(_)) | None => {}
             },
             Op::SetPriority(back, priority) => {
                 if let Some(Made::Future(task, _)) = find(back) {

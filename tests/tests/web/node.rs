@@ -65,3 +65,12 @@ fn an_unreferenced_immediate_alone_never_runs() {
     let log = trace_in_node(|log| set_immediate(log.says("weak")).set_keep_alive(false));
     assert_eq!(log, [""; 0]);
 }
+
+#[test]
+fn a_round_that_has_begun_runs_its_unreferenced_immediates() {
+    let log = trace_in_node(|log| {
+        let weak = log.says("weak");
+        post_task(Priority::UserVisible, || set_immediate(weak).set_keep_alive(false));
+    });
+    assert_eq!(log, ["weak"]);
+}

@@ -36,8 +36,8 @@ pub fn closure(pool: &Pool, f: impl FnOnce() + 'static) -> Body {
 }
 
 /// Stands in for a future that will have no output.
-pub fn failed(error: JoinError) -> Body {
-    Box::pin(Failed(error))
+pub fn failed(pool: &Pool, error: JoinError) -> Body {
+    Box::into_pin(pool.boxed(Failed(error)))
 }
 
 pin_project! {

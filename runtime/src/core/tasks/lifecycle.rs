@@ -166,7 +166,7 @@ fn fail(core: &Core, index: u32, mut body: Body, error: JoinError) {
     let location = core.tasks().table().slot(index).location;
     let joiner = body.as_mut().joiner().and_then(Option::take);
     core.isolate(location, || drop(body));
-    retire(core, index, body::failed(error));
+    retire(core, index, body::failed(core.pool(), error));
     if let Some(joiner) = joiner {
         core.isolate(location, move || joiner.wake());
     }

@@ -30,6 +30,7 @@ mod counter;
 
 #[cfg(unix)]
 pub mod descriptor;
+pub mod valgrind;
 
 #[cfg(unix)]
 #[path = "unix.rs"]

@@ -1,0 +1,75 @@
+//! Minimum shares, and the length of a slice.
+
+use std::cell::Cell;
+use std::io::ErrorKind;
+use std::rc::Rc;
+use std::time::Duration;
+
+use frameloop::Priority::{Background, Input, UserBlocking};
+use frameloop::scheduler::{should_yield, yield_if_needed};
+use frameloop::time::{Instant, advance};
+use frameloop::{Priority, spawn_at, yield_now};
+use frameloop_tests::support::{ms, strict_builder};
+
+const STEP: Duration = Duration::from_micros(20);
+
+/// Runs a 20 ms export beside endless orders. Gives its time, and the longest that an order waited.
+fn export_beside(orders: Priority, share: f64) -> (Duration, Duration) {
+    let builder = strict_builder().min_share(Background, share);
+    builder.build().unwrap().block_on(async {
+        let (start, longest_wait) = (Instant::now(), Rc::new(Cell::new(Duration::ZERO)));
+        let export = spawn_at(Background, async {
+            for _ in 0..1_000 {
+                advance(STEP);
+                yield_if_needed().await;
+            }
+        });
+        let longest = longest_wait.clone();
+        let orders = spawn_at(orders, async move {
+            while !export.is_finished() && start.elapsed() < ms(2_000) {
+                advance(STEP * 5);
+                let queued = Instant::now();
+                yield_now().await;
+                longest.set(longest.get().max(queued.elapsed()));
+            }
+            start.elapsed()
+        });
+        (orders.await.unwrap(), longest_wait.get())
+    })
+}
+
+#[test]
+fn a_share_is_time_and_comes_in_short_pieces() {
+    for (share, expected) in [(0.05, 400), (0.5, 40)] {
+        let (took, longest_wait) = export_beside(UserBlocking, share);
+        assert!(took.abs_diff(ms(expected)) <= ms(expected) / 50, "{took:?} at {share}");
+        assert!(longest_wait <= STEP * 10, "{longest_wait:?} at {share}");
+    }
+}
+
+#[test]
+fn a_share_never_goes_ahead_of_input() {
+    // Only the starvation guard lets the export in, for a step at a time.
+    let (took, longest_wait) = export_beside(Input, 0.5);
+    assert!(took >= ms(2_000), "{took:?}");
+    assert_eq!(longest_wait, STEP);
+}
+
+#[test]
+fn shares_that_make_no_sense_are_refused() {
+    for (first, second) in [(-0.1, 0.0), (f64::NAN, 0.0), (1.0, 0.0), (0.5, 0.5)] {
+        let builder = strict_builder().min_share(Background, first).min_share(UserBlocking, second);
+        assert_eq!(builder.build().unwrap_err().kind(), ErrorKind::InvalidInput);
+    }
+}
+
+#[test]
+fn the_builder_sets_the_slice() {
+    strict_builder().time_slice(ms(2)).build().unwrap().block_on(async {
+        let start = Instant::now();
+        while !should_yield() {
+            advance(STEP);
+        }
+        assert_eq!(start.elapsed(), ms(2));
+    });
+}

@@ -1,0 +1,122 @@
+//! `with_priority`.
+
+use std::future::pending;
+
+use frameloop::Priority::{Background, Idle, Input, UserBlocking, UserVisible};
+use frameloop::scheduler::{TaskBuilder, TaskQueue, current_priority, should_yield, with_priority};
+use frameloop::time::{advance, set_timeout, sleep};
+use frameloop::{JoinError, TaskGroup, post_task, spawn, spawn_at};
+use frameloop_tests::support::{ms, panic_quietly, virtual_loop};
+use futures_lite::{StreamExt, future, stream};
+use futures_util::stream::FuturesUnordered;
+
+use crate::rig::{assert_mentions, busy, forgiving_loop, panic_message, timeline};
+
+#[test]
+fn a_lowered_branch_waits_while_the_other_goes_on() {
+    let log = timeline(|t| {
+        let (low, own) = (t.marks("low"), t.marks("own"));
+        spawn_at(UserBlocking, async move {
+            let own = async {
+                sleep(ms(2)).await;
+                own();
+            };
+            future::zip(with_priority(Background, async { low() }), own).await;
+        });
+        busy(UserVisible, 5, 1);
+    });
+    assert_eq!(log, ["own@2", "low@5"]);
+}
+
+#[test]
+fn a_raised_branch_goes_ahead_even_among_wakers_of_a_combinator() {
+    let log = timeline(|t| {
+        let t = t.clone();
+        spawn_at(Background, async move {
+            let branch = |priority| {
+                let t = &t;
+                with_priority(priority, async move {
+                    sleep(ms(2)).await;
+                    t.mark(format_args!("{:?}", current_priority()));
+                })
+            };
+            busy(UserVisible, 5, 1);
+            FuturesUnordered::from_iter([Background, Input].map(branch)).count().await;
+        });
+    });
+    assert_eq!(log, ["Input@2", "Background@5"]);
+}
+
+#[test]
+fn should_yield_and_groups_see_the_wrappers_priority() {
+    virtual_loop().block_on(async {
+        let inside = with_priority(Background, async {
+            let mut group = TaskGroup::new();
+            group.spawn(async { current_priority() });
+            let child = group.next().await;
+            post_task(UserVisible, || {});
+            (child, should_yield())
+        });
+        assert_eq!(inside.await, (Some(Ok(Background)), true));
+        assert!(!should_yield());
+    });
+}
+
+#[test]
+fn a_stream_that_is_always_ready_gives_way_to_more_urgent_work() {
+    let log = timeline(|t| {
+        set_timeout(ms(2), t.marks("timer"));
+        let (body, done) = (stream::repeat_with(|| advance(ms(1))).take(20), t.marks("done"));
+        spawn_at(UserBlocking, async move {
+            with_priority(Background, body).count().await;
+            done();
+        });
+    });
+    assert_eq!(log, ["timer@2", "done@20"]);
+}
+
+#[test]
+fn a_raised_part_of_a_paused_task_waits_too() {
+    let log = timeline(|t| {
+        let (queue, mark) = (TaskQueue::new("queue", UserVisible), t.marks("part"));
+        let part = with_priority(Input, async move {
+            sleep(ms(2)).await;
+            mark();
+        });
+        TaskBuilder::new().queue(&queue).spawn(part);
+        set_timeout(ms(1), move || {
+            let pause = queue.pause();
+            set_timeout(ms(9), || drop(pause));
+        });
+    });
+    assert_eq!(log, ["part@10"]);
+}
+
+#[test]
+fn a_wrapper_that_is_dropped_leaves_nothing_to_keep_the_loop_alive() {
+    let log = timeline(|t| {
+        let done = t.marks("done");
+        spawn(async move {
+            future::or(with_priority(Idle, pending()), sleep(ms(1))).await;
+            done();
+        });
+    });
+    assert_eq!(log, ["done@1"]);
+}
+
+#[test]
+fn a_panic_within_ends_the_whole_task_once() {
+    let (event_loop, log) = forgiving_loop();
+    let result = event_loop.block_on(async {
+        spawn(with_priority(Background, async { panic_quietly("part") })).await
+    });
+    event_loop.run();
+    assert!(matches!(result, Err(JoinError::Panicked(_))));
+    assert_eq!(log.take(), ["hook: part"]);
+}
+
+#[test]
+fn outside_a_loop_it_says_what_to_do() {
+    let message = panic_message(|| future::block_on(with_priority(Input, async {})));
+    assert_mentions(&message, &["with_priority", "block_on"]);
+}
