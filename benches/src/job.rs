@@ -9,11 +9,12 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::runtimes::{Frameloop, Remote, Runtime, Setting, Smol, Tokio};
+use crate::runtimes::{Frameloop, Remote, Runtime, Setting, Smol, Tokio, Toolkit};
 #[cfg(all(feature = "linux-peers", target_os = "linux"))]
 use crate::runtimes::{Glommio, Monoio};
 use crate::workloads::latency::{Delays, Load, Probe, Trial};
 use crate::workloads::throughput::Throughput;
+use crate::workloads::toolkit::Tool;
 use crate::workloads::web::Web;
 use crate::workloads::{memory, remote, scale};
 
@@ -35,7 +36,9 @@ impl Contender {
 
     fn supports(self, workload: Workload) -> bool {
         match workload {
-            Workload::Post { .. } => matches!(self, Self::Frameloop | Self::Tokio | Self::Smol),
+            Workload::Post { .. } | Workload::Tool(_) => {
+                matches!(self, Self::Frameloop | Self::Tokio | Self::Smol)
+            }
             Workload::Channel { .. } | Workload::Latency(Trial { probe: Probe::Wake, .. }) => {
                 self != Self::Monoio
             }
@@ -67,6 +70,7 @@ pub enum Workload {
     SecondBurst,
     Latency(Trial),
     Queues { queues: usize },
+    Tool(Tool),
     Web { work: Web, batches: u64 },
 }
 
@@ -118,8 +122,8 @@ impl Job {
         match self.contender {
             contender if !contender.supports(workload) => Err(Failure::Unsupported),
             Contender::Frameloop => workload.run_on_frameloop(&Frameloop::start(self.setting)?),
-            Contender::Tokio => workload.run_with_posts(&start(Tokio::start)?),
-            Contender::Smol => workload.run_with_posts(&Smol::default()),
+            Contender::Tokio => workload.run_with_toolkit(&start(Tokio::start)?),
+            Contender::Smol => workload.run_with_toolkit(&Smol::default()),
             #[cfg(all(feature = "linux-peers", target_os = "linux"))]
             Contender::Glommio => workload.run(&start(|| Glommio::start(workload.is_loaded()))?),
             #[cfg(all(feature = "linux-peers", target_os = "linux"))]
@@ -158,13 +162,14 @@ impl Workload {
         Ok(Measurement::Figure(match self {
             Self::Queues { queues } => scale::switch_among_queues(runtime, queues),
             Self::Web { work, batches } => work.on_frameloop(runtime, batches),
-            _ => return self.run_with_posts(runtime),
+            _ => return self.run_with_toolkit(runtime),
         }))
     }
 
-    fn run_with_posts(self, runtime: &impl Remote) -> Outcome {
+    fn run_with_toolkit(self, runtime: &(impl Remote + Toolkit)) -> Outcome {
         match self {
             Self::Post { bursts } => Ok(Measurement::Figure(remote::post(runtime, bursts))),
+            Self::Tool(tool) => Ok(Measurement::Figure(tool.measure(runtime)?)),
             _ => self.run(runtime),
         }
     }
@@ -178,7 +183,7 @@ impl Workload {
             Self::ParkedTask => memory::parked_task(runtime)?,
             Self::SecondBurst => memory::second_burst(runtime)?,
             Self::Latency(trial) => return Ok(Measurement::Delays(trial.measure(runtime)?)),
-            Self::Post { .. } | Self::Queues { .. } | Self::Web { .. } => {
+            Self::Post { .. } | Self::Tool(_) | Self::Queues { .. } | Self::Web { .. } => {
                 return Err(Failure::Unsupported);
             }
         }))

@@ -1,6 +1,7 @@
 //! frameloop, with its default settings unless a row is about the cost of a setting.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use frameloop::net::TcpStream;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tracing::subscriber::{self, DefaultGuard};
 
-use super::interface::{FuturesIo, Joined, Remote, Runtime, Urgency};
+use super::interface::{FuturesIo, Hold, Joined, Remote, Runtime, Toolkit, Urgency, count_lines};
 
 /// How long before each deadline precise mode starts to spin.
 const SPIN: Duration = Duration::from_micros(200);
@@ -104,5 +105,25 @@ impl Remote for Frameloop {
 
     fn post(handle: &Handle, work: impl FnOnce() + Send + 'static) {
         assert!(handle.post_task(Priority::UserVisible, work).is_ok(), "the loop is gone");
+    }
+}
+
+impl Toolkit for Frameloop {
+    fn mutex() -> impl AsyncFn(Hold) + 'static {
+        let mutex = frameloop::sync::Mutex::new(());
+        async move |hold| hold.keep(mutex.lock().await).await
+    }
+
+    fn semaphore() -> impl AsyncFn(Hold) + 'static {
+        let semaphore = frameloop::sync::Semaphore::new(4);
+        async move |hold| hold.keep(semaphore.acquire().await).await
+    }
+
+    fn blocking(job: impl FnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64> {
+        Joined(frameloop::spawn_blocking(job))
+    }
+
+    async fn count_lines(path: PathBuf) -> io::Result<u64> {
+        count_lines(frameloop::fs::File::open(path).await?).await
     }
 }

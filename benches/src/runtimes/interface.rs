@@ -3,14 +3,21 @@
 use std::fmt::Debug;
 use std::io;
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use futures_lite::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use futures_lite::{
+    AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, StreamExt,
+};
+use serde::{Deserialize, Serialize};
 
 /// The time between frames at 60 Hz.
 pub const FRAME_INTERVAL: Duration = Duration::from_nanos(1_000_000_000 / 60);
+
+/// What a peer reads of a file at once. Its default of 8 KiB would make it several times slower.
+pub(super) const FILE_BUFFER: usize = 1 << 20;
 
 /// How much a task's latency matters. Runtimes without priorities ignore it.
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +92,40 @@ pub trait Remote: Runtime {
     fn serve_posts<T>(&self, future: impl Future<Output = T>) -> T {
         self.block_on(future)
     }
+}
+
+/// A runtime that comes with locks, files and a pool for blocking work.
+pub trait Toolkit: Runtime {
+    /// A function that locks and unlocks a new mutex.
+    fn mutex() -> impl AsyncFn(Hold) + 'static;
+
+    /// The same for one of a new semaphore's four permits.
+    fn semaphore() -> impl AsyncFn(Hold) + 'static;
+
+    fn blocking(job: impl FnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64>;
+
+    fn count_lines(path: PathBuf) -> impl Future<Output = io::Result<u64>> + 'static;
+}
+
+/// For how long a lock is held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Hold {
+    Briefly,
+    AcrossYield,
+}
+
+impl Hold {
+    pub(super) async fn keep(self, guard: impl Sized) {
+        if self == Hold::AcrossYield {
+            futures_lite::future::yield_now().await;
+        }
+        drop(std::hint::black_box(guard));
+    }
+}
+
+/// Counts the lines of any reader with the futures-io traits.
+pub(super) async fn count_lines(reader: impl AsyncBufRead + Unpin) -> io::Result<u64> {
+    reader.lines().try_fold(0, |count, _| Ok(count + 1)).await
 }
 
 /// A TCP connection. Buffers are boxed because monoio takes them by value.

@@ -10,7 +10,9 @@ mod smol;
 mod tokio;
 
 pub use self::frameloop::{Frameloop, Setting};
-pub use self::interface::{FRAME_INTERVAL, FuturesIo, Remote, Runtime, Socket, Urgency};
+pub use self::interface::{
+    FRAME_INTERVAL, FuturesIo, Hold, Remote, Runtime, Socket, Toolkit, Urgency,
+};
 #[cfg(all(feature = "linux-peers", target_os = "linux"))]
 pub use self::{glommio::Glommio, monoio::Monoio};
 pub use self::{smol::Smol, tokio::Tokio};

@@ -2,12 +2,15 @@
 
 use std::io;
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use smol::{Async, Executor, LocalExecutor, Timer};
 
-use super::interface::{FuturesIo, Remote, Runtime, Urgency};
+use super::interface::{
+    FILE_BUFFER, FuturesIo, Hold, Remote, Runtime, Toolkit, Urgency, count_lines,
+};
 
 #[derive(Default)]
 pub struct Smol {
@@ -53,5 +56,29 @@ impl Remote for Smol {
 
     fn serve_posts<T>(&self, future: impl Future<Output = T>) -> T {
         smol::block_on(self.shared.run(future))
+    }
+}
+
+impl Toolkit for Smol {
+    fn mutex() -> impl AsyncFn(Hold) + 'static {
+        let mutex = smol::lock::Mutex::new(());
+        async move |hold| hold.keep(mutex.lock().await).await
+    }
+
+    fn semaphore() -> impl AsyncFn(Hold) + 'static {
+        let semaphore = smol::lock::Semaphore::new(4);
+        async move |hold| hold.keep(semaphore.acquire().await).await
+    }
+
+    fn blocking(job: impl FnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64> {
+        smol::unblock(job)
+    }
+
+    async fn count_lines(path: PathBuf) -> io::Result<u64> {
+        count_lines(smol::io::BufReader::with_capacity(
+            FILE_BUFFER,
+            smol::fs::File::open(path).await?,
+        ))
+        .await
     }
 }

@@ -1,13 +1,14 @@
 //! tokio's `LocalRuntime`, which spawns `!Send` futures without the cost of a `LocalSet`.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::runtime::{Handle, LocalRuntime};
 
-use super::interface::{Joined, Remote, Runtime, Socket, Urgency};
+use super::interface::{FILE_BUFFER, Hold, Joined, Remote, Runtime, Socket, Toolkit, Urgency};
 
 pub struct Tokio(LocalRuntime);
 
@@ -60,5 +61,30 @@ impl Socket for TcpStream {
 
     async fn send(&mut self, buffer: &mut Box<[u8]>, length: usize) -> io::Result<()> {
         self.write_all(&buffer[..length]).await
+    }
+}
+
+impl Toolkit for Tokio {
+    fn mutex() -> impl AsyncFn(Hold) + 'static {
+        let mutex = tokio::sync::Mutex::new(());
+        async move |hold| hold.keep(mutex.lock().await).await
+    }
+
+    fn semaphore() -> impl AsyncFn(Hold) + 'static {
+        let semaphore = tokio::sync::Semaphore::new(4);
+        async move |hold| hold.keep(semaphore.acquire().await).await
+    }
+
+    fn blocking(job: impl FnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64> {
+        Joined(tokio::task::spawn_blocking(job))
+    }
+
+    async fn count_lines(path: PathBuf) -> io::Result<u64> {
+        let file = tokio::fs::File::open(path).await?;
+        let (mut lines, mut count) = (BufReader::with_capacity(FILE_BUFFER, file).lines(), 0);
+        while lines.next_line().await?.is_some() {
+            count += 1;
+        }
+        Ok(count)
     }
 }

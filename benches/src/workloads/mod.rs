@@ -6,6 +6,7 @@ pub mod remote;
 pub mod scale;
 mod tasks;
 pub mod throughput;
+pub mod toolkit;
 pub mod web;
 
 use std::io;

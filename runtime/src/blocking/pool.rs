@@ -99,7 +99,7 @@ fn start_threads(mut state: MutexGuard<'_, State>) -> Staffing {
 fn serve() {
     let mut state = STATE.lock();
     loop {
-        while let Some(&(ticket, _)) = state.line.choose(Instant::real_now())
+        while let Some(&(ticket, _)) = state.line.choose(Instant::real_now)
             && let Some((_, work)) = state.line.remove(ticket.priority, ticket.number)
         {
             state.spare -= 1;

@@ -11,17 +11,17 @@ use std::{fmt, mem};
 use futures_io::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::open_file::OpenFile;
-use super::read_buffer::{ReadBuffer, uninterrupted};
+use super::pace::Pace;
+use super::read_buffer::{ReadBuffer, USUAL_PIECE, uninterrupted};
 use crate::blocking::{Job, unblock};
 use crate::core::context;
-use crate::core::scheduling::slice;
 use crate::ground::explain::explain;
 use crate::io::Operation;
 
 /// An open file, with the futures-io traits. It is buffered both ways, in bounded memory.
 ///
-/// It yields whenever [`should_yield`](crate::scheduler::should_yield) is true, so a loop over its
-/// lines needs no yield of its own. Reading and writing are cancel safe.
+/// It yields when [`should_yield`](crate::scheduler::should_yield) is true, so a loop over its lines
+/// needs no yield of its own. While operations are quick, it asks at every 16th. Reading and writing are cancel safe.
 ///
 /// A write returns once its bytes are queued, and they reach the file with no further call. A
 /// failure comes from a later write, `flush`, `close` or sync. If the file is dropped first, it goes
@@ -50,9 +50,12 @@ pub struct File {
     buffer: ReadBuffer,
     /// Whatever moves the cursor, apart from writes. It has the buffer meanwhile.
     step: Option<(Step, Job<Outcome>)>,
+    /// Reads the piece after `buffer` while that is being used up.
+    read_ahead: Option<Job<Outcome>>,
+    spare: ReadBuffer,
     /// Whether a seek has been refused, as by a pipe. Then reads and writes have no cursor to share.
     is_stream: bool,
-    has_yielded: bool,
+    pace: Pace,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,8 +94,16 @@ impl File {
     }
 
     fn new(open: OpenFile) -> File {
-        let (open, buffer) = (Arc::new(open), ReadBuffer::default());
-        File { open, buffer, step: None, is_stream: false, has_yielded: false }
+        let (open, (buffer, spare)) = (Arc::new(open), Default::default());
+        File {
+            open,
+            buffer,
+            step: None,
+            read_ahead: None,
+            spare,
+            is_stream: false,
+            pace: Pace::new(),
+        }
     }
 
     /// Reads `length` bytes from `offset`, or fewer if the file ends first. The cursor stays where
@@ -145,16 +156,6 @@ impl File {
         })
     }
 
-    /// Yields if it should, but never twice in a row, so that the caller always gets on.
-    fn poll_turn(&mut self, cx: &Context<'_>) -> Poll<()> {
-        if mem::take(&mut self.has_yielded) || !context::with("fs::File", slice::should_yield) {
-            return Poll::Ready(());
-        }
-        self.has_yielded = true;
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    }
-
     /// Takes `step`, after any other that was left under way. `wanted` is how much to read.
     fn poll_step(
         &mut self,
@@ -162,6 +163,7 @@ impl File {
         step: Step,
         wanted: usize,
     ) -> Poll<io::Result<u64>> {
+        ready!(self.poll_read_ahead(cx));
         loop {
             let (under_way, job) = self.step.get_or_insert_with(|| {
                 (step, start(self.open.clone(), mem::take(&mut self.buffer), step, wanted))
@@ -174,13 +176,37 @@ impl File {
         }
     }
 
+    #[inline]
     fn poll_fill(&mut self, cx: &mut Context<'_>, wanted: usize) -> Poll<io::Result<&[u8]>> {
         if self.buffer.unread().is_empty() {
-            ready!(self.poll_step(cx, Step::Read, wanted))?;
+            ready!(self.poll_refill(cx, wanted))?;
         } else {
-            ready!(self.poll_turn(cx));
+            ready!(self.pace.poll_turn(cx));
         }
         Poll::Ready(Ok(self.buffer.unread()))
+    }
+
+    fn poll_refill(&mut self, cx: &mut Context<'_>, wanted: usize) -> Poll<io::Result<()>> {
+        ready!(self.pace.poll_turn(cx));
+        ready!(self.poll_read_ahead(cx));
+        if self.buffer.unread().is_empty() {
+            ready!(self.poll_step(cx, Step::Read, wanted))?;
+        }
+        if self.buffer.is_full() {
+            let spare = mem::take(&mut self.spare);
+            self.read_ahead = Some(start(self.open.clone(), spare, Step::Read, USUAL_PIECE));
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Its failure is let go: the cursor has not moved, so the read that is wanted will meet it too.
+    fn poll_read_ahead(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if let Some(job) = &mut self.read_ahead {
+            (self.spare, _) = ready!(Pin::new(job).poll(cx));
+            self.read_ahead = None;
+            self.buffer.append(&mut self.spare);
+        }
+        Poll::Ready(())
     }
 }
 
@@ -222,10 +248,12 @@ impl AsyncRead for File {
 }
 
 impl AsyncBufRead for File {
+    #[inline]
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
         self.get_mut().poll_fill(cx, 0)
     }
 
+    #[inline]
     fn consume(mut self: Pin<&mut Self>, count: usize) {
         self.buffer.consume(count);
     }
@@ -237,14 +265,15 @@ impl AsyncWrite for File {
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        if !self.is_stream && (self.step.is_some() || !self.buffer.unread().is_empty()) {
+        let is_reading = self.step.is_some() || self.read_ahead.is_some();
+        if !self.is_stream && (is_reading || !self.buffer.unread().is_empty()) {
             // The system's cursor is ahead of the reader's.
             match ready!(self.poll_step(cx, Step::Seek(SeekFrom::Current(0)), 0)) {
                 Err(error) if error.kind() == io::ErrorKind::NotSeekable => self.is_stream = true,
                 result => drop(result?),
             }
         }
-        ready!(self.poll_turn(cx));
+        ready!(self.pace.poll_turn(cx));
         self.open.poll_queue(cx, bytes)
     }
 

@@ -22,6 +22,7 @@
 
 mod file;
 mod open_file;
+mod pace;
 mod read_buffer;
 pub(crate) mod writes;
 

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 const FIRST_PIECE: usize = 16 << 10;
 /// Pieces double up to this while reading goes straight on, to spread the cost of a job.
-const USUAL_PIECE: usize = 256 << 10;
+pub const USUAL_PIECE: usize = 1 << 20;
 const LARGEST_PIECE: usize = 2 << 20;
 
 #[derive(Default)]
@@ -15,10 +15,12 @@ pub struct ReadBuffer {
 }
 
 impl ReadBuffer {
+    #[inline]
     pub fn unread(&self) -> &[u8] {
         &self.bytes[self.start..self.end]
     }
 
+    #[inline]
     pub fn consume(&mut self, count: usize) {
         self.start = self.end.min(self.start.saturating_add(count));
     }
@@ -26,6 +28,22 @@ impl ReadBuffer {
     /// After this, pieces start small again.
     pub fn discard(&mut self) {
         (self.start, self.end) = (0, 0);
+    }
+
+    /// Whether reading has gone straight on for long enough to read the next piece in advance.
+    pub fn is_full(&self) -> bool {
+        self.unread().len() >= USUAL_PIECE
+    }
+
+    /// Takes over what `next` holds, and leaves it as room for another whole piece.
+    pub fn append(&mut self, next: &mut ReadBuffer) {
+        if self.unread().is_empty() {
+            std::mem::swap(self, next);
+        } else {
+            self.bytes.splice(self.end.., next.unread().iter().copied());
+            self.end = self.bytes.len();
+        }
+        next.start = next.end;
     }
 
     /// Reads once, for a caller that has room for `wanted` bytes. Returns how many came.

@@ -83,17 +83,7 @@ impl StandIn {
 
     /// Runs `f` as the stand-in.
     pub fn impersonate<R>(&self, core: &Core, f: impl FnOnce(&mut Context<'_>) -> R) -> R {
-        struct Restore<'a>(&'a Core, Option<TaskId>);
-
-        impl Drop for Restore<'_> {
-            fn drop(&mut self) {
-                self.0.running().set_task(self.1);
-            }
-        }
-
-        let _restore = Restore(core, core.running().task());
-        core.running().set_task(Some(self.task));
-        core.running().within(None, || f(&mut Context::from_waker(&self.waker())))
+        core.running().as_stand_in(self.task, || f(&mut Context::from_waker(&self.waker())))
     }
 
     fn waker(&self) -> ManuallyDrop<Waker> {

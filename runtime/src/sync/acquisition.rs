@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
 
 use super::party::Party;
-use super::permits::{Holding, Permits};
+use super::permits::Permits;
 use super::state::Key;
 use crate::core::context;
 
@@ -48,7 +48,7 @@ impl<L: Deref<Target: HasPermits>> Drop for Acquisition<L> {
 pub struct Held<L: Deref<Target: HasPermits>> {
     lock: L,
     /// `None` only on the way out.
-    holding: Option<Holding>,
+    holding: Option<Key>,
 }
 
 impl<L: Deref<Target: HasPermits>> Held<L> {

@@ -23,7 +23,9 @@ impl Party {
     #[inline]
     pub fn running(core: Option<&Core>) -> Option<Party> {
         let (core, task) = core.and_then(|core| Some((core, core.running().task()?)))?;
-        Some(Party { owner: core.id().tag(), task, principal: core.tasks().principal(task) })
+        let principal =
+            if core.running().may_stand_in() { core.tasks().principal(task) } else { task };
+        Some(Party { owner: core.id().tag(), task, principal })
     }
 
     #[inline]

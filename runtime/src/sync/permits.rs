@@ -21,12 +21,6 @@ const HELD_ONCE: u8 = 1;
 /// The full state says how things stand. Only whoever has locked it changes the mode from this.
 const TRACKED: u8 = 2;
 
-#[derive(Clone, Copy)]
-pub enum Holding {
-    First,
-    Tracked(Key),
-}
-
 pub struct Permits {
     mode: AtomicU8,
     /// Who holds it once. That holder alone writes these, and only its own loop goes by them.
@@ -51,27 +45,27 @@ impl Permits {
     }
 
     #[inline]
-    pub fn try_take(&self) -> Option<Holding> {
+    pub fn try_take(&self) -> Option<Key> {
         self.try_take_first().or_else(|| {
             let party = context::try_with(Party::running);
-            self.change(|state, _| state.try_take(party)).map(Holding::Tracked)
+            self.change(|state, _| state.try_take(party))
         })
     }
 
     /// `waiter` is set while it waits, and must be given to `stop_waiting` if it is left so.
     #[inline]
-    pub fn poll_take(&self, waiter: &mut Option<Key>, waker: &Waker) -> Poll<Holding> {
+    pub fn poll_take(&self, waiter: &mut Option<Key>, waker: &Waker) -> Poll<Key> {
         if waiter.is_none()
             && let Some(holding) = self.try_take_first()
         {
             return Poll::Ready(holding);
         }
-        self.poll_tracked(waiter, waker.clone()).map(Holding::Tracked)
+        self.poll_tracked(waiter, waker)
     }
 
     #[inline]
-    pub fn give_back(&self, holding: Holding) {
-        if let Holding::First = holding {
+    pub fn give_back(&self, holding: Key) {
+        if holding == Key::FIRST {
             // First, so that whoever looks next cannot take this holder for a later one.
             self.set_first_party(None);
             if self.mode.compare_exchange(HELD_ONCE, FREE, Release, Relaxed).is_ok() {
@@ -81,7 +75,7 @@ impl Permits {
         self.end_holding(holding, 1);
     }
 
-    pub fn forget(&self, holding: Holding) {
+    pub fn forget(&self, holding: Key) {
         self.end_holding(holding, 0);
     }
 
@@ -108,15 +102,15 @@ impl Permits {
     }
 
     /// Has loans for `holding` go to `party`.
-    pub fn transfer(&self, holding: Holding, party: Option<Party>) {
+    pub fn transfer(&self, holding: Key, party: Option<Party>) {
         self.change(|state, effects| state.set_party(key_of(state, holding), party, effects));
     }
 
     #[inline]
-    fn try_take_first(&self) -> Option<Holding> {
+    fn try_take_first(&self) -> Option<Key> {
         self.mode.compare_exchange(FREE, HELD_ONCE, Acquire, Relaxed).ok()?;
         self.set_first_party(context::try_with(Party::running));
-        Some(Holding::First)
+        Some(Key::FIRST)
     }
 
     #[inline]
@@ -127,9 +121,9 @@ impl Permits {
     }
 
     #[inline(never)]
-    fn poll_tracked(&self, waiter: &mut Option<Key>, waker: Waker) -> Poll<Key> {
+    fn poll_tracked(&self, waiter: &mut Option<Key>, waker: &Waker) -> Poll<Key> {
         context::try_with(|core| {
-            let (asker, mut waker) = (Asker::running(core), Some(waker));
+            let (asker, mut waker) = (Asker::running(core), Some(waker.clone()));
             let (mut is_new_to_task, old_key) = (true, waiter.take());
             let taken = self.change(|state, effects| {
                 let Some(key) = old_key else {
@@ -162,10 +156,10 @@ impl Permits {
     }
 
     #[inline(never)]
-    fn end_holding(&self, holding: Holding, permits_back: usize) {
+    fn end_holding(&self, holding: Key, permits_back: usize) {
         self.change(|state, effects| {
             state.remove_holder(key_of(state, holding), effects);
-            if let Holding::First = holding {
+            if holding == Key::FIRST {
                 self.set_first_party(None);
             }
             state.add(permits_back, now, effects);
@@ -191,10 +185,10 @@ impl Permits {
     }
 }
 
-fn key_of(state: &State, holding: Holding) -> Key {
+fn key_of(state: &State, holding: Key) -> Key {
     match holding {
-        Holding::First => state.first_holder.expect("the full state has taken in its first holder"),
-        Holding::Tracked(key) => key,
+        Key::FIRST => state.first_holder.expect("the full state has taken in its first holder"),
+        key => key,
     }
 }
 

@@ -2,6 +2,7 @@
 //! what must follow from a change is handed back, for when the state is no longer locked.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 use std::task::Waker;
 
 use slab::Slab;
@@ -16,11 +17,26 @@ use crate::ground::selector::{DEFAULT_STARVATION_LIMIT, Line};
 /// A lock that nobody waits for keeps room for this many.
 const SPARE_ROOM: usize = 16;
 
-/// Names a holder or a waiter. Tickets count up, and are never used again.
+/// Names a holder or a waiter, by its slot and the low bits of its ticket. It is one word, so that
+/// guards are passed in registers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Key {
-    index: usize,
-    ticket: u64,
+pub struct Key(NonZeroU64);
+
+impl Key {
+    /// For the holder who took its permit without coming here. No slot has its index.
+    pub const FIRST: Key = Key(NonZeroU64::MAX);
+
+    fn new(index: usize, ticket: u64) -> Key {
+        Key(NonZeroU64::MIN | ticket << 1 & u64::from(u32::MAX) | (index as u64) << u32::BITS)
+    }
+
+    fn index(self) -> usize {
+        (self.0.get() >> u32::BITS) as usize
+    }
+
+    fn has_ticket(self, ticket: u64) -> bool {
+        self == Key::new(self.index(), ticket)
+    }
 }
 
 pub struct Holder {
@@ -94,17 +110,17 @@ impl State {
     pub fn try_take(&mut self, party: Option<Party>) -> Option<Key> {
         self.free = self.free.checked_sub(1)?;
         let ticket = self.next_ticket();
-        Some(Key { index: self.holders.insert(Holder { ticket, party, loan: None }), ticket })
+        Some(Key::new(self.holders.insert(Holder { ticket, party, loan: None }), ticket))
     }
 
     /// Ends a holding. The permit is lost unless the caller then calls `add`.
     pub fn remove_holder(&mut self, key: Key, effects: &mut Effects) {
         self.set_party(key, None, effects);
-        self.holders.remove(key.index);
+        self.holders.remove(key.index());
     }
 
     pub fn set_party(&mut self, key: Key, party: Option<Party>, effects: &mut Effects) {
-        let holder = &mut self.holders[key.index];
+        let holder = &mut self.holders[key.index()];
         let old = std::mem::replace(&mut holder.party, party);
         if let Some((old, (task, priority))) = old.zip(holder.loan.take()) {
             effects.reviews.push((old.owner, Review::Withdraw(task, priority)));
@@ -114,12 +130,11 @@ impl State {
         }
     }
 
-    /// Hands `permits` to waiters, and keeps the rest. The time is asked for only if anyone waits.
+    /// Hands `permits` to waiters, and keeps the rest.
     pub fn add(&mut self, permits: usize, now: impl Fn() -> Instant, effects: &mut Effects) {
         self.free += permits;
         while self.free > 0
-            && !self.line.is_empty()
-            && let Some(&index) = self.line.choose(now())
+            && let Some(&index) = self.line.choose(&now)
             && let Some(holder) = self.try_take(None)
         {
             self.leave_line(index, effects);
@@ -138,15 +153,15 @@ impl State {
         let index =
             self.waiters.insert(Waiter { ticket, asker, progress: Progress::Waiting(waker) });
         self.join_line(index, effects);
-        Key { index, ticket }
+        Key::new(index, ticket)
     }
 
     /// Returns the holding, if the waiter had been granted one.
     pub fn remove_waiter(&mut self, key: Key, effects: &mut Effects) -> Option<Key> {
         if self.asker(key).is_some() {
-            self.leave_line(key.index, effects);
+            self.leave_line(key.index(), effects);
         }
-        let waiter = self.waiters.remove(key.index);
+        let waiter = self.waiters.remove(key.index());
         if self.waiters.is_empty() && self.waiters.capacity() > SPARE_ROOM {
             self.waiters = Slab::new();
         }
@@ -159,37 +174,36 @@ impl State {
 
     /// `None` unless it is still waiting.
     pub fn asker(&self, key: Key) -> Option<Asker> {
-        let waiter = self.waiters.get(key.index).filter(|waiter| waiter.ticket == key.ticket)?;
+        let waiter =
+            self.waiters.get(key.index()).filter(|waiter| key.has_ticket(waiter.ticket))?;
         matches!(waiter.progress, Progress::Waiting(_)).then_some(waiter.asker)
     }
 
     /// Changes one that is still waiting. It keeps its age.
     pub fn set_asker(&mut self, key: Key, asker: Asker, shift: Shift, effects: &mut Effects) {
-        let (old, mut moves) = (self.waiters[key.index].asker, Effects::default());
+        let (old, mut moves) = (self.waiters[key.index()].asker, Effects::default());
         if old != asker {
-            self.leave_line(key.index, &mut moves);
-            self.waiters[key.index].asker = asker;
-            self.join_line(key.index, &mut moves);
+            self.leave_line(key.index(), &mut moves);
+            self.waiters[key.index()].asker = asker;
+            self.join_line(key.index(), &mut moves);
         }
         let owners = old.owner.into_iter().chain(asker.owner.filter(|_| asker.owner != old.owner));
         effects.reviews.extend(owners.map(|owner| (owner, Review::Waiters(shift))));
     }
 
     pub fn set_waker(&mut self, key: Key, waker: Waker, effects: &mut Effects) {
-        effects.spare = Some(match &mut self.waiters[key.index].progress {
+        effects.spare = Some(match &mut self.waiters[key.index()].progress {
             Progress::Waiting(old) => std::mem::replace(old, waker),
             Progress::Granted(_) => waker,
         });
     }
 
     pub fn holder(&mut self, key: Key) -> Option<&mut Holder> {
-        self.holders.get_mut(key.index).filter(|holder| holder.ticket == key.ticket)
+        self.holders.get_mut(key.index()).filter(|holder| key.has_ticket(holder.ticket))
     }
 
     pub fn holders(&mut self) -> impl Iterator<Item = (Key, &mut Holder)> {
-        self.holders
-            .iter_mut()
-            .map(|(index, holder)| (Key { index, ticket: holder.ticket }, holder))
+        self.holders.iter_mut().map(|(index, holder)| (Key::new(index, holder.ticket), holder))
     }
 
     fn join_line(&mut self, index: usize, effects: &mut Effects) {

@@ -179,3 +179,14 @@ fn a_rescue_waits_for_input_when_control_starved_it() {
     });
     assert_eq!(order, ["input@650", "low@650"]);
 }
+
+#[test]
+fn setting_a_starved_queue_to_the_priority_that_it_has_keeps_its_claim() {
+    let log = timeline(|t| {
+        let queue = frameloop::scheduler::TaskQueue::new("queue", Background);
+        queue.post_task(t.marks("rescued")).ok().unwrap();
+        busy(UserVisible, 300, 1);
+        frameloop::time::set_timeout(ms(50), move || queue.set_priority(Background));
+    });
+    assert_eq!(log, ["rescued@100"]);
+}

@@ -49,6 +49,25 @@ fn reads_writes_and_seeks_share_one_cursor() {
 }
 
 #[test]
+fn reading_ahead_does_not_move_the_cursor() {
+    let bytes = pattern(8 << 20);
+    for position in [(2 << 20) - (16 << 10), 3 << 20, (4 << 20) + 1] {
+        let path = file_of(&bytes);
+        run(async {
+            let mut file =
+                File::open_with(&path, OpenOptions::new().read(true).write(true)).await?;
+            futures_lite::io::copy((&mut file).take(position as u64), futures_lite::io::sink())
+                .await?;
+            file.write_all(b"mark").await?;
+            assert!(read_all(&mut file).await == bytes[position + 4..]);
+            assert_eq!(file.read_at(position as u64, 4).await?, b"mark");
+            std::io::Result::Ok(())
+        })
+        .unwrap();
+    }
+}
+
+#[test]
 fn writes_reach_the_file_even_if_it_and_the_loop_are_dropped() {
     let (path, bytes) = (file_of(""), pattern(9 << 20));
     run(async {

@@ -11,6 +11,8 @@ use serde::Serialize;
 pub enum Topic {
     /// Speed, memory and responsiveness beside the other runtimes
     Peers,
+    /// Locks, blocking jobs and files beside tokio's and smol's
+    Toolkit,
     /// Microtasks, promises and message channels beside Node
     Web,
     /// How costs grow with the number of tasks, timers, queues and connections

@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use frameloop_benches::job::{Contender, Workload};
 use frameloop_benches::report::count;
-use frameloop_benches::runtimes::Setting;
+use frameloop_benches::runtimes::{Hold, Setting};
 use frameloop_benches::workloads::latency::{Load, Probe, Trial};
 use frameloop_benches::workloads::throughput::Throughput;
+use frameloop_benches::workloads::toolkit::{Observed, Tool};
 use frameloop_benches::workloads::web::Web;
 
 use crate::rows::Reading::{BackgroundShare, Bytes, CpuShare, DelayAt, Nanoseconds, Percent};
 use crate::rows::{Goal, Row, Section, Topic};
 
 pub fn all() -> Vec<Section> {
-    vec![peers(), web(), scale(), precise(), overhead()]
+    vec![peers(), toolkit(), web(), scale(), precise(), overhead()]
 }
 
 fn repeat(work: Throughput, batches: u64) -> Workload {
@@ -65,6 +66,30 @@ fn peers() -> Section {
     ];
     let title = "Beside the other runtimes";
     Section { topic: Topic::Peers, title, contenders: Contender::RUNTIMES.to_vec(), rows }
+}
+
+fn toolkit() -> Section {
+    let row = |name, title, tool| cost(name, title, Workload::Tool(tool));
+    let missed = Workload::Tool(Tool::Lines(Observed::MissedFrames));
+    let rows = vec![
+        row("mutex", "Lock and unlock, uncontended", Tool::Mutex(Hold::Briefly))
+            .goal(Goal::Lead(1.0)),
+        row("semaphore", "Take and return a permit, uncontended", Tool::Semaphore(Hold::Briefly))
+            .goal(Goal::Lead(1.0)),
+        row("mutex-contended", "Lock and unlock, 16 tasks", Tool::Mutex(Hold::AcrossYield)),
+        row(
+            "semaphore-contended",
+            "One of four permits, 16 tasks",
+            Tool::Semaphore(Hold::AcrossYield),
+        ),
+        row("blocking", "Blocking job, one at a time", Tool::Blocking { at_once: 1 }),
+        row("blocking-burst", "Blocking job, 100 at a time", Tool::Blocking { at_once: 100 }),
+        row("lines", "Line of a 500 MB file", Tool::Lines(Observed::Time)).goal(Goal::Level(5.0)),
+        Row::new("lines-frames", "Frames missed meanwhile", missed, Percent)
+            .goal(Goal::AtMost(0.0)),
+    ];
+    let contenders = vec![Contender::Frameloop, Contender::Tokio, Contender::Smol];
+    Section { topic: Topic::Toolkit, title: "Locks, blocking jobs and files", contenders, rows }
 }
 
 fn web() -> Section {

@@ -9,6 +9,8 @@ use crate::core::tasks::TaskId;
 pub struct Running {
     /// The task being polled.
     task: Cell<Option<TaskId>>,
+    /// How many calls of `as_stand_in` are under way.
+    stand_ins: Cell<u32>,
     /// Overrides the scope that the task implies.
     scope: RefCell<Option<Scope>>,
     /// Whether the task went out of turn, on its priority's minimum share.
@@ -28,6 +30,28 @@ impl Running {
     #[inline]
     pub fn set_task(&self, task: Option<TaskId>) {
         self.task.set(task);
+    }
+
+    /// Runs `f` as if it were in the task `stand_in`.
+    pub fn as_stand_in<R>(&self, stand_in: TaskId, f: impl FnOnce() -> R) -> R {
+        struct Restore<'a>(&'a Running, Option<TaskId>);
+
+        impl Drop for Restore<'_> {
+            fn drop(&mut self) {
+                self.0.task.set(self.1);
+                self.0.stand_ins.update(|count| count - 1);
+            }
+        }
+
+        self.stand_ins.update(|count| count + 1);
+        let _restore = Restore(self, self.task.replace(Some(stand_in)));
+        self.within(None, f)
+    }
+
+    /// If not, the running task is its own principal.
+    #[inline]
+    pub fn may_stand_in(&self) -> bool {
+        self.stand_ins.get() > 0
     }
 
     /// A poll within the poll of `interrupted` is no new task. Returns what that one had spent.

@@ -129,4 +129,9 @@ impl Extras {
             attachments: Vec::new(),
         }
     }
+
+    /// The most urgent of the loans that were made to this task itself.
+    pub fn own_loan(&self) -> Option<Priority> {
+        Priority::ALL.into_iter().find(|priority| self.loans[priority.rank()] > 0)
+    }
 }

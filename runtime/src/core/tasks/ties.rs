@@ -64,6 +64,16 @@ impl Table {
         // Saturating, since the lender may know the task only by a number that has been reused.
         old.inspect(|old| loans[old.rank()] = loans[old.rank()].saturating_sub(1));
         new.inspect(|new| loans[new.rank()] += 1);
+        let extras = self.extras_mut(index);
+        // The usual case under contention: waiters and holder are of one priority.
+        if let QueueRef::BuiltIn(own) = extras.placement.scope.queue
+            && extras.followers.is_empty()
+            && extras.leader.is_none()
+            && !old.into_iter().chain(new).any(|loan| loan.outranks(own))
+        {
+            extras.loan = extras.own_loan();
+            return;
+        }
         let is_raise = old.is_none_or(|old| new.is_some_and(|new| new.outranks(old)));
         self.refresh(index, if is_raise { Shift::Raised } else { Shift::Other });
     }
@@ -126,7 +136,7 @@ impl Table {
             let leader = self.extras_mut(index).leader;
             let inherited = leader.and_then(|(leader, _)| self.extras(leader)?.loan);
             let extras = self.extras_mut(index);
-            let own = Priority::ALL.into_iter().find(|priority| extras.loans[priority.rank()] > 0);
+            let own = extras.own_loan();
             let loan = own.into_iter().chain(inherited).min_by_key(|priority| priority.rank());
             let old_loan = std::mem::replace(&mut extras.loan, loan);
             // After a withdrawal, even a loan that is unchanged may be left resting on a cycle.

@@ -10,7 +10,8 @@ use crate::ground::priority::Priority;
 
 /// Each waiter has a ticket: the lower, the older.
 pub struct Line<T> {
-    waiting: BTreeMap<(Level, u64), T>,
+    waiting: [BTreeMap<u64, T>; Priority::COUNT],
+    occupied: Levels,
     guard: StarvationGuard,
 }
 
@@ -20,7 +21,11 @@ fn level_of(priority: Priority) -> Level {
 
 impl<T> Line<T> {
     pub fn new(starvation_limit: Option<Duration>) -> Self {
-        Line { waiting: BTreeMap::new(), guard: StarvationGuard::new(starvation_limit) }
+        Line {
+            waiting: Default::default(),
+            occupied: Levels::default(),
+            guard: StarvationGuard::new(starvation_limit),
+        }
     }
 
     pub fn set_starvation_limit(&mut self, limit: Option<Duration>) {
@@ -28,39 +33,34 @@ impl<T> Line<T> {
     }
 
     pub fn insert(&mut self, priority: Priority, ticket: u64, waiter: T) {
-        self.waiting.insert((level_of(priority), ticket), waiter);
+        self.waiting[priority.rank()].insert(ticket, waiter);
+        self.occupied.insert(level_of(priority));
     }
 
     pub fn remove(&mut self, priority: Priority, ticket: u64) -> Option<T> {
-        let level = level_of(priority);
-        let waiter = self.waiting.remove(&(level, ticket));
-        if self.first_at(level).is_none() {
-            self.guard.forget(level);
+        let waiting = &mut self.waiting[priority.rank()];
+        let waiter = waiting.remove(&ticket);
+        if waiting.is_empty() {
+            self.occupied.remove(level_of(priority));
+            self.guard.forget(level_of(priority));
         }
         waiter
     }
 
     pub fn len(&self) -> usize {
-        self.waiting.len()
+        self.waiting.iter().map(BTreeMap::len).sum()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
+        self.occupied.is_empty()
     }
 
-    /// Whose turn it is. The caller must then remove that waiter.
-    pub fn choose(&mut self, now: Instant) -> Option<&T> {
-        let mut levels = Levels::default();
-        let occupied = Priority::ALL.map(level_of).into_iter();
-        occupied
-            .filter(|&level| self.first_at(level).is_some())
-            .for_each(|level| levels.insert(level));
-        let level =
-            self.guard.choose(levels.highest()?, levels.without_highest(), Reach::Everything, now);
-        self.first_at(level)
-    }
-
-    fn first_at(&self, level: Level) -> Option<&T> {
-        self.waiting.range((level, 0)..=(level, u64::MAX)).next().map(|(_, waiter)| waiter)
+    /// Whose turn it is. The caller must then remove that waiter. The time is asked for only if
+    /// priorities compete.
+    pub fn choose(&mut self, now: impl FnOnce() -> Instant) -> Option<&T> {
+        let (top, below) = (self.occupied.highest()?, self.occupied.without_highest());
+        let now = if below.is_empty() { Instant::DAWN } else { now() };
+        let level = self.guard.choose(top, below, Reach::Everything, now);
+        self.waiting[level.priority().rank()].values().next()
     }
 }

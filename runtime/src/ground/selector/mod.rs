@@ -283,8 +283,9 @@ impl Selector {
             for (&task, &age) in lane.moved.iter().filter(|_| lane.enabled) {
                 self.rivals[level.index()].insert(age, (task, id));
             }
-            self.review(level);
+            // First, or a level that keeps this lane would look empty and lose its claim.
             self.offer_head(id);
+            self.review(level);
             self.review(old_level);
         }
     }

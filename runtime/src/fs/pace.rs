@@ -1,0 +1,48 @@
+//! Yielding between the operations on a file's buffer.
+
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use crate::core::context;
+use crate::core::scheduling::slice;
+use crate::ground::instant::Instant;
+
+/// Asking whether to yield costs as much as reading a short line, so while a whole stride of
+/// operations takes less than this, the stride grows.
+const QUICK: Duration = Duration::from_micros(5);
+const LONGEST_STRIDE: u8 = 16;
+
+pub struct Pace {
+    stride: u8,
+    /// How many more operations go ahead without asking.
+    unasked: u8,
+    asked_at: Instant,
+}
+
+impl Pace {
+    pub fn new() -> Pace {
+        Pace { stride: 1, unasked: 0, asked_at: Instant::DAWN }
+    }
+
+    /// Yields if it should, but never twice in a row, so that the caller always gets on.
+    #[inline]
+    pub fn poll_turn(&mut self, cx: &Context<'_>) -> Poll<()> {
+        let Some(fewer) = self.unasked.checked_sub(1) else { return self.ask(cx) };
+        self.unasked = fewer;
+        Poll::Ready(())
+    }
+
+    fn ask(&mut self, cx: &Context<'_>) -> Poll<()> {
+        let (now, should_yield) =
+            context::with("fs::File", |core| (core.clock().estimate(), slice::should_yield(core)));
+        let is_quick = now - std::mem::replace(&mut self.asked_at, now) < QUICK;
+        self.stride = if is_quick { LONGEST_STRIDE.min(2 * self.stride) } else { 1 };
+        if should_yield {
+            self.unasked = 1;
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        self.unasked = self.stride - 1;
+        Poll::Ready(())
+    }
+}
