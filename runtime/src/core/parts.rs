@@ -174,7 +174,7 @@ impl Core {
     /// Whether `run` must go on: something holds the loop, on this thread or on another.
     #[inline]
     pub fn is_alive(&self) -> bool {
-        self.liveness.any() || self.remote.is_held()
+        self.liveness.any() || self.remote.is_held() || self.parker.guest_has_work()
     }
 
     pub fn request_quit(&self) {

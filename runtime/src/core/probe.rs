@@ -68,6 +68,9 @@ pub enum Note<'a> {
 pub trait Probe: Any {
     fn enter(&self, span: Span<'_>);
     fn exit(&self);
+    /// Like `exit`, for a span in which nothing turned out to happen.
+    #[cfg(feature = "tokio")]
+    fn discard(&self);
     fn note(&self, note: Note<'_>);
     /// Called every so often, to let it change what it asks for.
     fn review(&self);
@@ -128,6 +131,12 @@ impl ProbeSlot {
         f()
     }
 
+    /// The probe, if it wants spans.
+    #[cfg(feature = "tokio")]
+    pub(super) fn watcher(&self) -> Option<&dyn Probe> {
+        self.probe.get().filter(|_| self.is_watching()).map(|probe| &**probe)
+    }
+
     pub fn note(&self, note: Note<'_>) {
         self.tell(|probe| probe.note(note));
     }
@@ -155,7 +164,7 @@ impl ProbeSlot {
     }
 
     #[inline]
-    fn tell(&self, tell: impl FnOnce(&dyn Probe)) {
+    pub(super) fn tell(&self, tell: impl FnOnce(&dyn Probe)) {
         if let Some(probe) = self.probe.get() {
             tell(&**probe);
         }

@@ -50,7 +50,7 @@ pub struct Builder {
     profile: Profile,
     frame_rate: f64,
     starvation_limit: Option<Duration>,
-    slice: Duration,
+    slice: Option<Duration>,
     min_shares: [f64; Priority::COUNT],
     spin: Duration,
     inbox_capacity: Option<usize>,
@@ -59,6 +59,8 @@ pub struct Builder {
     errors: Reporter,
     wake: Option<WakeCallback>,
     diagnostics: performance::Options,
+    #[cfg(feature = "tokio")]
+    tokio: Option<super::tokio::Options>,
 }
 
 impl Builder {
@@ -68,7 +70,7 @@ impl Builder {
             profile: Profile::default(),
             frame_rate: pacing::DEFAULT_RATE,
             starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
-            slice: DEFAULT_SLICE,
+            slice: None,
             min_shares: [0.0; Priority::COUNT],
             spin: Duration::ZERO,
             inbox_capacity: None,
@@ -77,6 +79,8 @@ impl Builder {
             errors: Reporter::default(),
             wake: None,
             diagnostics: performance::Options::default(),
+            #[cfg(feature = "tokio")]
+            tokio: None,
         }
     }
 
@@ -122,9 +126,9 @@ impl Builder {
     }
 
     /// Sets how long a task may run before [`should_yield`](crate::scheduler::should_yield) is true
-    /// even though nothing more urgent waits. The default is 5 ms.
+    /// even though nothing more urgent waits. The default is 5 ms, or 50 µs while tokio is driven.
     pub fn time_slice(self, slice: Duration) -> Builder {
-        Builder { slice, ..self }
+        Builder { slice: Some(slice), ..self }
     }
 
     /// Precise mode: wakes `stretch` before each deadline and spins until it comes.
@@ -174,6 +178,36 @@ impl Builder {
     #[track_caller]
     pub fn on_wake(self, wake: impl Fn() + Send + Sync + 'static) -> Builder {
         Builder { wake: Some(WakeCallback::new(wake)), ..self }
+    }
+
+    /// Runs a tokio runtime on the loop's thread, with its own tasks at `priority`.
+    ///
+    /// tokio's sockets, timers, signals, processes and `spawn` then work in the loop's tasks, which
+    /// resume at their own priority, and this crate's functions work in tokio's tasks. Mark bulk
+    /// work there with [`with_priority`](crate::scheduler::with_priority).
+    ///
+    /// ```
+    /// use frameloop::{EventLoop, Priority};
+    ///
+    /// let event_loop = EventLoop::builder().drive_tokio(Priority::UserBlocking).build()?;
+    /// event_loop.block_on(async {
+    ///     let priority = tokio::spawn(async { frameloop::scheduler::current_priority() });
+    ///     assert_eq!(priority.await.unwrap(), Priority::UserBlocking);
+    /// });
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// A task of tokio's keeps [`run`](EventLoop::run) going only while it can run, or while it
+    /// waits in one of this crate's timers or wrappers. Dropping the loop drops its own tasks, then
+    /// tokio's, and then waits for tokio's blocking jobs up to the [limit](Self::shutdown_timeout).
+    ///
+    /// [`build`](Self::build) fails inside another tokio runtime, and on virtual time without the
+    /// feature `tokio-test-util`.
+    #[cfg(feature = "tokio")]
+    #[track_caller]
+    pub fn drive_tokio(self, priority: Priority) -> Builder {
+        let location = std::panic::Location::caller();
+        Builder { tokio: Some(super::tokio::Options { priority, location }), ..self }
     }
 
     /// Sets how long a task or a frame must take to be [reported](crate::performance). The default
@@ -236,10 +270,13 @@ impl Builder {
     pub fn build(self) -> io::Result<EventLoop> {
         let period = pacing::period_of(self.frame_rate).map_err(invalid_input)?;
         check_shares(&self.min_shares)?;
+        let default_slice = DEFAULT_SLICE;
+        #[cfg(feature = "tokio")]
+        let default_slice = self.tokio.map_or(default_slice, |_| super::tokio::SLICE);
         let core = Core::new(Settings {
             clock: (self.clock)(),
             starvation_limit: self.starvation_limit,
-            slice: self.slice,
+            slice: self.slice.unwrap_or(default_slice),
             spin: self.spin,
             inbox_capacity: self.inbox_capacity.map(checked_capacity).transpose()?,
             task_limit: self.task_limit,
@@ -247,7 +284,14 @@ impl Builder {
         })?;
         // From here on, dropping the loop undoes everything.
         let (pacer, embedding) = (core.local(), Embedding::default());
-        let mut event_loop = EventLoop { core, pacer, profile: self.profile, embedding };
+        let mut event_loop = EventLoop {
+            core,
+            pacer,
+            profile: self.profile,
+            embedding,
+            #[cfg(feature = "tokio")]
+            tokio: None,
+        };
         let core = &event_loop.core;
         event_loop.pacer.set_period(core, period);
         profile::adopt(core, self.profile);
@@ -262,6 +306,11 @@ impl Builder {
         // The one place where a lower floor must reach a higher one.
         core.local::<Tracker>().announce.set(event::global::announce_rejection);
         context::scoped(core, || Monitor::attach(core, self.diagnostics))?;
+        #[cfg(feature = "tokio")]
+        if let Some(options) = self.tokio {
+            let start = || super::tokio::Tokio::start(core, options, self.shutdown_timeout);
+            event_loop.tokio = Some(context::scoped(core, start)?);
+        }
         event_loop.embedding = Embedding::new(core, self.wake)?;
         event_loop.hand_back();
         Ok(event_loop)

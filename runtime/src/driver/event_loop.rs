@@ -34,6 +34,8 @@ pub struct EventLoop {
     pub(super) pacer: Rc<Pacer>,
     pub(super) profile: Profile,
     pub(super) embedding: Embedding,
+    #[cfg(feature = "tokio")]
+    pub(super) tokio: Option<Rc<super::tokio::Tokio>>,
 }
 
 /// How things stand after a [`turn`](EventLoop::turn).
@@ -224,10 +226,13 @@ impl EventLoop {
             || core.wants_quit()
             || self.profile == Profile::Node && phases::has_phase_work(core);
         if has_work {
-            Instant::DAWN
-        } else {
-            sleep::next_deadline(core).min(idle::next_chance(core))
+            return Instant::DAWN;
         }
+        let deadline = sleep::next_deadline(core).min(idle::next_chance(core));
+        #[cfg(feature = "tokio")]
+        let deadline =
+            self.tokio.iter().map(|tokio| tokio.next_look_in_host(core)).fold(deadline, Ord::min);
+        deadline
     }
 
     pub(super) fn hand_back(&self) {
@@ -253,6 +258,8 @@ impl EventLoop {
              Await or spawn the work instead, or move it to another thread"
         );
         let core = &*self.core;
+        #[cfg(feature = "tokio")]
+        let _entered = self.tokio.as_ref().map(|tokio| tokio.enter());
         self.embedding.take_over(core);
         core.set_presence(Presence::Inside);
         let _hand_back = HandBack(self);
@@ -276,6 +283,8 @@ enum Goal<'a> {
 impl Drop for EventLoop {
     fn drop(&mut self) {
         self.embedding.take_over(&self.core);
+        #[cfg(feature = "tokio")]
+        let _entered = self.tokio.as_ref().map(|tokio| tokio.handle().enter());
         shutdown::shut_down(&self.core);
     }
 }

@@ -6,6 +6,8 @@ mod event_loop;
 #[cfg(test)]
 mod limit_tests;
 mod phases;
+#[cfg(feature = "tokio")]
+mod tokio;
 mod turn;
 
 pub(crate) use builder::checked_capacity;

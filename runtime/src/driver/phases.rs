@@ -106,6 +106,7 @@ impl Iteration<'_> {
             self.take_in(intake::from_threads, &[Burst::Wakes, Burst::Commands]);
         }
         self.take_in(intake::io, &[Burst::Sockets]);
+        intake::guest(core);
         run::backlog(core, Reach::AboveIdle, is_stopped);
     }
 

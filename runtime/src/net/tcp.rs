@@ -33,10 +33,35 @@ impl TcpListener {
         TcpListener::from_std(listener)
     }
 
+    /// Like [`bind`](Self::bind), with `SO_REUSEPORT`, so that each of several loops can listen on
+    /// one address. Linux spreads new connections over them. Other systems may not.
+    ///
+    /// # Errors
+    ///
+    /// Also if the address is in use by a listener without the option.
+    #[cfg(unix)]
+    #[doc(alias = "SO_REUSEPORT")]
+    pub fn bind_reuse_port(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
+        TcpListener::from_std(bind_first(address, |address| {
+            let socket =
+                Socket::new(socket2::Domain::for_address(address), socket2::Type::STREAM, None)?;
+            socket.set_reuse_address(true)?;
+            rustix::net::sockopt::set_socket_reuseport(&socket, true)?;
+            socket.bind(&address.into())?;
+            socket.listen(BACKLOG)?;
+            Ok(socket.into())
+        })?)
+    }
+
     /// Takes a std listener, and makes it non-blocking.
     pub fn from_std(listener: std::net::TcpListener) -> io::Result<TcpListener> {
         listener.set_nonblocking(true)?;
         Ok(TcpListener(Source::new(mio::net::TcpListener::from_std(listener))))
+    }
+
+    /// Gives it back as a std listener, still non-blocking, as tokio's `from_std` needs.
+    pub fn into_std(self) -> std::net::TcpListener {
+        self.0.into_inner().into()
     }
 
     /// Waits for a connection. It is cancel safe.

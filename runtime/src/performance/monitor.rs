@@ -214,6 +214,11 @@ impl Probe for Monitor {
         context::current(|core| self.end(core));
     }
 
+    #[cfg(feature = "tokio")]
+    fn discard(&self) {
+        self.exit();
+    }
+
     fn note(&self, note: Note<'_>) {
         context::current(|core| self.hear(core, Moment::Core(note)));
     }

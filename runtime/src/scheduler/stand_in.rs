@@ -110,8 +110,10 @@ fn take_turn(shared: &Mutex<Shared>) -> Poll<()> {
         context::current(|core| {
             // For the sake of combinators with wakers of their own, and of other executors.
             waker.wake();
-            if let Some(principal) = principal.filter(|&task| !core.tasks().is_paused(task)) {
-                lifecycle::poll_now(core, principal);
+            match (principal, core.parker().guest()) {
+                (Some(task), _) if !core.tasks().is_paused(task) => lifecycle::poll_now(core, task),
+                (None, Some(guest)) => guest.run_woken(),
+                _ => {}
             }
         });
     }

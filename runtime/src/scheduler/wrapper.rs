@@ -30,8 +30,8 @@ pub fn current_priority() -> Priority {
 /// `priority`. The task's other branches keep their own, and the code after it goes on in the poll
 /// in which it finished. It needs no spawn, so `inner` may borrow, and it is `Send` if `inner` is.
 ///
-/// It raises as well as lowers. Under another executor on the loop's thread, such as tokio's, it can
-/// only lower. A stream gives one item after another until it should yield.
+/// It raises as well as lowers. In a task of tokio's it lowers, but still waits behind tokio's other
+/// tasks. A stream gives one item after another until it should yield.
 ///
 /// ```
 /// use frameloop::Priority;

@@ -64,7 +64,9 @@ impl Instant {
 #[track_caller]
 pub fn advance(duration: Duration) {
     let advanced = context::with("time::advance", |core| {
-        core.clock().as_virtual().map(|clock| clock.advance(duration))
+        core.clock().as_virtual()?.advance(duration);
+        core.parker().guest().inspect(|guest| guest.follow_clock());
+        Some(())
     });
     advanced.expect("frameloop: `time::advance` needs a loop built with `virtual_time()`");
 }

@@ -110,6 +110,39 @@ pub fn callback(core: &Core, location: Location, f: impl FnOnce()) {
     }
 }
 
+/// A guest's work, which counts as a task only if there turns out to be any.
+#[cfg(feature = "tokio")]
+pub struct Tentative {
+    info: TaskInfo,
+    is_watched: bool,
+}
+
+#[cfg(feature = "tokio")]
+impl Tentative {
+    pub fn begin(core: &Core, info: TaskInfo) -> Tentative {
+        let watcher = core.probe().watcher().inspect(|probe| probe.enter(Span::Task(&info)));
+        Tentative { is_watched: watcher.is_some(), info }
+    }
+
+    pub fn confirm(self, core: &Core) {
+        let started = core.now();
+        checkpoint::perform(core);
+        if self.is_watched {
+            core.probe().tell(|probe| probe.exit());
+        }
+        if account(core, core.queues().account(&self.info.queue), started) {
+            core.probe().note(Note::TaskRan(&self.info, started));
+        }
+    }
+
+    pub fn discard(self, core: &Core) {
+        if self.is_watched {
+            core.probe().tell(|probe| probe.discard());
+        }
+        core.set_now(core.clock().estimate());
+    }
+}
+
 fn described(core: &Core, info: &TaskInfo, run: impl FnOnce()) {
     let started = core.now();
     core.probe().span(Span::Task(info), || {

@@ -76,6 +76,16 @@ impl Running {
         self.operations.set(0);
     }
 
+    /// Runs the tasks of another executor, which are not the task that they run in.
+    #[cfg(feature = "tokio")]
+    pub fn as_guest<R>(&self, scope: Scope, f: impl FnOnce() -> R) -> R {
+        let host = self.task.take();
+        self.renew_allowance();
+        let result = self.within(scope, f);
+        self.task.set(host);
+        result
+    }
+
     #[inline]
     pub fn has_scope(&self) -> bool {
         self.scope.borrow().is_some()

@@ -65,6 +65,11 @@ impl Tasks {
         self.table.borrow_mut()
     }
 
+    /// Results that wait for their handles count too.
+    pub fn len(&self) -> usize {
+        self.table.borrow().len()
+    }
+
     /// Whether adding a task would panic.
     #[inline]
     pub fn is_full(&self) -> bool {

@@ -17,6 +17,14 @@ pub fn everything(core: &Core) {
     if core.now() >= core.lookout().next_check() {
         timers_and_io(core);
     }
+    guest(core);
+}
+
+#[inline]
+pub fn guest(core: &Core) {
+    if let Some(guest) = core.parker().guest() {
+        guest.attend();
+    }
 }
 
 #[inline]

@@ -30,6 +30,8 @@ pub struct Appointment {
 pub struct Lookout {
     /// The earlier of the next check and the appointment, so that one comparison a turn does.
     calm_until: Cell<Instant>,
+    /// `DAWN` if something must be attended to after every task.
+    longest_calm: Cell<Instant>,
     /// Until then no timer is due and I/O need not be polled.
     next_check: Cell<Instant>,
     next_io_poll: Cell<Instant>,
@@ -44,6 +46,7 @@ impl Lookout {
     pub fn new() -> Lookout {
         Lookout {
             calm_until: Cell::new(Instant::DAWN),
+            longest_calm: Cell::new(Instant::NEVER),
             next_check: Cell::new(Instant::DAWN),
             next_io_poll: Cell::new(Instant::DAWN),
             appointment: Cell::new(Appointment { due: Instant::NEVER, overdue: Instant::NEVER }),
@@ -92,7 +95,14 @@ impl Lookout {
 
     pub fn set_appointment(&self, appointment: Appointment) {
         self.appointment.set(appointment);
-        self.calm_until.set(self.next_check.get().min(appointment.due));
+        self.calm_until
+            .set(self.next_check.get().min(appointment.due).min(self.longest_calm.get()));
+    }
+
+    #[cfg(feature = "tokio")]
+    pub fn never_be_calm(&self) {
+        self.longest_calm.set(Instant::DAWN);
+        self.check_by(Instant::DAWN);
     }
 
     /// Whether a burst has been taken in only in part. Until the rest has been, only urgent tasks

@@ -12,6 +12,8 @@ mod source;
 mod timers;
 
 pub use lookout::{Appointment, BATCH, Burst, Lookout};
+#[cfg(feature = "tokio")]
+pub use park::Guest;
 pub use park::{Park, Parker, Unpark};
 pub use poller::Poller;
 pub use reactor::{Direction, Reactor};

@@ -1,6 +1,6 @@
 //! The one seam between the loop and whatever it waits in: "wait until", and "wake".
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -17,7 +17,27 @@ pub trait Unpark: Send + Sync {
     fn unpark(&self);
 }
 
+/// Another executor that shares the thread, and in which the loop must wait so that both wake it.
+/// It is always called inside its loop.
+pub trait Guest: Park {
+    /// Called between any two tasks. It may run some of its own.
+    fn attend(&self);
+
+    /// Whether it is known to have tasks to run.
+    fn has_work(&self) -> bool;
+
+    /// Runs the tasks that the running one has just woken, as a part of that one.
+    fn run_woken(&self);
+
+    /// How far virtual time may jump towards `deadline`. With none, it may block.
+    fn limit_jump(&self, deadline: Instant) -> Instant;
+
+    /// The virtual clock has been moved by hand.
+    fn follow_clock(&self);
+}
+
 pub struct Parker {
+    guest: OnceCell<Rc<dyn Guest>>,
     park: Rc<dyn Park>,
     /// How long before a deadline the loop stops sleeping and spins.
     spin: Duration,
@@ -27,7 +47,22 @@ pub struct Parker {
 
 impl Parker {
     pub fn new(park: Rc<dyn Park>, spin: Duration) -> Parker {
-        Parker { park, spin, polls: Cell::new(0), sleeps: Cell::new(0) }
+        Parker { guest: OnceCell::new(), park, spin, polls: Cell::new(0), sleeps: Cell::new(0) }
+    }
+
+    #[cfg(feature = "tokio")]
+    pub fn admit(&self, guest: Rc<dyn Guest>) {
+        self.guest.get_or_init(|| guest);
+    }
+
+    #[inline]
+    pub fn guest(&self) -> Option<&dyn Guest> {
+        self.guest.get().map(|guest| &**guest)
+    }
+
+    #[inline]
+    pub fn guest_has_work(&self) -> bool {
+        self.guest().is_some_and(Guest::has_work)
     }
 
     pub fn spin(&self) -> Duration {
@@ -42,7 +77,7 @@ impl Parker {
     pub(super) fn sleep(&self, deadline: Instant) {
         self.polls.set(self.polls.get() + 1);
         self.sleeps.set(self.sleeps.get() + 1);
-        self.park.park(deadline);
+        self.guest().map_or(&*self.park, |guest| guest).park(deadline);
     }
 
     /// How often the loop has looked or slept.

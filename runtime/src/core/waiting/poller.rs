@@ -77,6 +77,11 @@ impl Poller {
         self.0.lock().set_alarm(deadline)
     }
 
+    #[cfg(feature = "tokio")]
+    pub fn has_reports(&self) -> bool {
+        !self.0.lock().reports.is_empty()
+    }
+
     /// Hands over what has been reported, if anything. Returns whether more may be waiting.
     pub(super) fn take_reports(&self, take: impl FnOnce(std::vec::Drain<'_, Report>)) -> bool {
         let mut state = self.0.lock();

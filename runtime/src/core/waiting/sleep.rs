@@ -19,6 +19,7 @@ pub fn has_news(core: &Core) -> bool {
         || core.tasks().has_runnable(Reach::Everything)
         || core.microtasks().is_pending()
         || core.lookout().is_behind()
+        || core.parker().guest_has_work()
 }
 
 /// Blocks until something arrives, the next deadline, or `limit`.
@@ -56,8 +57,14 @@ fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
     if has_news(core) {
         return;
     }
-    if deadline < Instant::NEVER && !core.lookout().clock_holds().any() {
-        return clock.jump_to(deadline);
+    if !core.lookout().clock_holds().any() {
+        if let Some(guest) = core.parker().guest() {
+            core.remote().doorbell().sleep(|| clock.jump_to(guest.limit_jump(deadline)));
+            return;
+        }
+        if deadline < Instant::NEVER {
+            return clock.jump_to(deadline);
+        }
     }
     let real_limit = |limit| Instant::real_now() + (limit - core.clock().now());
     block(core, limit.unless_never().map_or(limit, real_limit));

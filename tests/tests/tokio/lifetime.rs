@@ -1,0 +1,86 @@
+//! Starting, staying alive and shutting down.
+
+use std::future::pending;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
+
+use frameloop::spawn;
+use frameloop_tests::support::{ms, on_drop, panic_quietly};
+
+use crate::{Log, real_builder, real_loop};
+
+#[test]
+fn inside_another_tokio_runtime_it_says_what_to_do() {
+    let (other, built_outside) =
+        (tokio::runtime::Builder::new_current_thread().build().unwrap(), real_loop());
+    other.block_on(async {
+        let error = real_builder().build().unwrap_err();
+        assert!(error.to_string().contains("inside another tokio runtime"), "{error}");
+        let panic = catch_unwind(AssertUnwindSafe(|| built_outside.run())).unwrap_err();
+        assert!(panic.downcast_ref::<String>().unwrap().contains("inside another tokio runtime"));
+    });
+    assert_eq!(built_outside.block_on(async { tokio::spawn(async { 1 }).await.unwrap() }), 1);
+}
+
+#[test]
+fn run_waits_for_tokios_tasks_only_while_they_can_run() {
+    let (event_loop, log) = (real_loop(), Log::default());
+    let (ran, chained) = (log.says("ran"), log.says("spawned by the last task"));
+    event_loop.enter(|| {
+        tokio::spawn(async move {
+            for _ in 0..100 {
+                tokio::task::yield_now().await;
+            }
+            ran();
+            pending::<()>().await;
+        });
+        frameloop::post_task(frameloop::Priority::Idle, || {
+            drop(tokio::spawn(async move { chained() }))
+        });
+    });
+    event_loop.run();
+    assert_eq!(log.take(), ["ran", "spawned by the last task"]);
+}
+
+#[test]
+fn our_tasks_are_dropped_first_and_each_runtime_serves_the_others_destructors() {
+    let log = Log::default();
+    let holding = |guard| async move {
+        let _guard: Box<dyn Send> = guard;
+        pending::<()>().await;
+    };
+    real_loop().block_on(async {
+        let (ours, theirs, late) =
+            (log.says("ours"), log.says("tokio's"), on_drop(log.says("late")));
+        tokio::spawn(holding(Box::new(on_drop(move || {
+            theirs();
+            spawn(async { drop(late) });
+        }))));
+        spawn(holding(Box::new(on_drop(move || {
+            tokio::spawn(tokio::time::sleep(ms(1)));
+            ours();
+        }))));
+        frameloop::yield_now().await;
+    });
+    assert_eq!(log.take(), ["ours", "tokio's", "late"]);
+}
+
+#[test]
+fn shutdown_waits_for_tokios_blocking_jobs_only_up_to_the_limit() {
+    let ((release, released), (start, started)) = (mpsc::channel::<()>(), mpsc::channel());
+    let event_loop = real_builder().shutdown_timeout(ms(5)).build().unwrap();
+    event_loop.enter(|| tokio::task::spawn_blocking(move || (start.send(()), released.recv())));
+    started.recv().unwrap();
+    drop(event_loop);
+    assert_eq!(release.send(()), Ok(()));
+}
+
+#[test]
+fn a_panic_in_one_of_tokios_tasks_goes_to_its_handle() {
+    real_loop().block_on(async {
+        assert!(
+            tokio::spawn(async { panic_quietly("tokio's") }).await.is_err_and(|e| e.is_panic())
+        );
+        assert_eq!(crate::resources::echo().await, 42);
+    });
+}
