@@ -1,8 +1,11 @@
-//! Three ways to freeze an animation, the report that names each one's line, and their cures.
+//! Three ways to freeze an animation, the reports that find each one, and their cures.
 //!
 //! ```text
 //! cargo run --release --example jank
 //! ```
+//!
+//! A debug build adds files and lines to the backtraces. With `FRAMELOOP_FLIGHTS=DIRECTORY`, each
+//! freeze also leaves a timeline there.
 //!
 //! Read `sins.rs` beside `mended.rs`: both do the same work.
 
@@ -24,6 +27,7 @@ const RECORDS: u32 = 200;
 const CHART_POINTS: u32 = 80;
 
 /// Stands for any call that blocks, such as a synchronous database query.
+#[inline(never)]
 fn query_database() {
     std::thread::sleep(Duration::from_millis(200));
 }
@@ -33,7 +37,7 @@ fn import_record() {
 }
 
 fn plot_point() {
-    compute_for(Duration::from_millis(1));
+    performance::span("plot", || compute_for(Duration::from_millis(1)));
 }
 
 fn main() -> io::Result<()> {
@@ -54,7 +58,9 @@ fn diagnose(title: &str, start: fn()) -> io::Result<()> {
     // The watchdog speaks from its own thread while the loop is still stuck, so it would also name
     // a task that never ends.
     let event_loop = EventLoop::builder()
-        .watchdog(WATCHDOG_LIMIT, |stall| println!("    watchdog: {stall}"))
+        .watchdog(WATCHDOG_LIMIT, |stall| {
+            println!("    watchdog: {}", stall.to_string().replace('\n', "\n    "));
+        })
         .build()?;
 
     event_loop.enter(|| {

@@ -219,7 +219,8 @@ fn request(
     callback: Callback,
 ) -> IdleCallbackHandle {
     let (now, requests) = (core.clock().now(), &core.local::<Idle>().requests);
-    let (age, _hold) = (core.tasks().fence(now), core.liveness().hold());
+    let (age, _hold) =
+        (core.tasks().fence(now), core.liveness().hold(("an idle callback", Some(location))));
     let key = requests.insert(location, Request { callback, age, timeout: Cell::new(None), _hold });
     if let Some(deadline) = (now + timeout).unless_never() {
         let ticket = Ticket::once(core, Scope::default().into(), location, move |core| {

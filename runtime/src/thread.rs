@@ -48,7 +48,9 @@ impl LoopThread {
                 }
                 send::error(&to, error);
             });
-            let builder = trace_file.into_iter().fold(builder, Builder::trace_file);
+            let builder = trace_file.into_iter().fold(builder, |builder, (path, limit)| {
+                builder.trace_file(path).trace_file_limit(limit)
+            });
             let builder = configure(builder.panic_policy(PanicPolicy::Propagate));
             let event_loop = match builder.build() {
                 Ok(event_loop) => event_loop,

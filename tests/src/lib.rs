@@ -25,6 +25,8 @@ mod manual {
     struct Rendering;
     #[doc = include_str!("../../docs/scheduling.md")]
     struct Scheduling;
+    #[doc = include_str!("../../docs/testing.md")]
+    struct Testing;
     #[doc = include_str!("../../docs/web-platform.md")]
     struct WebPlatform;
 }

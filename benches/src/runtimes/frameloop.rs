@@ -25,6 +25,8 @@ pub enum Setting {
     Observer,
     WaitTimes,
     Watchdog,
+    FlightRecorder,
+    Meter,
     Tracing,
     TraceFile,
 }
@@ -41,11 +43,12 @@ impl Frameloop {
         let (mut subscriber, mut trace_directory) = (None, None);
         let builder = EventLoop::builder();
         let builder = match setting {
-            Setting::Default | Setting::Observer => builder,
+            Setting::Default | Setting::Observer | Setting::Meter => builder,
             Setting::Precise => builder.spin_before_deadlines(SPIN),
             Setting::NodeProfile => builder.profile(Profile::Node),
             Setting::WaitTimes => builder.record_wait_times(),
             Setting::Watchdog => builder.watchdog(WATCHDOG_LIMIT, |_| {}),
+            Setting::FlightRecorder => builder.flight_recorder(1 << 20),
             Setting::Tracing => {
                 subscriber = Some(subscriber::set_default(tracing_subscriber::registry()));
                 builder
@@ -56,9 +59,11 @@ impl Frameloop {
             }
         };
         let event_loop = builder.build()?;
-        if setting == Setting::Observer {
-            event_loop.enter(|| performance::observe(|_| {}));
-        }
+        event_loop.enter(|| match setting {
+            Setting::Observer => drop(performance::observe(|_| {})),
+            Setting::Meter => drop(performance::meter()),
+            _ => {}
+        });
         Ok(Self { event_loop, _subscriber: subscriber, _trace_directory: trace_directory })
     }
 }

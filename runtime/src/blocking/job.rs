@@ -187,7 +187,8 @@ impl Local for Jobs {
 }
 
 fn holds(core: &Core) -> [Hold; 2] {
-    [core.liveness().hold(), core.lookout().clock_holds().hold()]
+    let purpose = ("a blocking job", core.running().task().map(|task| core.tasks().location(task)));
+    [core.liveness(), core.lookout().clock_holds()].map(|holds| holds.hold(purpose))
 }
 
 pub(super) fn set_task(core: &Core, job: Key, task: TaskId) {

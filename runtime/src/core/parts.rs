@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::errors::Reporter;
 use super::holds::Holds;
 use super::pool::Pool;
-use super::probe::ProbeSlot;
+use super::probe::{ProbeSlot, Span};
 use super::scheduling::{Microtasks, Queues, Running};
 use super::tasks::{LoopId, Outputs, Tasks};
 use super::threads::{self, Inbox, Reason, Remote};
@@ -25,6 +25,7 @@ pub struct Settings {
     pub starvation_limit: Option<Duration>,
     pub slice: Duration,
     pub spin: Duration,
+    pub deadlock_timeout: Option<Duration>,
     pub inbox_capacity: Option<NonZeroUsize>,
     pub task_limit: usize,
     pub errors: Reporter,
@@ -92,8 +93,16 @@ macro_rules! parts {
 
 impl Core {
     pub fn new(settings: Settings) -> io::Result<Rc<Core>> {
-        let Settings { clock, starvation_limit, slice, spin, inbox_capacity, task_limit, errors } =
-            settings;
+        let Settings {
+            clock,
+            starvation_limit,
+            slice,
+            spin,
+            deadlock_timeout,
+            inbox_capacity,
+            task_limit,
+            errors,
+        } = settings;
         let (reactor, unparker) = Reactor::new()?;
         let (inbox, outbox) = Inbox::open(inbox_capacity);
         let remote = threads::register(outbox, unparker)?;
@@ -114,12 +123,12 @@ impl Core {
             microtasks: Microtasks::default(),
             timers: Timers::new(now, liveness.clone()),
             lookout: Lookout::new(),
-            parker: Parker::new(Rc::new(reactor.poller().clone()), spin),
+            parker: Parker::new(Rc::new(reactor.poller().clone()), spin, deadlock_timeout),
             reactor,
             remote,
             inbox,
             liveness,
-            probe: ProbeSlot::default(),
+            probe: ProbeSlot::new(),
             locals: RefCell::default(),
             errors,
         }))
@@ -224,6 +233,11 @@ impl Core {
     #[inline]
     pub fn isolate<R>(&self, location: Location, f: impl FnOnce() -> R) -> Option<R> {
         self.errors.catch(location, f).ok()
+    }
+
+    #[inline]
+    pub fn span<R>(&self, span: Span<'_>, f: impl FnOnce() -> R) -> R {
+        self.probe.span(&self.clock, span, f)
     }
 
     /// The loop's `T`, made on first use.

@@ -2,44 +2,63 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::scheduling::{MicrotaskKind, QueueRef};
-use super::tasks::TaskId;
+use super::tasks::{LoopId, TaskId};
 use crate::ground::Location;
+use crate::ground::clock::Clock;
 use crate::ground::instant::{Instant, saturating_nanos};
 use crate::ground::priority::Priority;
-use crate::ground::selector::Age;
 
 pub struct TaskInfo {
-    /// `None` for a callback that waited outside the task table.
-    pub id: Option<TaskId>,
     pub location: Location,
     pub name: Option<Rc<str>>,
     pub queue: QueueRef,
     pub priority: Priority,
-    /// Since when it could have run.
-    pub ready_at: Instant,
+    pub arrival: Arrival,
 }
 
 impl TaskInfo {
+    #[inline]
     pub fn new(location: Location, queue: QueueRef, ready_at: Instant) -> TaskInfo {
-        TaskInfo { id: None, location, name: None, priority: queue.priority(), queue, ready_at }
+        let arrival = Arrival::unposted(ready_at);
+        TaskInfo { location, name: None, priority: queue.priority(), queue, arrival }
     }
 
     /// Rounded to microseconds, which hides the nanoseconds that keep ages apart.
     pub fn waited_until(&self, start: Instant) -> Duration {
-        Duration::from_micros((start.nanos_since(self.ready_at) + 500) / 1_000)
+        Duration::from_micros((start.nanos_since(self.arrival.ready_at) + 500) / 1_000)
     }
 }
 
-/// Something that the loop does for a while. Spans nest.
+/// How a task came to be queued.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    /// Since when it could have run.
+    pub ready_at: Instant,
+    /// When other work posted or woke it, or set its timer. `NEVER` if none did.
+    pub posted_at: Instant,
+    pub poster: Poster,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Poster {
+    ThisLoop,
+    Thread(Option<LoopId>),
+}
+
+impl Arrival {
+    #[inline]
+    pub fn unposted(ready_at: Instant) -> Arrival {
+        Arrival { ready_at, posted_at: Instant::NEVER, poster: Poster::ThisLoop }
+    }
+}
+
+/// Something other than a task that the loop does for a while. Spans nest.
 #[derive(Clone, Copy)]
 pub enum Span<'a> {
-    /// With the checkpoint after it.
-    Task(&'a TaskInfo),
     /// User code that is no task: a listener, an observer, a host's entry.
     Callback(Location),
     /// A future's poll outside its own task, by the name that the task was given.
@@ -51,8 +70,6 @@ pub enum Span<'a> {
 /// Something that happens in an instant.
 #[derive(Clone, Copy)]
 pub enum Note<'a> {
-    /// A task was queued, or its timer set. Sent only while watching.
-    Posted(TaskId),
     /// A task now runs at this priority, which it was lent. Sent only while watching.
     Borrowed(TaskId, Priority),
     /// A task or callback that began at this time has ended. Sent only for notable ones.
@@ -60,17 +77,25 @@ pub enum Note<'a> {
     CallbackRan(Location, Instant),
     /// A piece of intake that began at this time has ended. Sent for notable ones and for bursts.
     TookIn(Instant),
-    /// The loop is about to sleep, or the thread to leave it.
     FallingAsleep,
+    /// The thread is leaving the loop.
+    Leaving,
+    /// After either of those.
+    Awake,
+    /// On virtual time, nothing is left that could end the loop's sleep.
+    Deadlocked,
 }
 
 /// It is always called inside its loop.
 pub trait Probe: Any {
-    fn enter(&self, span: Span<'_>);
-    fn exit(&self);
-    /// Like `exit`, for a span in which nothing turned out to happen.
+    /// A task includes the checkpoint after it.
+    fn begin_task(&self, task: &TaskInfo, start: Instant);
+    fn end_task(&self, task: &TaskInfo, start: Instant, end: Instant);
+    /// In place of `end_task`, if nothing turned out to happen.
     #[cfg(feature = "tokio")]
-    fn discard(&self);
+    fn discard_task(&self);
+    fn enter(&self, span: Span<'_>, start: Instant);
+    fn exit(&self, span: Span<'_>, start: Instant, end: Instant);
     fn note(&self, note: Note<'_>);
     /// Called every so often, to let it change what it asks for.
     fn review(&self);
@@ -78,18 +103,31 @@ pub trait Probe: Any {
     fn finish(&self);
 }
 
-#[derive(Default)]
 pub struct ProbeSlot {
     probe: OnceCell<Box<dyn Probe>>,
-    /// Whether the probe wants spans, and exact times of queueing.
+    /// Whether the probe wants tasks and spans, and exact times of queueing.
     is_watching: Cell<bool>,
     /// The probe wants to hear of what ran at least this long.
     notable_nanos: Cell<u64>,
-    /// By slot, the tasks that were ready before they were queued, and the ages they then got.
-    backdated: RefCell<HashMap<u32, (Age, Instant)>>,
+    /// How many tasks and spans are open.
+    depth: Cell<usize>,
+    last_edge: Cell<Instant>,
+    /// By slot.
+    arrivals: RefCell<Vec<Option<(TaskId, Arrival)>>>,
 }
 
 impl ProbeSlot {
+    pub fn new() -> ProbeSlot {
+        ProbeSlot {
+            probe: OnceCell::new(),
+            is_watching: Cell::new(false),
+            notable_nanos: Cell::new(0),
+            depth: Cell::new(0),
+            last_edge: Cell::new(Instant::DAWN),
+            arrivals: RefCell::default(),
+        }
+    }
+
     pub fn attach(&self, probe: Box<dyn Probe>) {
         self.probe.get_or_init(|| probe);
     }
@@ -100,7 +138,9 @@ impl ProbeSlot {
 
     pub fn set_interest(&self, spans: bool, runs_of_at_least: Duration) {
         self.notable_nanos.set(saturating_nanos(runs_of_at_least));
-        self.is_watching.set(spans);
+        if self.is_watching.replace(spans) && !spans {
+            self.arrivals.take();
+        }
     }
 
     #[inline]
@@ -113,28 +153,50 @@ impl ProbeSlot {
         run_nanos >= self.notable_nanos.get()
     }
 
+    /// The probe, if it wants tasks and spans.
     #[inline]
-    pub fn span<R>(&self, span: Span<'_>, f: impl FnOnce() -> R) -> R {
-        struct Exit<'a>(&'a dyn Probe);
+    pub(super) fn watcher(&self) -> Option<&dyn Probe> {
+        self.is_watching().then(|| self.probe.get().map(|probe| &**probe))?
+    }
+
+    /// A task or span begins at about `time`. Returns when it counts as having begun.
+    #[inline]
+    pub fn open(&self, time: Instant) -> Instant {
+        self.depth.update(|depth| depth + 1);
+        self.edge(time)
+    }
+
+    #[inline]
+    pub fn close(&self, time: Instant) -> Instant {
+        self.depth.update(|depth| depth - 1);
+        self.edge(time)
+    }
+
+    /// An estimate can be a little ahead of the next exact time, and then spans would not nest.
+    #[inline]
+    pub fn edge(&self, time: Instant) -> Instant {
+        self.last_edge.update(|last| last.max(time));
+        self.last_edge.get()
+    }
+
+    #[inline]
+    pub fn span<R>(&self, clock: &Clock, span: Span<'_>, f: impl FnOnce() -> R) -> R {
+        struct Exit<'a>(&'a ProbeSlot, &'a Clock, Span<'a>, Instant);
 
         impl Drop for Exit<'_> {
+            #[inline(never)]
             fn drop(&mut self) {
-                self.0.exit();
+                let Exit(slot, clock, span, start) = *self;
+                slot.tell(|probe| probe.exit(span, start, slot.close(clock.now())));
             }
         }
 
-        let probe = if self.is_watching() { self.probe.get() } else { None };
-        let _exit = probe.map(|probe| {
-            probe.enter(span);
-            Exit(&**probe)
+        let _exit = self.watcher().map(|probe| {
+            let start = self.open(clock.now());
+            probe.enter(span, start);
+            Exit(self, clock, span, start)
         });
         f()
-    }
-
-    /// The probe, if it wants spans.
-    #[cfg(feature = "tokio")]
-    pub(super) fn watcher(&self) -> Option<&dyn Probe> {
-        self.probe.get().filter(|_| self.is_watching()).map(|probe| &**probe)
     }
 
     pub fn note(&self, note: Note<'_>) {
@@ -149,24 +211,41 @@ impl ProbeSlot {
         self.tell(Probe::finish);
     }
 
-    /// The task that was queued with `age` had been held up since `ready_at`.
-    pub(super) fn backdate(&self, task: TaskId, age: Age, ready_at: Instant) {
-        self.backdated.borrow_mut().insert(task.index, (age, ready_at));
-    }
-
-    /// When a task that has been picked could first have run.
-    pub(super) fn ready_at(&self, task: TaskId, age: Age) -> Instant {
-        let backdated = self.is_watching().then(|| self.backdated.borrow_mut().remove(&task.index));
-        backdated
-            .flatten()
-            .filter(|&(queued, _)| queued == age)
-            .map_or(age.time(), |(_, time)| time)
-    }
-
     #[inline]
     pub(super) fn tell(&self, tell: impl FnOnce(&dyn Probe)) {
         if let Some(probe) = self.probe.get() {
             tell(&**probe);
         }
+    }
+}
+
+/// Arrivals, which are kept only while watching.
+impl ProbeSlot {
+    /// The task has been queued, or its timer set. If the running work did that, it is the poster.
+    #[inline]
+    pub(super) fn note_queued(&self, task: TaskId, now: Instant) {
+        self.change_arrival(task, |arrival| {
+            arrival.ready_at = now;
+            if self.depth.get() > 0 {
+                arrival.posted_at = now;
+            }
+        });
+    }
+
+    #[inline]
+    pub(super) fn change_arrival(&self, task: TaskId, change: impl FnOnce(&mut Arrival)) {
+        let (mut arrivals, index) = (self.arrivals.borrow_mut(), task.index as usize);
+        if index >= arrivals.len() {
+            arrivals.resize(index + 1, None);
+        }
+        let entry = &mut arrivals[index];
+        entry.take_if(|(earlier, _)| *earlier != task);
+        change(&mut entry.get_or_insert((task, Arrival::unposted(Instant::NEVER))).1);
+    }
+
+    #[inline]
+    pub(super) fn take_arrival(&self, task: TaskId) -> Option<Arrival> {
+        let (noted, arrival) = self.arrivals.borrow_mut().get_mut(task.index as usize)?.take()?;
+        (noted == task).then_some(arrival)
     }
 }

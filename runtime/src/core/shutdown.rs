@@ -12,10 +12,10 @@ pub fn shut_down(core: &Core) {
     context::scoped(core, || {
         receive::refuse_posts(core);
         drop_everything(core);
+        core.probe().finish();
+        drop_everything(core);
         // Last, since a command may carry an error that all that dropping brought to light.
         receive::refuse_commands(core);
-        drop_everything(core);
-        core.probe().finish();
         drop_everything(core);
         lifecycle::hand_over_outputs(core);
     });

@@ -20,6 +20,7 @@ use crate::promise::rejection::Tracker;
 use crate::{event, fs, pacing};
 
 const DEFAULT_SLICE: Duration = Duration::from_millis(5);
+const DEFAULT_DEADLOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Runs `future` to its end on a new loop with default settings, and then drops the loop.
 ///
@@ -53,6 +54,7 @@ pub struct Builder {
     slice: Option<Duration>,
     min_shares: [f64; Priority::COUNT],
     spin: Duration,
+    deadlock_timeout: Option<Duration>,
     inbox_capacity: Option<usize>,
     task_limit: usize,
     shutdown_timeout: Option<Duration>,
@@ -73,6 +75,7 @@ impl Builder {
             slice: None,
             min_shares: [0.0; Priority::COUNT],
             spin: Duration::ZERO,
+            deadlock_timeout: Some(DEFAULT_DEADLOCK_TIMEOUT),
             inbox_capacity: None,
             task_limit: MAX_TASKS,
             shutdown_timeout: None,
@@ -95,6 +98,15 @@ impl Builder {
     /// turns or queries at one instant, in the same way on every run.
     pub fn virtual_time(self) -> Builder {
         Builder { clock: Clock::new_virtual, ..self }
+    }
+
+    /// Sets how long, in real time, a loop on virtual time waits when it has no deadline left,
+    /// before it panics with a [list of its tasks](performance::outstanding). The default is 5 s.
+    ///
+    /// It waits without limit with `None`, while its clock is [held](crate::time::hold_clock), and
+    /// while a worker or a [`Handle`](crate::Handle) could still give it work.
+    pub fn deadlock_timeout(self, limit: Option<Duration>) -> Builder {
+        Builder { deadlock_timeout: limit, ..self }
     }
 
     /// Chooses whose ordering the loop follows. The default is the browser's.
@@ -247,6 +259,34 @@ impl Builder {
         self
     }
 
+    /// Sets the size at which the [trace file](Self::trace_file) ends, which is 256 MiB by default.
+    /// The error hook then hears a [`LoopError::UnreportedIo`] of kind `FileTooLarge`.
+    pub fn trace_file_limit(mut self, bytes: u64) -> Builder {
+        self.diagnostics.trace_limit = bytes;
+        self
+    }
+
+    /// Keeps the loop's last moments in a ring of this size, at about 32 bytes a task. It is cheap
+    /// enough to leave on. [`flight_recorder`](performance::flight_recorder) gives the handle that
+    /// saves them.
+    pub fn flight_recorder(mut self, bytes: usize) -> Builder {
+        self.diagnostics.recorder_bytes = Some(bytes);
+        self
+    }
+
+    /// Has the flight recorder save by itself in `directory`, after a long task, dropped frames, a
+    /// stall or a panic, but not within `least_gap` of real time after its last. The latest 16 files
+    /// are kept.
+    ///
+    /// Unless they are set, the recorder gets 1 MiB and a [stall](Self::watchdog) is one second.
+    /// Setting the variable `FRAMELOOP_FLIGHTS` to a directory does this for every loop, with a gap
+    /// of 10 s.
+    pub fn save_flights(mut self, directory: impl Into<PathBuf>, least_gap: Duration) -> Builder {
+        self.diagnostics.auto_save =
+            Some(performance::AutoSave { directory: directory.into(), least_gap });
+        self
+    }
+
     /// Errors go to `forward` unless a hook is set.
     pub(crate) fn forward_errors(mut self, forward: impl Fn(LoopError) + 'static) -> Builder {
         self.errors.set_fallback(forward);
@@ -264,8 +304,9 @@ impl Builder {
     /// # Errors
     ///
     /// With `InvalidInput` for a frame rate that is not positive and finite, an inbox capacity
-    /// outside 1 to 2²⁴, or minimum shares that are negative or add up to 1 or more.
-    /// Also if the trace file cannot be written, if the system refuses a
+    /// outside 1 to 2²⁴, minimum shares that are negative or add up to 1 or more, or a flight
+    /// recorder under 4 KiB. Also if the trace file or the flights' directory cannot be written,
+    /// if the system refuses a
     /// descriptor or a thread, or if the process has 65,536 loops already.
     pub fn build(self) -> io::Result<EventLoop> {
         let period = pacing::period_of(self.frame_rate).map_err(invalid_input)?;
@@ -278,6 +319,7 @@ impl Builder {
             starvation_limit: self.starvation_limit,
             slice: self.slice.unwrap_or(default_slice),
             spin: self.spin,
+            deadlock_timeout: self.deadlock_timeout,
             inbox_capacity: self.inbox_capacity.map(checked_capacity).transpose()?,
             task_limit: self.task_limit,
             errors: self.errors,

@@ -236,7 +236,7 @@ impl EventLoop {
     }
 
     pub(super) fn hand_back(&self) {
-        context::scoped(&self.core, || self.core.probe().note(Note::FallingAsleep));
+        context::scoped(&self.core, || self.core.probe().note(Note::Leaving));
         self.core.set_presence(Presence::Outside);
         self.embedding.hand_back(&self.core, || self.deadline());
     }
@@ -266,6 +266,7 @@ impl EventLoop {
         let result = context::scoped(core, || {
             core.synchronize();
             core.probe().review();
+            core.probe().note(Note::Awake);
             // Settling a promise from outside leaves its reactions queued.
             checkpoint::perform(core);
             f(core)

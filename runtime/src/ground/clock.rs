@@ -67,6 +67,15 @@ impl Clock {
             Clock::Virtual(clock) => clock.query(),
         }
     }
+
+    /// Like `estimate`, for diagnostics, which must not make a virtual clock creep.
+    #[inline]
+    pub fn glance(&self) -> Instant {
+        match self {
+            Clock::Counted(clock) => clock.estimate(),
+            Clock::Real | Clock::Virtual(_) => self.now(),
+        }
+    }
 }
 
 /// The OS clock, with the CPU's cycle counter to fill in between readings.

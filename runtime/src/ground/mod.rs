@@ -9,6 +9,7 @@ pub mod instant;
 pub mod priority;
 pub mod prune;
 pub mod selector;
+pub mod shared_location;
 pub mod sync;
 pub mod sys;
 pub mod timer_store;

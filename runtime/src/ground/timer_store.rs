@@ -145,6 +145,10 @@ impl<T> TimerStore<T> {
         })
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (Instant, &T)> {
+        self.timers.iter().map(|(_, timer)| (timer.due.deadline, &timer.value))
+    }
+
     pub fn into_values(self) -> impl Iterator<Item = T> {
         self.timers.into_iter().map(|(_, timer)| timer.value)
     }

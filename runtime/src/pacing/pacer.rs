@@ -272,7 +272,7 @@ impl Pacer {
             self.set_next_frame(core, tick.unless_never().map_or(tick, |at| at - self.head_start));
         }
         if self.wants_frame() != is_wanted {
-            self.wanted.replace(is_wanted.then(|| core.liveness().hold()));
+            self.wanted.replace(is_wanted.then(|| core.liveness().hold(("a wanted frame", None))));
             self.announce_demand(core);
         }
     }

@@ -23,3 +23,20 @@ pub enum FramePhase {
     /// The renderer's commit step.
     Commit,
 }
+
+impl FramePhase {
+    pub(crate) const ALL: [FramePhase; 9] = {
+        use FramePhase::*;
+        [
+            Input,
+            Events,
+            AnimationFrames,
+            Style,
+            Layout,
+            ResizeObservers,
+            Intersections,
+            Paint,
+            Commit,
+        ]
+    };
+}

@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
+use crate::core::Location;
 use crate::core::probe::{Note, Span};
 use crate::ground::instant::Instant;
 use crate::pacing::FramePhase;
 
-/// Something that the loop does for a while. Activities nest.
+/// Something other than a task that the loop does for a while. Activities nest.
 #[derive(Clone, Copy)]
 pub enum Activity<'a> {
     Core(Span<'a>),
     Frame,
     Phase(FramePhase),
+    /// One of the app's own.
+    Named(&'a str, Location),
 }
 
 /// Something that happens in an instant.
@@ -24,4 +27,6 @@ pub enum Moment<'a> {
     FrameEnded,
     /// An idle period that began at the first time ended at the second.
     IdlePeriod(Instant, Instant),
+    /// One of the app's spans, which began at this time, has ended.
+    SpanRan(&'a str, Location, Instant),
 }

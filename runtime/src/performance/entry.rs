@@ -51,7 +51,8 @@ pub struct SlowTask {
     pub callbacks: Vec<SlowCallback>,
 }
 
-/// A listener, observer, frame callback, renderer step or microtask that took 5 ms or more.
+/// A listener, observer, frame callback, renderer step or microtask that took 5 ms or more, or one
+/// of the app's [spans](super::span) whose runs did together.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SlowCallback {
@@ -59,6 +60,8 @@ pub struct SlowCallback {
     pub location: &'static Location<'static>,
     /// How long it ran.
     pub ran: Duration,
+    /// Its name, if it is a span.
+    pub span: Option<String>,
 }
 
 /// A frame that was slow to come.
@@ -137,8 +140,19 @@ impl fmt::Display for Entry {
             Entry::LongTask(task) => write!(f, "long task: {task}"),
             Entry::LongFrame(frame) => {
                 write!(f, "long frame: {:.1?}", frame.duration)?;
-                frame.tasks.iter().try_for_each(|task| write!(f, "; held up {task}"))?;
-                frame.callbacks.iter().try_for_each(|callback| write!(f, "; {callback}"))
+                for (task, runs) in grouped(
+                    &frame.tasks,
+                    |a, b| (a.location, &a.name) == (b.location, &b.name),
+                    |task| &mut task.ran,
+                ) {
+                    write!(f, "; held up {task}{runs}")?;
+                }
+                write_callbacks(f, "; ", &frame.callbacks)?;
+                let slowest = frame.phases.iter().max_by_key(|time| time.ran);
+                let slowest = slowest.filter(|time| time.ran >= frame.duration / 10);
+                slowest.iter().try_for_each(|time| {
+                    write!(f, "; {:.1?} in the phase {:?}", time.ran, time.phase)
+                })
             }
             Entry::DroppedFrames(dropped) => write!(f, "dropped frames: {}", dropped.count),
             Entry::LongIntake(intake) => write!(f, "long intake: {:.1?}", intake.duration),
@@ -155,12 +169,55 @@ impl fmt::Display for SlowTask {
         write!(f, "{:.1?} by the task ", self.ran)?;
         self.name.iter().try_for_each(|name| write!(f, "{name:?} "))?;
         write!(f, "from {}", self.location)?;
-        self.callbacks.iter().try_for_each(|callback| write!(f, ", of which {callback}"))
+        write_callbacks(f, ", of which ", &self.callbacks)
     }
 }
 
 impl fmt::Display for SlowCallback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.1?} in the callback from {}", self.ran, self.location)
+        match &self.span {
+            Some(name) => write!(f, "{:.1?} in the span {name:?} at {}", self.ran, self.location),
+            None => write!(f, "{:.1?} in the callback from {}", self.ran, self.location),
+        }
+    }
+}
+
+fn write_callbacks(
+    f: &mut fmt::Formatter<'_>,
+    lead: &str,
+    callbacks: &[SlowCallback],
+) -> fmt::Result {
+    let groups = grouped(
+        callbacks,
+        |a, b| (a.location, &a.span) == (b.location, &b.span),
+        |callback| &mut callback.ran,
+    );
+    groups.iter().try_for_each(|(callback, runs)| write!(f, "{lead}{callback}{runs}"))
+}
+
+/// The first of each kind, with the time of them all.
+fn grouped<T: Clone>(
+    items: &[T],
+    is_same: fn(&T, &T) -> bool,
+    time: fn(&mut T) -> &mut Duration,
+) -> Vec<(T, Runs)> {
+    let mut groups: Vec<(T, Runs)> = Vec::new();
+    for mut item in items.iter().cloned() {
+        match groups.iter_mut().find(|(first, _)| is_same(first, &item)) {
+            Some((first, runs)) => {
+                *time(first) += *time(&mut item);
+                runs.0 += 1;
+            }
+            None => groups.push((item, Runs(1))),
+        }
+    }
+    groups
+}
+
+struct Runs(usize);
+
+impl fmt::Display for Runs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 > 1 { write!(f, " ({} runs)", self.0) } else { Ok(()) }
     }
 }

@@ -22,21 +22,33 @@
 //! | To | Use |
 //! |---|---|
 //! | hear of long tasks, long frames and dropped frames | [`observe`], or [`entries`] afterwards |
+//! | name the part of a task that is slow | [`span`] |
 //! | count | [`metrics()`] |
+//! | export counters and histograms, from any thread | [`meter()`] |
 //! | hear of a task while it is still stuck | [`Builder::watchdog`](crate::Builder::watchdog) |
-//! | see a timeline | [`Builder::trace_file`](crate::Builder::trace_file), or set `FRAMELOOP_TRACE` |
+//! | see what led up to a stall | [`Builder::flight_recorder`](crate::Builder::flight_recorder), or set `FRAMELOOP_FLIGHTS` |
+//! | see a whole timeline | [`Builder::trace_file`](crate::Builder::trace_file), or set `FRAMELOOP_TRACE` |
+//! | learn why `run` has not returned | [`outstanding()`] |
 //! | feed `tracing` | enable the target `frameloop` at the `TRACE` level |
 
 mod activity;
+mod backtrace;
 mod entry;
 mod feed;
+mod gauges;
+mod histogram;
+mod label;
+mod meter;
 mod metrics;
 mod monitor;
 mod observer;
+mod open_spans;
+mod options;
+mod outstanding;
 mod reporter;
 mod spans;
+mod stall;
 mod timeline;
-mod trace_file;
 mod wait_times;
 mod watchdog;
 
@@ -44,8 +56,15 @@ pub(crate) use activity::{Activity, Moment};
 pub use entry::{
     DroppedFrames, Entry, LongFrame, LongIntake, Mark, Measure, PhaseTime, SlowCallback, SlowTask,
 };
+pub use histogram::Histogram;
+pub use meter::{Meter, Reading, meter};
 pub use metrics::{Metrics, QueueMetrics, metrics};
-pub(crate) use monitor::{Monitor, Options};
-pub use observer::{PerformanceObserver, entries, mark, measure, observe};
+pub(crate) use monitor::Monitor;
+pub use observer::{PerformanceObserver, entries, flight_recorder, mark, measure, observe, span};
+pub(crate) use options::Options;
+pub(crate) use outstanding::Waits;
+pub use outstanding::{Hold, LiveTask, Outstanding, TaskState, Wait, outstanding};
+pub use stall::{Call, Stall, StallKind};
+pub(crate) use timeline::AutoSave;
+pub use timeline::{FlightRecorder, Saving};
 pub use wait_times::WaitTimes;
-pub use watchdog::{Stall, StallKind};

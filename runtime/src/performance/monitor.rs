@@ -1,79 +1,78 @@
 //! The loop's one probe, which passes what it hears to each facility that is on.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
-
-use tracing::span::EnteredSpan;
 
 use super::activity::{Activity, Moment};
 use super::entry::Entry;
 use super::feed::Feed;
+use super::gauges::Gauges;
+use super::label::{Heading, Kind};
+use super::open_spans::OpenSpans;
+use super::options::{DEFAULT_RECORDER_BYTES, Options};
+use super::outstanding::Outstanding;
 use super::reporter::Reporter;
-use super::spans;
-use super::timeline::Timeline;
+use super::spans::{self, Spans};
+use super::stall::Stall;
+use super::timeline::{Cause, FlightRecorder, Journal, Stream};
 use super::wait_times::WaitHistograms;
 use super::watchdog::{Report, Watchdog};
 use crate::core::errors::LoopError;
-use crate::core::probe::{Note, Probe, Span};
-use crate::core::threads::send;
-use crate::core::{Core, Location, Presence, context};
+use crate::core::probe::{Note, Probe, Span, TaskInfo};
+use crate::core::{Core, context};
 use crate::ground::instant::Instant;
 
-const TRACE_VARIABLE: &str = "FRAMELOOP_TRACE";
-
-pub(crate) struct Options {
-    pub long_task_threshold: Duration,
-    pub records_wait_times: bool,
-    pub watchdog: Option<(Duration, Report)>,
-    pub trace_file: Option<PathBuf>,
-}
-
-impl Default for Options {
-    fn default() -> Options {
-        Options {
-            long_task_threshold: Duration::from_millis(50),
-            records_wait_times: false,
-            watchdog: None,
-            trace_file: std::env::var_os(TRACE_VARIABLE)
-                .filter(|v| !v.is_empty())
-                .map(PathBuf::from),
-        }
-    }
-}
-
-/// What must be done when a span ends.
-struct Open {
-    traced: Option<EnteredSpan>,
-    microtask: Option<(Location, Instant)>,
-}
+/// For a recorder that saves by itself in a loop with no watchdog of its own.
+const DEFAULT_STALL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Monitor {
     feed: Rc<Feed>,
     reporter: RefCell<Reporter>,
     pub(super) wait_times: Option<RefCell<WaitHistograms>>,
+    pub(super) gauges: OnceCell<Arc<Gauges>>,
+    pub(super) journal: Journal,
+    /// Kept for the watchdog and the recorder.
+    open: Option<Arc<OpenSpans>>,
     watchdog: RefCell<Option<Watchdog>>,
-    timeline: RefCell<Option<Timeline>>,
-    is_tracing: Cell<bool>,
-    open: RefCell<Vec<Open>>,
+    spans: Spans,
+    panics_seen: Cell<u64>,
 }
 
 impl Monitor {
     pub fn attach(core: &Core, options: Options) -> io::Result<()> {
-        let timeline = options.trace_file.map(|path| Timeline::start(core, &path)).transpose()?;
-        let watchdog = options.watchdog.map(|(limit, report)| Watchdog::start(limit, report));
-        let monitor = Box::new(Monitor {
+        let Options { mut watchdog, auto_save, recorder_bytes, .. } = options;
+        let recorder_bytes = recorder_bytes.or(auto_save.as_ref().map(|_| DEFAULT_RECORDER_BYTES));
+        if auto_save.is_some() {
+            watchdog.get_or_insert_with(|| (DEFAULT_STALL, Box::new(|_| {})));
+        }
+        let open = (watchdog.is_some() || recorder_bytes.is_some())
+            .then(|| Arc::new(OpenSpans::new(core.clock().as_virtual().is_some())));
+        let recorder = recorder_bytes.zip(open.clone());
+        let recorder = recorder
+            .map(|(bytes, open)| FlightRecorder::new(core, bytes, open, auto_save))
+            .transpose()?;
+        let stream = options
+            .trace_file
+            .map(|path| Stream::start(core, &path, options.trace_limit))
+            .transpose()?;
+        let watchdog = watchdog.zip(open.clone()).map(|((limit, report), open)| {
+            Watchdog::start(open, limit, saving_first(recorder.clone(), report))
+        });
+        core.probe().attach(Box::new(Monitor {
             feed: core.local(),
             reporter: RefCell::new(Reporter::new(options.long_task_threshold)),
             wait_times: options.records_wait_times.then(|| RefCell::new(WaitHistograms::new())),
+            gauges: OnceCell::new(),
+            journal: Journal { recorder, stream },
+            open,
             watchdog: RefCell::new(watchdog.transpose()?),
-            timeline: RefCell::new(timeline),
-            is_tracing: Cell::new(false),
-            open: RefCell::default(),
-        });
-        core.probe().attach(monitor);
+            spans: Spans::default(),
+            panics_seen: Cell::new(0),
+        }));
         core.probe().review();
         Ok(())
     }
@@ -82,23 +81,27 @@ impl Monitor {
         core.probe().get().expect("every loop is built with a monitor")
     }
 
-    /// Where the loop's timeline goes, so that the threads that it starts can join it.
-    pub fn trace_file(core: &Core) -> Option<PathBuf> {
-        Monitor::of(core).timeline.borrow().as_ref().map(|timeline| timeline.path().to_owned())
+    /// Where the loop's timeline goes and that file's limit, so that the threads that it starts can
+    /// join it.
+    pub fn trace_file(core: &Core) -> Option<(PathBuf, u64)> {
+        let stream = Monitor::of(core).journal.stream.as_ref().filter(|stream| stream.is_open());
+        stream.map(Stream::destination).map(|(path, limit)| (path.to_owned(), limit))
     }
 
     pub fn during<R>(core: &Core, activity: Activity<'_>, f: impl FnOnce() -> R) -> R {
-        struct End<'a>(&'a Core);
+        struct End<'a>(&'a Core, Activity<'a>, Instant);
 
         impl Drop for End<'_> {
             fn drop(&mut self) {
-                Monitor::of(self.0).end(self.0);
+                let End(core, activity, start) = *self;
+                Monitor::of(core).end(activity, [start, core.probe().close(core.clock().now())]);
             }
         }
 
         let _end = core.probe().is_watching().then(|| {
-            Monitor::of(core).begin(core, activity);
-            End(core)
+            let start = core.probe().open(core.clock().now());
+            Monitor::of(core).begin(activity, start);
+            End(core, activity, start)
         });
         f()
     }
@@ -110,113 +113,139 @@ impl Monitor {
     pub(super) fn record(core: &Core, entry: Entry) {
         let monitor = Monitor::of(core);
         core.isolate(std::panic::Location::caller(), || spans::entry(&entry));
-        monitor.draw(core, |timeline| timeline.entry(&entry));
+        monitor.journal.entry(&entry);
+        match entry {
+            Entry::LongTask(_) => monitor.save_because(Cause::LongTask),
+            Entry::DroppedFrames(_) => monitor.save_because(Cause::DroppedFrames),
+            _ => {}
+        }
         monitor.feed.publish(core, entry);
-    }
-
-    fn draw(&self, core: &Core, draw: impl FnOnce(&mut Timeline)) {
-        let is_full = self.timeline.borrow_mut().as_mut().is_some_and(|timeline| {
-            draw(timeline);
-            timeline.is_full()
-        });
-        if is_full {
-            self.flush(core);
-        }
-    }
-
-    /// A failure is reported once, and ends the timeline.
-    fn flush(&self, core: &Core) {
-        let flushed = self.timeline.borrow_mut().as_mut().map(Timeline::flush);
-        if let Some(Err(error)) = flushed {
-            self.timeline.take();
-            let error = LoopError::UnreportedIo { error };
-            if core.presence() == Presence::Closing {
-                return core.errors().report(error);
-            }
-            // Between tasks, since the loop may be on its way to sleep or in the middle of a span.
-            send::command(core.remote(), |core| core.errors().report(error));
-        }
-    }
-
-    fn alert(&self, alert: impl FnOnce(&Watchdog)) {
-        if let Some(watchdog) = &*self.watchdog.borrow() {
-            alert(watchdog);
-        }
-    }
-
-    /// A subscriber is the user's code.
-    fn trace<R>(&self, core: &Core, f: impl FnOnce() -> R) -> Option<R> {
-        self.is_tracing.get().then(|| core.isolate(std::panic::Location::caller(), f))?
     }
 }
 
+fn saving_first(recorder: Option<FlightRecorder>, mut report: Report) -> Report {
+    Box::new(move |stall: &Stall| {
+        recorder.iter().for_each(|recorder| recorder.save_because(Cause::Stall));
+        report(stall);
+    })
+}
+
 impl Monitor {
-    fn begin(&self, core: &Core, span: Activity<'_>) {
-        self.alert(|watchdog| watchdog.enter(span));
-        self.draw(core, |timeline| timeline.enter(core, span));
-        let mut microtask = None;
-        match (span, &self.wait_times) {
-            (Activity::Core(Span::Microtask(_, location)), _) => {
-                microtask = Some((location, core.clock().now()))
-            }
-            (Activity::Core(Span::Task(task)), Some(waits)) => {
-                waits.borrow_mut().record(task.priority, task.waited_until(core.now()));
-            }
-            _ => {}
-        }
-        let traced = self.trace(core, || spans::enter(core, span)).flatten();
-        self.open.borrow_mut().push(Open { traced, microtask });
+    fn begin(&self, activity: Activity<'_>, start: Instant) {
+        self.open.iter().for_each(|open| open.open(activity.into(), start));
+        self.spans.enter(|| spans::of_activity(activity));
     }
 
-    fn end(&self, core: &Core) {
-        let Some(Open { traced, microtask }) = self.open.borrow_mut().pop() else { return };
-        core.isolate(std::panic::Location::caller(), || drop(traced));
-        if let Some((location, start)) = microtask {
-            self.reporter.borrow_mut().callback_ran(core, location, start);
+    fn end(&self, activity: Activity<'_>, times: [Instant; 2]) {
+        self.close();
+        if let Activity::Core(Span::Microtask(_, location)) = activity {
+            self.reporter.borrow_mut().callback_ran(location, times);
         }
-        self.draw(core, |timeline| timeline.exit(core));
-        self.alert(Watchdog::exit);
+        if self.journal.is_kept() {
+            self.journal.span(activity.into(), times);
+        }
     }
 
-    fn hear(&self, core: &Core, note: Moment<'_>) {
-        self.trace(core, || spans::note(core, note));
-        self.draw(core, |timeline| timeline.note(core, note));
-        if let Moment::Core(Note::FallingAsleep) = note {
-            self.alert(Watchdog::fall_asleep);
-            self.flush(core);
+    #[inline(always)]
+    fn close(&self) {
+        self.spans.exit();
+        if let Some(open) = &self.open {
+            open.close();
         }
-        let entry = self.reporter.borrow_mut().note(core, note);
-        entry.into_iter().for_each(|entry| Monitor::record(core, entry));
+    }
+
+    fn hear(&self, core: &Core, moment: Moment<'_>) {
+        self.spans.note(core, moment);
+        if self.journal.is_kept() {
+            self.journal.moment(core, moment);
+        }
+        match moment {
+            Moment::Core(Note::FallingAsleep) => self.rest(core, Stream::send_on),
+            Moment::Core(Note::Leaving) => self.rest(core, Stream::flush),
+            Moment::Core(Note::Awake) => self.watchdog.borrow().iter().for_each(Watchdog::wake_up),
+            Moment::Core(Note::Deadlocked) => panic!(
+                "frameloop: this loop on virtual time has no deadline left, and nothing has woken it. \
+                 If it waits for a thread, a process or a socket, use `time::hold_clock`.\n{}",
+                Outstanding::of(core)
+            ),
+            _ => {
+                let entry = self.reporter.borrow_mut().note(core, moment);
+                entry.into_iter().for_each(|entry| Monitor::record(core, entry));
+            }
+        }
+    }
+
+    fn rest(&self, core: &Core, write: fn(&Stream)) {
+        self.watchdog.borrow().iter().for_each(Watchdog::fall_asleep);
+        self.journal.stream.iter().for_each(write);
+        self.catch_up(core);
+    }
+
+    /// Sees to what is too slow or too rare to be checked after every task.
+    fn catch_up(&self, core: &Core) {
+        self.gauges.get().inspect(|gauges| gauges.refresh(core));
+        if self.panics_seen.replace(core.errors().panics()) < core.errors().panics() {
+            self.save_because(Cause::Panic);
+        }
+    }
+
+    fn save_because(&self, cause: Cause) {
+        self.journal.recorder.iter().for_each(|recorder| recorder.save_because(cause));
     }
 
     fn choose_interest(&self, core: &Core) {
-        self.is_tracing.set(spans::are_wanted());
-        let wants_spans = self.is_tracing.get()
+        let is_tracing = self.spans.review();
+        let wants_spans = is_tracing
             || self.feed.has_observers()
             || self.wait_times.is_some()
-            || self.watchdog.borrow().is_some()
-            || self.timeline.borrow().is_some();
+            || self.gauges.get().is_some()
+            || self.open.is_some()
+            || self.journal.is_kept();
         let least = self.reporter.borrow().least_of_interest();
         if core.probe().is_watching() != wants_spans && core.clock().as_virtual().is_none() {
             core.remote().set_times_posts(wants_spans);
         }
-        let least = if self.is_tracing.get() { Duration::ZERO } else { least };
-        core.probe().set_interest(wants_spans, least);
+        core.probe().set_interest(wants_spans, if is_tracing { Duration::ZERO } else { least });
     }
 }
 
 impl Probe for Monitor {
-    fn enter(&self, span: Span<'_>) {
-        context::current(|core| self.begin(core, Activity::Core(span)));
+    fn begin_task(&self, task: &TaskInfo, start: Instant) {
+        if let Some(open) = &self.open {
+            let (label, location) = (Kind::Task.at(task.priority), Some(task.location));
+            open.open(Heading { label, location, name: task.name.as_deref() }, start);
+        }
+        self.spans.enter(|| Some(spans::of_task(task, start)));
     }
 
-    fn exit(&self) {
-        context::current(|core| self.end(core));
+    fn end_task(&self, task: &TaskInfo, start: Instant, end: Instant) {
+        self.close();
+        if let Some(waits) = &self.wait_times {
+            waits.borrow_mut().record(task.priority, start.nanos_since(task.arrival.ready_at));
+        }
+        if let Some(gauges) = self.gauges.get() {
+            gauges.count_task(
+                task.priority,
+                start.nanos_since(task.arrival.ready_at),
+                end.nanos_since(start),
+            );
+        }
+        if self.journal.is_kept() {
+            self.journal.task(task, [start, end]);
+        }
     }
 
     #[cfg(feature = "tokio")]
-    fn discard(&self) {
-        self.exit();
+    fn discard_task(&self) {
+        self.close();
+    }
+
+    fn enter(&self, span: Span<'_>, start: Instant) {
+        self.begin(Activity::Core(span), start);
+    }
+
+    fn exit(&self, span: Span<'_>, start: Instant, end: Instant) {
+        self.end(Activity::Core(span), [start, end]);
     }
 
     fn note(&self, note: Note<'_>) {
@@ -224,11 +253,24 @@ impl Probe for Monitor {
     }
 
     fn review(&self) {
-        context::current(|core| self.choose_interest(core));
+        context::current(|core| {
+            self.catch_up(core);
+            self.choose_interest(core);
+        });
     }
 
     fn finish(&self) {
-        context::current(|core| self.flush(core));
-        drop((self.timeline.take(), self.watchdog.take()));
+        self.watchdog.take();
+        context::current(|core| {
+            self.catch_up(core);
+            // A panic in `block_on`'s own future goes to no hook.
+            if std::thread::panicking() {
+                self.save_because(Cause::Panic);
+            }
+            self.journal.recorder.iter().for_each(FlightRecorder::wait_for_saves);
+            if let Some(Err(error)) = self.journal.stream.as_ref().map(Stream::finish) {
+                core.errors().report(LoopError::UnreportedIo { error });
+            }
+        });
     }
 }

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::activity::{Activity, Moment};
 use super::entry::{Entry, Mark, Measure};
 use super::feed::Feed;
 use super::monitor::Monitor;
+use super::timeline::FlightRecorder;
 use crate::core::callbacks::Key;
 use crate::core::context::{self, WeakCore};
 use crate::ground::instant::Instant;
@@ -66,6 +68,31 @@ pub fn measure(name: &str, start: Instant) -> Duration {
         Monitor::record(core, Entry::Measure(Measure { name: name.to_owned(), start, duration }));
         duration
     })
+}
+
+/// Calls `f` in a span of the app's own, which long tasks and frames, stalls and timelines then name.
+///
+/// Outside a loop it only calls `f`, so a helper that also runs on other threads can use it.
+#[track_caller]
+pub fn span<R>(name: &str, f: impl FnOnce() -> R) -> R {
+    let location = std::panic::Location::caller();
+    context::try_with(|core| {
+        let Some(core) = core else { return f() };
+        let start = core.clock().now();
+        let result = Monitor::during(core, Activity::Named(name, location), f);
+        Monitor::tell(core, Moment::SpanRan(name, location, start));
+        result
+    })
+}
+
+/// The current loop's flight recorder, if it was [built with one](crate::Builder::flight_recorder).
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn flight_recorder() -> Option<FlightRecorder> {
+    context::with("performance::flight_recorder", |core| Monitor::of(core).journal.recorder.clone())
 }
 
 /// What [`observe`] returns. Dropping it does not disconnect it.

@@ -19,6 +19,7 @@ pub struct Reporter {
     threshold: Duration,
     /// The latest slow callbacks, each with its start, by which a task or frame claims it.
     callbacks: Vec<(Instant, SlowCallback)>,
+    spans: Vec<(Instant, SlowCallback)>,
     longest_before_due: Option<SlowTask>,
     tasks_past_due: Vec<SlowTask>,
     frame_start: Instant,
@@ -32,6 +33,7 @@ impl Reporter {
         Reporter {
             threshold,
             callbacks: Vec::new(),
+            spans: Vec::new(),
             longest_before_due: None,
             tasks_past_due: Vec::new(),
             frame_start: Instant::DAWN,
@@ -49,8 +51,9 @@ impl Reporter {
         match note {
             Moment::Core(Note::TaskRan(task, start)) => return self.task_ran(core, task, start),
             Moment::Core(Note::CallbackRan(location, start)) => {
-                self.callback_ran(core, location, start)
+                self.callback_ran(location, [start, core.clock().now()])
             }
+            Moment::SpanRan(name, location, start) => self.span_ran(core, name, location, start),
             Moment::FrameBegan(timestamp, count) => {
                 self.frame_start = core.clock().now();
                 self.phases.clear();
@@ -70,13 +73,29 @@ impl Reporter {
         None
     }
 
-    pub fn callback_ran(&mut self, core: &Core, location: Location, start: Instant) {
-        let ran = core.clock().now() - start;
+    pub fn callback_ran(&mut self, location: Location, [start, end]: [Instant; 2]) {
+        let ran = end - start;
         if ran >= LEAST_CONTRIBUTION {
             if self.callbacks.len() == MOST_CONTRIBUTIONS {
                 self.callbacks.remove(0);
             }
-            self.callbacks.push((start, SlowCallback { location, ran }));
+            self.callbacks.push((start, SlowCallback { location, ran, span: None }));
+        }
+    }
+
+    /// The runs of a span within one task or frame add up, however short each is.
+    fn span_ran(&mut self, core: &Core, name: &str, location: Location, start: Instant) {
+        let (ran, work_began) = (core.clock().now() - start, core.now());
+        self.spans.retain(|(began, _)| *began >= work_began);
+        let is_same =
+            |sum: &SlowCallback| sum.location == location && sum.span.as_deref() == Some(name);
+        match self.spans.iter().position(|(_, sum)| is_same(sum)) {
+            Some(position) => self.spans[position].1.ran += ran,
+            None if self.spans.len() >= MOST_CONTRIBUTIONS && ran < LEAST_CONTRIBUTION => {}
+            None => self.spans.push((
+                start.max(work_began),
+                SlowCallback { location, ran, span: Some(name.to_owned()) },
+            )),
         }
     }
 
@@ -90,7 +109,8 @@ impl Reporter {
     }
 
     fn callbacks_since(&mut self, start: Instant) -> Vec<SlowCallback> {
-        let since = self.callbacks.drain(..).filter(|(began, _)| *began >= start);
+        let spans = self.spans.drain(..).filter(|(_, sum)| sum.ran >= LEAST_CONTRIBUTION);
+        let since = self.callbacks.drain(..).chain(spans).filter(|(began, _)| *began >= start);
         since.map(|(_, callback)| callback).collect()
     }
 

@@ -1,40 +1,96 @@
 //! The loop's spans and events for `tracing`.
 
+use std::cell::{Cell, RefCell};
+use std::panic::Location;
+
 use tracing::span::EnteredSpan;
 use tracing::{Level, trace, trace_span, warn};
 
 use super::activity::{Activity, Moment};
 use super::entry::Entry;
-use crate::core::Core;
-use crate::core::probe::{Note, Span};
+use crate::core::probe::{Note, Span, TaskInfo};
+use crate::core::{Core, context};
+use crate::ground::instant::Instant;
 
-pub fn are_wanted() -> bool {
-    tracing::span_enabled!(target: "frameloop", Level::TRACE)
+/// A subscriber is the user's code, and so is isolated.
+#[derive(Default)]
+pub struct Spans {
+    are_wanted: Cell<bool>,
+    /// Whether they are wanted, or any is still entered.
+    is_busy: Cell<bool>,
+    entered: RefCell<Vec<Option<EnteredSpan>>>,
 }
 
-pub fn enter(core: &Core, span: Activity<'_>) -> Option<EnteredSpan> {
-    let span = match span {
-        Activity::Core(Span::Task(task)) => trace_span!(
-            target: "frameloop",
-            "task",
-            location = %task.location,
-            name = task.name.as_deref(),
-            queue = task.queue.name(),
-            priority = ?task.priority,
-            waited_us = task.waited_until(core.now()).as_micros() as u64,
-        ),
+impl Spans {
+    /// Asks the subscriber whether it wants them.
+    pub fn review(&self) -> bool {
+        self.are_wanted.set(tracing::span_enabled!(target: "frameloop", Level::TRACE));
+        self.is_busy.set(self.are_wanted.get() || !self.entered.borrow().is_empty());
+        self.are_wanted.get()
+    }
+
+    #[inline(always)]
+    pub fn enter(&self, span: impl FnOnce() -> Option<tracing::Span>) {
+        if self.is_busy.get() {
+            self.push(span);
+        }
+    }
+
+    #[inline(always)]
+    pub fn exit(&self) {
+        if self.is_busy.get() {
+            self.pop();
+        }
+    }
+
+    pub fn note(&self, core: &Core, moment: Moment<'_>) {
+        if self.are_wanted.get() {
+            core.isolate(Location::caller(), || note(core, moment));
+        }
+    }
+
+    #[inline(never)]
+    fn push(&self, span: impl FnOnce() -> Option<tracing::Span>) {
+        let entered =
+            context::current(|core| core.isolate(Location::caller(), || Some(span()?.entered())));
+        self.entered.borrow_mut().push(entered.flatten());
+    }
+
+    #[inline(never)]
+    fn pop(&self) {
+        let entered = self.entered.borrow_mut().pop();
+        context::current(|core| core.isolate(Location::caller(), || drop(entered)));
+    }
+}
+
+pub fn of_task(task: &TaskInfo, start: Instant) -> tracing::Span {
+    trace_span!(
+        target: "frameloop",
+        "task",
+        location = %task.location,
+        name = task.name.as_deref(),
+        queue = task.queue.name(),
+        priority = ?task.priority,
+        waited_us = task.waited_until(start).as_micros() as u64,
+    )
+}
+
+pub fn of_activity(activity: Activity<'_>) -> Option<tracing::Span> {
+    Some(match activity {
         Activity::Core(Span::Callback(location)) => {
             trace_span!(target: "frameloop", "callback", %location)
         }
         Activity::Core(Span::Checkpoint) => trace_span!(target: "frameloop", "checkpoint"),
-        Activity::Core(Span::Microtask(..)) | Activity::Core(Span::Resumed(_)) => return None,
+        Activity::Core(Span::Microtask(..) | Span::Resumed(_)) => return None,
         Activity::Frame => trace_span!(target: "frameloop", "frame"),
         Activity::Phase(phase) => trace_span!(target: "frameloop", "frame_phase", ?phase),
-    };
-    Some(span.entered())
+        Activity::Named(name, location) => {
+            trace_span!(target: "frameloop", "span", name, %location)
+        }
+    })
 }
 
-pub fn note(core: &Core, note: Moment<'_>) {
+fn note(core: &Core, note: Moment<'_>) {
     match note {
         Moment::Core(Note::TaskRan(task, start)) => {
             let ran_us = (core.now() - start).as_micros() as u64;

@@ -32,9 +32,10 @@ impl WaitHistograms {
         WaitHistograms(Priority::ALL.map(|_| Histogram::new(3).expect("three digits are allowed")))
     }
 
-    pub fn record(&mut self, priority: Priority, waited: Duration) {
+    #[inline]
+    pub fn record(&mut self, priority: Priority, waited_nanos: u64) {
         // It grows to fit, and no clock gives a value that it cannot.
-        let _ = self.0[priority.rank()].record(waited.as_micros() as u64);
+        let _ = self.0[priority.rank()].record((waited_nanos + 500) / 1_000);
     }
 
     pub fn summary(&self, priority: Priority) -> Option<WaitTimes> {

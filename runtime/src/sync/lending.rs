@@ -17,6 +17,7 @@ use crate::core::{Core, context};
 use crate::ground::priority::Priority;
 use crate::ground::prune::prune_if_full;
 use crate::ground::sync::Mutex;
+use crate::performance::{Wait, Waits};
 
 pub type Shared = Arc<Mutex<State>>;
 
@@ -126,6 +127,8 @@ impl Claims {
             let claims = Rc::new(Claims { task, list: RefCell::default() });
             let watched = Rc::downgrade(&claims);
             core.tasks().attach(task, claims.clone());
+            let surveyed = watched.clone();
+            core.tasks().attach(task, Waits(Rc::new(move || surveyed.upgrade()?.wait())));
             core.tasks().watch(task, move |shift| {
                 watched
                     .upgrade()
@@ -140,6 +143,13 @@ impl Claims {
             prune_if_full(&mut list, |(lock, claim)| !claim.stands(lock));
             list.push((Arc::downgrade(shared), claim));
         }
+    }
+
+    fn wait(&self) -> Option<Wait> {
+        let is_waiting = |(lock, claim): &(Weak<_>, Claim)| {
+            matches!(claim, Claim::Waiting(_)) && claim.stands(lock)
+        };
+        self.list.borrow().iter().any(is_waiting).then_some(Wait::Lock)
     }
 
     fn rank_anew(&self, core: &Core, shift: Shift) {

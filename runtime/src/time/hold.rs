@@ -82,7 +82,7 @@ struct ClockHold {
 
 impl ClockHold {
     fn new(core: &Core, location: &'static Location<'static>) -> ClockHold {
-        let hold = core.lookout().clock_holds().hold();
+        let hold = core.lookout().clock_holds().hold(("`hold_clock`", None));
         let key = core.local::<ClockHolds>().0.insert(location, hold);
         ClockHold { remote: core.remote().clone(), key }
     }

@@ -105,3 +105,7 @@ shared!(performance::Entry, performance::SlowTask, performance::SlowCallback);
 shared!(performance::LongFrame, performance::DroppedFrames, performance::Mark);
 shared!(performance::Measure, performance::Metrics, performance::QueueMetrics);
 shared!(performance::WaitTimes, performance::Stall, performance::StallKind);
+shared!(performance::Call, performance::FlightRecorder, performance::Saving);
+shared!(performance::Meter, performance::Reading, performance::Histogram);
+shared!(performance::Outstanding, performance::LiveTask, performance::Hold);
+shared!(performance::TaskState, performance::Wait);

@@ -2,12 +2,17 @@
 
 mod common;
 mod entries;
+mod flights;
 mod intake;
 mod locations;
+mod meter;
 mod metrics;
 mod observers;
+mod outstanding;
+mod own_spans;
 mod spans;
 mod timeline;
 mod trace;
 mod trace_file;
+mod trace_limits;
 mod watchdog;

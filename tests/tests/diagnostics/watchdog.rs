@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use frameloop::event::{self, Bubbles, Event};
-use frameloop::performance::{Stall, StallKind};
+use frameloop::performance::{self, Stall, StallKind};
 use frameloop::promise::Promise;
 use frameloop::scheduler::TaskBuilder;
 use frameloop::{Builder, EventLoop, frame, node, queue_microtask};
@@ -73,7 +73,7 @@ fn a_blocking_task_is_named_while_it_blocks() {
     });
     assert_eq!(stall.name.as_deref(), Some("stuck"));
     let cause = format!("in blocking code from {}, in the task \"stuck\"", stall.location);
-    assert!(stall.to_string().ends_with(&cause), "{stall}");
+    assert!(stall.to_string().lines().next().unwrap().ends_with(&cause), "{stall}");
 }
 
 #[test]
@@ -203,4 +203,35 @@ fn it_does_not_wake_while_the_loop_sleeps() {
         assert!(wakes <= 5, "it woke {wakes} times");
     };
     assert_succeeded(&in_child_process(|_| {}, child));
+}
+
+#[test]
+fn a_stall_names_the_innermost_span_and_the_frames_phase() {
+    let stall = assert_reported(StallKind::Blocking, |trap| {
+        let inner = move || performance::span("inner", || trap.block());
+        frame::request_animation_frame(|_| performance::span("outer", inner));
+    });
+    assert_eq!(stall.span.as_deref(), Some("inner"));
+    assert_eq!(stall.phase, Some(frame::FramePhase::AnimationFrames));
+}
+
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[test]
+fn a_backtrace_leads_from_the_slow_line_to_the_task_and_no_further() {
+    #[inline(never)]
+    fn deep_in_a_helper(depth: u32, wait: &dyn Fn()) -> u32 {
+        if depth > 0 {
+            return std::hint::black_box(deep_in_a_helper(depth - 1, wait));
+        }
+        (wait(), line!()).1
+    }
+
+    let stall = assert_reported(StallKind::Blocking, |trap| {
+        frameloop::spawn(async move { deep_in_a_helper(20, &|| trap.block()) });
+    });
+    let helpers = stall.backtrace.iter().filter(|call| call.function.ends_with("deep_in_a_helper"));
+    let lines: Vec<_> = helpers.map(|call| call.source.as_ref().unwrap().1).collect();
+    assert_eq!((lines.len(), lines[0]), (21, deep_in_a_helper(0, &|| ())), "{stall}");
+    let (file, line) = stall.backtrace.last().unwrap().source.as_ref().unwrap();
+    assert!(file.ends_with(file!()) && *line == stall.location.line(), "{stall}");
 }

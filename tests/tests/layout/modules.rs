@@ -101,7 +101,9 @@ impl Visit<'_> for Reader {
             return self.descendants.extend(read_items(path, &self.module.file, children, items));
         }
         for file in self.files_of(module) {
-            self.descendants.extend(read_file(path.clone(), &file, children.clone()));
+            let beside = file.ends_with("mod.rs").then(|| file.with_file_name(""));
+            let children = beside.unwrap_or_else(|| children.clone());
+            self.descendants.extend(read_file(path.clone(), &file, children));
         }
     }
 

@@ -177,18 +177,21 @@ fn overhead() -> Section {
     const BASE: &str = "with-nothing";
     // Short batches, so that the trace file stays small.
     let switches = |batches| repeat(Throughput::Switch { tasks: 200, yields: 100 }, batches);
-    let with = |name, title, setting, batches| {
+    let with = |name, title, setting, batches, limit| {
         let row = cost(name, title, switches(batches)).setting(setting);
-        row.goal(Goal::Relative { to: BASE.into(), limit: None })
+        row.goal(Goal::Relative { to: BASE.into(), limit })
     };
+    let cheap = |name, title, setting| with(name, title, setting, 100, Some(1.6));
     let rows = vec![
         cost(BASE, "Default settings: all of these off", switches(100)),
-        with("with-node-profile", "The Node profile", Setting::NodeProfile, 100),
-        with("with-observer", "A performance observer", Setting::Observer, 25),
-        with("with-wait-times", "Wait-time percentiles", Setting::WaitTimes, 25),
-        with("with-watchdog", "The watchdog", Setting::Watchdog, 25),
-        with("with-tracing", "A tracing subscriber", Setting::Tracing, 5),
-        with("with-trace-file", "The trace file", Setting::TraceFile, 5),
+        with("with-node-profile", "The Node profile", Setting::NodeProfile, 100, None),
+        cheap("with-recorder", "The flight recorder", Setting::FlightRecorder),
+        cheap("with-observer", "A performance observer", Setting::Observer),
+        cheap("with-wait-times", "Wait-time percentiles", Setting::WaitTimes),
+        cheap("with-meter", "The meter", Setting::Meter),
+        cheap("with-watchdog", "The watchdog", Setting::Watchdog),
+        with("with-tracing", "A tracing subscriber", Setting::Tracing, 5, None),
+        with("with-trace-file", "The trace file", Setting::TraceFile, 5, Some(5.0)),
     ];
     let contenders = vec![Contender::Frameloop];
     Section { topic: Topic::Overhead, title: "A task switch with each option on", contenders, rows }

@@ -29,6 +29,7 @@ pub struct Reporter {
     fallback: Option<Box<dyn Fn(LoopError)>>,
     policy: PanicPolicy,
     is_in_hook: Cell<bool>,
+    panics: Cell<u64>,
     /// Whether `fatal` is set, which every turn asks.
     has_fatal: Cell<bool>,
     fatal: Cell<Option<Caught>>,
@@ -59,6 +60,7 @@ impl Reporter {
 
     #[cold]
     pub fn report_panic(&self, caught: Caught) -> Panic {
+        self.panics.update(|panics| panics + 1);
         let panic = caught.panic().clone();
         self.report(LoopError::Panic(panic.clone()));
         self.apply_policy(caught);
@@ -79,6 +81,11 @@ impl Reporter {
             print(&format_args!("the error hook panicked on: {error}"));
             self.apply_policy(caught);
         }
+    }
+
+    /// How many have been caught.
+    pub fn panics(&self) -> u64 {
+        self.panics.get()
     }
 
     /// Whether a panic is waiting to stop the loop.

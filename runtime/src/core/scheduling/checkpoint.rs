@@ -49,11 +49,11 @@ fn drain(core: &Core) {
     let interrupted = core.running().task();
     core.running().set_task(None);
     let run = |kind, Microtask { job, location }| {
-        core.probe().span(Span::Microtask(kind, location), || core.isolate(location, || job.run()));
+        core.span(Span::Microtask(kind, location), || core.isolate(location, || job.run()));
     };
     let call = |hook| {
         core.isolate(std::panic::Location::caller(), hook);
     };
-    core.probe().span(Span::Checkpoint, || core.microtasks().drain(run, call));
+    core.span(Span::Checkpoint, || core.microtasks().drain(run, call));
     core.running().set_task(interrupted);
 }

@@ -47,8 +47,14 @@ pub fn set_budget(core: &Core, queue: &Queue, budget: Option<Budget>) {
 }
 
 /// Charges a run to the budget, if there is one, and pauses the queue while it is in debt.
+#[inline]
 pub(super) fn charge(core: &Core, queue: &Rc<Queue>, started: Instant, ended: Instant) {
-    let Some(mut budget) = queue.budget.get() else { return };
+    if let Some(budget) = queue.budget.get() {
+        charge_to(core, queue, budget, started, ended);
+    }
+}
+
+fn charge_to(core: &Core, queue: &Rc<Queue>, mut budget: Budget, started: Instant, ended: Instant) {
     let repaid_at = budget.charge(started, ended);
     set_budget(core, queue, Some(budget));
     if let Some(repaid_at) = repaid_at {

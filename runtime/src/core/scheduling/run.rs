@@ -45,21 +45,19 @@ fn plain_or_described(core: &Core, picked: Picked) {
 }
 
 #[inline(never)]
-fn described_task(core: &Core, Picked { task, age, is_on_share, .. }: Picked) {
-    let (queue, priority) = match core.tasks().is_aborted(task.id) {
-        true => (QueueRef::BuiltIn(Priority::Control), Priority::Control),
-        false => {
-            (core.tasks().scope(task.id).queue, core.tasks().priority(task.id).unwrap_or_default())
-        }
+fn described_task(core: &Core, Picked { task, age, is_on_share, plain }: Picked) {
+    let mut info = match plain {
+        Some(priority) => TaskInfo::new(task.location, QueueRef::BuiltIn(priority), age.time()),
+        None => core.tasks().describe(task.id, age.time()),
     };
-    let unnamed = TaskInfo::new(task.location, queue, core.probe().ready_at(task.id, age));
-    let info =
-        TaskInfo { id: Some(task.id), name: core.tasks().name(task.id), priority, ..unnamed };
+    if core.probe().is_watching() {
+        info.arrival = core.probe().take_arrival(task.id).unwrap_or(info.arrival);
+    }
     let started = core.now();
     core.running().is_on_share.set(is_on_share);
     described(core, &info, || lifecycle::poll(core, task, None));
     if core.running().is_on_share.take() {
-        core.tasks().spend_share(priority, core.now() - started);
+        core.tasks().spend_share(info.priority, core.now() - started);
     }
 }
 
@@ -87,7 +85,7 @@ pub fn unlisted(core: &Core, priority: Priority, location: Location, age: Age, f
 /// but it is reported like one if it is slow.
 pub fn entry<R>(core: &Core, location: Location, f: impl FnOnce() -> R) -> R {
     let started = core.now();
-    let result = core.probe().span(Span::Callback(location), || {
+    let result = core.span(Span::Callback(location), || {
         let result = f();
         checkpoint::perform(core);
         result
@@ -101,7 +99,7 @@ pub fn entry<R>(core: &Core, location: Location, f: impl FnOnce() -> R) -> R {
 /// Calls a listener or a frame callback, as one of several in a task or frame.
 pub fn callback(core: &Core, location: Location, f: impl FnOnce()) {
     let started = core.clock().now();
-    core.probe().span(Span::Callback(location), || {
+    core.span(Span::Callback(location), || {
         core.isolate(location, f);
         checkpoint::perform(core);
     });
@@ -114,42 +112,52 @@ pub fn callback(core: &Core, location: Location, f: impl FnOnce()) {
 #[cfg(feature = "tokio")]
 pub struct Tentative {
     info: TaskInfo,
-    is_watched: bool,
+    watched_from: Option<Instant>,
 }
 
 #[cfg(feature = "tokio")]
 impl Tentative {
     pub fn begin(core: &Core, info: TaskInfo) -> Tentative {
-        let watcher = core.probe().watcher().inspect(|probe| probe.enter(Span::Task(&info)));
-        Tentative { is_watched: watcher.is_some(), info }
+        Tentative { watched_from: begin(core, &info), info }
     }
 
     pub fn confirm(self, core: &Core) {
-        let started = core.now();
-        checkpoint::perform(core);
-        if self.is_watched {
-            core.probe().tell(|probe| probe.exit());
-        }
-        if account(core, core.queues().account(&self.info.queue), started) {
-            core.probe().note(Note::TaskRan(&self.info, started));
-        }
+        end(core, &self.info, core.now(), self.watched_from);
     }
 
     pub fn discard(self, core: &Core) {
-        if self.is_watched {
-            core.probe().tell(|probe| probe.discard());
+        core.set_now(core.clock().glance());
+        if self.watched_from.is_some() {
+            core.probe().close(Instant::DAWN);
+            core.probe().tell(|probe| probe.discard_task());
         }
-        core.set_now(core.clock().estimate());
     }
 }
 
+#[inline(always)]
 fn described(core: &Core, info: &TaskInfo, run: impl FnOnce()) {
-    let started = core.now();
-    core.probe().span(Span::Task(info), || {
-        run();
-        checkpoint::perform(core);
-    });
-    if account(core, core.queues().account(&info.queue), started) {
+    let (started, watched_from) = (core.now(), begin(core, info));
+    run();
+    end(core, info, started, watched_from);
+}
+
+/// If the probe is watching, returns the start that it was told.
+#[inline(always)]
+fn begin(core: &Core, info: &TaskInfo) -> Option<Instant> {
+    let probe = core.probe().watcher()?;
+    let start = core.probe().open(core.now());
+    probe.begin_task(info, start);
+    Some(start)
+}
+
+#[inline(always)]
+fn end(core: &Core, info: &TaskInfo, started: Instant, watched_from: Option<Instant>) {
+    checkpoint::perform(core);
+    let is_notable = account(core, core.queues().account(&info.queue), started);
+    if let Some(start) = watched_from {
+        core.probe().tell(|probe| probe.end_task(info, start, core.probe().close(core.now())));
+    }
+    if is_notable {
         core.probe().note(Note::TaskRan(info, started));
     }
     if let Some(queue) = info.queue.custom() {

@@ -60,7 +60,7 @@ fn poll_in_own_scope(core: &Core, task: Taken) {
     let (name, running) = (core.tasks().name(task.id), core.running());
     let poll = || running.within(None, || poll(core, task, running.task()));
     match name {
-        Some(name) => core.probe().span(Span::Resumed(&name), poll),
+        Some(name) => core.span(Span::Resumed(&name), poll),
         None => poll(),
     }
 }

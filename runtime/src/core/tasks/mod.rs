@@ -10,6 +10,7 @@ mod slot;
 pub mod spawn;
 mod state;
 mod store;
+pub mod survey;
 mod table;
 mod ticket;
 mod ties;

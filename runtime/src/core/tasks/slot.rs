@@ -9,6 +9,7 @@ use super::id::{Stamp, TaskId};
 use super::state::{Kind, State};
 use crate::core::scheduling::Scope;
 use crate::ground::Location;
+use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::ground::selector::{LaneId, Position, Precedence};
 
@@ -17,6 +18,8 @@ pub struct Slot {
     /// `None` while it is being polled.
     pub body: Option<Body>,
     pub location: Location,
+    /// When the task that made it began.
+    pub born: Instant,
     /// `None` unless it is queued.
     pub position: Option<Position>,
     pub stamp: Stamp,
@@ -25,7 +28,7 @@ pub struct Slot {
     pub lane: u8,
 }
 
-const _: () = assert!(size_of::<Slot>() <= 32);
+const _: () = assert!(size_of::<Slot>() <= 40);
 
 impl Slot {
     pub const HAS_EXTRAS: u8 = u8::MAX;
@@ -33,6 +36,7 @@ impl Slot {
     pub const BLANK: Slot = Slot {
         body: None,
         location: std::panic::Location::caller(),
+        born: Instant::DAWN,
         position: None,
         stamp: Stamp::FIRST,
         state: State::new(Kind::Callback),

@@ -40,7 +40,7 @@ pub fn post(core: &Core, priority: Priority, location: Location, f: impl FnOnce(
 #[inline(never)]
 pub fn callback(core: &Core, body: Body, priority: Priority, location: Location) -> TaskId {
     let state = State::new(Kind::Callback);
-    submit(core, NewTask { body, state, lane: lane_of(priority), location })
+    submit(core, NewTask { body, state, lane: lane_of(priority), location, born: core.now() })
 }
 
 /// Queues a future in a built-in queue, for a `JoinHandle` that is about to be made.
@@ -48,7 +48,7 @@ pub fn callback(core: &Core, body: Body, priority: Priority, location: Location)
 pub(super) fn joinable(core: &Core, body: Body, priority: Priority, location: Location) -> TaskId {
     core.tasks().assert_room();
     let state = State::new(Kind::Future).with_handle(true);
-    submit(core, NewTask { body, state, lane: lane_of(priority), location })
+    submit(core, NewTask { body, state, lane: lane_of(priority), location, born: core.now() })
 }
 
 #[inline(always)]
@@ -75,8 +75,13 @@ pub fn add(
     location: Location,
 ) -> TaskId {
     core.tasks().assert_room();
-    let new =
-        NewTask { body, state: State::new(kind), lane: lane_of(Priority::default()), location };
+    let new = NewTask {
+        body,
+        state: State::new(kind),
+        lane: lane_of(Priority::default()),
+        location,
+        born: core.now(),
+    };
     let mut table = core.tasks().table();
     let task = table.insert(new, None);
     table.place(task.index, placement);

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use super::body::Body;
 use super::id::TaskId;
-use super::slot::{Shift, Slot, Tie, Watcher};
+use super::slot::{Placement, Shift, Slot, Tie, Watcher};
 use super::state::State;
 use super::table::Table;
 use crate::core::holds::Holds;
-use crate::core::scheduling::Scope;
+use crate::core::probe::{Arrival, TaskInfo};
+use crate::core::scheduling::{QueueRef, Scope};
 use crate::ground::Location;
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
@@ -65,9 +66,8 @@ impl Tasks {
         self.table.borrow_mut()
     }
 
-    /// Results that wait for their handles count too.
-    pub fn len(&self) -> usize {
-        self.table.borrow().len()
+    pub fn unfinished(&self) -> usize {
+        self.table.borrow().unfinished()
     }
 
     /// Whether adding a task would panic.
@@ -131,8 +131,28 @@ impl Tasks {
         self.table.borrow().find(task).is_some_and(|slot| slot.state.is_live_future())
     }
 
-    pub fn is_aborted(&self, task: TaskId) -> bool {
-        self.table().slot(task.index).state.is_aborted()
+    /// For a task that is about to run.
+    #[inline]
+    pub fn describe(&self, task: TaskId, ready_at: Instant) -> TaskInfo {
+        let mut table = self.table();
+        let Slot { location, state, .. } = *table.slot(task.index);
+        let plain = |priority| TaskInfo::new(location, QueueRef::BuiltIn(priority), ready_at);
+        if state.is_aborted() {
+            return TaskInfo { name: table.name(task.index), ..plain(Priority::Control) };
+        }
+        let priority = table.priority(task.index);
+        let Some(Placement { scope, name, .. }) =
+            table.extras(task.index).map(|extras| &extras.placement)
+        else {
+            return plain(priority);
+        };
+        TaskInfo {
+            location,
+            name: name.clone(),
+            queue: scope.queue.clone(),
+            priority,
+            arrival: Arrival::unposted(ready_at),
+        }
     }
 
     #[inline]
@@ -141,7 +161,7 @@ impl Tasks {
     }
 
     pub fn name(&self, task: TaskId) -> Option<Rc<str>> {
-        self.table.borrow().extras(task.index)?.placement.name.clone()
+        self.table.borrow().name(task.index)
     }
 
     #[inline]

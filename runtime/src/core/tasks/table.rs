@@ -3,6 +3,7 @@
 //! It is borrowed while these methods run, so they hand back whatever they remove.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::rc::Rc;
 use std::time::Duration;
 
 use slab::Slab;
@@ -30,6 +31,7 @@ pub struct NewTask {
     /// A built-in one.
     pub lane: LaneId,
     pub location: Location,
+    pub born: Instant,
 }
 
 pub struct Table {
@@ -38,6 +40,8 @@ pub struct Table {
     extras: Vec<Option<Box<Extras>>>,
     last_stamp: Stamp,
     liveness: Holds,
+    /// How many slots hold only a result.
+    finished: usize,
     /// The members of the app's queues that have loans, and those that have watchers.
     pub(super) borrowers: BTreeSet<(QueueId, u32)>,
     pub(super) watched: BTreeSet<(QueueId, u32)>,
@@ -53,6 +57,7 @@ impl Table {
             extras: Vec::new(),
             last_stamp: Stamp::FIRST,
             liveness,
+            finished: 0,
             borrowers: BTreeSet::new(),
             watched: BTreeSet::new(),
             shifted: VecDeque::new(),
@@ -64,10 +69,14 @@ impl Table {
         self.slots.len()
     }
 
+    pub fn unfinished(&self) -> usize {
+        self.slots.len() - self.finished
+    }
+
     /// Adds a plain task, and queues it if given the time.
     #[inline(always)]
     pub fn insert(&mut self, task: NewTask, queued_at: Option<Instant>) -> TaskId {
-        let NewTask { body, state, lane, location } = task;
+        let NewTask { body, state, lane, location, born } = task;
         let stamp = self.last_stamp.next();
         self.last_stamp = stamp;
         self.liveness.acquire();
@@ -77,7 +86,7 @@ impl Table {
         let slot = self.slot(index);
         slot.put_back(body);
         (slot.location, slot.position, slot.stamp) = (location, position, stamp);
-        (slot.state, slot.lane) = (state, lane.to_small());
+        (slot.state, slot.lane, slot.born) = (state, lane.to_small(), born);
         TaskId { index, stamp }
     }
 
@@ -114,6 +123,7 @@ impl Table {
         if slot.state.keeps_alive() {
             self.liveness.release();
         }
+        self.finished += 1;
         slot.state = slot.state.finished();
         slot.put_back(body);
         extras
@@ -123,7 +133,10 @@ impl Table {
     #[inline]
     pub fn remove_if_finished(&mut self, index: u32) -> Option<Body> {
         let is_finished = self.slot(index).state.stage() == Stage::Finished;
-        is_finished.then(|| self.slots.remove(index as usize).body)?
+        is_finished.then(|| {
+            self.finished -= 1;
+            self.slots.remove(index as usize).body
+        })?
     }
 
     #[inline]
@@ -161,6 +174,10 @@ impl Table {
         }
     }
 
+    pub fn name(&self, index: u32) -> Option<Rc<str>> {
+        self.extras(index)?.placement.name.clone()
+    }
+
     /// The priority at which the task runs.
     #[inline]
     pub fn priority(&self, index: u32) -> Priority {
@@ -179,16 +196,24 @@ impl Table {
     }
 
     /// The usual case of a wake, in one look-up: a plain, live future, whose lane has room.
-    /// Returns false, and does nothing, in any other case.
+    /// Says whether it queued the task. In any other case it does nothing, and gives `None`.
     #[inline(always)]
-    pub fn try_wake(&mut self, task: TaskId, now: Instant) -> bool {
-        let Some(slot) = self.slots.get_mut(task.index as usize) else { return false };
+    pub fn try_wake(&mut self, task: TaskId, now: Instant) -> Option<bool> {
+        let slot = self.slots.get_mut(task.index as usize)?;
         let is_live = slot.stamp == task.stamp && slot.state.is_live_future();
-        let Some(lane) = slot.plain_lane().filter(|_| is_live) else { return false };
-        if slot.position.is_none() {
-            slot.position = self.selector.try_push(task.index, lane, now);
+        let lane = slot.plain_lane().filter(|_| is_live)?;
+        if slot.position.is_some() {
+            return Some(false);
         }
-        slot.position.is_some()
+        slot.position = Some(self.selector.try_push(task.index, lane, now)?);
+        Some(true)
+    }
+
+    /// Queues a live future. Returns whether it did.
+    #[inline]
+    pub fn wake(&mut self, task: TaskId, now: Instant) -> bool {
+        self.find(task).is_some_and(|slot| slot.state.is_live_future())
+            && self.enqueue(task.index, now)
     }
 
     #[inline]

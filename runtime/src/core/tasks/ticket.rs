@@ -14,7 +14,6 @@ use super::slot::Placement;
 use super::state::Kind;
 use super::{lifecycle, spawn, wake};
 use crate::core::context::{self, WeakCore};
-use crate::core::probe::Note;
 use crate::core::waiting::{Alarm, TimerClass, TimerId};
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
@@ -84,9 +83,7 @@ impl Ticket {
         if let Some(task) = self.task.get() {
             let class = TimerClass::throttleable(core.tasks().priority(task).unwrap_or_default());
             self.timer.set(Some(core.arm(deadline, class, Alarm::Callback(task))));
-            if core.probe().is_watching() {
-                core.probe().note(Note::Posted(task));
-            }
+            wake::note_queued(core, task);
         }
     }
 

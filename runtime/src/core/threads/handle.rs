@@ -108,9 +108,9 @@ impl Handle {
     }
 
     /// Keeps [`EventLoop::run`](crate::EventLoop::run) going until the guard is dropped.
+    #[track_caller]
     pub fn keep_alive(&self) -> KeepAlive {
-        self.remote.hold();
-        KeepAlive(self.clone())
+        KeepAlive(self.clone(), self.remote.hold())
     }
 }
 
@@ -123,10 +123,10 @@ impl fmt::Debug for Handle {
 /// Keeps a loop's `run` going while it waits for other threads. It may be dropped on any thread.
 #[derive(Debug)]
 #[must_use = "the loop is kept alive only until this is dropped"]
-pub struct KeepAlive(Handle);
+pub struct KeepAlive(Handle, usize);
 
 impl Drop for KeepAlive {
     fn drop(&mut self) {
-        self.0.remote.release();
+        self.0.remote.release(self.1);
     }
 }

@@ -12,10 +12,10 @@ use crossbeam_channel::{Receiver, Sender};
 use parking_lot::{Condvar, Mutex};
 
 use crate::core::errors::PostError;
+use crate::core::probe::Arrival;
 use crate::core::tasks::TaskId;
 use crate::core::tasks::body::Runnable;
 use crate::ground::Location;
-use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 
 pub const ADMITTED_PER_PRIORITY: usize = 64;
@@ -29,8 +29,8 @@ pub enum WhenFull {
 
 /// It is boxed by the sender, and becomes the task's body as it is.
 pub trait Post: Runnable + Any + Send {
-    /// `NEVER` unless diagnostics want to know.
-    fn sent_at(&self) -> Instant;
+    /// `None` unless diagnostics wanted to know.
+    fn origin(&self) -> Option<Arrival>;
 }
 
 pub type Parcel = (Box<dyn Post>, Location);

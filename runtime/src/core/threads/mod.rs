@@ -14,6 +14,6 @@ pub mod send;
 pub use doorbell::Reason;
 pub use handle::{Handle, KeepAlive};
 pub use inbox::{Inbox, WhenFull};
-pub use registry::{find, find_tag, register, wake};
+pub use registry::{find, find_tag, is_shared, register, wake};
 pub use remote::Remote;
 pub use remote_join::RemoteJoinHandle;

@@ -8,10 +8,10 @@ use super::doorbell::Reason;
 use super::inbox::ADMITTED_PER_PRIORITY;
 use super::registry;
 use crate::core::Core;
+use crate::core::probe::Arrival;
 use crate::core::tasks::body::Runnable;
 use crate::core::tasks::{spawn, wake};
 use crate::core::waiting::{BATCH, Burst};
-use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 
 /// Commands may call hooks and drop listeners, so this is only for between tasks.
@@ -86,9 +86,12 @@ fn admit(core: &Core, priority: Priority) {
             return;
         };
         admitted.set(admitted.get() + 1);
-        let sent_at = if core.probe().is_watching() { post.sent_at() } else { Instant::NEVER };
+        let origin = core.probe().is_watching().then(|| post.origin()).flatten();
+        let sent = |arrival: &mut Arrival| {
+            *arrival = origin.unwrap_or(Arrival::unposted(arrival.ready_at))
+        };
         let body = Box::into_pin(post as Box<dyn Runnable>);
-        wake::backdated(core, sent_at, || spawn::callback(core, body, priority, location));
+        wake::backdated(core, sent, || spawn::callback(core, body, priority, location));
     }
 }
 

@@ -52,3 +52,8 @@ pub fn find(id: LoopId) -> Option<Arc<Remote>> {
 pub fn find_tag(tag: LoopTag) -> Option<Arc<Remote>> {
     LOOPS.read().by_tag.get(&tag).cloned()
 }
+
+/// Whether a handle, a worker or a job has a way to the loop, besides the loop and this registry.
+pub fn is_shared(remote: &Arc<Remote>) -> bool {
+    Arc::strong_count(remote) > 2
+}

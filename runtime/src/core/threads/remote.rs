@@ -3,10 +3,13 @@
 use std::collections::HashSet;
 use std::thread::{self, ThreadId};
 
+use slab::Slab;
+
 use super::doorbell::{Doorbell, Reason, Rung};
 use super::inbox::{Command, Outbox};
 use crate::core::tasks::{LoopId, TaskId};
 use crate::core::waiting::{BATCH, Unpark};
+use crate::ground::Location;
 use crate::ground::sync::Mutex;
 use crate::ground::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -27,6 +30,8 @@ pub struct Remote {
     /// Whether posts should note when they were sent.
     times_posts: AtomicBool,
     holds: AtomicUsize,
+    /// Where each of them was taken.
+    holders: Mutex<Slab<Location>>,
     /// Both are `None` once the loop is gone, so that a handle keeps no descriptor open.
     mailbox: Mutex<Option<Mailbox>>,
     unparker: Mutex<Option<Box<dyn Unpark>>>,
@@ -41,6 +46,7 @@ impl Remote {
             outbox,
             times_posts: AtomicBool::new(false),
             holds: AtomicUsize::new(0),
+            holders: Mutex::new(Slab::new()),
             mailbox: Mutex::new(Some(Mailbox::default())),
             unparker: Mutex::new(Some(unparker)),
         }
@@ -143,11 +149,19 @@ impl Remote {
         self.mailbox.lock().take().unwrap_or_default().commands
     }
 
-    pub(super) fn hold(&self) {
+    /// Returns the key to release it by.
+    #[track_caller]
+    pub(super) fn hold(&self) -> usize {
         self.holds.fetch_add(1, Ordering::Relaxed);
+        self.holders.lock().insert(std::panic::Location::caller())
     }
 
-    pub(super) fn release(&self) {
+    pub fn holders(&self) -> Vec<Location> {
+        self.holders.lock().iter().map(|(_, location)| *location).collect()
+    }
+
+    pub(super) fn release(&self, key: usize) {
+        self.holders.lock().remove(key);
         if self.holds.fetch_sub(1, Ordering::Release) == 1 {
             self.ring(Reason::Wake);
         }

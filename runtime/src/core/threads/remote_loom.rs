@@ -104,10 +104,10 @@ fn no_wake_is_slept_through_or_doubled() {
 #[test]
 fn run_does_not_end_between_a_post_and_the_drop_of_its_guard() {
     check(|model| {
-        model.remote.hold();
+        let key = model.remote.hold();
         model.elsewhere(|model| {
             model.post();
-            model.remote.release();
+            model.remote.release(key);
         });
         let mut posts = 0;
         loop {

@@ -9,6 +9,7 @@ use super::inbox::{Parcel, Post, WhenFull};
 use super::registry;
 use super::remote::Remote;
 use crate::core::errors::{self, LoopError, PostError};
+use crate::core::probe::{Arrival, Poster};
 use crate::core::tasks::body::Runnable;
 use crate::core::tasks::{LoopId, spawn};
 use crate::core::{Core, Location, Presence, context};
@@ -59,8 +60,11 @@ pub fn post<T: Send + 'static>(
         if let Err(refusal) = outbox.reserve(priority, patience) {
             return Err(refusal.map(|()| work));
         }
-        let sent_at = if remote.times_posts() { Instant::real_now() } else { Instant::NEVER };
-        let posted = Box::new(Posted { work: Some(work), run, priority, sent_at });
+        let origin = remote.times_posts().then(|| {
+            let (now, poster) = (Instant::real_now(), Poster::Thread(core.map(Core::id)));
+            Box::new(Arrival { ready_at: now, posted_at: now, poster })
+        });
+        let posted = Box::new(Posted { work: Some(work), run, priority, origin });
         let sent = outbox.send(priority, (posted, location));
         sent.map_err(|refused| PostError::Closed(unwrap_parcel(refused)))?;
         remote.ring(Reason::Post(priority));
@@ -81,7 +85,8 @@ struct Posted<T> {
     work: Option<T>,
     run: fn(T, &Core),
     priority: Priority,
-    sent_at: Instant,
+    /// Boxed, so that the usual post stays small.
+    origin: Option<Box<Arrival>>,
 }
 
 impl<T> Unpin for Posted<T> {}
@@ -99,8 +104,8 @@ impl<T> Runnable for Posted<T> {
 }
 
 impl<T: Send + 'static> Post for Posted<T> {
-    fn sent_at(&self) -> Instant {
-        self.sent_at
+    fn origin(&self) -> Option<Arrival> {
+        self.origin.as_deref().copied()
     }
 }
 

@@ -5,6 +5,7 @@ use std::task::Waker;
 use super::lookout::{BATCH, Burst};
 use super::timers::{Alarm, TimerClass};
 use crate::core::Core;
+use crate::core::probe::Arrival;
 use crate::core::tasks::{wake, waker};
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
@@ -57,12 +58,13 @@ fn fire_batch(core: &Core, now: Instant, wanted: fn(TimerClass) -> bool) -> bool
 }
 
 pub fn fire(core: &Core, alarm: Alarm, ready_at: Instant) {
+    let held_up = |arrival: &mut Arrival| arrival.ready_at = arrival.ready_at.min(ready_at);
     match alarm {
-        Alarm::Future(task) => wake::backdated(core, ready_at, || {
+        Alarm::Future(task) => wake::backdated(core, held_up, || {
             wake::future(core, task);
             task
         }),
-        Alarm::Callback(task) => wake::backdated(core, ready_at, || {
+        Alarm::Callback(task) => wake::backdated(core, held_up, || {
             wake::enqueue(core, task);
             task
         }),

@@ -29,8 +29,9 @@ pub trait Guest: Park {
     /// Runs the tasks that the running one has just woken, as a part of that one.
     fn run_woken(&self);
 
-    /// How far virtual time may jump towards `deadline`. With none, it may block.
-    fn limit_jump(&self, deadline: Instant) -> Instant;
+    /// How far virtual time may jump towards `deadline`. It may block until `patience`, which is on
+    /// the OS clock.
+    fn limit_jump(&self, deadline: Instant, patience: Instant) -> Instant;
 
     /// The virtual clock has been moved by hand.
     fn follow_clock(&self);
@@ -41,13 +42,21 @@ pub struct Parker {
     park: Rc<dyn Park>,
     /// How long before a deadline the loop stops sleeping and spins.
     spin: Duration,
+    deadlock_timeout: Option<Duration>,
     polls: Cell<u64>,
     sleeps: Cell<u64>,
 }
 
 impl Parker {
-    pub fn new(park: Rc<dyn Park>, spin: Duration) -> Parker {
-        Parker { guest: OnceCell::new(), park, spin, polls: Cell::new(0), sleeps: Cell::new(0) }
+    pub fn new(park: Rc<dyn Park>, spin: Duration, deadlock_timeout: Option<Duration>) -> Parker {
+        Parker {
+            guest: OnceCell::new(),
+            park,
+            spin,
+            deadlock_timeout,
+            polls: Cell::new(0),
+            sleeps: Cell::new(0),
+        }
     }
 
     #[cfg(feature = "tokio")]
@@ -67,6 +76,10 @@ impl Parker {
 
     pub fn spin(&self) -> Duration {
         self.spin
+    }
+
+    pub(super) fn deadlock_timeout(&self) -> Option<Duration> {
+        self.deadlock_timeout
     }
 
     pub(super) fn look(&self) {

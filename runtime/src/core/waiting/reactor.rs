@@ -155,6 +155,17 @@ impl Reactor {
         self.woken.borrow_mut().pop_front()
     }
 
+    /// Shows `visit` the waker of everything that waits for a source.
+    pub fn survey(&self, visit: impl FnMut(&Waker)) {
+        let entries = self.sources.entries.lock();
+        entries
+            .slab
+            .iter()
+            .flat_map(|(_, entry)| &entry.halves)
+            .flat_map(|half| &half.waiters)
+            .for_each(visit);
+    }
+
     /// The wakers of everything that waits for a source.
     pub fn take_waiters(&self) -> Vec<Waker> {
         let mut entries = self.sources.entries.lock();

@@ -1,8 +1,8 @@
 //! Sleeping until something arrives or is due, on either clock.
 
 use super::events;
-use crate::core::Core;
 use crate::core::probe::Note;
+use crate::core::{Core, threads};
 use crate::ground::clock::VirtualClock;
 use crate::ground::instant::Instant;
 use crate::ground::selector::Reach;
@@ -34,6 +34,9 @@ pub fn until(core: &Core, limit: Instant) {
         }
     }
     core.synchronize();
+    if core.probe().is_watching() {
+        core.probe().note(Note::Awake);
+    }
     core.lookout().check_by(Instant::DAWN);
 }
 
@@ -57,17 +60,28 @@ fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
     if has_news(core) {
         return;
     }
-    if !core.lookout().clock_holds().any() {
-        if let Some(guest) = core.parker().guest() {
-            core.remote().doorbell().sleep(|| clock.jump_to(guest.limit_jump(deadline)));
-            return;
-        }
-        if deadline < Instant::NEVER {
-            return clock.jump_to(deadline);
-        }
+    if core.lookout().clock_holds().any() {
+        let real_limit = |limit| Instant::real_now() + (limit - core.clock().now());
+        block(core, limit.unless_never().map_or(limit, real_limit));
+        return;
     }
-    let real_limit = |limit| Instant::real_now() + (limit - core.clock().now());
-    block(core, limit.unless_never().map_or(limit, real_limit));
+    let timeout = core.parker().deadlock_timeout().filter(|_| !threads::is_shared(core.remote()));
+    let patience = timeout
+        .filter(|_| deadline == Instant::NEVER)
+        .map_or(Instant::NEVER, |timeout| Instant::real_now() + timeout);
+    match core.parker().guest() {
+        Some(guest) => {
+            _ = core
+                .remote()
+                .doorbell()
+                .sleep(|| clock.jump_to(guest.limit_jump(deadline, patience)))
+        }
+        None if deadline < Instant::NEVER => return clock.jump_to(deadline),
+        None => _ = block(core, patience),
+    }
+    if Instant::real_now() >= patience && !has_news(core) {
+        core.probe().note(Note::Deadlocked);
+    }
 }
 
 /// Returns whether it did wait.

@@ -147,6 +147,15 @@ impl Timers {
         self.earliest.get()
     }
 
+    /// Shows `visit` each timer's deadline and alarm, in no order.
+    pub fn survey(&self, mut visit: impl FnMut(Instant, &Alarm)) {
+        self.stores
+            .borrow()
+            .iter()
+            .flat_map(TimerStore::iter)
+            .for_each(|(due, alarm)| visit(due, alarm));
+    }
+
     pub fn take_all(&self) -> Vec<Alarm> {
         let stores = self.stores.replace(TimerClass::ALL.map(|_| TimerStore::new(self.origin)));
         let alarms = stores.into_iter().flat_map(TimerStore::into_values);

@@ -177,7 +177,7 @@ impl Tokio {
     pub fn next_look_in_host(&self, core: &Core) -> Instant {
         // The pump and the filler are always there.
         let may_be_awaited =
-            core.is_alive() || core.tasks().len() > 1 || self.metrics.num_alive_tasks() > 1;
+            core.is_alive() || core.tasks().unfinished() > 1 || self.metrics.num_alive_tasks() > 1;
         if !may_be_awaited || core.clock().as_virtual().is_some() {
             return Instant::NEVER;
         }
@@ -333,7 +333,8 @@ impl Guest for Tokio {
         });
     }
 
-    fn limit_jump(&self, deadline: Instant) -> Instant {
+    #[cfg_attr(not(feature = "tokio-test-util"), expect(unused_variables))]
+    fn limit_jump(&self, deadline: Instant, patience: Instant) -> Instant {
         #[cfg(feature = "tokio-test-util")]
         if let Some(clock) = &self.clock {
             let timer = deadline.unless_never().map(|deadline| clock.sleep_towards(deadline));
@@ -344,7 +345,7 @@ impl Guest for Tokio {
             let watch = |cx: &mut Context<'_>| {
                 timer.as_mut().as_pin_mut().map(|timer| timer.poll(cx));
             };
-            context::current(|core| self.sleep(core, Instant::NEVER, watch));
+            context::current(|core| self.sleep(core, patience, watch));
             return deadline.min(clock.now());
         }
         deadline

@@ -3,7 +3,7 @@
 //! Each write puts new events where the closing brackets were, and the brackets after them. So
 //! neither a panic nor `exit` nor a kill leaves it unfinished, and any number of loops can share it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{File, TryLockError};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -11,12 +11,11 @@ use std::process;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use serde_json::json;
 
+use super::format::{CLOSING, opening};
+use crate::core::tasks::LoopId;
 use crate::ground::explain::explain;
 use crate::ground::sys;
-
-const CLOSING: &[u8] = b"\n]}\n";
 
 /// Every file that this process has begun, so that a later loop adds to it.
 static BEGUN: Mutex<BTreeMap<PathBuf, Weak<TraceFile>>> = Mutex::new(BTreeMap::new());
@@ -24,6 +23,7 @@ static BEGUN: Mutex<BTreeMap<PathBuf, Weak<TraceFile>>> = Mutex::new(BTreeMap::n
 pub struct TraceFile {
     path: PathBuf,
     file: Mutex<File>,
+    loops: Mutex<HashSet<u64>>,
 }
 
 impl TraceFile {
@@ -55,7 +55,11 @@ impl TraceFile {
             file.set_len(0)?;
             file.write_all(&[opening().as_bytes(), CLOSING].concat())?;
         }
-        let trace = Arc::new(TraceFile { path: path.clone(), file: Mutex::new(file) });
+        let trace = Arc::new(TraceFile {
+            path: path.clone(),
+            file: Mutex::new(file),
+            loops: Mutex::default(),
+        });
         begun.insert(path, Arc::downgrade(&trace));
         Ok(trace)
     }
@@ -64,11 +68,24 @@ impl TraceFile {
         &self.path
     }
 
-    /// Adds `events`, each of which starts with a comma, and empties it.
-    pub fn append(&self, events: &mut Vec<u8>) -> io::Result<()> {
+    pub fn join(&self, member: LoopId) {
+        self.loops.lock().insert(member.0);
+    }
+
+    pub fn has(&self, member: LoopId) -> bool {
+        self.loops.lock().contains(&member.0)
+    }
+
+    /// Adds `events`, each of which starts with a comma, and empties it. It refuses if the file
+    /// would grow beyond `limit` bytes.
+    pub fn append(&self, events: &mut Vec<u8>, limit: u64) -> io::Result<()> {
         events.extend(CLOSING);
         let mut file = self.file.lock();
         let written = file.seek(SeekFrom::End(-(CLOSING.len() as i64))).and_then(|end| {
+            if end + events.len() as u64 > limit {
+                let cause = format!("it has reached its limit of {limit} bytes");
+                return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
+            }
             file.write_all(events).inspect_err(|_| {
                 // The disk may be full, but there is still room for the old ending.
                 let _ = file.set_len(end).and(file.seek(SeekFrom::Start(end)));
@@ -88,14 +105,4 @@ fn open_regular(path: &Path) -> io::Result<File> {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
     }
     opened
-}
-
-fn opening() -> String {
-    let program = std::env::current_exe().unwrap_or_default();
-    let name = program.file_stem().unwrap_or_default().to_string_lossy();
-    let process = json!({
-        "name": "process_name", "cat": "__metadata", "ph": "M", "ts": 0,
-        "pid": process::id(), "tid": 0, "args": { "name": name },
-    });
-    format!("{{\"traceEvents\":[\n{process}")
 }

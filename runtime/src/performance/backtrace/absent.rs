@@ -1,0 +1,15 @@
+//! Where there are no backtraces.
+
+use crate::performance::stall::Call;
+
+pub struct Sampler;
+
+impl Sampler {
+    pub fn of_this_thread() -> Sampler {
+        Sampler
+    }
+
+    pub fn backtrace(&self, _is_wanted: impl FnOnce() -> bool) -> Vec<Call> {
+        Vec::new()
+    }
+}

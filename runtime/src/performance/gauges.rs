@@ -1,0 +1,36 @@
+//! What a loop keeps up to date for other threads to read.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use super::histogram::SharedHistogram;
+use crate::core::Core;
+use crate::ground::priority::Priority;
+use crate::pacing::Pacer;
+
+#[derive(Default)]
+pub struct Gauges {
+    pub run_times: [SharedHistogram; Priority::COUNT],
+    pub wait_times: [SharedHistogram; Priority::COUNT],
+    pub live_tasks: AtomicUsize,
+    pub pending_timers: AtomicUsize,
+    pub frames_drawn: AtomicU64,
+    pub frames_missed: AtomicU64,
+}
+
+impl Gauges {
+    #[inline]
+    pub fn count_task(&self, priority: Priority, waited_nanos: u64, ran_nanos: u64) {
+        self.wait_times[priority.rank()].record(waited_nanos);
+        self.run_times[priority.rank()].record(ran_nanos);
+    }
+
+    /// Copies the figures that the loop keeps anyway.
+    pub fn refresh(&self, core: &Core) {
+        self.live_tasks.store(core.tasks().unfinished(), Relaxed);
+        self.pending_timers.store(core.timers().len(), Relaxed);
+        if let Some(pacer) = core.existing_local::<Pacer>() {
+            self.frames_drawn.store(pacer.frames_drawn(), Relaxed);
+            self.frames_missed.store(pacer.frames_missed(), Relaxed);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Metrics for a service to export.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::gauges::Gauges;
+use super::histogram::Histogram;
+use super::monitor::Monitor;
+use crate::core::context;
+use crate::ground::priority::Priority;
+
+/// The current loop's meter. The first call starts it, which makes each task cost a little more.
+///
+/// ```
+/// use frameloop::{Priority, performance, spawn_at};
+///
+/// let meter = frameloop::block_on(async {
+///     let meter = performance::meter();
+///     spawn_at(Priority::Input, async {}).await.unwrap();
+///     meter
+/// });
+/// let reading = std::thread::spawn(move || meter.read()).join().unwrap();
+/// assert_eq!(reading.run_times(Priority::Input).count(), 1);
+/// ```
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn meter() -> Meter {
+    context::with("performance::meter", |core| {
+        let gauges = Monitor::of(core).gauges.get_or_init(Arc::default).clone();
+        core.probe().review();
+        Meter(gauges)
+    })
+}
+
+/// Reads one loop's figures from any thread, even while the loop is stuck or after it has gone.
+#[derive(Clone)]
+pub struct Meter(Arc<Gauges>);
+
+impl Meter {
+    /// The figures now. The histograms hold every task that has ended. The rest is as it was when
+    /// the loop last looked at I/O or went to sleep.
+    pub fn read(&self) -> Reading {
+        let gauges = &*self.0;
+        Reading {
+            live_tasks: gauges.live_tasks.load(Relaxed),
+            pending_timers: gauges.pending_timers.load(Relaxed),
+            frames_drawn: gauges.frames_drawn.load(Relaxed),
+            frames_missed: gauges.frames_missed.load(Relaxed),
+            run_times: gauges.run_times.each_ref().map(|times| times.read()),
+            wait_times: gauges.wait_times.each_ref().map(|times| times.read()),
+        }
+    }
+}
+
+impl fmt::Debug for Meter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Meter").finish_non_exhaustive()
+    }
+}
+
+/// What a [`Meter`] showed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reading {
+    /// Futures that have not ended, and callbacks that are queued or wait for a timer.
+    pub live_tasks: usize,
+    /// Timers that are set.
+    pub pending_timers: usize,
+    /// Frames drawn.
+    pub frames_drawn: u64,
+    /// Vsync ticks that went by while a frame was wanted.
+    pub frames_missed: u64,
+    run_times: [Histogram; Priority::COUNT],
+    wait_times: [Histogram; Priority::COUNT],
+}
+
+impl Reading {
+    /// How long tasks ran at `priority`, with their microtasks, whichever queue they were in. Each
+    /// poll of a future is one task.
+    pub fn run_times(&self, priority: Priority) -> &Histogram {
+        &self.run_times[priority.rank()]
+    }
+
+    /// How long those tasks had been ready before they ran.
+    pub fn wait_times(&self, priority: Priority) -> &Histogram {
+        &self.wait_times[priority.rank()]
+    }
+}

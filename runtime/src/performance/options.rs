@@ -1,0 +1,40 @@
+//! Which facilities a loop has on, by its builder and the environment.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::timeline::AutoSave;
+use super::watchdog::Report;
+
+/// Within what DevTools can load, since it reads a file into one string.
+const DEFAULT_TRACE_LIMIT: u64 = 256 << 20;
+pub const DEFAULT_RECORDER_BYTES: usize = 1 << 20;
+const DEFAULT_GAP_BETWEEN_SAVES: Duration = Duration::from_secs(10);
+
+pub struct Options {
+    pub long_task_threshold: Duration,
+    pub records_wait_times: bool,
+    pub watchdog: Option<(Duration, Report)>,
+    pub trace_file: Option<PathBuf>,
+    pub trace_limit: u64,
+    pub recorder_bytes: Option<usize>,
+    pub auto_save: Option<AutoSave>,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        let path_in =
+            |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let auto_save = |directory| AutoSave { directory, least_gap: DEFAULT_GAP_BETWEEN_SAVES };
+        Options {
+            long_task_threshold: Duration::from_millis(50),
+            records_wait_times: false,
+            watchdog: None,
+            trace_file: path_in("FRAMELOOP_TRACE"),
+            trace_limit: DEFAULT_TRACE_LIMIT,
+            recorder_bytes: None,
+            auto_save: path_in("FRAMELOOP_FLIGHTS").map(auto_save),
+        }
+    }
+}

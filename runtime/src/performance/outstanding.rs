@@ -1,0 +1,219 @@
+//! What a loop has yet to finish, and what each task is waiting for.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::panic::Location;
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::core::tasks::survey::{self, Surveyed};
+use crate::core::tasks::{TaskId, waker};
+use crate::core::waiting::Alarm;
+use crate::core::{Core, context};
+use crate::ground::priority::Priority;
+
+/// Lists the current loop's unfinished tasks, and whatever else keeps it alive.
+///
+/// To learn why `run` has not returned, post this from another thread:
+///
+/// ```
+/// # let handle = frameloop::EventLoop::builder().build()?.handle();
+/// use frameloop::{Priority, performance};
+///
+/// let _ = handle.post_task(Priority::Control, || eprintln!("{}", performance::outstanding()));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn outstanding() -> Outstanding {
+    context::with("performance::outstanding", Outstanding::of)
+}
+
+/// What [`outstanding`] found. `Display` gives a line for each item, and counts those that are alike.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outstanding {
+    /// Futures that have not ended, and callbacks that are queued or wait for a timer, oldest first.
+    pub tasks: Vec<LiveTask>,
+    /// Whatever else keeps [`run`](crate::EventLoop::run) going.
+    pub holds: Vec<Hold>,
+}
+
+/// A task that has not ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LiveTask {
+    /// Its [name](crate::scheduler::TaskBuilder::name), if it was given one.
+    pub name: Option<String>,
+    /// Where it was spawned or posted. A `with_priority` has an entry of its own.
+    pub location: &'static Location<'static>,
+    /// Its priority now, with any loan.
+    pub priority: Priority,
+    /// What it is doing.
+    pub state: TaskState,
+    /// What it is known to wait for. A channel, a promise or another crate's lock is not seen, nor
+    /// is anything inside a combinator with wakers of its own.
+    pub waits_for: Vec<Wait>,
+    /// The time since the task that made it began.
+    pub age: Duration,
+    /// Whether `run` waits for it.
+    pub keeps_alive: bool,
+}
+
+/// What a [`LiveTask`] is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TaskState {
+    /// It is being polled.
+    Running,
+    /// It waits for its turn.
+    Queued,
+    /// Its queue is paused, or over its budget.
+    Paused,
+    /// It waits to be woken.
+    Waiting,
+}
+
+/// Something that would wake a [`LiveTask`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Wait {
+    /// A timer, with the time that is left.
+    Timer(Duration),
+    /// A socket or descriptor.
+    Io,
+    /// The end of the task that was spawned here.
+    Task(&'static Location<'static>),
+    /// A [`Mutex`](crate::sync::Mutex) or [`Semaphore`](crate::sync::Semaphore).
+    Lock,
+    /// A job on the blocking pool.
+    BlockingJob,
+}
+
+/// Attached to a task by a feature that knows what it waits for.
+#[derive(Clone)]
+pub(crate) struct Waits(pub Rc<dyn Fn() -> Option<Wait>>);
+
+/// Something other than a task that keeps a loop alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Hold {
+    /// What it is, for people to read: "a blocking job", for one.
+    pub description: &'static str,
+    /// Where it, or the task that made it, comes from.
+    pub location: Option<&'static Location<'static>>,
+}
+
+impl Outstanding {
+    pub(super) fn of(core: &Core) -> Outstanding {
+        let (mut tasks, now) = (survey::all(core), core.clock().now());
+        tasks.sort_by_key(|task| task.born);
+        let (mut holds, mut waits) =
+            (core.liveness().purposes(), HashMap::<TaskId, Vec<Wait>>::new());
+        let mut note = |task: Option<TaskId>, wait| {
+            _ = task.map(|task| waits.entry(task).or_default().push(wait))
+        };
+        core.timers().survey(|deadline, alarm| match *alarm {
+            Alarm::Future(task) | Alarm::Callback(task) => {
+                note(Some(task), Wait::Timer(deadline - now))
+            }
+            Alarm::Waker { keeps_alive: true, .. } => holds.push(("a timer", None)),
+            _ => {}
+        });
+        core.reactor().survey(|waiter| note(waker::task_of(waiter, core.id()), Wait::Io));
+        tasks.iter().for_each(|task| note(task.joiner, Wait::Task(core.tasks().location(task.id))));
+        holds.extend(
+            core.remote().holders().into_iter().map(|at| ("a `KeepAlive` guard", Some(at))),
+        );
+
+        let describe = |task: &Surveyed| {
+            let (tasks, id) = (core.tasks(), task.id);
+            let mut waits_for = waits.remove(&id).unwrap_or_default();
+            waits_for.extend(tasks.attachment(id).and_then(|Waits(wait)| wait()));
+            let state = match task {
+                Surveyed { is_running: true, .. } => TaskState::Running,
+                _ if tasks.is_paused(id) => TaskState::Paused,
+                Surveyed { is_queued: true, .. } => TaskState::Queued,
+                _ => TaskState::Waiting,
+            };
+            LiveTask {
+                name: tasks.name(id).as_deref().map(str::to_owned),
+                location: tasks.location(id),
+                priority: tasks.priority(id).unwrap_or_default(),
+                state,
+                waits_for,
+                age: now - task.born,
+                keeps_alive: tasks.keeps_alive(id),
+            }
+        };
+        let holds = holds.into_iter().map(|(description, location)| Hold { description, location });
+        Outstanding { tasks: tasks.iter().map(describe).collect(), holds: holds.collect() }
+    }
+}
+
+impl fmt::Display for Outstanding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "live tasks: {}, other holds: {}", self.tasks.len(), self.holds.len())?;
+        let likeness = |task: &LiveTask| {
+            let waits: Vec<_> = task.waits_for.iter().map(std::mem::discriminant).collect();
+            (task.location, task.name.clone(), task.priority, task.state, task.keeps_alive, waits)
+        };
+        write_groups(f, &self.tasks, likeness)?;
+        write_groups(f, &self.holds, |hold| (hold.description, hold.location))
+    }
+}
+
+fn write_groups<T: fmt::Display, K: Eq + std::hash::Hash>(
+    f: &mut fmt::Formatter<'_>,
+    items: &[T],
+    likeness: impl Fn(&T) -> K,
+) -> fmt::Result {
+    let mut counts = HashMap::<K, usize>::new();
+    items.iter().for_each(|item| *counts.entry(likeness(item)).or_default() += 1);
+    items.iter().try_for_each(|item| match counts.remove(&likeness(item)) {
+        Some(1) => write!(f, "\n  {item}"),
+        Some(count) => write!(f, "\n  {item}; and {} more like it", count - 1),
+        None => Ok(()),
+    })
+}
+
+impl fmt::Display for LiveTask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the task ")?;
+        self.name.iter().try_for_each(|name| write!(f, "{name:?} "))?;
+        write!(f, "from {}, at {:?}, {:.1?} old: ", self.location, self.priority, self.age)?;
+        let waits: Vec<_> = self.waits_for.iter().map(Wait::to_string).collect();
+        match self.state {
+            TaskState::Running => f.write_str("running"),
+            TaskState::Queued => f.write_str("queued"),
+            TaskState::Paused => f.write_str("paused"),
+            TaskState::Waiting if waits.is_empty() => {
+                f.write_str("waiting for a wake, as from a channel")
+            }
+            TaskState::Waiting => write!(f, "waiting for {}", waits.join(" or ")),
+        }?;
+        if self.keeps_alive { Ok(()) } else { f.write_str(", without keeping the loop alive") }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Wait::Timer(left) => write!(f, "a timer in {left:.1?}"),
+            Wait::Io => f.write_str("I/O"),
+            Wait::Task(location) => write!(f, "the task from {location}"),
+            Wait::Lock => f.write_str("a lock"),
+            Wait::BlockingJob => f.write_str("a blocking job"),
+        }
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.description)?;
+        self.location.iter().try_for_each(|location| write!(f, " from {location}"))
+    }
+}

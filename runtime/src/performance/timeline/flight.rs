@@ -1,0 +1,245 @@
+//! The flight recorder: saving a loop's last moments, on request or when something goes wrong.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fmt, process};
+
+use futures_core::Stream;
+use parking_lot::Mutex;
+
+use super::format::{CLOSING, Formatter, Track, opening};
+use super::record::Record;
+use super::ring::Ring;
+use crate::core::Core;
+use crate::core::errors::{self, LoopError};
+use crate::core::threads::{Remote, send};
+use crate::ground::explain::explain;
+use crate::ground::instant::Instant;
+use crate::performance::label::Heading;
+use crate::performance::open_spans::OpenSpans;
+
+/// A larger ring takes too long to copy, and also too long to be overwritten while a thread starts.
+const LARGEST_COPIED_AT_ONCE: usize = 1 << 20;
+const FILES_KEPT: usize = 16;
+
+pub struct AutoSave {
+    pub directory: PathBuf,
+    pub least_gap: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub enum Cause {
+    LongTask,
+    DroppedFrames,
+    Stall,
+    Panic,
+}
+
+/// Saves the last moments of one loop, from any thread, even while the loop is stuck or after it
+/// has gone. See [`flight_recorder`](crate::performance::flight_recorder).
+#[derive(Clone)]
+pub struct FlightRecorder(Arc<Recorder>);
+
+struct Recorder {
+    ring: Ring,
+    open: Arc<OpenSpans>,
+    track: Track,
+    auto_save: Option<AutoSave>,
+    history: Mutex<History>,
+    remote: Weak<Remote>,
+}
+
+#[derive(Default)]
+struct History {
+    last_saved: Option<Instant>,
+    count: u64,
+    files: VecDeque<PathBuf>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl FlightRecorder {
+    pub(in crate::performance) fn new(
+        core: &Core,
+        bytes: usize,
+        open: Arc<OpenSpans>,
+        auto_save: Option<AutoSave>,
+    ) -> io::Result<FlightRecorder> {
+        if let Some(AutoSave { directory, .. }) = &auto_save {
+            fs::create_dir_all(directory)
+                .map_err(|error| explain("save flights in", directory.display(), error))?;
+        }
+        let (ring, track, remote) =
+            (Ring::new(bytes)?, Track::of(core), Arc::downgrade(core.remote()));
+        Ok(FlightRecorder(Arc::new(Recorder {
+            ring,
+            open,
+            track,
+            auto_save,
+            history: Mutex::default(),
+            remote,
+        })))
+    }
+
+    /// Starts a thread that writes what the recorder holds to `path`, as a
+    /// [timeline](crate::Builder::trace_file). Work that is under way is shown up to now.
+    ///
+    /// Dropping the loop waits for saves that have started.
+    pub fn save(&self, path: impl Into<PathBuf>) -> Saving {
+        let (report, result) = async_channel::bounded(1);
+        let (path, remote) = (path.into(), self.0.remote.clone());
+        self.start_saving(path, move |saved| {
+            if let Err(unheard) = report.try_send(saved) {
+                report_failure(&remote, unheard.into_inner());
+            }
+        });
+        Saving { result: Box::pin(result), remote: self.0.remote.clone() }
+    }
+
+    #[inline(always)]
+    pub(super) fn ring(&self) -> &Ring {
+        &self.0.ring
+    }
+
+    /// Does nothing unless the loop saves by itself, and has not lately.
+    pub(in crate::performance) fn save_because(&self, cause: Cause) {
+        let Some(AutoSave { directory, least_gap }) = &self.0.auto_save else { return };
+        let (mut history, now) = (self.0.history.lock(), Instant::real_now());
+        if history.last_saved.is_some_and(|last| now < last + *least_gap) {
+            return;
+        }
+        (history.last_saved, history.count) = (Some(now), history.count + 1);
+        let cause = match cause {
+            Cause::LongTask => "long-task",
+            Cause::DroppedFrames => "dropped-frames",
+            Cause::Stall => "stall",
+            Cause::Panic => "panic",
+        };
+        let name = format!(
+            "flight-{}-{}-{}-{cause}.json",
+            process::id(),
+            self.0.track.owner.0,
+            history.count
+        );
+        drop(history);
+        let (path, this) = (directory.join(name), self.0.clone());
+        self.start_saving(path.clone(), move |saved| {
+            let mut history = this.history.lock();
+            history.files.extend(saved.is_ok().then_some(path));
+            let oldest = (history.files.len() > FILES_KEPT).then(|| history.files.pop_front());
+            drop(history);
+            // Someone may have taken it away already.
+            let _ = oldest.flatten().map(fs::remove_file);
+            report_failure(&this.remote, saved);
+        });
+    }
+
+    pub(in crate::performance) fn wait_for_saves(&self) {
+        let threads = std::mem::take(&mut self.0.history.lock().threads);
+        threads.into_iter().for_each(|thread| drop(thread.join()));
+    }
+
+    fn start_saving(
+        &self,
+        path: PathBuf,
+        done: impl FnOnce(io::Result<()>) + Clone + Send + 'static,
+    ) {
+        let (this, unstarted) = (self.0.clone(), done.clone());
+        let records = (this.ring.bytes() <= LARGEST_COPIED_AT_ONCE).then(|| this.records());
+        let started = thread::Builder::new().name("frameloop-flight".into()).spawn(move || {
+            let written = this.write(&records.unwrap_or_else(|| this.records()), &path);
+            done(written.map_err(|error| explain("save the flight to", path.display(), error)));
+        });
+        match started {
+            Ok(thread) => {
+                let threads = &mut self.0.history.lock().threads;
+                threads.retain(|thread| !thread.is_finished());
+                threads.push(thread);
+            }
+            Err(error) => unstarted(Err(error)),
+        }
+    }
+}
+
+fn report_failure(remote: &Weak<Remote>, saved: io::Result<()>) {
+    match (saved, remote.upgrade()) {
+        (Ok(()), _) => {}
+        (Err(error), Some(remote)) => send::error(&remote, LoopError::UnreportedIo { error }),
+        (Err(error), None) => errors::print(&error),
+    }
+}
+
+impl Recorder {
+    fn records(&self) -> Vec<Record> {
+        let (mut records, open) = (self.ring.copy(), self.open.read());
+        let now = self.open.now(&open);
+        for span in open.iter().rev() {
+            let heading =
+                Heading { label: span.label, location: span.location, name: span.name.as_deref() };
+            records.extend(Record::of_span(heading, [span.start, now]));
+        }
+        records
+    }
+
+    fn write(&self, records: &[Record], path: &Path) -> io::Result<()> {
+        let (mut file, mut formatter) =
+            (BufWriter::new(File::create(path)?), Formatter::new(self.track.clone()));
+        file.write_all(opening().as_bytes())?;
+        for record in records {
+            formatter.add(record, |_| false);
+            file.write_all(&formatter.output)?;
+            formatter.output.clear();
+        }
+        file.write_all(&[&formatter.output, CLOSING].concat())?;
+        file.flush()
+    }
+}
+
+impl fmt::Debug for FlightRecorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FlightRecorder").field("bytes", &self.0.ring.bytes()).finish()
+    }
+}
+
+/// A [save](FlightRecorder::save) that is under way. Await it, or [`wait`](Self::wait). If it is
+/// dropped the save goes on, and a failure goes to the loop's error hook.
+#[derive(Debug)]
+pub struct Saving {
+    result: Pin<Box<async_channel::Receiver<io::Result<()>>>>,
+    remote: Weak<Remote>,
+}
+
+impl Drop for Saving {
+    fn drop(&mut self) {
+        self.result.close();
+        report_failure(&self.remote, self.result.try_recv().unwrap_or(Ok(())));
+    }
+}
+
+impl Saving {
+    /// Blocks until the file is written.
+    ///
+    /// # Errors
+    ///
+    /// If it could not be.
+    pub fn wait(self) -> io::Result<()> {
+        self.result.recv_blocking().map_err(io::Error::other)?
+    }
+}
+
+impl Future for Saving {
+    type Output = io::Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.result
+            .as_mut()
+            .poll_next(cx)
+            .map(|saved| saved.expect("frameloop: a save was polled after it returned"))
+    }
+}

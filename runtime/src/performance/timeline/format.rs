@@ -1,0 +1,307 @@
+//! From records to Chrome's Trace Event format.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::{self, Display};
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{process, thread};
+
+use serde_json::{Value, json};
+
+use super::record::Record;
+use crate::core::tasks::LoopId;
+use crate::core::{Core, Location};
+use crate::ground::instant::Instant;
+use crate::performance::label::Kind;
+
+pub const CLOSING: &[u8] = b"\n]}\n";
+
+/// Every event that follows begins with a comma.
+pub fn opening() -> String {
+    let program = std::env::current_exe().unwrap_or_default();
+    let name = program.file_stem().unwrap_or_default().to_string_lossy();
+    let process = json!({
+        "name": "process_name", "cat": "__metadata", "ph": "M", "ts": 0,
+        "pid": process::id(), "tid": 0, "args": { "name": name },
+    });
+    format!("{{\"traceEvents\":[\n{process}")
+}
+
+/// Whose timeline it is.
+#[derive(Clone)]
+pub struct Track {
+    pub owner: LoopId,
+    thread_name: String,
+}
+
+impl Track {
+    pub fn of(core: &Core) -> Track {
+        Track {
+            owner: core.id(),
+            thread_name: thread::current().name().unwrap_or("loop").to_owned(),
+        }
+    }
+}
+
+/// What overlaps tasks without holding them gets a row of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Row {
+    Main(u64),
+    Idle,
+    OtherThreads,
+    /// Measures that overlap each other go on different ones.
+    Measures(u64),
+}
+
+const ROWS_PER_LOOP: u64 = 64;
+
+/// What the records before an event have said of it.
+#[derive(Default)]
+struct Preface {
+    name: Option<Vec<u8>>,
+    queue: Option<Vec<u8>>,
+    post: Option<(Row, Instant)>,
+}
+
+/// Its name and fields are escaped already.
+struct Event<'a> {
+    row: Row,
+    phase: char,
+    name: &'a str,
+    category: &'static str,
+    time: Instant,
+    fields: fmt::Arguments<'a>,
+}
+
+pub struct Formatter {
+    pub output: Vec<u8>,
+    track: Track,
+    process: u32,
+    named_rows: HashSet<Row>,
+    /// For each row of measures, when its last one ended.
+    measures_end: Vec<Instant>,
+    /// Each location in short and in full, as the insides of JSON strings.
+    locations: HashMap<usize, Arc<[String; 2]>>,
+    preface: Preface,
+    arrows: u64,
+}
+
+impl Formatter {
+    pub fn new(track: Track) -> Formatter {
+        let mut formatter = Formatter {
+            output: Vec::new(),
+            track,
+            process: process::id(),
+            named_rows: HashSet::new(),
+            measures_end: Vec::new(),
+            locations: HashMap::new(),
+            preface: Preface::default(),
+            arrows: 0,
+        };
+        formatter.named_row(formatter.main_row(), "");
+        formatter
+    }
+
+    /// `is_in_file` says whether another loop has a track in the same file.
+    pub fn add(&mut self, record: &Record, is_in_file: impl FnOnce(LoopId) -> bool) {
+        let time = record.times()[0];
+        match record.label().kind {
+            Kind::Name => record.append_text(self.preface.name.get_or_insert_default()),
+            Kind::QueueName => record.append_text(self.preface.queue.get_or_insert_default()),
+            Kind::PostFromThread if is_in_file(LoopId(record.number())) => {
+                self.preface.post = Some((Row::Main(record.number()), time));
+            }
+            Kind::PostFromThread => {
+                self.preface.post =
+                    Some((self.named_row(Row::OtherThreads, ": other threads"), time));
+            }
+            Kind::Post => self.preface.post = Some((self.main_row(), time)),
+            _ => self.add_event(record),
+        }
+    }
+
+    fn add_event(&mut self, record: &Record) {
+        let Preface { name, queue, post } = std::mem::take(&mut self.preface);
+        let [name, queue] =
+            [name, queue].map(|text| text.map(|text| escaped(&String::from_utf8_lossy(&text))));
+        let (label, times, main) = (record.label(), record.times(), self.main_row());
+        let place = record.location.map(|location| self.location(location)).unwrap_or_default();
+        let ([short, full], given) = (&*place, name.as_deref().unwrap_or_default());
+        let (none, located) = (format_args!(""), format_args!(r#""location":"{full}""#));
+        let at = |what| format!("{what} {short}");
+        match label.kind {
+            Kind::Task | Kind::PostedTask => {
+                let waited = Duration::from_nanos(record.number());
+                let plain_post =
+                    (label.kind == Kind::PostedTask).then_some((main, times[0] - waited));
+                post.or(plain_post).inspect(|&from| self.arrow(from, times[0]));
+                let (queue, priority) = (queue.as_deref().unwrap_or("default"), label.priority());
+                let waited = (record.number() + 500) / 1_000;
+                let args = format_args!(
+                    r#"{located},"priority":"{priority:?}","queue":"{queue}","waited_us":{waited}"#
+                );
+                self.slice(main, &name.unwrap_or_else(|| at("Task")), "task", times, args);
+            }
+            Kind::Callback => self.slice(main, &at("Callback"), "callback", times, located),
+            Kind::Resumed => self.slice(main, given, "callback", times, none),
+            Kind::Checkpoint => self.slice(main, "Run microtasks", "checkpoint", times, none),
+            Kind::Microtask => self.slice(main, &at("Microtask"), "microtask", times, located),
+            Kind::Tick => self.slice(main, &at("Tick"), "microtask", times, located),
+            Kind::Frame => self.slice(main, "Update the rendering", "frame", times, none),
+            Kind::Phase => {
+                self.slice(main, &format!("{:?}", label.phase()), "frame_phase", times, none)
+            }
+            Kind::Named => self.slice(main, given, "span", times, located),
+            Kind::Intake => self.slice(main, "Take in", "intake", times, none),
+            Kind::IdlePeriod => {
+                let row = self.named_row(Row::Idle, ": idle periods");
+                self.slice(row, "Idle period", "idle", times, none);
+            }
+            Kind::Measure => {
+                let row = self.row_for_measure(times);
+                self.slice(row, given, "measure", times, none);
+            }
+            Kind::Mark => self.instant(main, given, "mark", times[0], none),
+            Kind::Vsync => self.instant(
+                main,
+                "Vsync",
+                "vsync",
+                times[0],
+                format_args!(r#""missed":{}"#, record.number()),
+            ),
+            Kind::Loan => {
+                let name = name.as_ref().map_or("null".to_owned(), |name| format!(r#""{name}""#));
+                let priority = label.priority();
+                let args = format_args!(r#"{located},"name":{name},"priority":"{priority:?}""#);
+                self.instant(main, "Priority loan", "loan", times[0], args);
+            }
+            Kind::Name | Kind::QueueName | Kind::Post | Kind::PostFromThread => {}
+        }
+    }
+
+    fn location(&mut self, location: Location) -> Arc<[String; 2]> {
+        let texts = || {
+            // The file's name and the line are what fits on a slice.
+            let file = location.file().rsplit(['/', '\\']).next().unwrap_or_default();
+            Arc::new(
+                [format!("{file}:{}", location.line()), location.to_string()]
+                    .map(|text| escaped(&text)),
+            )
+        };
+        self.locations.entry(std::ptr::from_ref(location).addr()).or_insert_with(texts).clone()
+    }
+
+    fn main_row(&self) -> Row {
+        Row::Main(self.track.owner.0)
+    }
+
+    fn named_row(&mut self, row: Row, suffix: &str) -> Row {
+        if self.named_rows.insert(row) {
+            let name = escaped(&self.track.thread_name);
+            let fields = format_args!(r#""s":"t","args":{{"name":"{name}{suffix}"}}"#);
+            self.write(Event {
+                row,
+                phase: 'M',
+                name: "thread_name",
+                category: "__metadata",
+                time: Instant::DAWN,
+                fields,
+            });
+        }
+        row
+    }
+
+    /// The first row that is free from `start` on, or the last if there can be no more.
+    fn row_for_measure(&mut self, [start, end]: [Instant; 2]) -> Row {
+        let free = self.measures_end.iter().position(|&last_end| last_end <= start);
+        let number = free.unwrap_or(self.measures_end.len().min(ROWS_PER_LOOP as usize - 4));
+        self.measures_end.resize(self.measures_end.len().max(number + 1), end);
+        self.measures_end[number] = end;
+        self.named_row(Row::Measures(number as u64), ": measures")
+    }
+
+    fn arrow(&mut self, (from, posted_at): (Row, Instant), start: Instant) {
+        self.arrows += 1;
+        // Unique in the file, and small enough for JavaScript's numbers.
+        let id = ((self.track.owner.0 % (1 << 20)) << 32) | (self.arrows % (1 << 32));
+        let (name, category, time) = ("Post", "task", posted_at.min(start));
+        // DevTools ties each end of an arrow to an event of the same time and category, and
+        // Perfetto to a slice that is open then.
+        match from {
+            Row::OtherThreads => {
+                self.slice(from, name, category, [time, time + RESOLUTION], format_args!(""))
+            }
+            _ => self.instant(from, name, category, time, format_args!("")),
+        }
+        let fields = format_args!(r#""id":{id},"args":{{}}"#);
+        self.write(Event { row: from, phase: 's', name, category, time, fields });
+        let fields = format_args!(r#""bp":"e",{fields}"#);
+        self.write(Event { row: self.main_row(), phase: 'f', name, category, time: start, fields });
+    }
+
+    fn slice(
+        &mut self,
+        row: Row,
+        name: &str,
+        category: &'static str,
+        [time, end]: [Instant; 2],
+        args: fmt::Arguments<'_>,
+    ) {
+        let length = Microseconds(rounded(end).saturating_sub(rounded(time)));
+        let fields = format_args!(r#""dur":{length},"args":{{{args}}}"#);
+        self.write(Event { row, phase: 'X', name, category, time, fields });
+    }
+
+    fn instant(
+        &mut self,
+        row: Row,
+        name: &str,
+        category: &'static str,
+        time: Instant,
+        args: fmt::Arguments<'_>,
+    ) {
+        let fields = format_args!(r#""s":"t","args":{{{args}}}"#);
+        self.write(Event { row, phase: 'I', name, category, time, fields });
+    }
+
+    fn write(&mut self, Event { row, phase, name, category, time, fields }: Event<'_>) {
+        let own = self.track.owner.0 * ROWS_PER_LOOP;
+        let thread = match row {
+            Row::Main(owner) => owner * ROWS_PER_LOOP + 1,
+            Row::Idle => own + 2,
+            Row::Measures(number) => own + 3 + number,
+            Row::OtherThreads => own + ROWS_PER_LOOP,
+        };
+        let (time, process) = (Microseconds(rounded(time)), self.process);
+        // Writing to a `Vec` cannot fail.
+        let _ = write!(
+            self.output,
+            ",\n{{\"name\":\"{name}\",\"cat\":\"{category}\",\"ph\":\"{phase}\",\"ts\":{time},\
+             \"pid\":{process},\"tid\":{thread},{fields}}}"
+        );
+    }
+}
+
+/// The inside of the JSON string for `text`.
+fn escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// An eighth of a microsecond, which floating point holds exactly. Otherwise a start plus a length
+/// can overshoot the next start, and DevTools then drops the slice.
+const RESOLUTION: Duration = Duration::from_nanos(125);
+
+fn rounded(time: Instant) -> Duration {
+    let time = time.since_epoch();
+    time - Duration::from_nanos((time.subsec_nanos() % RESOLUTION.subsec_nanos()).into())
+}
+
+struct Microseconds(Duration);
+
+impl Display for Microseconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{:03}", self.0.as_micros() as u64, self.0.subsec_nanos() % 1_000)
+    }
+}

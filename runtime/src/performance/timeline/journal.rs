@@ -1,0 +1,98 @@
+//! Turning what the loop does into records, for the flight recorder and the trace file.
+
+use super::flight::FlightRecorder;
+use super::record::{LARGEST_NUMBER, Record};
+use super::stream::Stream;
+use crate::core::Core;
+use crate::core::probe::{Arrival, Note, Poster, TaskInfo};
+use crate::ground::instant::Instant;
+use crate::performance::activity::Moment;
+use crate::performance::entry::Entry;
+use crate::performance::label::{Heading, Kind, Label};
+
+pub struct Journal {
+    pub recorder: Option<FlightRecorder>,
+    pub stream: Option<Stream>,
+}
+
+impl Journal {
+    #[inline]
+    pub fn is_kept(&self) -> bool {
+        self.recorder.is_some() || self.stream.as_ref().is_some_and(Stream::is_open)
+    }
+
+    #[inline(always)]
+    pub fn task(&self, task: &TaskInfo, times: [Instant; 2]) {
+        let Arrival { ready_at, posted_at, poster } = task.arrival;
+        let is_plain_post = posted_at == ready_at && poster == Poster::ThisLoop;
+        let has_other_post = !is_plain_post && posted_at < Instant::NEVER;
+        if has_other_post || task.name.is_some() || task.queue.custom().is_some() {
+            self.preface(task, has_other_post);
+        }
+        let label = if is_plain_post { Kind::PostedTask } else { Kind::Task }.at(task.priority);
+        self.write(Record::new(label, Some(task.location), times, times[0].nanos_since(ready_at)));
+    }
+
+    #[inline(never)]
+    fn preface(&self, task: &TaskInfo, has_post: bool) {
+        let (kind, number) = match task.arrival.poster {
+            Poster::ThisLoop => (Kind::Post, 0),
+            Poster::Thread(sender) => {
+                (Kind::PostFromThread, sender.map_or(LARGEST_NUMBER, |sender| sender.0))
+            }
+        };
+        let post =
+            has_post.then(|| Record::new(kind.into(), None, [task.arrival.posted_at; 2], number));
+        let name = task.name.iter().flat_map(|name| Record::of_text(Kind::Name, name));
+        let queue = task
+            .queue
+            .custom()
+            .into_iter()
+            .flat_map(|queue| Record::of_text(Kind::QueueName, queue.name()));
+        post.into_iter().chain(name).chain(queue).for_each(|record| self.write(record));
+    }
+
+    pub fn span(&self, heading: Heading<'_>, times: [Instant; 2]) {
+        Record::of_span(heading, times).for_each(|record| self.write(record));
+    }
+
+    pub fn moment(&self, core: &Core, moment: Moment<'_>) {
+        let plain =
+            |kind: Kind, times, number| self.write(Record::new(kind.into(), None, times, number));
+        match moment {
+            Moment::Core(Note::TookIn(start)) => {
+                plain(Kind::Intake, [start, core.now()].map(|time| core.probe().edge(time)), 0)
+            }
+            Moment::Core(Note::Borrowed(task, priority)) => {
+                let (name, location) = (core.tasks().name(task), Some(core.tasks().location(task)));
+                let heading =
+                    Heading { label: Kind::Loan.at(priority), location, name: name.as_deref() };
+                self.span(heading, [core.clock().now(); 2]);
+            }
+            Moment::FrameBegan(tick, missed) => plain(Kind::Vsync, [tick; 2], missed),
+            Moment::IdlePeriod(start, end) => plain(Kind::IdlePeriod, [start, end], 0),
+            _ => {}
+        }
+    }
+
+    pub fn entry(&self, entry: &Entry) {
+        let (kind, name, times) = match entry {
+            Entry::Mark(mark) => (Kind::Mark, &mark.name, [mark.time; 2]),
+            Entry::Measure(measure) => {
+                (Kind::Measure, &measure.name, [measure.start, measure.start + measure.duration])
+            }
+            _ => return,
+        };
+        self.span(Heading { label: Label::from(kind), location: None, name: Some(name) }, times);
+    }
+
+    #[inline(always)]
+    fn write(&self, record: Record) {
+        if let Some(recorder) = &self.recorder {
+            recorder.ring().push(record);
+        }
+        if let Some(stream) = &self.stream {
+            stream.push(record);
+        }
+    }
+}

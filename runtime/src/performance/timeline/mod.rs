@@ -1,0 +1,13 @@
+//! A loop's timeline: compact records as it runs, and Chrome's Trace Event format from those.
+
+mod file;
+mod flight;
+mod format;
+mod journal;
+mod record;
+mod ring;
+mod stream;
+
+pub use flight::{AutoSave, Cause, FlightRecorder, Saving};
+pub use journal::Journal;
+pub use stream::Stream;
