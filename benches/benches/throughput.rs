@@ -6,7 +6,7 @@ use std::time::Duration;
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use frameloop_benches::failure::Failure;
 use frameloop_benches::job::{Contender, Job, Measurement, Workload};
-use frameloop_benches::workloads::remote::BURST;
+use frameloop_benches::workloads::remote::{BURST, Form};
 use frameloop_benches::workloads::throughput::Throughput;
 
 fn suite(criterion: &mut Criterion, name: &str, operations: u64, of: impl Fn(u64) -> Workload) {
@@ -46,7 +46,7 @@ fn throughput(criterion: &mut Criterion) {
     ] {
         suite(criterion, name, work.operations(), |batches| Workload::Throughput { work, batches });
     }
-    suite(criterion, "post", BURST, |bursts| Workload::Post { bursts });
+    suite(criterion, "post", BURST, |bursts| Workload::Post { form: Form::Closure, bursts });
 }
 
 criterion_group! {

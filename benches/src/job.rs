@@ -9,14 +9,16 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::runtimes::{Frameloop, Remote, Runtime, Setting, Smol, Tokio, Toolkit};
 #[cfg(all(feature = "linux-peers", target_os = "linux"))]
-use crate::runtimes::{Glommio, Monoio};
+use crate::runtimes::{Compio, Glommio, Monoio};
+use crate::runtimes::{Frameloop, Remote, Runtime, Setting, Smol, Tokio, Toolkit};
 use crate::workloads::latency::{Delays, Load, Probe, Trial};
+use crate::workloads::remote::Form;
+use crate::workloads::service::{SecondThread, Service};
 use crate::workloads::throughput::Throughput;
 use crate::workloads::toolkit::Tool;
 use crate::workloads::web::Web;
-use crate::workloads::{memory, remote, scale};
+use crate::workloads::{jobs, memory, remote, scale};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -26,17 +28,25 @@ pub enum Contender {
     Smol,
     Glommio,
     Monoio,
+    Compio,
+    /// tokio, with the load in a second runtime on another thread.
+    #[serde(rename = "two-tokios")]
+    TwoTokios,
     Node,
 }
 
 impl Contender {
     /// The contenders that run Rust futures.
     pub const RUNTIMES: &[Self] =
-        &[Self::Frameloop, Self::Tokio, Self::Smol, Self::Glommio, Self::Monoio];
+        &[Self::Frameloop, Self::Tokio, Self::Smol, Self::Glommio, Self::Monoio, Self::Compio];
 
     fn supports(self, workload: Workload) -> bool {
         match workload {
-            Workload::Post { .. } | Workload::Tool(_) => {
+            Workload::Service(Service::Throughput) => matches!(self, Self::Frameloop | Self::Tokio),
+            Workload::Service(_) => matches!(self, Self::Frameloop | Self::Tokio | Self::TwoTokios),
+            Workload::Latency(Trial { load: Load::Loaded, .. }) if self == Self::TwoTokios => true,
+            _ if self == Self::TwoTokios => false,
+            Workload::Post { .. } | Workload::Tool(_) | Workload::Hyper => {
                 matches!(self, Self::Frameloop | Self::Tokio | Self::Smol)
             }
             Workload::Channel { .. } | Workload::Latency(Trial { probe: Probe::Wake, .. }) => {
@@ -64,7 +74,10 @@ pub enum Workload {
     Throughput { work: Throughput, batches: u64 },
     SteadySwitch { tasks: u64, yields: u64 },
     TimerExpiry { timers: u32 },
-    Post { bursts: u64 },
+    Sleepers { tasks: usize, spread: Duration },
+    Hyper,
+    Service(Service),
+    Post { form: Form, bursts: u64 },
     Channel { bursts: u64 },
     ParkedTask,
     SecondBurst,
@@ -121,15 +134,24 @@ impl Job {
         let workload = self.workload;
         match self.contender {
             contender if !contender.supports(workload) => Err(Failure::Unsupported),
-            Contender::Frameloop => workload.run_on_frameloop(&Frameloop::start(self.setting)?),
-            Contender::Tokio => workload.run_with_toolkit(&start(Tokio::start)?),
+            Contender::TwoTokios => workload.run_on_two_tokios(),
+            Contender::Frameloop => match workload {
+                Workload::Service(service) => Ok(Measurement::Figure(service.on_frameloop()?)),
+                _ => workload.run_on_frameloop(&Frameloop::start(self.setting)?),
+            },
+            Contender::Tokio => match workload {
+                Workload::Service(service) => Ok(Measurement::Figure(service.on_tokio()?)),
+                _ => workload.run_with_toolkit(&start(Tokio::start)?),
+            },
             Contender::Smol => workload.run_with_toolkit(&Smol::default()),
             #[cfg(all(feature = "linux-peers", target_os = "linux"))]
             Contender::Glommio => workload.run(&start(|| Glommio::start(workload.is_loaded()))?),
             #[cfg(all(feature = "linux-peers", target_os = "linux"))]
             Contender::Monoio => workload.run(&start(Monoio::start)?),
+            #[cfg(all(feature = "linux-peers", target_os = "linux"))]
+            Contender::Compio => workload.run(&start(Compio::start)?),
             #[cfg(not(all(feature = "linux-peers", target_os = "linux")))]
-            Contender::Glommio | Contender::Monoio => {
+            Contender::Glommio | Contender::Monoio | Contender::Compio => {
                 Err(Failure::Skipped("it needs Linux and `--features linux-peers`".into()))
             }
             Contender::Node => workload.run_on_node(),
@@ -148,7 +170,18 @@ fn start<R>(start: impl FnOnce() -> io::Result<R> + UnwindSafe) -> Result<R, Fai
 impl Workload {
     /// Whether background work competes with the work that is measured.
     pub fn is_loaded(self) -> bool {
-        matches!(self, Self::Latency(Trial { load: Load::Loaded, .. }))
+        matches!(self, Self::Latency(Trial { load: Load::Loaded | Load::Sockets, .. }))
+    }
+
+    fn run_on_two_tokios(self) -> Outcome {
+        match self {
+            Self::Service(service) => Ok(Measurement::Figure(service.on_two_tokios()?)),
+            Self::Latency(trial) => {
+                let _load = SecondThread::under_load()?;
+                Self::Latency(Trial { load: Load::Idle, ..trial }).run(&Tokio::start()?)
+            }
+            _ => Err(Failure::Unsupported),
+        }
     }
 
     fn run_on_node(self) -> Outcome {
@@ -168,7 +201,10 @@ impl Workload {
 
     fn run_with_toolkit(self, runtime: &(impl Remote + Toolkit)) -> Outcome {
         match self {
-            Self::Post { bursts } => Ok(Measurement::Figure(remote::post(runtime, bursts))),
+            Self::Post { form, bursts } => {
+                Ok(Measurement::Figure(remote::post(runtime, form, bursts)))
+            }
+            Self::Hyper => Ok(Measurement::Figure(jobs::hyper(runtime)?)),
             Self::Tool(tool) => Ok(Measurement::Figure(tool.measure(runtime)?)),
             _ => self.run(runtime),
         }
@@ -179,11 +215,17 @@ impl Workload {
             Self::Throughput { work, batches } => work.measure(runtime, batches)?,
             Self::SteadySwitch { tasks, yields } => scale::steady_switch(runtime, tasks, yields),
             Self::TimerExpiry { timers } => scale::timer_expiry(runtime, timers),
+            Self::Sleepers { tasks, spread } => jobs::sleepers(runtime, tasks, spread)?,
             Self::Channel { bursts } => remote::channel(runtime, bursts),
             Self::ParkedTask => memory::parked_task(runtime)?,
             Self::SecondBurst => memory::second_burst(runtime)?,
             Self::Latency(trial) => return Ok(Measurement::Delays(trial.measure(runtime)?)),
-            Self::Post { .. } | Self::Tool(_) | Self::Queues { .. } | Self::Web { .. } => {
+            Self::Post { .. }
+            | Self::Hyper
+            | Self::Service(_)
+            | Self::Tool(_)
+            | Self::Queues { .. }
+            | Self::Web { .. } => {
                 return Err(Failure::Unsupported);
             }
         }))

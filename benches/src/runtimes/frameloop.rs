@@ -111,9 +111,22 @@ impl Remote for Frameloop {
     fn post(handle: &Handle, work: impl FnOnce() + Send + 'static) {
         assert!(handle.post_task(Priority::UserVisible, work).is_ok(), "the loop is gone");
     }
+
+    fn spawn_remotely(handle: &Handle, work: impl FnOnce() + Send + 'static) {
+        assert!(
+            handle.spawn_at(Priority::UserVisible, async { work() }).is_ok(),
+            "the loop is gone"
+        );
+    }
 }
 
 impl Toolkit for Frameloop {
+    fn for_hyper(
+        socket: Self::Socket,
+    ) -> impl hyper::rt::Read + hyper::rt::Write + Unpin + 'static {
+        frameloop::hyper::Io::new(socket.0)
+    }
+
     fn mutex() -> impl AsyncFn(Hold) + 'static {
         let mutex = frameloop::sync::Mutex::new(());
         async move |hold| hold.keep(mutex.lock().await).await

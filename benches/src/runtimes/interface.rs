@@ -88,14 +88,22 @@ pub trait Remote: Runtime {
     /// Runs `work` as a task of its own on the runtime's thread.
     fn post(poster: &Self::Poster, work: impl FnOnce() + Send + 'static);
 
+    /// The same as a spawned future, which is how the peers post anyway.
+    fn spawn_remotely(poster: &Self::Poster, work: impl FnOnce() + Send + 'static) {
+        Self::post(poster, work);
+    }
+
     /// Runs `future` and the posted tasks.
     fn serve_posts<T>(&self, future: impl Future<Output = T>) -> T {
         self.block_on(future)
     }
 }
 
-/// A runtime that comes with locks, files and a pool for blocking work.
+/// A runtime that comes with locks, files, a pool for blocking work and an adapter for hyper.
 pub trait Toolkit: Runtime {
+    fn for_hyper(socket: Self::Socket)
+    -> impl hyper::rt::Read + hyper::rt::Write + Unpin + 'static;
+
     /// A function that locks and unlocks a new mutex.
     fn mutex() -> impl AsyncFn(Hold) + 'static;
 

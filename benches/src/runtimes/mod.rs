@@ -1,5 +1,7 @@
 //! Each runtime's way of giving a workload what it needs.
 
+#[cfg(all(feature = "linux-peers", target_os = "linux"))]
+mod compio;
 mod frameloop;
 #[cfg(all(feature = "linux-peers", target_os = "linux"))]
 mod glommio;
@@ -14,5 +16,5 @@ pub use self::interface::{
     FRAME_INTERVAL, FuturesIo, Hold, Remote, Runtime, Socket, Toolkit, Urgency,
 };
 #[cfg(all(feature = "linux-peers", target_os = "linux"))]
-pub use self::{glommio::Glommio, monoio::Monoio};
+pub use self::{compio::Compio, glommio::Glommio, monoio::Monoio};
 pub use self::{smol::Smol, tokio::Tokio};

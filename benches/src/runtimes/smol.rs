@@ -60,6 +60,12 @@ impl Remote for Smol {
 }
 
 impl Toolkit for Smol {
+    fn for_hyper(
+        socket: Self::Socket,
+    ) -> impl hyper::rt::Read + hyper::rt::Write + Unpin + 'static {
+        smol_hyper::rt::FuturesIo::new(socket.0)
+    }
+
     fn mutex() -> impl AsyncFn(Hold) + 'static {
         let mutex = smol::lock::Mutex::new(());
         async move |hold| hold.keep(mutex.lock().await).await

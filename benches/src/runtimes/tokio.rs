@@ -65,6 +65,12 @@ impl Socket for TcpStream {
 }
 
 impl Toolkit for Tokio {
+    fn for_hyper(
+        socket: Self::Socket,
+    ) -> impl hyper::rt::Read + hyper::rt::Write + Unpin + 'static {
+        hyper_util::rt::TokioIo::new(socket)
+    }
+
     fn mutex() -> impl AsyncFn(Hold) + 'static {
         let mutex = tokio::sync::Mutex::new(());
         async move |hold| hold.keep(mutex.lock().await).await

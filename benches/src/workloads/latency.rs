@@ -12,11 +12,9 @@ use futures_channel::{mpsc, oneshot};
 use futures_lite::StreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Loopback, scatter};
+use super::{BACKGROUND_TASKS, Loopback, SLICE, scatter, spin_for_slice};
 use crate::runtimes::{FRAME_INTERVAL, Runtime, Socket, Urgency};
 
-const BACKGROUND_TASKS: usize = 1_000;
-const SLICE: Duration = Duration::from_micros(20);
 /// The gaps between events. They vary so as not to fall in step with a runtime's own ticks.
 const GAPS: Range<Duration> = Duration::from_micros(300)..Duration::from_micros(2_300);
 
@@ -43,6 +41,8 @@ pub enum Load {
     Idle,
     /// A thousand background tasks spin in slices of 20 µs.
     Loaded,
+    /// A thousand background tasks each have a socket, and pass messages to and fro in pairs.
+    Sockets,
 }
 
 /// One probe under one load for some time.
@@ -70,11 +70,7 @@ impl Trial {
         runtime.block_on(async {
             // A runtime's first sleep may set things up, which takes glommio several milliseconds.
             R::sleep(GAPS.end).await;
-            if self.load == Load::Loaded {
-                for _ in 0..BACKGROUND_TASKS {
-                    runtime.detach(Urgency::Background, Rc::clone(&background).work::<R>());
-                }
-            }
+            background.start(runtime, self.load)?;
             runtime.detach(Urgency::Urgent, async move {
                 let delays = self.observe::<R>(&background).await;
                 background.stopped.set(true);
@@ -119,10 +115,38 @@ struct Background {
 }
 
 impl Background {
+    fn start<R: Runtime>(self: &Rc<Self>, runtime: &R, load: Load) -> io::Result<()> {
+        match load {
+            Load::Idle => {}
+            Load::Loaded => (0..BACKGROUND_TASKS)
+                .for_each(|_| runtime.detach(Urgency::Background, Rc::clone(self).work::<R>())),
+            Load::Sockets => {
+                rlimit::increase_nofile_limit(BACKGROUND_TASKS as u64 + 100)?;
+                let loopback = Loopback::new()?;
+                for _ in 0..BACKGROUND_TASKS / 2 {
+                    let (mut client, server) = loopback.connect()?;
+                    client.write_all(&[0; 64])?;
+                    for socket in [R::adopt(client)?, R::adopt(server)?] {
+                        runtime.detach(Urgency::Background, Rc::clone(self).echo(socket));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends when the trial or its partner does.
+    async fn echo(self: Rc<Self>, mut socket: impl Socket) {
+        let mut buffer = Box::from([0; 1024]);
+        while !self.stopped.get()
+            && let Ok(length @ 1..) = socket.receive(&mut buffer).await
+            && socket.send(&mut buffer, length).await.is_ok()
+        {}
+    }
+
     async fn work<R: Runtime>(self: Rc<Self>) {
         while !self.stopped.get() {
-            let end = Instant::now() + SLICE;
-            while Instant::now() < end {}
+            spin_for_slice();
             self.slices.set(self.slices.get() + 1);
             R::end_slice().await;
         }

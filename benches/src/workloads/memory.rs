@@ -20,7 +20,8 @@ fn resident_bytes() -> io::Result<f64> {
     Ok(usage.physical_mem as f64)
 }
 
-/// Bytes for each of a million tasks that hold nothing and have been polled once.
+/// Bytes for each of a million tasks that hold nothing and have been polled once, with its
+/// join handle.
 pub fn parked_task(runtime: &impl Runtime) -> io::Result<f64> {
     thread_local! {
         // Here rather than in the future, which has to be empty.
@@ -42,7 +43,7 @@ pub fn parked_task(runtime: &impl Runtime) -> io::Result<f64> {
             runtime.turn().await;
         }
         assert_eq!(PARKED.get(), TASKS);
-        let grown = resident_bytes()? - before - size_of_val(handles.as_slice()) as f64;
+        let grown = resident_bytes()? - before;
         Ok(grown / TASKS as f64)
     })
 }

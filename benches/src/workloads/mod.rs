@@ -1,9 +1,11 @@
 //! The work that is measured. README.md describes each workload.
 
+pub mod jobs;
 pub mod latency;
 pub mod memory;
 pub mod remote;
 pub mod scale;
+pub mod service;
 mod tasks;
 pub mod throughput;
 pub mod toolkit;
@@ -13,6 +15,9 @@ use std::io;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::ops::Range;
 use std::time::{Duration, Instant};
+
+const BACKGROUND_TASKS: usize = 1_000;
+const SLICE: Duration = Duration::from_micros(20);
 
 /// The mean cost of an operation in nanoseconds, over `batches` batches of `operations` each.
 ///
@@ -24,6 +29,12 @@ async fn time_batches(batches: u64, operations: u64, mut batch: impl AsyncFnMut(
         batch().await;
     }
     nanoseconds(start.elapsed()) / (batches * operations) as f64
+}
+
+/// Keeps the thread busy for one slice of background work.
+fn spin_for_slice() {
+    let end = Instant::now() + SLICE;
+    while Instant::now() < end {}
 }
 
 fn nanoseconds(duration: Duration) -> f64 {

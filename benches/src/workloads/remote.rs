@@ -5,6 +5,7 @@ use std::thread;
 
 use futures_channel::{mpsc, oneshot};
 use futures_lite::StreamExt;
+use serde::{Deserialize, Serialize};
 
 use super::time_batches;
 use crate::runtimes::{Remote, Runtime};
@@ -43,11 +44,22 @@ async fn burst(send: impl FnOnce() + Send + 'static) {
     sender.join().expect("the sender finishes");
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Form {
+    Closure,
+    /// With a join handle, which is dropped.
+    Future,
+}
+
 /// Nanoseconds a closure, each posted as a task of its own.
-pub fn post<R: Remote>(runtime: &R, bursts: u64) -> f64 {
+pub fn post<R: Remote>(runtime: &R, form: Form, bursts: u64) -> f64 {
     runtime.serve_posts(time_batches(bursts, BURST, async || {
         let poster = runtime.poster();
-        burst(move || (0..BURST).for_each(|number| R::post(&poster, work(number)))).await;
+        let post = move |number| match form {
+            Form::Closure => R::post(&poster, work(number)),
+            Form::Future => R::spawn_remotely(&poster, work(number)),
+        };
+        burst(move || (0..BURST).for_each(post)).await;
     }))
 }
 

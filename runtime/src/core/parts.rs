@@ -226,7 +226,7 @@ impl Core {
     #[inline]
     pub fn arm(&self, deadline: Instant, class: TimerClass, alarm: Alarm) -> TimerId {
         self.lookout.check_by(deadline);
-        self.timers.arm(deadline, class, alarm)
+        self.timers.arm(self.now(), deadline, class, alarm)
     }
 
     /// Runs user code. A panic in it is reported and goes no further.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::scheduling::{MicrotaskKind, QueueRef};
-use super::tasks::{LoopId, TaskId};
+use super::tasks::{LoopId, Stamp, TaskId};
 use crate::ground::Location;
 use crate::ground::clock::Clock;
 use crate::ground::instant::{Instant, saturating_nanos};
@@ -43,16 +43,28 @@ pub struct Arrival {
     pub poster: Poster,
 }
 
+/// One word, since an enum would be copied in pieces that stall the CPU after every task.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Poster {
-    ThisLoop,
-    Thread(Option<LoopId>),
+pub struct Poster(u64);
+
+impl Poster {
+    pub const THIS_LOOP: Poster = Poster(u64::MAX);
+
+    /// Another thread, which may be in a loop.
+    pub fn thread(inside: Option<LoopId>) -> Poster {
+        Poster(inside.map_or(u64::MAX - 1, |sender| sender.0))
+    }
+
+    /// That loop's number, or one that no loop has.
+    pub fn number(self) -> u64 {
+        self.0
+    }
 }
 
 impl Arrival {
     #[inline]
     pub fn unposted(ready_at: Instant) -> Arrival {
-        Arrival { ready_at, posted_at: Instant::NEVER, poster: Poster::ThisLoop }
+        Arrival { ready_at, posted_at: Instant::NEVER, poster: Poster::THIS_LOOP }
     }
 }
 
@@ -112,8 +124,11 @@ pub struct ProbeSlot {
     /// How many tasks and spans are open.
     depth: Cell<usize>,
     last_edge: Cell<Instant>,
+    /// The running task, if its waking itself can be noted afterwards.
+    may_yield: Cell<Option<TaskId>>,
+    has_yielded: Cell<bool>,
     /// By slot.
-    arrivals: RefCell<Vec<Option<(TaskId, Arrival)>>>,
+    arrivals: RefCell<Vec<(Option<Stamp>, Arrival)>>,
 }
 
 impl ProbeSlot {
@@ -124,6 +139,8 @@ impl ProbeSlot {
             notable_nanos: Cell::new(0),
             depth: Cell::new(0),
             last_edge: Cell::new(Instant::DAWN),
+            may_yield: Cell::new(None),
+            has_yielded: Cell::new(false),
             arrivals: RefCell::default(),
         }
     }
@@ -222,30 +239,69 @@ impl ProbeSlot {
 /// Arrivals, which are kept only while watching.
 impl ProbeSlot {
     /// The task has been queued, or its timer set. If the running work did that, it is the poster.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_queued(&self, task: TaskId, now: Instant) {
-        self.change_arrival(task, |arrival| {
-            arrival.ready_at = now;
-            if self.depth.get() > 0 {
-                arrival.posted_at = now;
-            }
-        });
+        match self.depth.get() {
+            0 => self.change_arrival(task, |arrival| arrival.ready_at = now),
+            _ => self.note_posted(task, now),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn note_posted(&self, task: TaskId, now: Instant) {
+        let posted = Arrival { ready_at: now, posted_at: now, poster: Poster::THIS_LOOP };
+        if let Some(entry) = self.arrivals.borrow_mut().get_mut(task.index as usize) {
+            entry.0 = Some(task.stamp);
+            (entry.1.ready_at, entry.1.posted_at, entry.1.poster) = (now, now, posted.poster);
+            return;
+        }
+        self.change_arrival(task, |arrival| *arrival = posted);
+    }
+
+    /// A task that wakes itself cannot run before it has ended, so that takes no clock read.
+    #[inline(always)]
+    pub(super) fn await_yield(&self, running: Option<TaskId>) {
+        self.may_yield.set(running);
+    }
+
+    /// Whether the queueing of `task` is left to `note_yield`.
+    #[inline(always)]
+    pub(super) fn is_yield(&self, task: TaskId) -> bool {
+        let is_yield = self.may_yield.get() == Some(task);
+        self.has_yielded.update(|has_yielded| has_yielded | is_yield);
+        is_yield
+    }
+
+    #[inline(always)]
+    pub(super) fn note_yield(&self, task: TaskId, started: Instant, ended: Instant) {
+        self.may_yield.set(None);
+        if self.has_yielded.take() {
+            // Just within the task, where a timeline's arrow must start.
+            self.note_posted(task, started.max(ended - Duration::from_nanos(125)));
+        }
+    }
+
+    #[inline(never)]
     pub(super) fn change_arrival(&self, task: TaskId, change: impl FnOnce(&mut Arrival)) {
         let (mut arrivals, index) = (self.arrivals.borrow_mut(), task.index as usize);
         if index >= arrivals.len() {
-            arrivals.resize(index + 1, None);
+            arrivals.resize(index + 1, (None, Arrival::unposted(Instant::NEVER)));
         }
-        let entry = &mut arrivals[index];
-        entry.take_if(|(earlier, _)| *earlier != task);
-        change(&mut entry.get_or_insert((task, Arrival::unposted(Instant::NEVER))).1);
+        let (noted, arrival) = &mut arrivals[index];
+        if noted.replace(task.stamp) != Some(task.stamp) {
+            *arrival = Arrival::unposted(Instant::NEVER);
+        }
+        change(arrival);
     }
 
-    #[inline]
-    pub(super) fn take_arrival(&self, task: TaskId) -> Option<Arrival> {
-        let (noted, arrival) = self.arrivals.borrow_mut().get_mut(task.index as usize)?.take()?;
-        (noted == task).then_some(arrival)
+    /// `queued_at` serves if nothing was noted.
+    #[inline(always)]
+    pub(super) fn take_arrival(&self, task: TaskId, queued_at: Instant) -> Arrival {
+        if let Some((noted, arrival)) = self.arrivals.borrow_mut().get_mut(task.index as usize)
+            && noted.take() == Some(task.stamp)
+        {
+            return *arrival;
+        }
+        Arrival::unposted(queued_at)
     }
 }

@@ -49,7 +49,10 @@ impl Instant {
     /// Reads the OS clock.
     #[inline]
     pub(crate) fn real_now() -> Instant {
-        Instant(EPOCH_NANOS) + EPOCH.elapsed()
+        let epoch = *EPOCH;
+        let elapsed = std::time::Instant::now().saturating_duration_since(epoch);
+        // Five centuries must pass before this overflows.
+        Instant(EPOCH_NANOS + elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos()))
     }
 
     /// The time since the process first read a clock.

@@ -4,8 +4,10 @@
 
 pub mod budget;
 pub mod clock;
+pub mod deque;
 pub mod explain;
 pub mod instant;
+pub mod mostly_sorted;
 pub mod priority;
 pub mod prune;
 pub mod selector;

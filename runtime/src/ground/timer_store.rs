@@ -6,11 +6,12 @@
 //! time order. When a bucket's time comes its timers move to finer buckets, and in the end to
 //! `near`, which is sorted.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 
 use slab::Slab;
 
 use super::instant::Instant;
+use super::mostly_sorted::MostlySorted;
 
 /// A tick is 65 µs, so that few timers share one.
 const TICK_BITS: u32 = 16;
@@ -20,6 +21,9 @@ const LEVELS: usize = (u64::BITS - TICK_BITS).div_ceil(DIGIT_BITS) as usize;
 
 /// The largest bucket that is searched for its exact earliest deadline.
 const SEARCH_LIMIT: usize = 64;
+
+/// The largest bucket that is sorted at once.
+const SORT_LIMIT: usize = 512;
 
 /// What timers expire by: the deadline, and then the order in which they were armed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +60,7 @@ struct Bucket {
 pub struct TimerStore<T> {
     timers: Slab<Timer<T>>,
     /// The timers whose tick is at or before the cursor.
-    near: BTreeMap<Due, usize>,
+    near: MostlySorted<Due, usize>,
     buckets: Vec<Bucket>,
     /// For each level, a bit for each bucket that holds timers.
     occupied: [u64; LEVELS],
@@ -71,7 +75,7 @@ impl<T> TimerStore<T> {
     pub fn new(now: Instant) -> Self {
         TimerStore {
             timers: Slab::new(),
-            near: BTreeMap::new(),
+            near: MostlySorted::default(),
             buckets: Vec::new(),
             occupied: [0; LEVELS],
             origin: now,
@@ -86,9 +90,8 @@ impl<T> TimerStore<T> {
 
     #[inline]
     pub fn insert(&mut self, due: Due, value: T) -> TimerKey {
-        let index = self.timers.vacant_key();
-        let home = self.file(index, due);
-        self.timers.insert(Timer { due, home, value });
+        let index = self.timers.insert(Timer { due, home: Home::Near, value });
+        self.timers[index].home = self.file(index, due);
         TimerKey { index, serial: due.serial }
     }
 
@@ -103,7 +106,7 @@ impl<T> TimerStore<T> {
         self.get_mut(key)?;
         let timer = self.timers.remove(key.index);
         match timer.home {
-            Home::Near => drop(self.near.remove(&timer.due)),
+            Home::Near => drop(self.near.remove(timer.due)),
             Home::Bucket { bucket, position } => {
                 let timers = &mut self.buckets[usize::from(bucket)].timers;
                 timers.swap_remove(position as usize);
@@ -123,7 +126,7 @@ impl<T> TimerStore<T> {
         if self.draining.is_some() {
             return self.origin;
         }
-        if let Some((due, _)) = self.near.first_key_value() {
+        if let Some((due, _)) = self.near.first() {
             return due.deadline;
         }
         let Some(bucket) = self.first_bucket().map(|bucket| &self.buckets[bucket]) else {
@@ -136,13 +139,21 @@ impl<T> TimerStore<T> {
         deadlines.min().unwrap_or(Instant::NEVER)
     }
 
+    /// The first of `ripe`.
+    #[inline]
+    pub fn first_ripe(&self, now: Instant) -> Option<(Due, TimerKey)> {
+        let (due, index) = self.near.first().filter(|(due, _)| due.deadline <= now)?;
+        Some((due, TimerKey { index, serial: due.serial }))
+    }
+
     /// The timers that are due at `now`, in order, once it is sorted up to then. They stay in it.
     #[inline]
     pub fn ripe(&self, now: Instant) -> impl Iterator<Item = (Due, TimerKey, &T)> {
         let timers = &self.timers;
-        self.near.iter().take_while(move |(due, _)| due.deadline <= now).map(|(&due, &index)| {
-            (due, TimerKey { index, serial: due.serial }, &timers[index].value)
-        })
+        self.near
+            .iter()
+            .take_while(move |(due, _)| due.deadline <= now)
+            .map(|(due, index)| (due, TimerKey { index, serial: due.serial }, &timers[index].value))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Instant, &T)> {
@@ -157,6 +168,7 @@ impl<T> TimerStore<T> {
     pub fn sort_until(&mut self, now: Instant, mut moves: usize) -> bool {
         let tick = self.tick_of(now);
         while let Some(bucket) = self.draining.take().or_else(|| self.open_bucket_by(tick)) {
+            self.sort_if_finest(bucket);
             while let Some(&index) = self.buckets[bucket].timers.last() {
                 if moves == 0 {
                     self.draining = Some(bucket);
@@ -170,6 +182,17 @@ impl<T> TimerStore<T> {
         }
         self.cursor = self.cursor.max(tick);
         true
+    }
+
+    /// Latest first, so that its timers reach `near` in order, which is cheap.
+    fn sort_if_finest(&mut self, bucket: usize) {
+        let (timers, indices) = (&mut self.timers, &mut self.buckets[bucket].timers);
+        if bucket < BUCKETS_PER_LEVEL && (2..=SORT_LIMIT).contains(&indices.len()) {
+            indices.sort_unstable_by_key(|&index| Reverse(timers[index].due));
+            for (position, &index) in (0..).zip(&*indices) {
+                timers[index].home = Home::Bucket { bucket: bucket as u16, position };
+            }
+        }
     }
 
     /// Moves the cursor to the first bucket, if that begins by `tick`. No timer joins it after that.

@@ -79,6 +79,25 @@ impl<T: AsFd> Descriptor<T> {
         split(self)
     }
 
+    /// [`read_with`](Self::read_with), for a closure or a `T` that is not `Send`. Await it through
+    /// [`poll_fn`](std::future::poll_fn).
+    pub fn poll_read_with<R>(
+        &self,
+        cx: &mut Context<'_>,
+        read: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        self.source.poll_io(cx, Direction::Read, read)
+    }
+
+    /// [`write_with`](Self::write_with), likewise.
+    pub fn poll_write_with<R>(
+        &self,
+        cx: &mut Context<'_>,
+        write: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        self.source.poll_io(cx, Direction::Write, write)
+    }
+
     fn try_read(
         &self,
         cx: &Context<'_>,

@@ -1,29 +1,39 @@
 //! Accepting connections through a shortage of descriptors, and past those that failed.
 
-use std::future::poll_fn;
 use std::io;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use crate::core::waiting::{Direction, Source};
+use crate::core::context;
+use crate::core::scheduling::current;
+use crate::core::waiting::{Direction, Source, TimerClass, alarms};
 use crate::ground::sys::{self, Resource};
-use crate::time::sleep;
 
 /// How long to wait before trying again, where no event will say when to.
 pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
-pub(super) async fn accept<L: Resource, T>(
+pub(super) fn poll_accept<L: Resource, T>(
     listener: &Source<L>,
+    cx: &Context<'_>,
     accept: fn(&L) -> io::Result<T>,
-) -> io::Result<T> {
+) -> Poll<io::Result<T>> {
     loop {
-        match poll_fn(|cx| listener.poll_io(cx, Direction::Read, accept)).await {
+        match ready!(listener.poll_io(cx, Direction::Read, accept)) {
             // The connection stays in the backlog, and the pause lets handlers close theirs.
             Err(error) if sys::is_resource_shortage(&error) => {
                 tracing::warn!(target: "frameloop", %error, "cannot accept for now");
-                sleep(RETRY_PAUSE).await;
+                return retry_later(cx);
             }
             Err(error) if sys::is_lost_connection(&*listener.get(), &error) => {}
-            result => return result,
+            result => return Poll::Ready(result),
         }
     }
+}
+
+pub(super) fn retry_later<T>(cx: &Context<'_>) -> Poll<T> {
+    context::current(|core| {
+        let class = TimerClass::exact(current::priority(core));
+        core.arm(core.clock().now() + RETRY_PAUSE, class, alarms::waking(core, cx.waker()));
+    });
+    Poll::Pending
 }

@@ -1,5 +1,6 @@
 //! TCP.
 
+use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
 use std::task::{Context, Poll};
@@ -7,7 +8,7 @@ use std::time::Duration;
 
 use socket2::{SockRef, Socket};
 
-use super::accept::accept;
+use super::accept::poll_accept;
 use super::address::{Address, bind_first};
 use super::options;
 use super::socket::{read_into, socket_traits, unless_disconnected};
@@ -69,10 +70,13 @@ impl TcpListener {
     /// Running out of descriptors is no error: it tries again every 10 ms, while other tasks run.
     /// Nor is a connection that fails before it is accepted: it is passed over.
     pub fn accept(&self) -> Operation<'_, (TcpStream, SocketAddr)> {
-        Operation::new(async {
-            let (stream, peer) = accept(&self.0, mio::net::TcpListener::accept).await?;
-            Ok((TcpStream(Source::new(stream)), peer))
-        })
+        Operation::new(poll_fn(|cx| self.poll_accept(cx)))
+    }
+
+    /// [`accept`](Self::accept), for a hand-written future or stream.
+    pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
+        let accepted = poll_accept(&self.0, cx, mio::net::TcpListener::accept);
+        accepted.map_ok(|(stream, peer)| (TcpStream(Source::new(stream)), peer))
     }
 
     /// The address that it listens on.

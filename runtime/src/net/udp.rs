@@ -3,6 +3,7 @@
 use std::future::ready;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::task::{Context, Poll};
 
 use socket2::SockRef;
 
@@ -10,7 +11,7 @@ use super::address::{Address, bind_first};
 use super::options;
 use super::socket::socket_traits;
 use crate::core::waiting::{Direction, Source};
-use crate::io::Operation;
+use crate::io::{Operation, Receives, Sends};
 
 /// A UDP socket. Sending and receiving are cancel safe, and any number of tasks may share it.
 pub struct UdpSocket(Source<mio::net::UdpSocket>);
@@ -39,24 +40,51 @@ impl UdpSocket {
 
     /// Sends one datagram to `target`.
     pub fn send_to<'a>(&'a self, datagram: &'a [u8], target: SocketAddr) -> Operation<'a, usize> {
-        Operation::when_ready(&self.0, Direction::Write, move |socket| {
-            socket.send_to(datagram, target)
-        })
+        Operation::send(self, datagram, Some(target))
     }
 
     /// Receives one datagram, and gives its length and sender. What does not fit is discarded.
     pub fn recv_from<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, (usize, SocketAddr)> {
-        Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv_from(buffer))
+        Operation::receive(self, buffer)
     }
 
     /// Sends one datagram to the connected peer.
     pub fn send<'a>(&'a self, datagram: &'a [u8]) -> Operation<'a, usize> {
-        Operation::when_ready(&self.0, Direction::Write, |socket| socket.send(datagram))
+        Operation::send(self, datagram, None)
     }
 
     /// Receives one datagram from the connected peer. What does not fit is discarded.
     pub fn recv<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, usize> {
-        Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv(buffer))
+        Operation::receive(self, buffer)
+    }
+
+    /// [`recv`](Self::recv), for a hand-written future or stream.
+    pub fn poll_recv(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Read, |socket| socket.recv(buffer))
+    }
+
+    /// [`recv_from`](Self::recv_from), likewise.
+    pub fn poll_recv_from(
+        &self,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<(usize, SocketAddr)>> {
+        self.0.poll_io(cx, Direction::Read, |socket| socket.recv_from(buffer))
+    }
+
+    /// [`send`](Self::send), likewise.
+    pub fn poll_send(&self, cx: &mut Context<'_>, datagram: &[u8]) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Write, |socket| socket.send(datagram))
+    }
+
+    /// [`send_to`](Self::send_to), likewise.
+    pub fn poll_send_to(
+        &self,
+        cx: &mut Context<'_>,
+        datagram: &[u8],
+        target: SocketAddr,
+    ) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Write, |socket| socket.send_to(datagram, target))
     }
 
     /// The address that it is bound to.
@@ -109,6 +137,36 @@ impl UdpSocket {
     /// If it is an IPv4 socket.
     pub fn join_multicast_v6(&self, group: Ipv6Addr, interface: u32) -> io::Result<()> {
         self.0.get().join_multicast_v6(&group, interface)
+    }
+}
+
+impl Receives<usize> for UdpSocket {
+    fn poll_receive(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        self.poll_recv(cx, buffer)
+    }
+}
+
+impl Receives<(usize, SocketAddr)> for UdpSocket {
+    fn poll_receive(
+        &self,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<(usize, SocketAddr)>> {
+        self.poll_recv_from(cx, buffer)
+    }
+}
+
+impl Sends<usize> for UdpSocket {
+    fn poll_send(
+        &self,
+        cx: &mut Context<'_>,
+        datagram: &[u8],
+        target: Option<SocketAddr>,
+    ) -> Poll<io::Result<usize>> {
+        match target {
+            Some(target) => self.poll_send_to(cx, datagram, target),
+            None => self.poll_send(cx, datagram),
+        }
     }
 }
 

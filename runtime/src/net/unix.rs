@@ -1,12 +1,13 @@
 //! Unix domain sockets.
 
+use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::net::Shutdown;
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
-use super::accept::{RETRY_PAUSE, accept};
+use super::accept::{RETRY_PAUSE, poll_accept, retry_later};
 use super::socket::{read_into, socket_traits, unless_disconnected};
 use crate::core::waiting::{Direction, Source};
 use crate::ground::explain::explain;
@@ -36,10 +37,18 @@ impl UnixListener {
 
     /// Waits for a connection, as [`TcpListener::accept`](super::TcpListener::accept) does.
     pub fn accept(&self) -> Operation<'_, (UnixStream, SocketAddr)> {
-        Operation::new(async {
-            let (stream, peer) = accept(&self.0, net::UnixListener::accept).await?;
-            Ok((UnixStream::from_std(stream)?, peer))
-        })
+        Operation::new(poll_fn(|cx| self.poll_accept(cx)))
+    }
+
+    /// [`accept`](Self::accept), for a hand-written future or stream.
+    pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(UnixStream, SocketAddr)>> {
+        let (stream, peer) = ready!(poll_accept(&self.0, cx, net::UnixListener::accept))?;
+        Poll::Ready(Ok((UnixStream::from_std(stream)?, peer)))
+    }
+
+    /// Gives it back as a std listener, still non-blocking.
+    pub fn into_std(self) -> net::UnixListener {
+        self.0.into_inner()
     }
 
     /// The address that it listens on.
@@ -172,26 +181,49 @@ impl UnixDatagram {
         path: impl AsRef<Path>,
     ) -> Operation<'a, usize> {
         let path = path.as_ref().to_owned();
-        Operation::new(async move {
-            loop {
-                // No event says when a socket that we are not connected to has room again.
-                let send = |socket: &net::UnixDatagram| match at_path("send to", &path, |to| {
-                    socket.send_to_addr(datagram, to)
-                }) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
-                    result => result.map(Some),
-                };
-                match Operation::when_ready(&self.0, Direction::Write, send).await? {
-                    Some(count) => return Ok(count),
-                    None => sleep(RETRY_PAUSE).await,
-                }
-            }
-        })
+        Operation::new(poll_fn(move |cx| self.poll_send_to(cx, datagram, &path)))
     }
 
     /// Like [`recv`](Self::recv), and also gives the sender.
     pub fn recv_from<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, (usize, SocketAddr)> {
         Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv_from(buffer))
+    }
+
+    /// [`recv`](Self::recv), for a hand-written future or stream.
+    pub fn poll_recv(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Read, |socket| socket.recv(buffer))
+    }
+
+    /// [`recv_from`](Self::recv_from), likewise.
+    pub fn poll_recv_from(
+        &self,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<(usize, SocketAddr)>> {
+        self.0.poll_io(cx, Direction::Read, |socket| socket.recv_from(buffer))
+    }
+
+    /// [`send`](Self::send), likewise.
+    pub fn poll_send(&self, cx: &mut Context<'_>, datagram: &[u8]) -> Poll<io::Result<usize>> {
+        self.0.poll_io(cx, Direction::Write, |socket| sys::send(socket, &[IoSlice::new(datagram)]))
+    }
+
+    /// [`send_to`](Self::send_to), likewise.
+    pub fn poll_send_to(
+        &self,
+        cx: &mut Context<'_>,
+        datagram: &[u8],
+        path: impl AsRef<Path>,
+    ) -> Poll<io::Result<usize>> {
+        let send = |socket: &net::UnixDatagram| match at_path("send to", path.as_ref(), |to| {
+            socket.send_to_addr(datagram, to)
+        }) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
+            result => result.map(Some),
+        };
+        // No event says when a socket that we are not connected to has room again.
+        let sent = ready!(self.0.poll_io(cx, Direction::Write, send))?;
+        sent.map_or_else(|| retry_later(cx), |count| Poll::Ready(Ok(count)))
     }
 }
 

@@ -8,7 +8,7 @@ use std::fmt::Debug;
 use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 use std::task::{Context, Poll, Wake, Waker};
 
 use super::handle::Promise;
@@ -84,7 +84,7 @@ thread_local! {
 
 fn poll_function<F: Future>(
     function: Pin<&mut F>,
-    spare: &mut Option<Arc<Relay>>,
+    spare: &mut Option<(Arc<Relay>, Waker)>,
     cx: &Context<'_>,
 ) -> Poll<F::Output> {
     struct Restore(Option<Polling>);
@@ -95,24 +95,29 @@ fn poll_function<F: Future>(
         }
     }
 
-    let fresh = || Arc::new(Relay { task: cx.waker().clone(), was_woken: AtomicBool::new(false) });
-    let mut relay = spare.take().unwrap_or_else(fresh);
-    let waker = Waker::from(relay.clone());
+    let (relay, waker) = spare.get_or_insert_with(|| {
+        let relay = Arc::new(Relay { task: cx.waker().clone(), was_woken: AtomicBool::new(false) });
+        (relay.clone(), relay.into())
+    });
     set_keep_alive(true);
     let _outer =
         Restore(POLLING.replace(Some(Polling { relay: waker.data(), awaits_promise: false })));
-    let polled = function.poll(&mut Context::from_waker(&waker));
-    drop(waker);
-    if let Some(unshared) = Arc::get_mut(&mut relay) {
-        let was_woken = std::mem::take(unshared.was_woken.get_mut());
-        if !was_woken && POLLING.get().is_some_and(|polling| polling.awaits_promise) {
-            set_keep_alive(false);
-        }
-        *spare = Some(relay);
+    let polled = function.poll(&mut Context::from_waker(waker));
+    // Those are our two. The fence shows a wake by whoever dropped another.
+    if Arc::strong_count(relay) > 2 {
+        *spare = None;
+        return polled;
+    }
+    fence(Ordering::Acquire);
+    if relay.was_woken.load(Ordering::Relaxed) {
+        relay.was_woken.store(false, Ordering::Relaxed);
+    } else if POLLING.get().is_some_and(|polling| polling.awaits_promise) {
+        set_keep_alive(false);
     }
     polled
 }
 
+#[inline(always)]
 fn set_keep_alive(keeps_alive: bool) {
     context::current(|core| {
         core.running().task().inspect(|&task| core.tasks().set_keep_alive(task, keeps_alive));

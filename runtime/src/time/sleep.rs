@@ -94,7 +94,7 @@ impl Sleep {
 
     #[inline]
     fn poll_in(&mut self, core: &Core, cx: &Context<'_>) -> Poll<()> {
-        let mut armed: fn(LoopId, TimerId) -> State = State::Armed;
+        let mut is_overdue = false;
         match self.state {
             State::Armed(owner, timer) | State::Overdue(owner, timer) if owner == core.id() => {
                 if core.timers().rewire(timer, alarms::waking(core, cx.waker())) {
@@ -116,13 +116,16 @@ impl Sleep {
                     self.state = State::Elapsed;
                     return Poll::Ready(());
                 }
-                armed = State::Overdue;
+                is_overdue = true;
             }
             State::Loose(_) | State::Relative | State::Absolute => {}
         }
         let class = TimerClass::exact(current::priority(core));
         let timer = core.arm(self.deadline, class, alarms::waking(core, cx.waker()));
-        self.state = armed(core.id(), timer);
+        self.state = match is_overdue {
+            true => State::Overdue(core.id(), timer),
+            false => State::Armed(core.id(), timer),
+        };
         Poll::Pending
     }
 }
@@ -166,7 +169,7 @@ impl Drop for Sleep {
         if let Some((owner, timer)) = self.timer() {
             context::try_with(|core| match core {
                 Some(core) if core.id() == owner => {
-                    core.timers().disarm(timer);
+                    drop(core.timers().disarm(timer));
                     if let State::Overdue(..) = self.state {
                         Forgone::note(core, self.deadline);
                     }

@@ -67,3 +67,13 @@ fn a_post_through_the_inbox_allocates_once_and_a_share_of_a_block() {
     let usage = measure(batch);
     assert!(usage.allocations <= 1_100, "{usage:?}");
 }
+
+#[test]
+fn a_datagram_allocates_nothing() {
+    let socket = frameloop::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let there_and_back = async |_| {
+        socket.send_to(b"ping", socket.local_addr().unwrap()).await.unwrap();
+        assert_eq!(socket.recv_from(&mut [0; 8]).await.unwrap().0, 4);
+    };
+    assert_eq!(per_operation(there_and_back), 0.0);
+}

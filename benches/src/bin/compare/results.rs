@@ -8,7 +8,7 @@ use frameloop_benches::report::{Table, figure};
 use frameloop_benches::runner::Runs;
 use serde::Serialize;
 
-use crate::rows::{Goal, Row, Section, Topic};
+use crate::rows::{Goal, Reading, Row, Section, Topic};
 
 #[derive(Serialize)]
 pub struct Results {
@@ -48,6 +48,8 @@ struct Cell {
 struct Verdict {
     /// The best rival's median over frameloop's.
     lead: Option<f64>,
+    /// Whether the spreads of frameloop and that rival overlap.
+    draw: bool,
     /// frameloop's median over its median in the row that this one is compared with.
     relative: Option<f64>,
     target: Option<String>,
@@ -84,6 +86,9 @@ impl SectionResult {
 
 impl Cell {
     fn new(row: &Row, runtime: Contender, runs: &Runs) -> Self {
+        if runtime == Contender::TwoTokios && matches!(row.reading, Reading::BackgroundShare) {
+            return Self { runtime, median: None, rounds: Vec::new(), missing: Some("n/a") };
+        }
         let rounds: Vec<_> = runs.measurements.iter().map(|run| row.reading.of(run)).collect();
         let missing = rounds.is_empty().then(|| runs.placeholder());
         Self { runtime, median: median(rounds.clone()), rounds, missing }
@@ -96,29 +101,64 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
     Some(upper.midpoint(values[(values.len() - 1) / 2]))
 }
 
+impl Cell {
+    /// The lower and upper quartiles of its rounds.
+    fn spread(&self) -> Option<[f64; 2]> {
+        let mut rounds = self.rounds.clone();
+        rounds.sort_by(f64::total_cmp);
+        let quarter = rounds.len() / 4;
+        Some([*rounds.get(quarter)?, rounds[rounds.len() - 1 - quarter]])
+    }
+
+    fn text(&self, unit: &str) -> String {
+        let Some((median, [low, high])) = self.median.zip(self.spread()) else {
+            return self.missing.unwrap_or_default().to_owned();
+        };
+        let spread = if high > low { 50.0 * (high - low) / median } else { 0.0 };
+        let (median, unit) =
+            if unit == "ns" && median >= 1e4 { (median / 1e3, "µs") } else { (median, unit) };
+        format!("{} {unit} ±{spread:.0}%", figure(median))
+    }
+}
+
 fn ours(cells: &[Cell]) -> Option<f64> {
     cells.iter().find(|cell| cell.runtime == Contender::Frameloop)?.median
 }
 
-/// monoio is shown but is no rival, because its wakers are not thread-safe.
-fn lead(cells: &[Cell]) -> Option<f64> {
-    let is_rival = |cell: &&Cell| !matches!(cell.runtime, Contender::Frameloop | Contender::Monoio);
+/// monoio is shown but is no rival, because its wakers are not thread-safe. Nor is a second thread.
+fn best_rival(cells: &[Cell]) -> Option<&Cell> {
+    let rivals = || {
+        cells.iter().filter(|cell| {
+            !matches!(cell.runtime, Contender::Frameloop | Contender::Monoio | Contender::TwoTokios)
+        })
+    };
     // A rival that never finished may have been the best.
-    if cells.iter().filter(is_rival).any(|cell| matches!(cell.missing, Some("hung" | "failed"))) {
+    if rivals().any(|cell| matches!(cell.missing, Some("hung" | "failed"))) {
         return None;
     }
-    let best = cells.iter().filter(is_rival).filter_map(|cell| cell.median).reduce(f64::min)?;
-    Some(best / ours(cells)?)
+    let timed = rivals().filter_map(|cell| Some((cell, cell.median?)));
+    Some(timed.min_by(|a, b| a.1.total_cmp(&b.1))?.0)
+}
+
+fn lead(cells: &[Cell]) -> Option<f64> {
+    Some(best_rival(cells)?.median? / ours(cells)?)
+}
+
+fn is_draw(cells: &[Cell]) -> bool {
+    let ours = cells.iter().find(|cell| cell.runtime == Contender::Frameloop);
+    let spreads = ours.and_then(Cell::spread).zip(best_rival(cells).and_then(Cell::spread));
+    spreads.is_some_and(|(ours, theirs)| ours[0] <= theirs[1] && theirs[0] <= ours[1])
 }
 
 impl Verdict {
     fn new(goal: &Goal, unit: &str, cells: &[Cell], earlier: impl Fn(&str) -> Option<f64>) -> Self {
         let (ours, lead) = (ours(cells), lead(cells));
-        let against = |target, met| Self { target: Some(target), met, ..Self::default() };
+        let draw = is_draw(cells);
+        let against = |target, met| Self { target: Some(target), met, draw, ..Self::default() };
         match *goal {
-            Goal::None => Self { lead, ..Self::default() },
+            Goal::None => Self { lead, draw, ..Self::default() },
             Goal::Lead(needed) => {
-                Self { lead, ..against(format!("{needed:.1}x"), lead.map(|lead| lead >= needed)) }
+                Self { lead, ..against(format!("{needed}x"), lead.map(|lead| lead >= needed)) }
             }
             Goal::Level(percent) => {
                 let met = lead.map(|lead| lead * (1.0 + percent / 100.0) >= 1.0);
@@ -134,7 +174,7 @@ impl Verdict {
                 let relative = ours.zip(earlier(to)).map(|(ours, base)| ours / base);
                 let target = limit.map(|limit| format!("≤ {limit:.2}x"));
                 let met = relative.zip(limit).map(|(relative, limit)| relative <= limit);
-                Self { lead: None, relative, target, met }
+                Self { relative, target, met, ..Self::default() }
             }
         }
     }
@@ -144,7 +184,9 @@ impl SectionResult {
     fn table(&self) -> Table {
         type Show = fn(&Verdict) -> Option<String>;
         let verdict_columns: [(&str, Show); 4] = [
-            ("Lead", |verdict| verdict.lead.map(|lead| figure(lead) + "x")),
+            ("Lead", |verdict| {
+                verdict.lead.map(|lead| figure(lead) + if verdict.draw { "x, a draw" } else { "x" })
+            }),
             ("Relative", |verdict| verdict.relative.map(|relative| figure(relative) + "x")),
             ("Target", |verdict| verdict.target.clone()),
             ("Met", |verdict| verdict.met.map(|met| if met { "yes" } else { "NO" }.into())),
@@ -158,10 +200,7 @@ impl SectionResult {
         header.extend(verdict_columns.iter().map(|(title, _)| title.to_string()));
         let line = |row: &RowResult| {
             let mut line = vec![row.title.clone()];
-            line.extend(row.cells.iter().map(|cell| match cell.median {
-                Some(median) => format!("{} {}", figure(median), row.unit),
-                None => cell.missing.unwrap_or_default().to_owned(),
-            }));
+            line.extend(row.cells.iter().map(|cell| cell.text(row.unit)));
             line.extend(
                 verdict_columns.iter().map(|(_, show)| show(&row.verdict).unwrap_or_default()),
             );
@@ -179,8 +218,9 @@ impl fmt::Display for Results {
         let plural = if self.rounds == 1 { "" } else { "s" };
         writeln!(
             formatter,
-            "Medians of {} round{plural}. Lead is the best figure of the others, monoio aside, \
-             over frameloop's.\n",
+            "Medians of {} round{plural}, ± half the range between the quartiles. Lead is the best \
+             figure of the others, monoio and two-tokios aside, over frameloop's. It is a draw if \
+             those two ranges overlap.\n",
             self.rounds
         )?;
         self.notes.iter().try_for_each(|note| writeln!(formatter, "- {note}"))
@@ -217,6 +257,20 @@ mod tests {
         let verdict = judge(Goal::Lead(1.5), &medians);
         assert_eq!((verdict.lead, verdict.met), (Some(1.4), Some(false)));
         assert_eq!(judge(Goal::Lead(1.3), &medians).met, Some(true));
+    }
+
+    #[test]
+    fn a_lead_inside_the_spread_is_a_draw() {
+        let cell = |runtime, rounds: &[f64]| Cell {
+            runtime,
+            median: median(rounds.into()),
+            rounds: rounds.into(),
+            missing: None,
+        };
+        let ours = || cell(Frameloop, &[8.0, 9.0, 10.0, 11.0, 50.0]);
+        assert!(is_draw(&[ours(), cell(Tokio, &[10.0, 11.0, 12.0, 13.0, 14.0])]));
+        assert!(!is_draw(&[ours(), cell(Tokio, &[10.0, 12.0, 12.0, 13.0, 14.0])]));
+        assert_eq!(ours().text("ns"), "10.0 ns ±10%");
     }
 
     #[test]

@@ -9,7 +9,13 @@ use serde::Serialize;
 #[derive(Clone, Copy, PartialEq, Serialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Topic {
-    /// Speed, memory and responsiveness beside the other runtimes
+    /// How long input, frames and timers wait, beside the other runtimes
+    Latency,
+    /// axum and reqwest on frameloop and on tokio
+    Service,
+    /// The CPU time of whole jobs, beside the other runtimes
+    Jobs,
+    /// The cost of single operations, beside the other runtimes
     Peers,
     /// Locks, blocking jobs and files beside tokio's and smol's
     Toolkit,

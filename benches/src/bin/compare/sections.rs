@@ -6,6 +6,8 @@ use frameloop_benches::job::{Contender, Workload};
 use frameloop_benches::report::count;
 use frameloop_benches::runtimes::{Hold, Setting};
 use frameloop_benches::workloads::latency::{Load, Probe, Trial};
+use frameloop_benches::workloads::remote::Form;
+use frameloop_benches::workloads::service::{Service, Yielding};
 use frameloop_benches::workloads::throughput::Throughput;
 use frameloop_benches::workloads::toolkit::{Observed, Tool};
 use frameloop_benches::workloads::web::Web;
@@ -14,7 +16,7 @@ use crate::rows::Reading::{BackgroundShare, Bytes, CpuShare, DelayAt, Nanosecond
 use crate::rows::{Goal, Row, Section, Topic};
 
 pub fn all() -> Vec<Section> {
-    vec![peers(), toolkit(), web(), scale(), precise(), overhead()]
+    vec![latency(), service(), jobs(), peers(), toolkit(), web(), scale(), precise(), overhead()]
 }
 
 fn repeat(work: Throughput, batches: u64) -> Workload {
@@ -34,38 +36,85 @@ fn delay(name: &str, title: &str, workload: Workload, percentile: f64) -> Row {
 }
 
 fn peers() -> Section {
+    let post = |form| Workload::Post { form, bursts: 1 };
+    let rows = vec![
+        cost("spawn", "Spawn and join, batches of 1,000", repeat(Throughput::SPAWN, 400))
+            .goal(Goal::Lead(1.0)),
+        cost(
+            "spawn-many",
+            "Spawn and join, batches of 100,000",
+            repeat(Throughput::Spawn { tasks: 100_000 }, 5),
+        ),
+        cost("switch", "Task switch, 200 tasks", repeat(Throughput::SWITCH, 10))
+            .goal(Goal::Lead(1.25)),
+        cost("round-trip", "Round trip between two tasks", repeat(Throughput::RoundTrip, 40))
+            .goal(Goal::Lead(1.2)),
+        cost("timer", "Arm and cancel a timer, 100,000 pending", repeat(Throughput::TIMER, 400))
+            .goal(Goal::Lead(1.4)),
+        Row::new("memory", "Memory of a parked task and its handle", Workload::ParkedTask, Bytes),
+        cost("post", "Post from another thread", post(Form::Closure)).goal(Goal::Lead(1.6)),
+        cost("remote-spawn", "Spawn from another thread", post(Form::Future)),
+        cost("channel", "The same closures over a channel", Workload::Channel { bursts: 1 }),
+    ];
+    let title = "One operation";
+    Section { topic: Topic::Peers, title, contenders: Contender::RUNTIMES.to_vec(), rows }
+}
+
+fn jobs() -> Section {
+    let sleepers =
+        |tasks, spread| Workload::Sleepers { tasks, spread: Duration::from_millis(spread) };
+    let rows = vec![
+        cost("sleepers", "CPU for each of 10,000 sleeps over 400 ms", sleepers(10_000, 400))
+            .goal(Goal::Lead(1.0)),
+        cost("sleepers-dense", "CPU for each of 100,000 over 200 ms", sleepers(100_000, 200))
+            .goal(Goal::Lead(1.2)),
+        cost("hyper", "CPU for a hyper request, 32 connections", Workload::Hyper)
+            .goal(Goal::Lead(1.0)),
+        cost("echo", "64-byte TCP echo, 64 connections", repeat(Throughput::ECHO, 8))
+            .goal(Goal::Level(5.0)),
+    ];
+    Section {
+        topic: Topic::Jobs,
+        title: "Whole jobs",
+        contenders: Contender::RUNTIMES.to_vec(),
+        rows,
+    }
+}
+
+fn latency() -> Section {
     let input = trial(Probe::Input, Load::Loaded, 1_000);
+    let sockets = trial(Probe::Input, Load::Sockets, 1_000);
     let frames = trial(Probe::FrameInterval, Load::Loaded, 1_300);
     let sleeps = trial(Probe::Sleep, Load::Idle, 300);
     let rows = vec![
-        cost("spawn", "Spawn and join, batches of 1,000", repeat(Throughput::SPAWN, 400))
-            .goal(Goal::Lead(1.5)),
-        cost("switch", "Task switch, 200 tasks", repeat(Throughput::SWITCH, 10))
-            .goal(Goal::Lead(1.2)),
-        cost("round-trip", "Round trip between two tasks", repeat(Throughput::RoundTrip, 40))
-            .goal(Goal::Lead(1.1)),
-        cost("timer", "Arm and cancel a timer, 100,000 pending", repeat(Throughput::TIMER, 400))
-            .goal(Goal::Lead(1.3)),
-        Row::new("memory", "Memory of a parked task, at a million", Workload::ParkedTask, Bytes)
-            .goal(Goal::Lead(1.0)),
-        cost("post", "Post from another thread, bursts of 500,000", Workload::Post { bursts: 1 })
-            .goal(Goal::Lead(1.5)),
-        cost("channel", "The same closures over a channel", Workload::Channel { bursts: 1 }),
-        cost("echo", "64-byte TCP echo, 64 connections", repeat(Throughput::ECHO, 4))
-            .goal(Goal::Level(5.0)),
-        delay("sleep", "Lateness of 0.3-2.3 ms sleeps, median", sleeps, 50.0)
+        delay("sleep", "Lateness of 0.3-2.3 ms sleeps, idle, median", sleeps, 50.0)
             .goal(Goal::Level(10.0)),
-        delay("input", "Socket input to its handler under load, p99", input, 99.0)
-            .goal(Goal::Lead(2.0)),
+        delay("input", "Socket input under load, p99", input, 99.0).goal(Goal::Lead(2.5)),
+        delay("input-sockets", "Socket input beside 1,000 busy sockets, p99", sockets, 99.0),
         delay("frames", "Error of 60 Hz frame intervals under load, p95", frames, 95.0)
-            .goal(Goal::Lead(1.5)),
+            .goal(Goal::Lead(5.0)),
         Row::new("input-share", "Thread left to the load, beside input", input, BackgroundShare)
-            .goal(Goal::AtLeast(90.0)),
+            .goal(Goal::AtLeast(93.0)),
         Row::new("frames-share", "Thread left to the load, beside frames", frames, BackgroundShare)
             .goal(Goal::AtLeast(90.0)),
     ];
-    let title = "Beside the other runtimes";
-    Section { topic: Topic::Peers, title, contenders: Contender::RUNTIMES.to_vec(), rows }
+    let contenders = [Contender::RUNTIMES, &[Contender::TwoTokios]].concat();
+    Section { topic: Topic::Latency, title: "Latency", contenders, rows }
+}
+
+fn service() -> Section {
+    let row = |name, title, service| cost(name, title, Workload::Service(service));
+    let rows = vec![
+        row("axum", "Beside 1,000 busy tasks, median", Service::Loaded(Yielding::Always))
+            .goal(Goal::Lead(150.0)),
+        row("axum-sliced", "The same, with `yield_if_needed`", Service::Loaded(Yielding::IfNeeded))
+            .goal(Goal::Lead(150.0)),
+        row("axum-one-core", "The first, pinned to one core", Service::OnOneCore),
+        row("axum-throughput", "No load, 32 clients, for each request", Service::Throughput)
+            .goal(Goal::Lead(0.9)),
+    ];
+    let contenders = vec![Contender::Frameloop, Contender::Tokio, Contender::TwoTokios];
+    Section { topic: Topic::Service, title: "An axum request from reqwest", contenders, rows }
 }
 
 fn toolkit() -> Section {
@@ -140,9 +189,17 @@ fn scale() -> Section {
         series("expiry", "Fire a timer and end its task, {} ripe", SIZES, |timers| {
             Workload::TimerExpiry { timers: timers as u32 }
         }),
-        series("queues", "Task switch, 1,000 tasks in {} queues", &[10, 100, 1_000], |queues| {
-            Workload::Queues { queues: queues as usize }
-        }),
+        [1, 10, 1_000]
+            .map(|queues| {
+                let title = format!("Task switch, 1,000 tasks in {} `TaskQueue`s", count(queues));
+                cost(
+                    &format!("queues-{queues}"),
+                    &title,
+                    Workload::Queues { queues: queues as usize },
+                )
+                .goal(Goal::Relative { to: "switch-10000".into(), limit: Some(1.5) })
+            })
+            .into(),
         series("echo", "TCP echo on 64 of {} connections", &[64, 5_064], |connections| {
             repeat(Throughput::Echo { idle_connections: connections - 64 }, 4)
         }),

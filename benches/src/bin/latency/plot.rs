@@ -175,7 +175,8 @@ fn polyline(
         Contender::Tokio => ("#d55e00", 1.6, "none"),
         Contender::Smol => ("#009e73", 1.6, "6 4"),
         Contender::Glommio => ("#cc79a7", 1.6, "none"),
-        Contender::Monoio | Contender::Node => ("#57606a", 1.6, "1 4"),
+        Contender::Compio => ("#e69f00", 1.6, "3 3"),
+        Contender::Monoio | Contender::TwoTokios | Contender::Node => ("#57606a", 1.6, "1 4"),
     };
     write!(
         svg,

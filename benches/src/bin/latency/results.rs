@@ -35,7 +35,7 @@ impl Event {
 pub fn load_name(load: Load) -> &'static str {
     match load {
         Load::Idle => "idle",
-        Load::Loaded => "loaded",
+        Load::Loaded | Load::Sockets => "loaded",
     }
 }
 

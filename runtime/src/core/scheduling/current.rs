@@ -8,8 +8,12 @@ use crate::ground::priority::Priority;
 #[inline]
 pub fn scope(core: &Core) -> Scope {
     let running = core.running();
-    let of_task = || Some(core.tasks().scope(running.task()?));
-    running.map_scope(Scope::clone).or_else(of_task).unwrap_or_default()
+    // Not `or_else`, which is not inlined, and then copies the scope slowly.
+    match (running.map_scope(Scope::clone), running.task()) {
+        (Some(scope), _) => scope,
+        (None, Some(task)) => core.tasks().scope(task),
+        (None, None) => Scope::default(),
+    }
 }
 
 #[inline]

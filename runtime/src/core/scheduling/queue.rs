@@ -46,6 +46,10 @@ impl Queue {
         self.priority.get()
     }
 
+    pub(super) fn account(&self) -> &Account {
+        &self.account
+    }
+
     pub fn is_closed(&self) -> bool {
         self.is_closed.get()
     }

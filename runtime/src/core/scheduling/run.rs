@@ -1,9 +1,11 @@
 //! Running a task or a callback: the call, the checkpoint after it, and the account of its time.
 
+use std::mem::ManuallyDrop;
+
 use super::queue::{Account, QueueRef};
 use super::{checkpoint, queue_control};
 use crate::core::probe::{Note, Span, TaskInfo};
-use crate::core::tasks::{Picked, lifecycle};
+use crate::core::tasks::{Picked, Taken, lifecycle};
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
@@ -12,6 +14,9 @@ use crate::ground::selector::{Age, Reach};
 /// Runs the oldest task of the highest priority within `reach`, if there is one.
 #[inline(always)]
 pub fn next(core: &Core, reach: Reach) {
+    if core.probe().is_watching() {
+        return next_watched(core, reach);
+    }
     match core.tasks().pick_unrivalled(reach) {
         Some(picked) => plain_or_described(core, picked),
         None => next_among_rivals(core, reach),
@@ -19,21 +24,49 @@ pub fn next(core: &Core, reach: Reach) {
 }
 
 #[inline(never)]
+fn next_watched(core: &Core, reach: Reach) {
+    match core.tasks().pick(reach, core.now()) {
+        Some(Picked { task, age, plain: Some(priority), .. }) => {
+            watched_task(core, task, priority, age)
+        }
+        Some(picked) => described_task(core, picked),
+        None => {}
+    }
+}
+
+#[inline(never)]
 fn next_among_rivals(core: &Core, reach: Reach) {
     if let Some(picked) = core.tasks().pick(reach, core.now()) {
-        task(core, picked);
+        any_task(core, picked);
     }
 }
 
 pub fn task(core: &Core, picked: Picked) {
-    plain_or_described(core, picked);
+    any_task(core, picked);
+}
+
+#[inline(always)]
+fn any_task(core: &Core, picked: Picked) {
+    if core.probe().is_watching() {
+        return described_task(core, picked);
+    }
+    let may_be_member = picked.plain.is_none() && !picked.is_on_share;
+    let Some(queue) = may_be_member.then(|| core.tasks().only_queue(&picked.task)).flatten() else {
+        return plain_or_described(core, picked);
+    };
+    let (location, started, priority) = (picked.task.location, core.now(), queue.priority());
+    lifecycle::poll(core, picked.task, None);
+    checkpoint::perform(core);
+    if account(core, queue.account(), started) {
+        let info = TaskInfo::new(location, QueueRef::Custom(queue.clone()), picked.age.time());
+        core.probe().note(Note::TaskRan(&TaskInfo { priority, ..info }, started));
+    }
+    queue_control::charge(core, &queue, started, core.now());
 }
 
 #[inline(always)]
 fn plain_or_described(core: &Core, picked: Picked) {
-    let Some(priority) = picked.plain.filter(|_| !core.probe().is_watching()) else {
-        return described_task(core, picked);
-    };
+    let Some(priority) = picked.plain else { return described_task(core, picked) };
 
     // The usual task needs no description, unless it turns out to be slow.
     let (location, started, age) = (picked.task.location, core.now(), picked.age);
@@ -44,14 +77,23 @@ fn plain_or_described(core: &Core, picked: Picked) {
     }
 }
 
+#[inline(always)]
+fn watched_task(core: &Core, task: Taken, priority: Priority, age: Age) {
+    let arrival = core.probe().take_arrival(task.id, age.time());
+    let (location, queue) = (task.location, QueueRef::BuiltIn(priority));
+    // It owns nothing.
+    let info = ManuallyDrop::new(TaskInfo { location, name: None, queue, priority, arrival });
+    let (id, started) = (task.id, core.now());
+    core.probe().await_yield(core.clock().as_virtual().is_none().then_some(id));
+    described(core, &info, || lifecycle::poll(core, task, None));
+    core.probe().note_yield(id, started, core.now());
+}
+
 #[inline(never)]
-fn described_task(core: &Core, Picked { task, age, is_on_share, plain }: Picked) {
-    let mut info = match plain {
-        Some(priority) => TaskInfo::new(task.location, QueueRef::BuiltIn(priority), age.time()),
-        None => core.tasks().describe(task.id, age.time()),
-    };
+fn described_task(core: &Core, Picked { task, age, is_on_share, .. }: Picked) {
+    let mut info = core.tasks().describe(task.id, age.time());
     if core.probe().is_watching() {
-        info.arrival = core.probe().take_arrival(task.id).unwrap_or(info.arrival);
+        info.arrival = core.probe().take_arrival(task.id, age.time());
     }
     let started = core.now();
     core.running().is_on_share.set(is_on_share);

@@ -28,6 +28,11 @@ impl Running {
     }
 
     #[inline]
+    pub fn polls(&self) -> u64 {
+        self.polls.get()
+    }
+
+    #[inline]
     pub fn set_task(&self, task: Option<TaskId>) {
         self.task.set(task);
     }

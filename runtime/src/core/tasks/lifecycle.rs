@@ -89,6 +89,7 @@ pub fn cancel(core: &Core, task: TaskId) {
 /// Moves a live future and its followers to the built-in queue of `priority`. `task` may be stale.
 pub fn set_priority(core: &Core, task: TaskId, priority: Priority) {
     if core.tasks().is_live_future(task) {
+        core.tasks().note_change_to(priority);
         let left = core.tasks().table().move_to(task.index, priority);
         drop(left);
         shifts::announce(core);

@@ -19,10 +19,10 @@ pub mod waker;
 
 #[cfg(all(test, frameloop_loom))]
 pub use id::Stamp;
-pub use id::{LoopId, LoopTag, MAX_LOOPS, MAX_TASKS, TaskId, pack, unpack};
+pub use id::{LoopId, LoopTag, MAX_LOOPS, MAX_TASKS, Stamp, TaskId, pack, unpack};
 pub use join::{AbortOnDrop, JoinHandle, OnKeepAlive};
 pub use outputs::Outputs;
 pub use slot::{Placement, Shift, Tie};
 pub use state::Kind;
-pub use store::{Picked, Tasks};
+pub use store::{Picked, Taken, Tasks};
 pub use ticket::{Repeat, Ticket};

@@ -86,6 +86,7 @@ impl State {
     }
 
     /// Only a live task has the choice.
+    #[inline]
     pub fn with_keep_alive(self, keeps_alive: bool) -> State {
         if self.stage() == Stage::Live { self.with(KEEPS_ALIVE, keeps_alive) } else { self }
     }

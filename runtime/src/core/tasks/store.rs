@@ -1,7 +1,7 @@
 //! What the rest of the runtime may ask of the task table, which it never borrows.
 
 use std::any::Any;
-use std::cell::{RefCell, RefMut};
+use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use super::state::State;
 use super::table::Table;
 use crate::core::holds::Holds;
 use crate::core::probe::{Arrival, TaskInfo};
-use crate::core::scheduling::{QueueRef, Scope};
+use crate::core::scheduling::{Queue, QueueRef, Scope};
 use crate::ground::Location;
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
@@ -49,6 +49,7 @@ pub struct Tasks {
     table: RefCell<Table>,
     limit: usize,
     starvation_limit: Option<Duration>,
+    highest_change: Cell<Priority>,
 }
 
 /// Adding, polling and ending.
@@ -58,6 +59,7 @@ impl Tasks {
             table: RefCell::new(Table::new(starvation_limit, liveness)),
             limit,
             starvation_limit,
+            highest_change: Cell::new(Priority::Idle),
         }
     }
 
@@ -155,6 +157,15 @@ impl Tasks {
         }
     }
 
+    /// The app-made queue of a task that is about to run, if that is all there is to say of it.
+    #[inline(always)]
+    pub fn only_queue(&self, task: &Taken) -> Option<Rc<Queue>> {
+        let table = self.table.borrow();
+        let extras = table.extras(task.id.index).filter(|_| !task.state.is_aborted())?;
+        let Placement { scope, name, .. } = &extras.placement;
+        scope.queue.custom().filter(|_| name.is_none() && extras.loan.is_none()).cloned()
+    }
+
     #[inline]
     pub fn location(&self, task: TaskId) -> Location {
         self.table().slot(task.index).location
@@ -169,10 +180,13 @@ impl Tasks {
         self.table.borrow().scope(task.index)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn priority(&self, task: TaskId) -> Option<Priority> {
         let table = self.table.borrow();
-        table.find(task).map(|_| table.priority(task.index))
+        Some(match table.find(task)?.plain_lane() {
+            Some(lane) => lane.built_in_priority(),
+            None => table.priority(task.index),
+        })
     }
 
     pub fn keeps_alive(&self, task: TaskId) -> bool {
@@ -183,6 +197,7 @@ impl Tasks {
         self.table().slot(index).state.keeps_alive()
     }
 
+    #[inline]
     pub fn set_keep_alive(&self, task: TaskId, keeps_alive: bool) {
         let mut table = self.table();
         let state = table.slot(task.index).state.with_keep_alive(keeps_alive);
@@ -224,9 +239,21 @@ impl Tasks {
 
     /// Takes back one loan and makes another. `task` may be stale.
     pub fn exchange_loan(&self, task: TaskId, old: Option<Priority>, new: Option<Priority>) {
+        new.into_iter().for_each(|priority| self.note_change_to(priority));
         let mut table = self.table();
         if table.find(task).is_some() {
             table.exchange_loan(task.index, old, new);
+        }
+    }
+
+    /// The most urgent priority that any task has been moved to, or lent.
+    pub fn highest_change(&self) -> Priority {
+        self.highest_change.get()
+    }
+
+    pub(super) fn note_change_to(&self, priority: Priority) {
+        if priority.outranks(self.highest_change()) {
+            self.highest_change.set(priority);
         }
     }
 
@@ -275,6 +302,10 @@ impl Tasks {
         self.table.borrow().selector.has_runnable_above(priority)
     }
 
+    pub fn top_priority(&self) -> Option<Priority> {
+        self.table.borrow().selector.top_priority()
+    }
+
     /// The age of the oldest task of the highest priority within `reach`.
     pub fn next_age(&self, reach: Reach) -> Option<Age> {
         self.table.borrow().selector.next_age_up(reach)
@@ -321,6 +352,7 @@ impl Tasks {
     }
 
     pub fn set_queue_priority(&self, queue: QueueId, priority: Priority) {
+        self.note_change_to(priority);
         self.table().set_queue_priority(queue, priority);
     }
 

@@ -156,6 +156,7 @@ impl Table {
     }
 
     /// A task holds the loop for just as long as its state says so.
+    #[inline]
     pub fn set_state(&mut self, index: u32, state: State) {
         let old = std::mem::replace(&mut self.slot(index).state, state);
         match (old.keeps_alive(), state.keeps_alive()) {
@@ -179,7 +180,6 @@ impl Table {
     }
 
     /// The priority at which the task runs.
-    #[inline]
     pub fn priority(&self, index: u32) -> Priority {
         self.selector.priority(self.own_lane(index).queue())
     }
@@ -210,10 +210,16 @@ impl Table {
     }
 
     /// Queues a live future. Returns whether it did.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, task: TaskId, now: Instant) -> bool {
-        self.find(task).is_some_and(|slot| slot.state.is_live_future())
-            && self.enqueue(task.index, now)
+        let Some(slot) = self.slots.get_mut(task.index as usize) else { return false };
+        let is_new =
+            slot.stamp == task.stamp && slot.state.is_live_future() && slot.position.is_none();
+        let of_extras = || Some(self.extras.get(task.index as usize)?.as_ref()?.lane);
+        if is_new && let Some(lane) = slot.plain_lane().or_else(of_extras) {
+            slot.position = Some(self.selector.push(task.index, lane, now));
+        }
+        is_new
     }
 
     #[inline]

@@ -14,9 +14,7 @@ pub fn future(core: &Core, task: TaskId) {
 
 #[inline(never)]
 fn unusual_future(core: &Core, task: TaskId) {
-    let mut table = core.tasks().table();
-    let is_new = table.try_wake(task, core.now()).unwrap_or_else(|| table.wake(task, core.now()));
-    if is_new {
+    if core.tasks().table().wake(task, core.now()) && !core.probe().is_yield(task) {
         note_queued(core, task);
     }
 }

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Waker};
 
-use futures_core::Stream;
+use futures_channel::oneshot;
 use parking_lot::Mutex;
 
 use super::inbox::WhenFull;
@@ -18,7 +18,7 @@ use crate::core::tasks::{JoinHandle, Kind, LoopId, TaskId, body, lifecycle, spaw
 use crate::core::{Core, Location};
 use crate::ground::priority::Priority;
 
-type Reply<T> = async_channel::Sender<Result<T, JoinError>>;
+type Reply<T> = oneshot::Sender<Result<T, JoinError>>;
 
 /// A spawned future, from [`Handle::spawn_at`](crate::Handle::spawn_at) or
 /// [`JoinHandle::into_remote`]. Await it, on any thread and any executor, for the future's output.
@@ -29,7 +29,7 @@ type Reply<T> = async_channel::Sender<Result<T, JoinError>>;
 ///
 /// Awaiting `&mut handle` is cancel safe.
 pub struct RemoteJoinHandle<T> {
-    result: Pin<Box<async_channel::Receiver<Result<T, JoinError>>>>,
+    result: AssertUnwindSafe<oneshot::Receiver<Result<T, JoinError>>>,
     control: Control,
 }
 
@@ -56,7 +56,9 @@ impl<T> Future for RemoteJoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.result.as_mut().poll_next(cx).map(|result| result.unwrap_or(Err(JoinError::Cancelled)))
+        Pin::new(&mut self.result.0)
+            .poll(cx)
+            .map(|result| result.unwrap_or(Err(JoinError::Cancelled)))
     }
 }
 
@@ -114,15 +116,15 @@ impl Drop for Control {
 /// Sends a task's result as it is dropped, which for an attachment is the moment the task ends.
 struct Forward<T: 'static> {
     handle: JoinHandle<T>,
-    reply: Reply<T>,
+    reply: Option<Reply<T>>,
     _target: Option<Arc<dyn Target>>,
 }
 
 impl<T> Drop for Forward<T> {
     fn drop(&mut self) {
         let polled = Pin::new(&mut self.handle).poll(&mut Context::from_waker(Waker::noop()));
-        if let Poll::Ready(result) = polled {
-            let _ = self.reply.try_send(result);
+        if let (Poll::Ready(result), Some(reply)) = (polled, self.reply.take()) {
+            let _ = reply.send(result);
         }
     }
 }
@@ -135,10 +137,10 @@ impl<T: Send + 'static> JoinHandle<T> {
     ///
     /// If this handle has returned its result already.
     pub fn into_remote(self) -> RemoteJoinHandle<T> {
-        let (reply, result) = async_channel::bounded(1);
+        let (reply, result) = oneshot::channel();
         let mut control = Control { target: None, aborts_on_drop: false };
         let unfinished = self.update(|core, task| (core.downgrade(), task));
-        let mut forward = Forward { handle: self, reply, _target: None };
+        let mut forward = Forward { handle: self, reply: Some(reply), _target: None };
         if let Some((core, task)) =
             unfinished.and_then(|(core, task)| Some((core.upgrade()?, task)))
         {
@@ -147,7 +149,7 @@ impl<T: Send + 'static> JoinHandle<T> {
             forward._target = Some(target);
             core.tasks().attach(task, forward);
         }
-        RemoteJoinHandle { result: Box::pin(result), control }
+        RemoteJoinHandle { result: AssertUnwindSafe(result), control }
     }
 }
 
@@ -160,7 +162,7 @@ pub(super) fn spawn<F>(
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let (reply, result) = async_channel::bounded(1);
+    let (reply, result) = oneshot::channel();
     let unstarted = Mutex::new(Some((Box::new(future), reply)));
     let request = Arc::new(Request { unstarted, task: OnceLock::new(), priority, location });
     let control = Control::of(remote.id(), &request);
@@ -170,7 +172,7 @@ where
     };
     let posted = send::post(remote, priority, WhenFull::Refuse, location, request, start);
     posted.map_err(|error| error.map(|request| request.refused()))?;
-    Ok(RemoteJoinHandle { result: Box::pin(result), control })
+    Ok(RemoteJoinHandle { result: AssertUnwindSafe(result), control })
 }
 
 type Unstarted<F> = (Box<F>, Reply<<F as Future>::Output>);
@@ -190,7 +192,8 @@ impl<F: Future<Output: Send> + Send + 'static> Request<F> {
         let task =
             spawn::add(core, body, Kind::Future, Scope::plain(self.priority).into(), self.location);
         let handle = JoinHandle::of(core, task);
-        core.tasks().attach(task, Forward { handle, reply, _target: Some(self.clone()) });
+        core.tasks()
+            .attach(task, Forward { handle, reply: Some(reply), _target: Some(self.clone()) });
         Some(*self.task.get_or_init(|| task))
     }
 

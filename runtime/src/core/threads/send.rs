@@ -61,7 +61,7 @@ pub fn post<T: Send + 'static>(
             return Err(refusal.map(|()| work));
         }
         let origin = remote.times_posts().then(|| {
-            let (now, poster) = (Instant::real_now(), Poster::Thread(core.map(Core::id)));
+            let (now, poster) = (Instant::real_now(), Poster::thread(core.map(Core::id)));
             Box::new(Arrival { ready_at: now, posted_at: now, poster })
         });
         let posted = Box::new(Posted { work: Some(work), run, priority, origin });

@@ -6,9 +6,15 @@ use super::lookout::{BATCH, Burst};
 use crate::core::Core;
 use crate::core::tasks::waker;
 use crate::ground::instant::Instant;
+use crate::ground::priority::Priority;
 
-/// How often a busy loop polls I/O. A poll can cost a microsecond, which is 2% of this.
-const IO_INTERVAL: Duration = Duration::from_micros(50);
+/// How often a busy loop considers polling I/O, and how often while a waiter outranks its work.
+const LOOK_INTERVAL: Duration = Duration::from_micros(50);
+const PROMPT_INTERVAL: Duration = Duration::from_micros(15);
+
+/// A waiter that would only join the back of the queue is polled for after either of these.
+const LONGEST_INTERVAL: Duration = Duration::from_micros(500);
+const MOST_TASKS_BETWEEN_POLLS: u64 = 64;
 
 /// A batch of sources, each with a reader and a writer.
 const WAKES_PER_PIECE: usize = 2 * BATCH;
@@ -18,15 +24,28 @@ pub fn poll(core: &Core) {
     deliver(core, || ());
 }
 
-/// On virtual time, which may stand still, it is always due.
-pub(super) fn poll_if_due(core: &Core, now: Instant) {
+/// `running` is the priority of the task that this interrupts. On virtual time, which may stand
+/// still, a poll is always due.
+pub(super) fn poll_if_due(core: &Core, now: Instant, running: Option<Priority>) {
     let is_behind = core.lookout().is_behind_with(Burst::Sockets);
     if is_behind || now >= core.lookout().next_io_poll() {
-        if is_behind || core.reactor().has_sources() {
+        let work = running.or_else(|| core.tasks().top_priority());
+        if is_behind || core.reactor().has_sources() && could_matter(core, now, work) {
             poll(core);
+            core.lookout().set_last_io_poll(now, core.running().polls());
         }
-        plan_next_poll(core, now);
+        plan_next_poll(core, now, work);
     }
+}
+
+fn could_matter(core: &Core, now: Instant, work: Option<Priority>) -> bool {
+    let Some(work) = work.filter(|_| core.clock().as_virtual().is_none()) else { return true };
+    let (time, tasks) = core.lookout().last_io_poll();
+    core.reactor().has_waiter_above(work)
+        // A waiter is counted at the priority that it had when it began to wait.
+        || core.tasks().highest_change().outranks(work)
+        || now >= time + LONGEST_INTERVAL
+        || core.running().polls() >= tasks + MOST_TASKS_BETWEEN_POLLS
 }
 
 /// Sleeps until an event, an unpark or `deadline`, which is on the OS clock.
@@ -36,11 +55,14 @@ pub(super) fn wait(core: &Core, deadline: Instant) {
     deliver(core, || {
         core.synchronize();
     });
+    core.lookout().set_last_io_poll(core.now(), core.running().polls());
 }
 
-pub(super) fn plan_next_poll(core: &Core, now: Instant) {
+pub(super) fn plan_next_poll(core: &Core, now: Instant, work: Option<Priority>) {
     if core.clock().as_virtual().is_none() {
-        core.lookout().set_next_io_poll(now + IO_INTERVAL);
+        let is_outranked = work.is_some_and(|work| core.reactor().has_waiter_above(work));
+        let interval = if is_outranked { PROMPT_INTERVAL } else { LOOK_INTERVAL };
+        core.lookout().set_next_io_poll(now + interval);
     }
     core.probe().review();
 }

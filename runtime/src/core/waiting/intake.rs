@@ -39,7 +39,7 @@ pub fn timers(core: &Core) {
 }
 
 pub fn io(core: &Core) {
-    timed(core, |now| events::poll_if_due(core, now));
+    timed(core, |now| events::poll_if_due(core, now, None));
 }
 
 /// Unless it is part of a burst, this is too short and too frequent to be worth reading the clock.
@@ -56,7 +56,7 @@ fn receive_mail(core: &Core) {
 fn timers_and_io(core: &Core) {
     timed(core, |now| {
         alarms::fire_ripe(core, now);
-        events::poll_if_due(core, now);
+        events::poll_if_due(core, now, None);
         core.lookout().plan_check(core.timers().earliest());
     });
 }
@@ -97,7 +97,7 @@ fn look_around(core: &Core, priority: Priority) -> bool {
     {
         return true;
     }
-    events::poll_if_due(core, now);
+    events::poll_if_due(core, now, Some(priority));
     // The rest of a burst may hold anything, but an urgent task would only be run again first.
     core.lookout().is_behind() && !priority.is_urgent()
 }

@@ -35,6 +35,8 @@ pub struct Lookout {
     /// Until then no timer is due and I/O need not be polled.
     next_check: Cell<Instant>,
     next_io_poll: Cell<Instant>,
+    /// Its time, and how many tasks had run.
+    last_io_poll: Cell<(Instant, u64)>,
     appointment: Cell<Appointment>,
     /// A bit for each `Burst` that has been taken in only in part.
     bursts: Cell<u8>,
@@ -49,6 +51,7 @@ impl Lookout {
             longest_calm: Cell::new(Instant::NEVER),
             next_check: Cell::new(Instant::DAWN),
             next_io_poll: Cell::new(Instant::DAWN),
+            last_io_poll: Cell::new((Instant::DAWN, 0)),
             appointment: Cell::new(Appointment { due: Instant::NEVER, overdue: Instant::NEVER }),
             bursts: Cell::new(0),
             intake_time: Cell::default(),
@@ -86,6 +89,14 @@ impl Lookout {
 
     pub(super) fn set_next_io_poll(&self, time: Instant) {
         self.next_io_poll.set(time);
+    }
+
+    pub(super) fn last_io_poll(&self) -> (Instant, u64) {
+        self.last_io_poll.get()
+    }
+
+    pub(super) fn set_last_io_poll(&self, time: Instant, tasks: u64) {
+        self.last_io_poll.set((time, tasks));
     }
 
     #[inline]

@@ -15,6 +15,7 @@ use super::lookout::BATCH;
 use super::park::Unpark;
 use super::poller::{Poller, Readiness, Report};
 use crate::ground::instant::Instant;
+use crate::ground::priority::Priority;
 
 /// A token is an index below a stamp, so a late event cannot reach a slot's next source.
 const INDEX_BITS: u32 = 24;
@@ -29,6 +30,8 @@ pub enum Direction {
 pub struct Half {
     pub readiness: Readiness,
     pub waiters: Vec<Waker>,
+    /// That of the most urgent waiter.
+    pub priority: Option<Priority>,
     pub swept_at: Instant,
 }
 
@@ -48,6 +51,8 @@ pub struct Sources {
     pub registry: Registry,
     entries: Mutex<Entries>,
     count: AtomicUsize,
+    /// How many halves are waited for at each priority. They change only under the lock.
+    waiting: [AtomicUsize; Priority::COUNT],
 }
 
 fn index_of(token: Token) -> usize {
@@ -66,6 +71,7 @@ impl Sources {
         let halves = [(); 2].map(|()| Half {
             readiness: Readiness::Ready,
             waiters: Vec::new(),
+            priority: None,
             swept_at: Instant::DAWN,
         });
         entries.slab.insert(Entry { token, halves });
@@ -74,13 +80,30 @@ impl Sources {
     }
 
     pub fn remove(&self, token: Token) {
-        let entry = self.entries.lock().slab.remove(index_of(token));
+        let mut entries = self.entries.lock();
+        let entry = entries.slab.remove(index_of(token));
+        entry.halves.iter().for_each(|half| self.recount(half.priority, None));
         self.count.fetch_sub(1, Ordering::Relaxed);
-        drop(entry);
+        // Wakers may be anyone's, so they are dropped after the lock.
+        drop(entries);
     }
 
     pub fn with<R>(&self, token: Token, direction: Direction, f: impl FnOnce(&mut Half) -> R) -> R {
-        f(&mut self.entries.lock().slab[index_of(token)].halves[direction as usize])
+        let mut entries = self.entries.lock();
+        let half = &mut entries.slab[index_of(token)].halves[direction as usize];
+        let (before, result) = (half.priority, f(half));
+        self.recount(before, half.priority);
+        result
+    }
+
+    #[inline]
+    fn recount(&self, before: Option<Priority>, after: Option<Priority>) {
+        for (priority, change) in [(before, -1), (after, 1)] {
+            if let Some(count) = priority.map(|priority| &self.waiting[priority.rank()]) {
+                let changed = count.load(Ordering::Relaxed).wrapping_add_signed(change);
+                count.store(changed, Ordering::Relaxed);
+            }
+        }
     }
 
     fn len(&self) -> usize {
@@ -95,6 +118,7 @@ impl Sources {
             for (half, reported) in entry.into_iter().flat_map(|e| &mut e.halves).zip(halves) {
                 if reported != Readiness::Blocked {
                     half.readiness = half.readiness.max(reported);
+                    self.recount(half.priority.take(), None);
                     woken.extend(half.waiters.drain(..));
                 }
             }
@@ -114,7 +138,12 @@ pub struct Reactor {
 impl Reactor {
     pub fn new() -> io::Result<(Reactor, Box<dyn Unpark>)> {
         let (poller, registry, unparker) = Poller::new()?;
-        let sources = Arc::new(Sources { registry, entries: Mutex::default(), count: 0.into() });
+        let sources = Arc::new(Sources {
+            registry,
+            entries: Mutex::default(),
+            count: 0.into(),
+            waiting: Default::default(),
+        });
         Ok((Reactor { poller, sources, woken: RefCell::default(), streak: Cell::new(0) }, unparker))
     }
 
@@ -133,6 +162,12 @@ impl Reactor {
 
     pub(super) fn has_sources(&self) -> bool {
         self.sources.len() > 0
+    }
+
+    pub(super) fn has_waiter_above(&self, priority: Priority) -> bool {
+        self.sources.waiting[..priority.rank()]
+            .iter()
+            .any(|count| count.load(Ordering::Relaxed) > 0)
     }
 
     /// Records what the poller has reported. Returns whether it should be asked again at once.

@@ -30,6 +30,10 @@ pub fn until(core: &Core, limit: Instant) {
     if deadline > core.clock().now() && !has_news(core) {
         match core.clock().as_virtual() {
             Some(clock) => virtually(core, clock, deadline, limit),
+            None if core.parker().spin().is_zero() => {
+                let shared = core.timers().next_shared(core.now());
+                really(core, shared.min(core.lookout().appointment().due).min(limit));
+            }
             None => really(core, deadline),
         }
     }
@@ -45,18 +49,18 @@ fn really(core: &Core, deadline: Instant) {
     let spin_from = deadline.unless_never().map_or(deadline, |time| time - spin);
     if spin.is_zero() || spin_from > core.clock().now() {
         if block(core, spin_from) {
-            events::plan_next_poll(core, core.clock().now());
+            events::plan_next_poll(core, core.clock().now(), None);
         }
         return;
     }
     while core.synchronize() < deadline && !has_news(core) {
-        events::poll_if_due(core, core.now());
+        events::poll_if_due(core, core.now(), None);
         std::hint::spin_loop();
     }
 }
 
 fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instant) {
-    events::poll_if_due(core, core.clock().now());
+    events::poll_if_due(core, core.clock().now(), None);
     if has_news(core) {
         return;
     }

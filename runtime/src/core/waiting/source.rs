@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
@@ -11,10 +12,11 @@ use parking_lot::Mutex;
 
 use super::poller::Readiness;
 use super::reactor::{Direction, Half, Sources};
-use crate::core::scheduling::coop;
+use crate::core::scheduling::{coop, current};
 use crate::core::tasks::{LoopId, waker};
 use crate::core::{Core, context, threads};
 use crate::ground::instant::Instant;
+use crate::ground::priority::Priority;
 use crate::ground::sys::{Pollable, Resource, SHORT_READ_DRAINS};
 
 const FEW_WAITERS: usize = 16;
@@ -31,12 +33,21 @@ pub struct Source<T: Resource> {
     /// `None` only once `into_inner` has taken it.
     resource: Option<Pollable<T>>,
     binding: Mutex<Option<Binding>>,
+    /// Copies of the binding's owner and token, which spare that loop the lock. No other thread
+    /// changes them while it exists.
+    owner: AtomicU64,
+    token: AtomicUsize,
 }
 
 impl<T: Resource> Source<T> {
     /// `resource` must be non-blocking.
     pub fn new(resource: T) -> Self {
-        Source { resource: Some(Pollable::new(resource)), binding: Mutex::new(None) }
+        Source {
+            resource: Some(Pollable::new(resource)),
+            binding: Mutex::new(None),
+            owner: u64::MAX.into(),
+            token: 0.into(),
+        }
     }
 
     pub fn get(&self) -> impl Deref<Target = T> {
@@ -84,7 +95,7 @@ impl<T: Resource> Source<T> {
     ) -> Poll<io::Result<R>> {
         context::try_with(|core| {
             let core = core.ok_or_else(|| misuse("outside any loop; await it inside one"))?;
-            let token = self.bind(core)?;
+            let token = self.token(core)?;
             // Only this thread records events, so none can slip in between these steps.
             let sources = core.reactor().sources();
             if sources.with(token, direction, |half| half.readiness) != Readiness::Blocked {
@@ -101,29 +112,40 @@ impl<T: Resource> Source<T> {
                     }
                 }
             }
-            let waker = cx.waker().clone();
+            let (waker, priority) = (cx.waker().clone(), current::priority(core));
             let (stale, _spare) = sources.with(token, direction, |half| {
-                (half.take_stale_waiters(core.now()), half.block(waker))
+                (half.take_stale_waiters(core.now()), half.block(waker, priority))
             });
             stale.into_iter().for_each(|stale| waker::wake_foreign(core, stale));
             Poll::Pending
         })
     }
 
+    #[inline]
+    fn token(&self, core: &Core) -> io::Result<Token> {
+        match self.owner.load(Relaxed) == core.id().0 {
+            true => Ok(Token(self.token.load(Relaxed))),
+            false => self.bind(core),
+        }
+    }
+
+    #[cold]
     fn bind(&self, core: &Core) -> io::Result<Token> {
         let mut binding = self.binding.lock();
         match &*binding {
-            Some(bound) if bound.owner == core.id() => return Ok(bound.token),
             Some(bound) if threads::find(bound.owner).is_some() => {
                 return Err(misuse("in a loop other than the one that first polled it"));
             }
             _ => self.unbind(binding.take()),
         }
+        self.owner.store(u64::MAX, Relaxed);
         let sources = core.reactor().sources().clone();
         let token = sources.add()?;
         let registered = self.pollable().register(&sources.registry, token);
         registered.inspect_err(|_| sources.remove(token))?;
         *binding = Some(Binding { owner: core.id(), sources, token });
+        self.owner.store(core.id().0, Relaxed);
+        self.token.store(token.0, Relaxed);
         Ok(token)
     }
 
@@ -155,7 +177,8 @@ impl Half {
     }
 
     /// Has `waker` woken by the next event, or hands it back if it will be already.
-    fn block(&mut self, waker: Waker) -> Option<Waker> {
+    fn block(&mut self, waker: Waker, priority: Priority) -> Option<Waker> {
+        self.priority = self.priority.filter(|other| other.outranks(priority)).or(Some(priority));
         self.readiness = Readiness::Blocked;
         if self.waiters.iter().rev().take(FEW_WAITERS).any(|waiter| waiter.will_wake(&waker)) {
             return Some(waker);

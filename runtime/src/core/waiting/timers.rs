@@ -15,6 +15,10 @@ const THROTTLED_NANOS: u64 = 1_000_000_000;
 /// Moving a timer within the wheel costs far less than firing one.
 const MOVES_PER_PIECE: usize = 8 * BATCH;
 
+/// A timer may wait for its neighbours for this part of its delay, and no longer than this.
+const PARTS_OF_DELAY: u64 = 32;
+const LONGEST_SLACK_NANOS: u64 = 900_000;
+
 pub enum Alarm {
     /// Wakes a future, which may be gone.
     Future(TaskId),
@@ -62,6 +66,12 @@ impl TimerClass {
     }
 }
 
+struct Timer {
+    alarm: Alarm,
+    /// How late it may fire, to share a wake-up.
+    slack_nanos: u64,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct TimerId {
     class: TimerClass,
@@ -75,7 +85,7 @@ impl TimerId {
 }
 
 pub struct Timers {
-    stores: RefCell<[TimerStore<Alarm>; TimerClass::ALL.len()]>,
+    stores: RefCell<[TimerStore<Timer>; TimerClass::ALL.len()]>,
     /// The whole seconds count from here.
     origin: Instant,
     is_throttled: Cell<bool>,
@@ -107,6 +117,7 @@ impl Timers {
     #[inline]
     pub(in crate::core) fn arm(
         &self,
+        now: Instant,
         deadline: Instant,
         class: TimerClass,
         alarm: Alarm,
@@ -115,14 +126,16 @@ impl Timers {
         self.last_serial.set(serial);
         self.earliest.set(self.earliest.get().min(deadline));
         self.count_in(&alarm);
-        let key = self.stores.borrow_mut()[class.index()].insert(Due { deadline, serial }, alarm);
+        let slack_nanos = (deadline.nanos_since(now) / PARTS_OF_DELAY).min(LONGEST_SLACK_NANOS);
+        let timer = Timer { alarm, slack_nanos };
+        let key = self.stores.borrow_mut()[class.index()].insert(Due { deadline, serial }, timer);
         TimerId { class, key }
     }
 
     /// Harmless if the timer has fired or been disarmed.
     #[inline]
     pub fn disarm(&self, timer: TimerId) -> Option<Alarm> {
-        let alarm = self.stores.borrow_mut()[timer.class.index()].remove(timer.key)?;
+        let alarm = self.stores.borrow_mut()[timer.class.index()].remove(timer.key)?.alarm;
         self.count_out(&alarm);
         Some(alarm)
     }
@@ -132,7 +145,7 @@ impl Timers {
         self.count_in(&alarm);
         let mut stores = self.stores.borrow_mut();
         let old = stores[timer.class.index()].get_mut(timer.key);
-        let is_armed = old.map(|old| std::mem::swap(old, &mut alarm)).is_some();
+        let is_armed = old.map(|old| std::mem::swap(&mut old.alarm, &mut alarm)).is_some();
         drop(stores);
         self.count_out(&alarm);
         is_armed
@@ -147,18 +160,47 @@ impl Timers {
         self.earliest.get()
     }
 
+    /// When to wake, if the next timers may share that: at the last deadline which no earlier
+    /// timer minds waiting for. It is a deadline, so a lone timer is exact.
+    pub(super) fn next_shared(&self, now: Instant) -> Instant {
+        let mut stores = self.stores.borrow_mut();
+        let in_use = stores.iter_mut().zip(TimerClass::ALL).filter(|(store, _)| store.len() > 0);
+        let wake_for = |(store, class): (&mut TimerStore<Timer>, TimerClass)| {
+            let first = self.fires_at(class, store.next_deadline());
+            let horizon = first.plus_nanos(LONGEST_SLACK_NANOS);
+            // Turning the wheel far ahead would have every new timer sorted.
+            let is_near = first.nanos_since(now) <= 2 * LONGEST_SLACK_NANOS;
+            if class.is_urgent || self.throttles(class) || !is_near {
+                return first;
+            }
+            if !store.sort_until(horizon, MOVES_PER_PIECE) {
+                return now;
+            }
+            let (mut wake, mut latest) = (None, horizon);
+            for (due, _, timer) in store.ripe(horizon) {
+                if due.deadline > latest {
+                    break;
+                }
+                wake = Some(due.deadline);
+                latest = latest.min(due.deadline.plus_nanos(timer.slack_nanos));
+            }
+            wake.unwrap_or_else(|| store.next_deadline())
+        };
+        in_use.map(wake_for).min().unwrap_or(Instant::NEVER)
+    }
+
     /// Shows `visit` each timer's deadline and alarm, in no order.
     pub fn survey(&self, mut visit: impl FnMut(Instant, &Alarm)) {
         self.stores
             .borrow()
             .iter()
             .flat_map(TimerStore::iter)
-            .for_each(|(due, alarm)| visit(due, alarm));
+            .for_each(|(due, timer)| visit(due, &timer.alarm));
     }
 
     pub fn take_all(&self) -> Vec<Alarm> {
         let stores = self.stores.replace(TimerClass::ALL.map(|_| TimerStore::new(self.origin)));
-        let alarms = stores.into_iter().flat_map(TimerStore::into_values);
+        let alarms = stores.into_iter().flat_map(TimerStore::into_values).map(|timer| timer.alarm);
         alarms.inspect(|alarm| self.count_out(alarm)).collect()
     }
 
@@ -190,9 +232,9 @@ impl Timers {
         wanted: fn(TimerClass) -> bool,
     ) -> Option<(Alarm, Instant)> {
         let stores = self.stores.borrow();
-        let first_of = |(store, class): (&TimerStore<Alarm>, TimerClass)| {
+        let first_of = |(store, class): (&TimerStore<Timer>, TimerClass)| {
             (store.len() > 0 && wanted(class)).then_some(())?;
-            let (due, key, _) = store.ripe(self.ripe_until(class, now)).next()?;
+            let (due, key) = store.first_ripe(self.ripe_until(class, now))?;
             Some((due, TimerId { class, key }))
         };
         let firsts = stores.iter().zip(TimerClass::ALL).filter_map(first_of);
@@ -212,7 +254,7 @@ impl Timers {
             let stores = self.stores.borrow();
             let stores = stores.iter().zip(TimerClass::ALL);
             let ripe = stores.flat_map(|(store, class)| store.ripe(self.ripe_until(class, now)));
-            ripe.enumerate().any(|(seen, (_, _, alarm))| seen == BATCH || matters(alarm))
+            ripe.enumerate().any(|(seen, (_, _, timer))| seen == BATCH || matters(&timer.alarm))
         }
     }
 
@@ -248,5 +290,35 @@ impl Timers {
         if let Alarm::Waker { keeps_alive: true, .. } = alarm {
             self.liveness.release();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// When a loop wakes that is about to sleep at `now`, for timers set at zero. All in µs.
+    fn wake(priority: Priority, deadlines: &[u64], now: u64) -> u64 {
+        let at = |micros: u64| Instant::from_nanos(micros * 1_000);
+        let timers = Timers::new(at(0), Holds::default());
+        for &deadline in deadlines {
+            timers.arm(
+                at(0),
+                at(deadline),
+                TimerClass::exact(priority),
+                Alarm::Call(Box::new(|| ())),
+            );
+        }
+        timers.next_shared(at(now)).as_nanos() / 1_000
+    }
+
+    #[test]
+    fn a_timer_waits_only_for_a_neighbour_within_its_slack() {
+        let usual = Priority::UserVisible;
+        assert_eq!(wake(usual, &[100_000], 99_000), 100_000);
+        assert_eq!(wake(usual, &[100_000, 100_400, 100_900, 100_901], 99_000), 100_900);
+        assert_eq!(wake(usual, &[100_000, 100_901], 99_000), 100_000);
+        assert_eq!(wake(usual, &[3_200, 3_300, 3_301], 3_000), 3_300);
+        assert_eq!(wake(Priority::Input, &[100_000, 100_001], 99_000), 100_000);
     }
 }

@@ -1,9 +1,9 @@
 //! A first-in, first-out queue of task numbers, which any task can leave.
 
-use std::collections::VecDeque;
 use std::num::NonZeroU32;
 
 use super::age::Age;
+use crate::ground::deque::Deque;
 
 /// Finds a task in its queue again. Positions count up in twos from one, and wrap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,7 @@ struct Entry {
 /// The front entry is never a gap, and at most half of all entries are.
 #[derive(Default)]
 pub struct Fifo {
-    entries: VecDeque<Entry>,
+    entries: Deque<Entry>,
     gaps: usize,
     next_position: u32,
 }
@@ -41,7 +41,7 @@ impl Fifo {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.entries.len() == self.entries.capacity()
+        self.entries.is_full()
     }
 
     #[inline]
@@ -70,10 +70,9 @@ impl Fifo {
     pub fn remove(&mut self, task: u32, Position(position): Position) -> Option<Age> {
         let first = self.entries.front()?.position;
         let distance = |position: u32| position.wrapping_sub(first);
-        let found =
-            self.entries.binary_search_by_key(&distance(position.get()), |e| distance(e.position));
+        let found = self.entries.search(distance(position.get()), |entry| distance(entry.position));
         // Positions are out of order only behind a task that has waited through two billion others.
-        let index = (found.ok().filter(|&index| self.entries[index].task == task))
+        let index = (found.filter(|&index| self.entries[index].task == task))
             .or_else(|| self.entries.iter().position(|entry| entry.task == task))?;
         let age = self.entries[index].age;
         self.entries[index].task = GAP;
@@ -83,9 +82,7 @@ impl Fifo {
     }
 
     pub fn shrink_if_empty(&mut self) {
-        if self.entries.is_empty() {
-            self.entries.shrink_to(SPARE_ROOM);
-        }
+        self.entries.shrink_if_empty(SPARE_ROOM);
     }
 
     #[cold]

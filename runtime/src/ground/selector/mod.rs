@@ -14,7 +14,6 @@ mod starvation;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use age::Age;
@@ -30,6 +29,7 @@ pub use starvation::DEFAULT_STARVATION_LIMIT;
 use starvation::StarvationGuard;
 
 use super::instant::Instant;
+use super::mostly_sorted::MostlySorted;
 use super::priority::Priority;
 
 /// A task that has been taken out to run.
@@ -44,7 +44,7 @@ pub struct Pick {
 pub struct Selector {
     lanes: Lanes,
     free_queues: Vec<QueueId>,
-    rivals: [BTreeMap<Age, (u32, LaneId)>; Level::COUNT],
+    rivals: [MostlySorted<Age, (u32, LaneId)>; Level::COUNT],
     /// The levels that have a task to run, and those of them that have rivals.
     runnable: Levels,
     contested: Levels,
@@ -163,14 +163,21 @@ impl Selector {
         Some(Pick { task, age, is_on_share: false })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn pop_contested(&mut self, level: Level) -> Option<Pick> {
         let (age, task, id) = self.oldest_at(level)?;
         let lane = &mut self.lanes[id];
-        if lane.moved.remove(&task).is_none() {
+        if lane.moved.is_empty() || lane.moved.remove(&task).is_none() {
             lane.fifo.pop_front();
         }
-        self.withdrawn(id, age);
+        match lane.fifo.front().filter(|_| lane.moved.is_empty() && !id.queue().is_built_in()) {
+            // The usual case: an app-made lane stays in the contest, with its next task.
+            Some((next_age, next)) if lane.enabled => {
+                self.rivals[level.index()].remove(age);
+                self.rivals[level.index()].insert(next_age, (next, id));
+            }
+            _ => self.withdrawn(id, age),
+        }
         Some(Pick { task, age, is_on_share: false })
     }
 
@@ -212,6 +219,12 @@ impl Selector {
     #[inline]
     pub fn has_runnable_above(&self, priority: Priority) -> bool {
         !self.runnable.within(Levels::above(priority)).is_empty()
+    }
+
+    /// The priority of the most urgent task that can run.
+    #[inline]
+    pub fn top_priority(&self) -> Option<Priority> {
+        self.runnable.highest().map(Level::priority)
     }
 
     /// The age of the oldest task at the highest level.
@@ -273,9 +286,9 @@ impl Selector {
             let lane = &mut self.lanes[id];
             let old_level = lane.level;
             if let Some((age, _)) = lane.fifo.front() {
-                self.rivals[old_level.index()].remove(&age);
+                self.rivals[old_level.index()].remove(age);
             }
-            for age in lane.moved.values() {
+            for &age in lane.moved.values() {
                 self.rivals[old_level.index()].remove(age);
             }
             change(lane, precedence);
@@ -290,14 +303,15 @@ impl Selector {
         }
     }
 
+    #[inline(always)]
     fn oldest_at(&self, level: Level) -> Option<(Age, u32, LaneId)> {
         let own_lane = LaneId::built_in(level);
         let own = self.lanes[LaneId::built_in(level)]
             .fifo
             .front()
             .map(|(age, task)| (age, task, own_lane));
-        let rival = self.rivals[level.index()].first_key_value();
-        let rival = rival.map(|(&age, &(task, lane))| (age, task, lane));
+        let rival = self.rivals[level.index()].first();
+        let rival = rival.map(|(age, (task, lane))| (age, task, lane));
         own.into_iter().chain(rival).min_by_key(|&(age, ..)| age)
     }
 
@@ -309,7 +323,7 @@ impl Selector {
             // There may be any number of these, so none keeps the room of its largest burst.
             lane.fifo.shrink_if_empty();
         }
-        if self.rivals[level.index()].remove(&age).is_some() && !id.queue().is_built_in() {
+        if self.rivals[level.index()].remove(age).is_some() && !id.queue().is_built_in() {
             self.offer_head(id);
         }
         self.review(level);

@@ -1,7 +1,7 @@
 //! Turning what the loop does into records, for the flight recorder and the trace file.
 
 use super::flight::FlightRecorder;
-use super::record::{LARGEST_NUMBER, Record};
+use super::record::Record;
 use super::stream::Stream;
 use crate::core::Core;
 use crate::core::probe::{Arrival, Note, Poster, TaskInfo};
@@ -24,7 +24,7 @@ impl Journal {
     #[inline(always)]
     pub fn task(&self, task: &TaskInfo, times: [Instant; 2]) {
         let Arrival { ready_at, posted_at, poster } = task.arrival;
-        let is_plain_post = posted_at == ready_at && poster == Poster::ThisLoop;
+        let is_plain_post = posted_at == ready_at && poster == Poster::THIS_LOOP;
         let has_other_post = !is_plain_post && posted_at < Instant::NEVER;
         if has_other_post || task.name.is_some() || task.queue.custom().is_some() {
             self.preface(task, has_other_post);
@@ -36,10 +36,8 @@ impl Journal {
     #[inline(never)]
     fn preface(&self, task: &TaskInfo, has_post: bool) {
         let (kind, number) = match task.arrival.poster {
-            Poster::ThisLoop => (Kind::Post, 0),
-            Poster::Thread(sender) => {
-                (Kind::PostFromThread, sender.map_or(LARGEST_NUMBER, |sender| sender.0))
-            }
+            Poster::THIS_LOOP => (Kind::Post, 0),
+            sender => (Kind::PostFromThread, sender.number()),
         };
         let post =
             has_post.then(|| Record::new(kind.into(), None, [task.arrival.posted_at; 2], number));

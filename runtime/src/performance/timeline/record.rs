@@ -6,7 +6,7 @@ use crate::performance::label::{Heading, Kind, Label};
 
 const TEXT_BYTES: usize = 16;
 const LABEL_BITS: u32 = u16::BITS;
-pub const LARGEST_NUMBER: u64 = u64::MAX >> LABEL_BITS;
+const LARGEST_NUMBER: u64 = u64::MAX >> LABEL_BITS;
 
 #[derive(Clone, Copy)]
 pub struct Record {

@@ -1,0 +1,124 @@
+//! An ordered map that takes constant time while keys come and go at its ends.
+
+use std::collections::BTreeMap;
+use std::iter;
+
+use super::deque::Deque;
+
+pub struct MostlySorted<K, V> {
+    /// In order. `None` marks a key that was removed: never the first, and at most half of all.
+    run: Deque<(K, Option<V>)>,
+    gaps: usize,
+    /// Keys that arrived out of order.
+    strays: BTreeMap<K, V>,
+}
+
+impl<K, V> Default for MostlySorted<K, V> {
+    fn default() -> Self {
+        MostlySorted { run: Deque::default(), gaps: 0, strays: BTreeMap::new() }
+    }
+}
+
+impl<K: Copy + Ord, V: Copy> MostlySorted<K, V> {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.run.is_empty() && self.strays.is_empty()
+    }
+
+    /// If `key` is there already, it must have this same value.
+    #[inline(always)]
+    pub fn insert(&mut self, key: K, value: V) {
+        let is_last = self.run.back().is_none_or(|(last, _)| last < key);
+        if is_last && self.strays.is_empty() {
+            return self.run.push_back((key, Some(value)));
+        }
+        self.insert_anywhere(key, value, is_last);
+    }
+
+    #[inline(never)]
+    fn insert_anywhere(&mut self, key: K, value: V, is_last: bool) {
+        if is_last && !self.strays.contains_key(&key) {
+            self.run.push_back((key, Some(value)));
+        } else if self.position(key).is_none() {
+            self.strays.insert(key, value);
+        }
+    }
+
+    #[inline(always)]
+    pub fn first(&self) -> Option<(K, V)> {
+        let in_run = self.run.front().and_then(|(key, value)| Some((key, value?)));
+        if self.strays.is_empty() { in_run } else { self.first_anywhere() }
+    }
+
+    #[inline(never)]
+    fn first_anywhere(&self) -> Option<(K, V)> {
+        self.iter().next()
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, key: K) -> Option<V> {
+        if self.gaps == 0 && self.run.front().is_some_and(|(first, _)| first == key) {
+            return self.run.pop_front()?.1;
+        }
+        self.remove_anywhere(key)
+    }
+
+    #[inline(never)]
+    fn remove_anywhere(&mut self, key: K) -> Option<V> {
+        let Some(position) = self.position(key) else { return self.strays.remove(&key) };
+        let value = self.run[position].1.take();
+        self.gaps += 1;
+        while self.run.front().is_some_and(|(_, value)| value.is_none()) {
+            self.run.pop_front();
+            self.gaps -= 1;
+        }
+        if self.gaps > self.run.len() / 2 {
+            self.run.retain(|(_, value)| value.is_some());
+            self.gaps = 0;
+        }
+        value
+    }
+
+    fn position(&self, key: K) -> Option<usize> {
+        let found = self.run.search(key, |(key, _)| key);
+        found.filter(|&position| self.run[position].1.is_some())
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (K, V)> {
+        let mut run = self.run.iter().filter_map(|(key, value)| Some((key, value?))).peekable();
+        let mut strays = self.strays.iter().map(|(&key, &value)| (key, value)).peekable();
+        iter::from_fn(move || {
+            let next_in_run = run.peek().map(|&(key, _)| key);
+            strays
+                .next_if(|&(key, _)| next_in_run.is_none_or(|next| key < next))
+                .or_else(|| run.next())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn behaves_like_a_tree(steps in prop::collection::vec((any::<bool>(), 0..24_u8), 0..200)) {
+            let (mut map, mut tree) = (MostlySorted::default(), BTreeMap::new());
+            for (inserts, key) in steps {
+                if inserts {
+                    map.insert(key, !key);
+                    tree.insert(key, !key);
+                } else {
+                    prop_assert_eq!(map.remove(key), tree.remove(&key));
+                }
+                let expected = Vec::from_iter(tree.clone());
+                prop_assert_eq!((map.first(), map.is_empty()), (expected.first().copied(), tree.is_empty()));
+                prop_assert_eq!(Vec::from_iter(map.iter()), expected);
+                prop_assert!(map.run.len() <= 2 * tree.len() + 1);
+            }
+        }
+    }
+}
