@@ -133,6 +133,10 @@ impl Log {
 }
 
 fn main() -> io::Result<()> {
+    frameloop_examples::answer_help(
+        "ordering",
+        "Runs the classic event loop puzzles, and says why each goes as it does",
+    );
     for Puzzle { title, profile, script, reason } in PUZZLES {
         let (event_loop, log) = (EventLoop::builder().profile(*profile).build()?, Log::default());
         event_loop.enter(|| script(log.clone()));

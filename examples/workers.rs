@@ -25,6 +25,10 @@ const CHUNK: u32 = LIMIT / 100;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
+    frameloop_examples::answer_help(
+        "workers",
+        "Counts primes beside an animation, on the loop and then on workers",
+    );
     let workers = thread::available_parallelism()?.get();
     println!("Counting the primes below {} beside a 60 Hz animation.\n", grouped(LIMIT.into()));
     print_row("", ["primes", "time", "frames", "missed", "longest gap"]);

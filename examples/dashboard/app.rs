@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use frameloop::compositor::CompositorHandle;
 use frameloop::frame::{self, Damage, Frame, Visibility};
 use frameloop::scheduler::TaskBuilder;
 use frameloop::time::Instant;
@@ -14,7 +13,6 @@ use frameloop::{AbortOnDrop, Priority};
 use tui_input::Input;
 
 use crate::job::{self, Index, Pace};
-use crate::screen::Screen;
 use crate::search::{self, Matches};
 
 const FRAME_RATES: [f64; 5] = [5.0, 15.0, 30.0, 60.0, 120.0];
@@ -34,7 +32,7 @@ pub struct App {
     pub played: Duration,
     pub frame_rate: f64,
     pub timings: Timings,
-    screen: CompositorHandle<Screen>,
+    pub is_hidden: bool,
     // Dropping one of these stops its task.
     animation: Option<AbortOnDrop<()>>,
     job: Option<AbortOnDrop<()>>,
@@ -42,7 +40,7 @@ pub struct App {
 }
 
 impl App {
-    pub fn start(root: PathBuf, screen: CompositorHandle<Screen>) -> Shared {
+    pub fn start(root: PathBuf) -> Shared {
         let shared = Rc::new(RefCell::new(App {
             root,
             index: Index::default(),
@@ -52,7 +50,7 @@ impl App {
             played: Duration::ZERO,
             frame_rate: 60.0,
             timings: Timings::default(),
-            screen,
+            is_hidden: false,
             animation: None,
             job: None,
             search: None,
@@ -90,20 +88,10 @@ impl App {
         };
     }
 
+    /// The loop is hidden only after one more frame, which says so.
     pub fn toggle_visibility(&mut self) {
-        let visibility = match frame::visibility() {
-            Visibility::Visible => Visibility::Hidden,
-            _ => Visibility::Visible,
-        };
-        frame::set_visibility(visibility);
-        // A hidden loop paints nothing, so it falls to the compositor to say so.
-        self.screen.update(move |screen| screen.visibility = visibility);
-    }
-
-    pub fn resize(&self, columns: u16, rows: u16) {
-        frame::set_viewport(frame::Size::new(columns.into(), rows.into()));
-        // The compositor redraws what it has, in case the loop is hidden.
-        self.screen.update(|_| ());
+        self.is_hidden = !self.is_hidden;
+        frame::set_visibility(Visibility::Visible);
     }
 
     pub fn raise_frame_rate(&mut self) {

@@ -1,86 +1,46 @@
-//! Keys, pastes, resizes and signals.
+//! What keys and pastes do.
 
-use std::{io, thread};
+use std::ops::ControlFlow;
 
-use crossterm::event::{self as terminal, KeyCode, KeyEvent, KeyModifiers};
-use frameloop::event::{Bubbles, Event, EventTarget};
-use frameloop::frame::{self, Damage};
+use frameloop::frame::{self, Visibility};
 use frameloop::time::Instant;
+use frameloop_ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::InputRequest;
 use tui_input::backend::crossterm::to_input_request;
 
-use crate::Exit;
 use crate::app::Shared;
 
-struct TerminalEvent {
-    event: terminal::Event,
-    read_at: Instant,
-}
-
-/// Has each terminal event handled in an `Input` task.
-///
-/// A thread of its own reads them, so that a key's latency includes its wait for a blocked loop.
-pub fn listen(app: &Shared, exit: &Exit) -> io::Result<()> {
-    let (columns, rows) = crossterm::terminal::size()?;
-    app.borrow().resize(columns, rows);
-
-    let target = EventTarget::new();
-    target.add_listener({
-        let (app, exit) = (app.clone(), exit.clone());
-        move |event: &Event<TerminalEvent>| handle(&app, &exit, event)
-    });
-
-    let (sender, exit) = (target.sender(), exit.clone());
-    let forward = move || loop {
-        let event = TerminalEvent { event: terminal::read()?, read_at: Instant::now() };
-        if sender.post(event, Bubbles::No).is_err() {
-            return Ok(());
-        }
-    };
-    thread::Builder::new().name("input".into()).spawn(move || exit.with(forward()))?;
-    Ok(())
-}
-
-/// Ends the app in good order, so that the terminal is restored.
-#[cfg(unix)]
-pub fn exit_on_signals(exit: &Exit) -> io::Result<()> {
-    use frameloop::signal::{self, Signal};
-    use futures_lite::StreamExt;
-
-    let mut signals = signal::listen(&[Signal::Interrupt, Signal::Terminate, Signal::Quit])?;
-    let exit = exit.clone();
-    frameloop::spawn_at(frameloop::Priority::Control, async move {
-        while signals.next().await.is_some() {
-            exit.with(Ok(()));
-        }
-    });
-    Ok(())
-}
-
-fn handle(app: &Shared, exit: &Exit, TerminalEvent { event, read_at }: &TerminalEvent) {
+/// Breaks if the app is to quit.
+pub fn handle(app: &Shared, event: &Event, read_at: Instant) -> ControlFlow<()> {
     match event {
-        terminal::Event::Resize(columns, rows) => return app.borrow().resize(*columns, *rows),
-        terminal::Event::Key(key) if !key.is_release() => press(app, exit, *key),
-        terminal::Event::Paste(text) => {
-            edit(app, text.chars().filter(|c| !c.is_control()).map(InputRequest::InsertChar));
+        Event::Key(key) => press(app, *key)?,
+        Event::Paste(text) => {
+            edit(app, text.chars().filter(|c| !c.is_control()).map(InputRequest::InsertChar))
         }
-        _ => return,
+        // Even a hidden app needs one frame at the new size.
+        _ => {
+            frame::set_visibility(Visibility::Visible);
+            return ControlFlow::Continue(());
+        }
     }
-    app.borrow_mut().timings.key_handled(*read_at);
-    frame::invalidate(Damage::Paint);
+    app.borrow_mut().timings.key_handled(read_at);
+    ControlFlow::Continue(())
 }
 
-fn press(app: &Shared, exit: &Exit, key: KeyEvent) {
+fn press(app: &Shared, key: KeyEvent) -> ControlFlow<()> {
     match (key.modifiers, key.code) {
-        (_, KeyCode::Esc) | (KeyModifiers::CONTROL, KeyCode::Char('c')) => exit.with(Ok(())),
+        (_, KeyCode::Esc) | (KeyModifiers::CONTROL, KeyCode::Char('c')) => {
+            return ControlFlow::Break(());
+        }
         (_, KeyCode::Tab) => app.borrow_mut().toggle_pace(),
         (_, KeyCode::Enter) => app.borrow_mut().toggle_job(app),
         (_, KeyCode::Up) => app.borrow_mut().raise_frame_rate(),
         (_, KeyCode::Down) => app.borrow_mut().lower_frame_rate(),
         (KeyModifiers::CONTROL, KeyCode::Char('p')) => app.borrow_mut().toggle_animation(app),
         (KeyModifiers::CONTROL, KeyCode::Char('o')) => app.borrow_mut().toggle_visibility(),
-        _ => edit(app, to_input_request(&terminal::Event::Key(key))),
+        _ => edit(app, to_input_request(&Event::Key(key))),
     }
+    ControlFlow::Continue(())
 }
 
 fn edit(shared: &Shared, requests: impl IntoIterator<Item = InputRequest>) {

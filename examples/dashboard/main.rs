@@ -5,28 +5,28 @@
 //! ```
 //!
 //! Keys arrive as `Input` tasks (`input`), the index is built at `Background` (`job`) and searched
-//! at `UserBlocking` (`search`), frames paint a buffer of cells (`view`), and the compositor's
-//! thread writes it to the terminal (`screen`).
+//! at `UserBlocking` (`search`), frames paint the screen (`view`), and the compositor's thread turns
+//! a spinner even while the loop is stuck (`spinner`).
 
 mod app;
 mod files;
 mod input;
 mod job;
-mod screen;
 mod search;
+mod spinner;
 mod view;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use frameloop::compositor::Compositor;
-use frameloop::{EventLoop, frame};
+use frameloop::frame::{self, Visibility};
+use frameloop_ratatui::AppHandle;
+use frameloop_ratatui::crossterm::event::Event;
 
-use crate::app::App;
-use crate::screen::{Screen, TerminalModes};
-use crate::view::View;
+use crate::app::{App, Shared};
+use crate::spinner::Spinner;
 
 /// A terminal app that stays responsive while it indexes the words in a directory.
 #[derive(Parser)]
@@ -36,13 +36,30 @@ struct Arguments {
     directory: PathBuf,
 }
 
-/// Ends the program with an outcome, from any thread. The first outcome counts.
-#[derive(Clone)]
-struct Exit(async_channel::Sender<io::Result<()>>);
+struct Dashboard {
+    app: Shared,
+    spinner: io::Result<Spinner>,
+}
 
-impl Exit {
-    fn with(&self, outcome: io::Result<()>) {
-        let _ = self.0.try_send(outcome);
+impl frameloop_ratatui::App for Dashboard {
+    type Output = ();
+
+    fn draw(&mut self, screen: &mut ratatui::Frame, handle: &AppHandle<Self>) -> io::Result<()> {
+        let spinner = self.spinner.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
+        let (app, cells) = (&mut *self.app.borrow_mut(), screen.buffer_mut());
+        let place = view::paint(app, handle.frame().expect("this is a frame"), cells);
+        if app.is_hidden {
+            view::veil(cells);
+            frame::set_visibility(Visibility::Hidden);
+        }
+        spinner.turn_at(place.filter(|_| !app.is_hidden), cells);
+        Ok(())
+    }
+
+    fn event(&mut self, event: Event, handle: &AppHandle<Self>) {
+        if input::handle(&self.app, &event, handle.input_time()).is_break() {
+            handle.exit(());
+        }
     }
 }
 
@@ -60,27 +77,10 @@ fn run(Arguments { directory }: Arguments) -> io::Result<()> {
     let root = directory.read_dir().and_then(|_| directory.canonicalize()).map_err(|error| {
         io::Error::new(error.kind(), format!("cannot index {}: {error}", directory.display()))
     })?;
-    if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
-        return Err(io::Error::other("this needs a terminal; the `tour` example runs without one"));
+    match frameloop_ratatui::run(|_| Dashboard { app: App::start(root), spinner: Spinner::start() })
+    {
+        // A signal is as good a way to quit as a key.
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => Ok(()),
+        outcome => outcome,
     }
-
-    let (sender, outcome) = async_channel::bounded(1);
-    let exit = Exit(sender);
-    let failed = exit.clone();
-    let event_loop = EventLoop::builder()
-        .on_error(move |error| failed.with(Err(io::Error::other(error.to_string()))))
-        .build()?;
-
-    event_loop.block_on(async {
-        #[cfg(unix)]
-        input::exit_on_signals(&exit)?;
-        // Dropped in reverse: the compositor has stopped before the terminal is restored.
-        let (_modes, terminal) = TerminalModes::enter()?;
-        let compositor = Compositor::spawn(screen::RATE, Screen::new(terminal, exit.clone()))?;
-
-        let app = App::start(root, compositor.handle().clone());
-        input::listen(&app, &exit)?;
-        frame::set_renderer(View::new(app, compositor.handle().clone()));
-        outcome.recv().await.expect("`exit` keeps the channel open")
-    })
 }

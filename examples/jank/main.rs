@@ -41,6 +41,10 @@ fn plot_point() {
 }
 
 fn main() -> io::Result<()> {
+    frameloop_examples::answer_help(
+        "jank",
+        "Freezes an animation in three ways, prints the reports, and mends each",
+    );
     println!("Three sins, each beside a 60 Hz animation");
     diagnose("A blocking call", sins::load_profile)?;
     diagnose("A chain of microtasks", sins::import_records)?;

@@ -31,3 +31,8 @@ pub fn compute_for(duration: Duration) {
     let start = Instant::now();
     while start.elapsed() < duration {}
 }
+
+/// For a program that takes no arguments: answers `--help`, and refuses anything else.
+pub fn answer_help(name: &'static str, about: &'static str) {
+    clap::Command::new(name).about(about).get_matches();
+}

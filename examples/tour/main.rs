@@ -1,7 +1,7 @@
 //! A four-second tour: the order in which work runs, and how the loop holds up under load.
 //!
 //! ```text
-//! cargo run --release --example tour
+//! cargo run --release -p frameloop-tour
 //! ```
 
 mod load;
@@ -15,6 +15,10 @@ use std::process::ExitCode;
 use frameloop::EventLoop;
 
 fn main() -> ExitCode {
+    frameloop_examples::answer_help(
+        "tour",
+        "Shows the order in which work runs, and how the loop holds up under load",
+    );
     let mut out = io::stdout();
     match EventLoop::builder().build().and_then(|event_loop| event_loop.block_on(tour(&mut out))) {
         // Whoever was reading, such as `head`, has seen enough.

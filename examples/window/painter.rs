@@ -1,11 +1,11 @@
 //! Painting the pond, with softbuffer.
 
 use std::num::NonZeroU32;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use frameloop::frame::{self, Frame, Point, Renderer};
+use frameloop::frame::{Frame, Point, Renderer};
+use frameloop_winit::winit::window::Window;
 use softbuffer::{Context, SoftBufferError, Surface};
-use winit::window::Window;
 
 use crate::pond::{Cause, Pond};
 
@@ -14,21 +14,22 @@ const FULL_RADIUS: f64 = 130.0;
 const RING_HALF_WIDTH: f64 = 2.5;
 
 pub struct Painter {
-    surface: Surface<Rc<Window>, Rc<Window>>,
-    window: Rc<Window>,
+    surface: Surface<Arc<Window>, Arc<Window>>,
+    window: Arc<Window>,
     pond: Pond,
+    scale: f64,
 }
 
 impl Painter {
-    pub fn new(window: Rc<Window>, pond: Pond) -> Result<Painter, SoftBufferError> {
+    pub fn new(window: Arc<Window>, pond: Pond, scale: f64) -> Result<Painter, SoftBufferError> {
         let surface = Surface::new(&Context::new(window.clone())?, window.clone())?;
-        Ok(Painter { surface, window, pond })
+        Ok(Painter { surface, window, pond, scale })
     }
 
     fn present(&mut self, frame: Frame) -> Result<(), SoftBufferError> {
-        let size = frame::viewport();
+        let (size, zoom) = (self.window.inner_size(), self.scale);
         let (Some(width), Some(height)) =
-            (NonZeroU32::new(size.width as u32), NonZeroU32::new(size.height as u32))
+            (NonZeroU32::new(size.width), NonZeroU32::new(size.height))
         else {
             return Ok(());
         };
@@ -45,8 +46,9 @@ impl Painter {
                 Cause::Message => 0xff_d7_5f,
             };
             for scale in [1.0, 0.7, 0.4] {
-                let radius = FULL_RADIUS * age.sqrt() * scale;
-                canvas.ring(ripple.centre, radius, colour, (1.0 - age) * scale);
+                let radius = FULL_RADIUS * age.sqrt() * scale * zoom;
+                let centre = Point::new(ripple.centre.x * zoom, ripple.centre.y * zoom);
+                canvas.ring(centre, radius, colour, (1.0 - age) * scale);
             }
         }
         self.window.pre_present_notify();

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
-use frameloop::frame::{self, Damage, Point};
+use frameloop::JoinHandle;
+use frameloop::frame::{self, Damage, Point, Surface};
 use frameloop::time::{self, Instant, TimerHandle};
 
 const LIFETIME: Duration = Duration::from_secs(2);
@@ -34,11 +35,15 @@ impl Ripple {
     }
 }
 
+/// A window's surface, and the task that last animated it.
+type View = (Surface, Option<JoinHandle<()>>);
+
 /// Clones are the same pond.
 #[derive(Clone, Default)]
 pub struct Pond {
     ripples: Rc<RefCell<VecDeque<Ripple>>>,
     rain: Rc<Cell<Option<TimerHandle>>>,
+    views: Rc<RefCell<Vec<View>>>,
 }
 
 impl Pond {
@@ -46,14 +51,22 @@ impl Pond {
         self.ripples.borrow()
     }
 
+    pub fn show_on(&self, surface: Surface) {
+        self.views.borrow_mut().push((surface, None));
+    }
+
     pub fn disturb(&self, centre: Point, cause: Cause) {
         let mut ripples = self.ripples.borrow_mut();
-        if ripples.is_empty() {
-            frameloop::spawn(self.clone().animate_until_calm());
-        } else if ripples.len() == MOST_RIPPLES {
+        if ripples.len() == MOST_RIPPLES {
             ripples.pop_front();
         }
         ripples.push_back(Ripple { centre, cause, born: Instant::now() });
+        for (surface, animation) in &mut *self.views.borrow_mut() {
+            if animation.as_ref().is_none_or(JoinHandle::is_finished) {
+                *animation =
+                    Some(frameloop::spawn(self.clone().animate_until_calm(surface.clone())));
+            }
+        }
     }
 
     pub fn toggle_rain(&self) {
@@ -71,11 +84,14 @@ impl Pond {
     }
 
     /// Once this ends no frame is wanted, and the program sleeps.
-    async fn animate_until_calm(self) {
-        while !self.ripples().is_empty() {
-            let now = frame::next_frame().await.timestamp();
+    async fn animate_until_calm(self, surface: Surface) {
+        loop {
+            let now = surface.next_frame().await.timestamp();
             self.ripples.borrow_mut().retain(|ripple| ripple.age(now) < 1.0);
-            frame::invalidate(Damage::Paint);
+            surface.invalidate(Damage::Paint);
+            if self.ripples().is_empty() {
+                return;
+            }
         }
     }
 }

@@ -31,7 +31,7 @@ use crate::core::{Core, Local, Location};
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::ground::selector::{Age, Reach};
-use crate::pacing::Pacer;
+use crate::pacing::Agenda;
 use crate::performance::{Moment, Monitor};
 
 /// Short enough that input which arrives meanwhile still feels instant.
@@ -86,12 +86,15 @@ pub struct IdleDeadline {
 
 impl IdleDeadline {
     /// The time until the next timer, the next frame or 50 ms into the period, whichever is first.
+    /// Within [`run_for`](crate::EventLoop::run_for), it also ends with that.
     ///
     /// It is worked out on each call, so setting a timer or requesting a frame shortens it.
     #[doc(alias = "timeRemaining")]
     pub fn time_remaining(&self) -> Duration {
         match self.core.get().zip(self.period.as_ref()) {
-            Some((core, period)) => period.live_deadline(&core) - core.clock().query(),
+            Some((core, period)) => {
+                period.live_deadline(&core).min(core.lookout().end_of_stay()) - core.clock().query()
+            }
             None => Duration::ZERO,
         }
     }
@@ -187,7 +190,10 @@ struct Period {
 
 impl Period {
     fn live_deadline(&self, core: &Core) -> Instant {
-        self.limit.get().min(core.timers().next()).min(core.local::<Pacer>().expected_frame(core))
+        self.limit
+            .get()
+            .min(core.timers().next())
+            .min(core.local::<Agenda>().expected_frame(core.now()))
     }
 
     fn end(&self, core: &Core, now: Instant) {
@@ -289,8 +295,12 @@ pub(crate) fn run_one(core: &Core) -> bool {
         // The callback's own timeout no longer bounds the period.
         period.last_deadline.set(period.live_deadline(core));
         run::unlisted(core, Priority::Idle, request.location(), age, || {
-            request.into_inner().call(core, Some(period));
+            request.into_inner().call(core, Some(period.clone()));
         });
+        // Work that the host cut short goes on in its next call, and need not wait out the period.
+        if core.now() >= core.lookout().end_of_stay() {
+            period.last_deadline.set(core.now());
+        }
         return true;
     }
     let picked = core.tasks().pick(Reach::Everything, core.now());

@@ -49,6 +49,7 @@ pub mod blocking;
 pub mod event;
 pub mod frame;
 pub mod fs;
+mod guard;
 pub mod idle;
 pub mod io;
 pub mod message;
@@ -75,12 +76,16 @@ pub mod hyper;
 mod thread;
 pub mod worker;
 
+#[cfg(feature = "macros")]
+pub use frameloop_macros::{main, test};
+
 pub use crate::blocking::spawn_blocking;
 pub use crate::core::errors::{JoinError, LoopError, Panic, PanicPolicy, PostError};
 pub use crate::core::tasks::{AbortOnDrop, JoinHandle};
 pub use crate::core::threads::{Handle, KeepAlive, RemoteJoinHandle};
 pub use crate::driver::{Builder, EventLoop, TurnStatus, block_on};
 pub use crate::ground::priority::Priority;
+pub use crate::guard::CancelOnDrop;
 pub use crate::profile::Profile;
 pub use crate::scheduler::group::{GroupShutdown, TaskGroup};
 pub use crate::task::{YieldNow, post_task, queue_microtask, quit, spawn, spawn_at, yield_now};

@@ -1,84 +1,66 @@
-//! The renderer: it lays out the panels, paints them into a buffer, and commits that.
+//! Laying out the panels, and painting them.
 
 mod bars;
 mod job;
 mod plot;
 mod ribbon;
 mod search;
-pub mod theme;
+mod theme;
 
-use frameloop::compositor::CompositorHandle;
-use frameloop::frame::{self, Frame, Renderer};
+use frameloop::frame::Frame;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
-use ratatui::style::Style;
-use ratatui::widgets::Widget;
+use ratatui::layout::{Layout, Position, Rect};
+use ratatui::style::{Style, Stylize};
+use ratatui::widgets::{Clear, Paragraph, Widget};
 
 use self::plot::Plot;
-use crate::app::Shared;
-use crate::screen::{Scene, Screen};
+use crate::app::App;
 
-pub struct View {
-    app: Shared,
-    screen: CompositorHandle<Screen>,
-    areas: Areas,
-    painted: Option<Scene>,
+/// Returns the place that it has left for the spinner.
+pub fn paint(app: &mut App, frame: Frame, cells: &mut Buffer) -> Option<Position> {
+    let areas = Areas::within(cells.area);
+    app.timings.paint_began(frame);
+    cells.set_style(areas.all, Style::new().fg(theme::TEXT).bg(theme::BACKGROUND));
+    bars::paint_header(app, frame, areas.header, cells);
+    ribbon::paint(app, areas.ribbon, cells);
+    search::paint(app, areas.search, cells);
+    let (timings, interval) = (&app.timings, frame.interval());
+    Plot {
+        title: "Frame time",
+        meaning: "vsync to painted",
+        samples: &timings.frames,
+        budget: interval,
+    }
+    .render(areas.frame_times, cells);
+    Plot {
+        title: "Input latency",
+        meaning: "key to frame",
+        samples: &timings.keys,
+        // A key that just misses one tick is on time at the next.
+        budget: 2 * interval,
+    }
+    .render(areas.key_latencies, cells);
+    let spinner = job::paint(app, areas.job, cells);
+    bars::paint_keys(app, areas.keys, cells);
+
+    app.timings.paint_ended(frame);
+    spinner
 }
 
-impl View {
-    pub fn new(app: Shared, screen: CompositorHandle<Screen>) -> View {
-        View { app, screen, areas: Areas::default(), painted: None }
-    }
-}
-
-impl Renderer for View {
-    fn layout(&mut self) {
-        let size = frame::viewport();
-        self.areas = Areas::within(Rect::new(0, 0, size.width as u16, size.height as u16));
-    }
-
-    fn paint(&mut self, frame: Frame) {
-        let (app, areas) = (&mut *self.app.borrow_mut(), &self.areas);
-        app.timings.paint_began(frame);
-
-        let mut cells = Buffer::empty(areas.all);
-        cells.set_style(areas.all, Style::new().fg(theme::TEXT).bg(theme::BACKGROUND));
-        bars::paint_header(app, frame, areas.header, &mut cells);
-        ribbon::paint(app, areas.ribbon, &mut cells);
-        search::paint(app, areas.search, &mut cells);
-        let (timings, interval) = (&app.timings, frame.interval());
-        Plot {
-            title: "Frame time",
-            meaning: "vsync to painted",
-            samples: &timings.frames,
-            budget: interval,
-        }
-        .render(areas.frame_times, &mut cells);
-        Plot {
-            title: "Input latency",
-            meaning: "key to frame",
-            samples: &timings.keys,
-            // A key that just misses one tick is on time at the next.
-            budget: 2 * interval,
-        }
-        .render(areas.key_latencies, &mut cells);
-        let spinner = job::paint(app, areas.job, &mut cells);
-        bars::paint_keys(app, areas.keys, &mut cells);
-
-        self.painted = Some(Scene { cells, spinner });
-        app.timings.paint_ended(frame);
-    }
-
-    fn commit(&mut self, _: Frame) {
-        if let Some(scene) = self.painted.take() {
-            self.screen.commit(scene);
-        }
-    }
+pub fn veil(cells: &mut Buffer) {
+    cells.set_style(cells.area, Style::new().fg(theme::FAINT).bg(theme::BACKGROUND));
+    let area = cells.area.centered(Length(46), Length(4));
+    Clear.render(area, cells);
+    Paragraph::new("No frames are drawn, and the job goes on.\nCtrl-O shows the app again.")
+        .centered()
+        .fg(theme::TEXT)
+        .bg(theme::BACKGROUND)
+        .block(theme::panel("Hidden"))
+        .render(area, cells);
 }
 
 /// Where things go. What a small terminal has no room for gets an empty area.
-#[derive(Default)]
 struct Areas {
     all: Rect,
     header: Rect,

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::pin::pin;
+use std::process::{ExitCode, Termination};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -10,6 +11,7 @@ use super::embedding::{Embedding, WakeCallback};
 use super::event_loop::EventLoop;
 use crate::core::errors::{LoopError, PanicPolicy, Reporter};
 use crate::core::tasks::MAX_TASKS;
+use crate::core::waiting::HostInput;
 use crate::core::{Core, Settings, context};
 use crate::ground::clock::Clock;
 use crate::ground::priority::Priority;
@@ -31,10 +33,7 @@ const DEFAULT_DEADLOCK_TIMEOUT: Duration = Duration::from_secs(5);
 /// If the future does, inside another loop, or if the loop cannot be [built](Builder::build).
 #[track_caller]
 pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
-    match EventLoop::builder().build() {
-        Ok(event_loop) => event_loop.drive_future(pin!(future.into_future())),
-        Err(error) => panic!("frameloop: cannot build an event loop: {error}"),
-    }
+    EventLoop::builder().build_or_panic().drive_future(pin!(future.into_future()))
 }
 
 impl EventLoop {
@@ -60,6 +59,7 @@ pub struct Builder {
     shutdown_timeout: Option<Duration>,
     errors: Reporter,
     wake: Option<WakeCallback>,
+    host_input: Option<HostInput>,
     diagnostics: performance::Options,
     #[cfg(feature = "tokio")]
     tokio: Option<super::tokio::Options>,
@@ -81,6 +81,7 @@ impl Builder {
             shutdown_timeout: None,
             errors: Reporter::default(),
             wake: None,
+            host_input: None,
             diagnostics: performance::Options::default(),
             #[cfg(feature = "tokio")]
             tokio: None,
@@ -192,6 +193,17 @@ impl Builder {
         Builder { wake: Some(WakeCallback::new(wake)), ..self }
     }
 
+    /// For a loop that lives inside another: lets it ask whether the host has input waiting.
+    ///
+    /// While `is_pending` says so, [`should_yield`](crate::scheduler::should_yield) is true below
+    /// `Input`, and [`run_for`](EventLoop::run_for) returns. It is asked about every 50 µs of work,
+    /// so it must be quick.
+    #[track_caller]
+    #[doc(alias = "isInputPending")]
+    pub fn pending_input(self, is_pending: impl Fn() -> bool + 'static) -> Builder {
+        Builder { host_input: Some((std::panic::Location::caller(), Box::new(is_pending))), ..self }
+    }
+
     /// Runs a tokio runtime on the loop's thread, with its own tasks at `priority`.
     ///
     /// tokio's sockets, timers, signals, processes and `spawn` then work in the loop's tasks, which
@@ -287,6 +299,34 @@ impl Builder {
         self
     }
 
+    /// Builds the loop and runs `main` on it, in the way that the target allows. When `main` ends,
+    /// the loop is dropped with any tasks that are left.
+    ///
+    /// Natively that is [`block_on`](EventLoop::block_on), and the result is `main`'s. In a page or a
+    /// web worker, which cannot block, it returns at once, and a failure of `main` goes to the console.
+    ///
+    /// # Panics
+    ///
+    /// If `main` does, or the loop cannot be [built](Self::build).
+    #[track_caller]
+    pub fn launch<F>(self, main: F) -> ExitCode
+    where
+        F: Future<Output: Termination + fmt::Debug> + 'static,
+    {
+        #[cfg(all(target_family = "wasm", target_os = "unknown"))]
+        return super::page::launch(self, main);
+        #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+        self.build_or_panic().block_on(main).report()
+    }
+
+    #[track_caller]
+    pub(super) fn build_or_panic(self) -> EventLoop {
+        match self.build() {
+            Ok(event_loop) => event_loop,
+            Err(error) => panic!("frameloop: cannot build an event loop: {error}"),
+        }
+    }
+
     /// Errors go to `forward` unless a hook is set.
     pub(crate) fn forward_errors(mut self, forward: impl Fn(LoopError) + 'static) -> Builder {
         self.errors.set_fallback(forward);
@@ -325,17 +365,18 @@ impl Builder {
             errors: self.errors,
         })?;
         // From here on, dropping the loop undoes everything.
-        let (pacer, embedding) = (core.local(), Embedding::default());
+        let (agenda, embedding) = (core.local(), Embedding::default());
         let mut event_loop = EventLoop {
             core,
-            pacer,
+            agenda,
             profile: self.profile,
             embedding,
             #[cfg(feature = "tokio")]
             tokio: None,
         };
         let core = &event_loop.core;
-        event_loop.pacer.set_period(core, period);
+        core.local::<pacing::Pacer>().set_period(core, period);
+        self.host_input.into_iter().for_each(|ask| core.lookout().set_host_input(ask));
         profile::adopt(core, self.profile);
         for (priority, share) in Priority::ALL.into_iter().zip(self.min_shares) {
             if share > 0.0 {

@@ -4,7 +4,6 @@ use std::fmt;
 use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
-use std::time::Duration;
 
 use super::embedding::Embedding;
 use super::{phases, turn};
@@ -12,13 +11,11 @@ use crate::core::probe::Note;
 use crate::core::scheduling::{checkpoint, run};
 use crate::core::tasks::root;
 use crate::core::threads::Handle;
-use crate::core::waiting::{events, intake, sleep};
+use crate::core::waiting::intake;
 use crate::core::{Core, Presence, context, shutdown};
 use crate::ground::instant::Instant;
-use crate::ground::selector::Reach;
-use crate::pacing::Pacer;
+use crate::pacing::Agenda;
 use crate::profile::Profile;
-use crate::{frame, idle};
 
 /// An event loop. It stays on the thread that built it; use its [`Handle`] from others.
 ///
@@ -26,30 +23,16 @@ use crate::{frame, idle};
 ///
 /// # Panics
 ///
-/// A thread is inside one loop at a time, so `block_on`, `run`, `turn` and `render_now` panic
+/// A thread is inside one loop at a time, so the calls that run it or draw panic
 /// inside any loop, and `enter` inside a different one. Both loops stay usable. They all pass on a
 /// task's panic under [`PanicPolicy::Propagate`](crate::PanicPolicy::Propagate).
 pub struct EventLoop {
     pub(super) core: Rc<Core>,
-    pub(super) pacer: Rc<Pacer>,
+    pub(super) agenda: Rc<Agenda>,
     pub(super) profile: Profile,
     pub(super) embedding: Embedding,
     #[cfg(feature = "tokio")]
     pub(super) tokio: Option<Rc<super::tokio::Tokio>>,
-}
-
-/// How things stand after a [`turn`](EventLoop::turn).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum TurnStatus {
-    /// There is work to do now.
-    Ready,
-    /// Work is pending, but waits for a deadline, I/O or another thread.
-    Waiting,
-    /// Nothing keeps the loop alive: `run` would return.
-    Finished,
-    /// [`quit`](crate::quit) was called. It is reported once.
-    Quit,
 }
 
 impl EventLoop {
@@ -103,85 +86,6 @@ impl EventLoop {
         self.inside("enter", |core| run::entry(core, location, f))
     }
 
-    /// Takes one step, for callers who own the outer loop: at most one task, one frame and one
-    /// piece of idle work. In the Node profile, a step is once round the phases.
-    ///
-    /// If that leaves nothing to do, it sleeps for up to `timeout` on the loop's clock, or until
-    /// something arrives. `Duration::ZERO` never blocks.
-    #[track_caller]
-    pub fn turn(&self, timeout: Duration) -> TurnStatus {
-        self.inside("turn", |core| {
-            // This also makes the loop's descriptor unreadable again.
-            events::poll(core);
-            let was_alive = core.is_alive();
-            let is_stopped = || core.wants_quit() || core.errors().has_fatal();
-            let is_over = || is_stopped() || was_alive && !core.is_alive();
-            self.take_in_first();
-            if !core.wants_quit() {
-                let (pacer, limit) = (&*self.pacer, core.now() + timeout);
-                match self.profile {
-                    Profile::Browser => turn::turn(core, pacer, limit, &is_over),
-                    Profile::Node => phases::turn(core, pacer, limit, &is_stopped, &is_over),
-                }
-            }
-            if core.take_quit() {
-                TurnStatus::Quit
-            } else if !core.is_alive() {
-                TurnStatus::Finished
-            } else if self.deadline() <= core.clock().now() {
-                TurnStatus::Ready
-            } else {
-                TurnStatus::Waiting
-            }
-        })
-    }
-
-    /// When the loop next needs a turn unless something arrives first, on its own clock. That is
-    /// the present if there is work to do, and `None` if there is no deadline.
-    pub fn next_deadline(&self) -> Option<Instant> {
-        Some(self.deadline().unless_never()?.max(self.core.clock().now()))
-    }
-
-    /// Draws the wanted frame now, for a host that must draw within its own redraw event. Returns
-    /// whether there was one.
-    ///
-    /// The `Control` and `Input` tasks that are waiting run first. Neither vsync nor the frame rate
-    /// cap is waited for; to keep the loop from drawing at other times, install an
-    /// [`ExternalVsync`](frame::ExternalVsync) and never tick it.
-    #[track_caller]
-    pub fn render_now(&self) -> bool {
-        self.inside("render_now", |core| {
-            intake::from_threads(core);
-            run::backlog(core, Reach::Urgent, &|| core.errors().has_fatal());
-            let is_wanted = self.pacer.wants_frame();
-            if is_wanted {
-                frame::update::render(core, &self.pacer);
-            }
-            is_wanted
-        })
-    }
-
-    /// A descriptor that is readable whenever the loop needs a turn, for a host's `poll` to wait on.
-    ///
-    /// On Linux that includes deadlines. Elsewhere the host must also wake at
-    /// [`next_deadline`](Self::next_deadline). Never read from it.
-    ///
-    /// # Panics
-    ///
-    /// If the loop was built with [`on_wake`](crate::Builder::on_wake), whose thread does that waiting.
-    #[cfg(unix)]
-    #[track_caller]
-    pub fn descriptor(&self) -> std::os::fd::BorrowedFd<'_> {
-        assert!(
-            !self.embedding.has_callback(),
-            "frameloop: a loop signals its host through `on_wake` or its descriptor, not both"
-        );
-        if self.embedding.share_descriptor() && self.core.presence() == Presence::Outside {
-            self.hand_back();
-        }
-        self.core.reactor().descriptor()
-    }
-
     /// Not generic, so that the hot loop is compiled once, with everything inlined.
     fn turn_until(&self, goal: Goal<'_>) {
         let core = &*self.core;
@@ -200,39 +104,24 @@ impl EventLoop {
 
     #[inline(always)]
     fn turn_unless(&self, is_stopped: &impl Fn() -> bool, is_finished: impl Fn() -> bool) {
-        let (core, pacer) = (&*self.core, &*self.pacer);
+        let (core, agenda) = (&*self.core, &*self.agenda);
         let is_over = || is_stopped() || is_finished();
         match self.profile {
             Profile::Browser => {
                 while !is_over() {
-                    turn::turn(core, pacer, Instant::NEVER, &is_over)
+                    turn::turn(core, agenda, Instant::NEVER, &is_over)
                 }
             }
-            Profile::Node => phases::turn_until(core, pacer, is_stopped, &is_over),
+            Profile::Node => phases::turn_until(core, agenda, is_stopped, &is_over),
         }
     }
 
     /// What arrived while the thread was outside must compete for the first task.
-    fn take_in_first(&self) {
+    pub(super) fn take_in_first(&self) {
         match self.profile {
             Profile::Browser => intake::everything(&self.core),
             Profile::Node => intake::from_threads(&self.core),
         }
-    }
-
-    fn deadline(&self) -> Instant {
-        let core = &*self.core;
-        let has_work = sleep::has_news(core)
-            || core.wants_quit()
-            || self.profile == Profile::Node && phases::has_phase_work(core);
-        if has_work {
-            return Instant::DAWN;
-        }
-        let deadline = sleep::next_deadline(core).min(idle::next_chance(core));
-        #[cfg(feature = "tokio")]
-        let deadline =
-            self.tokio.iter().map(|tokio| tokio.next_look_in_host(core)).fold(deadline, Ord::min);
-        deadline
     }
 
     pub(super) fn hand_back(&self) {
@@ -243,7 +132,7 @@ impl EventLoop {
 
     /// Runs `f` with this as the thread's loop.
     #[track_caller]
-    fn inside<R>(&self, caller: &str, f: impl FnOnce(&Core) -> R) -> R {
+    pub(super) fn inside<R>(&self, caller: &str, f: impl FnOnce(&Core) -> R) -> R {
         struct HandBack<'a>(&'a EventLoop);
 
         impl Drop for HandBack<'_> {

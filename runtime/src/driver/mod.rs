@@ -3,6 +3,7 @@
 mod builder;
 mod embedding;
 mod event_loop;
+mod hosted;
 #[cfg(test)]
 mod limit_tests;
 mod phases;
@@ -12,4 +13,5 @@ mod turn;
 
 pub(crate) use builder::checked_capacity;
 pub use builder::{Builder, block_on};
-pub use event_loop::{EventLoop, TurnStatus};
+pub use event_loop::EventLoop;
+pub use hosted::TurnStatus;

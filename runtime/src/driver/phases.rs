@@ -7,7 +7,7 @@ use crate::core::waiting::{Burst, intake};
 use crate::frame::update::render_if_due;
 use crate::ground::instant::Instant;
 use crate::ground::selector::Reach;
-use crate::pacing::Pacer;
+use crate::pacing::Agenda;
 use crate::profile::{self, PhaseQueue, Phases};
 use crate::time::node_lists;
 
@@ -16,12 +16,12 @@ use crate::time::node_lists;
 #[inline(never)]
 pub fn turn(
     core: &Core,
-    pacer: &Pacer,
+    agenda: &Agenda,
     limit: Instant,
     is_stopped: &dyn Fn() -> bool,
     is_over: &dyn Fn() -> bool,
 ) {
-    let iteration = Iteration { core, pacer, is_stopped, is_over };
+    let iteration = Iteration { core, agenda, is_stopped, is_over };
     iteration.timers();
     iteration.after_timers(limit);
 }
@@ -31,11 +31,11 @@ pub fn turn(
 #[inline(never)]
 pub fn turn_until(
     core: &Core,
-    pacer: &Pacer,
+    agenda: &Agenda,
     is_stopped: &dyn Fn() -> bool,
     is_over: &dyn Fn() -> bool,
 ) {
-    let iteration = Iteration { core, pacer, is_stopped, is_over };
+    let iteration = Iteration { core, agenda, is_stopped, is_over };
     let mut goes_on = !is_over();
     if goes_on {
         iteration.timers();
@@ -60,7 +60,7 @@ pub fn has_phase_work(core: &Core) -> bool {
 
 struct Iteration<'a> {
     core: &'a Core,
-    pacer: &'a Pacer,
+    agenda: &'a Agenda,
     is_stopped: &'a dyn Fn() -> bool,
     is_over: &'a dyn Fn() -> bool,
 }
@@ -77,7 +77,7 @@ impl Iteration<'_> {
         self.run_phase(PhaseQueue::Pending);
         self.run_phase(PhaseQueue::Prepare);
         if !(self.is_stopped)() {
-            render_if_due(self.core, self.pacer);
+            render_if_due(self.core, self.agenda);
         }
         self.poll(limit);
         self.run_phase(PhaseQueue::Check);

@@ -7,17 +7,17 @@ use crate::frame::update::render_if_due;
 use crate::ground::instant::Instant;
 use crate::ground::selector::Reach;
 use crate::idle;
-use crate::pacing::Pacer;
+use crate::pacing::Agenda;
 
 /// Turns the loop once, unless `is_over` ends the turn early. It sleeps no later than `limit`.
 #[inline(always)]
-pub fn turn(core: &Core, pacer: &Pacer, limit: Instant, is_over: &impl Fn() -> bool) {
-    run::next(core, reach(core, pacer)); // And the microtask checkpoint after it.
+pub fn turn(core: &Core, agenda: &Agenda, limit: Instant, is_over: &impl Fn() -> bool) {
+    run::next(core, reach(core, agenda)); // And the microtask checkpoint after it.
     if is_uneventful(core) || is_over() {
         return;
     }
     intake::everything(core);
-    render_if_due(core, pacer);
+    render_if_due(core, agenda);
     if is_out_of_work(core) && !is_over() {
         idle_or_sleep(core, limit);
         intake::everything(core);
@@ -26,9 +26,9 @@ pub fn turn(core: &Core, pacer: &Pacer, limit: Instant, is_over: &impl Fn() -> b
 
 /// A due frame holds back all but the most urgent tasks, and so does the rest of a burst.
 #[inline(always)]
-fn reach(core: &Core, pacer: &Pacer) -> Reach {
+fn reach(core: &Core, agenda: &Agenda) -> Reach {
     let lookout = core.lookout();
-    if !lookout.is_calm(core.now()) && (lookout.is_behind() || pacer.is_frame_due(core)) {
+    if !lookout.is_calm(core.now()) && (lookout.is_behind() || agenda.is_frame_due(core)) {
         return Reach::Urgent;
     }
     Reach::AboveIdle

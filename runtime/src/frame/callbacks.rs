@@ -1,7 +1,9 @@
 //! Animation frame callbacks, and their future form.
 
+use std::any::Any;
 use std::fmt;
 use std::pin::Pin;
+use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, ready};
 
 use crate::core::callbacks::{Key, Registry};
@@ -9,7 +11,7 @@ use crate::core::context::{self, WeakCore};
 use crate::core::scheduling::resume::Awaited;
 use crate::core::scheduling::run;
 use crate::core::{Core, Local, Location};
-use crate::pacing::{Frame, Pacer};
+use crate::pacing::{Agenda, Frame, Pacer};
 
 /// Calls `f` once, in the next frame, before layout and paint.
 ///
@@ -23,35 +25,34 @@ use crate::pacing::{Frame, Pacer};
 pub fn request_animation_frame(f: impl FnOnce(Frame) + 'static) -> AnimationFrameHandle {
     let location = std::panic::Location::caller();
     context::with("request_animation_frame", |core| {
-        let callback = |core: &Core, frame| {
-            core.local::<Pacer>().await_tick();
-            f(frame);
-        };
-        request(core, location, Box::new(callback))
+        core.local::<Callbacks>().request_closure(core, location, f)
     })
 }
 
 /// Waits for the next frame, and resumes among its callbacks whatever the task's priority.
 #[track_caller]
 pub fn next_frame() -> NextFrame {
-    NextFrame { location: std::panic::Location::caller(), awaited: Awaited::new() }
+    NextFrame { location: std::panic::Location::caller(), surface: None, awaited: Awaited::new() }
 }
 
 /// Cancels an animation frame callback. Dropping it does not.
 #[derive(Clone)]
-pub struct AnimationFrameHandle {
-    core: WeakCore,
-    key: Key,
-}
+pub struct AnimationFrameHandle(Option<(WeakCore, Weak<Callbacks>, Key)>);
 
 impl AnimationFrameHandle {
+    pub(super) fn spent() -> AnimationFrameHandle {
+        AnimationFrameHandle(None)
+    }
+
     /// Drops the callback, even within its frame. Harmless once it has run.
     #[doc(alias = "cancelAnimationFrame")]
     pub fn cancel(&self) {
-        self.core.update(|core| {
-            let callbacks = core.local::<Callbacks>();
-            let _cancelled = callbacks.0.remove(self.key);
-            callbacks.tell_pacer(core);
+        let Some((core, callbacks, key)) = &self.0 else { return };
+        core.update(|core| {
+            if let Some(callbacks) = callbacks.upgrade() {
+                let _cancelled = callbacks.waiting.remove(*key);
+                callbacks.tell_pacer(core);
+            }
         });
     }
 }
@@ -70,17 +71,32 @@ impl fmt::Debug for AnimationFrameHandle {
 #[must_use = "futures do nothing unless awaited"]
 pub struct NextFrame {
     location: Location,
+    /// Unless it is the default surface's: its callbacks, and what keeps it.
+    surface: Option<(Rc<Callbacks>, Rc<dyn Any>)>,
     awaited: Awaited<Frame, AnimationFrameHandle>,
+}
+
+impl NextFrame {
+    #[track_caller]
+    pub(super) fn of(callbacks: Rc<Callbacks>, surface: Rc<dyn Any>) -> NextFrame {
+        NextFrame {
+            location: std::panic::Location::caller(),
+            surface: Some((callbacks, surface)),
+            awaited: Awaited::new(),
+        }
+    }
 }
 
 impl Future for NextFrame {
     type Output = Frame;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Frame> {
-        let NextFrame { location, awaited } = self.get_mut();
+        let NextFrame { location, surface, awaited } = self.get_mut();
         context::with("next_frame", |core| {
-            let frame = ready!(awaited.poll(core, cx, |resume| request(core, location, resume)));
-            core.local::<Pacer>().await_tick();
+            let callbacks = surface.as_ref().map_or_else(|| core.local(), |(own, _)| own.clone());
+            let frame =
+                ready!(awaited.poll(core, cx, |resume| callbacks.request(core, location, resume)));
+            core.local::<Agenda>().await_tick();
             Poll::Ready(frame)
         })
     }
@@ -100,33 +116,60 @@ impl fmt::Debug for NextFrame {
 
 type Callback = Box<dyn FnOnce(&Core, Frame)>;
 
-#[derive(Default)]
-struct Callbacks(Registry<Callback>);
+/// One surface's. The one that is a `Local` is the default surface's.
+pub(super) struct Callbacks {
+    waiting: Registry<Callback>,
+    pacer: Rc<Pacer>,
+}
 
 impl Local for Callbacks {
-    fn new(_: &Core) -> Self {
-        Callbacks::default()
+    fn new(core: &Core) -> Self {
+        Callbacks::of(core.local())
     }
 }
 
 impl Callbacks {
+    pub fn of(pacer: Rc<Pacer>) -> Callbacks {
+        Callbacks { waiting: Registry::default(), pacer }
+    }
+
+    pub fn request_closure(
+        self: &Rc<Self>,
+        core: &Core,
+        location: Location,
+        f: impl FnOnce(Frame) + 'static,
+    ) -> AnimationFrameHandle {
+        let callback = |core: &Core, frame| {
+            core.local::<Agenda>().await_tick();
+            f(frame);
+        };
+        self.request(core, location, Box::new(callback))
+    }
+
+    fn request(
+        self: &Rc<Self>,
+        core: &Core,
+        location: Location,
+        callback: Callback,
+    ) -> AnimationFrameHandle {
+        let key = self.waiting.insert(location, callback);
+        self.tell_pacer(core);
+        AnimationFrameHandle(Some((WeakCore::of(core), Rc::downgrade(self), key)))
+    }
+
+    /// Runs those requested so far. Each awaits the frame's tick itself, as late as it can.
+    pub fn run(&self, core: &Core, frame: Frame) {
+        for callback in self.waiting.drain() {
+            run::callback(core, callback.location(), || callback.into_inner()(core, frame));
+        }
+        self.tell_pacer(core);
+    }
+
+    pub fn clear(&self) {
+        self.waiting.clear();
+    }
+
     fn tell_pacer(&self, core: &Core) {
-        core.local::<Pacer>().set_has_callbacks(core, !self.0.is_empty());
+        self.pacer.set_has_callbacks(core, !self.waiting.is_empty());
     }
-}
-
-fn request(core: &Core, location: Location, callback: Callback) -> AnimationFrameHandle {
-    let callbacks = core.local::<Callbacks>();
-    let key = callbacks.0.insert(location, callback);
-    callbacks.tell_pacer(core);
-    AnimationFrameHandle { core: WeakCore::of(core), key }
-}
-
-/// Runs the callbacks requested so far. Each awaits the frame's tick itself, as late as it can.
-pub(super) fn run(core: &Core, frame: Frame) {
-    let callbacks = core.local::<Callbacks>();
-    for callback in callbacks.0.drain() {
-        run::callback(core, callback.location(), || callback.into_inner()(core, frame));
-    }
-    callbacks.tell_pacer(core);
 }

@@ -1,16 +1,16 @@
 //! Vsync ticks from outside, in place of the timer.
 
 use std::fmt;
-use std::panic::Location;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::parts::Parts;
 use crate::core::callbacks::Isolated;
-use crate::core::context;
 use crate::core::threads::{Remote, send};
+use crate::core::{Core, Location, context};
 use crate::ground::instant::Instant;
-use crate::pacing::{External, Pacer, VsyncDemand};
+use crate::pacing::{External, Pacer, SurfaceId, VsyncDemand};
 
 /// Paces the loop's frames by a display's own ticks. Once every clone is dropped, the loop goes
 /// back to its timer.
@@ -22,6 +22,7 @@ type Ticks = Arc<Mutex<Option<(Instant, u64)>>>;
 
 struct Source {
     remote: Arc<Remote>,
+    surface: SurfaceId,
     ticks: Ticks,
 }
 
@@ -36,22 +37,34 @@ impl ExternalVsync {
     /// Outside a loop, or if the loop has an external source already.
     #[track_caller]
     pub fn install(on_demand: impl Fn(VsyncDemand) + 'static) -> ExternalVsync {
-        let location = Location::caller();
-        context::with("ExternalVsync::install", |core| {
-            let pacer = core.local::<Pacer>();
-            assert!(
-                !pacer.has_external(),
-                "frameloop: this loop has an `ExternalVsync` already; drop that one first"
-            );
-            let source =
-                Arc::new(Source { remote: core.remote().clone(), ticks: Ticks::default() });
-            let external = External {
-                on_demand: Isolated::new(location, Box::new(on_demand)),
-                source: Arc::<Source>::downgrade(&source),
-            };
-            pacer.set_external(core, external);
-            ExternalVsync(source)
-        })
+        let pacer = context::with("ExternalVsync::install", |core| core.local::<Pacer>());
+        ExternalVsync::assert_none(&pacer);
+        let location = std::panic::Location::caller();
+        context::current(|core| ExternalVsync::of(core, &pacer, location, Box::new(on_demand)))
+    }
+
+    #[track_caller]
+    pub(super) fn assert_none(pacer: &Pacer) {
+        assert!(
+            !pacer.has_external(),
+            "frameloop: this surface has an `ExternalVsync` already; drop that one first"
+        );
+    }
+
+    pub(super) fn of(
+        core: &Core,
+        pacer: &Pacer,
+        location: Location,
+        on_demand: Box<dyn Fn(VsyncDemand)>,
+    ) -> ExternalVsync {
+        let source = Arc::new(Source {
+            remote: core.remote().clone(),
+            surface: pacer.id(),
+            ticks: Ticks::default(),
+        });
+        let on_demand = Isolated::new(location, on_demand);
+        pacer.set_external(core, External { on_demand, source: Arc::<Source>::downgrade(&source) });
+        ExternalVsync(source)
     }
 
     /// Reports a vsync, from any thread. Ticks that the loop is too busy for give one frame and
@@ -64,19 +77,22 @@ impl ExternalVsync {
         if earlier > 0 {
             return;
         }
-        let ticks = self.0.ticks.clone();
+        let (ticks, surface) = (self.0.ticks.clone(), self.0.surface);
         send::command(&self.0.remote, move |core| {
             let Some((time, count)) = ticks.lock().take() else { return };
             let now = core.synchronize();
             let time = if core.clock().as_virtual().is_some() { now } else { time };
-            core.local::<Pacer>().tick(core, time, count);
+            Parts::find(core, surface).inspect(|parts| parts.pacer.tick(core, time, count));
         });
     }
 }
 
 impl Drop for Source {
     fn drop(&mut self) {
-        send::command(&self.remote, |core| core.local::<Pacer>().forget_dropped_external(core));
+        let surface = self.surface;
+        send::command(&self.remote, move |core| {
+            Parts::find(core, surface).inspect(|parts| parts.pacer.forget_dropped_external(core));
+        });
     }
 }
 

@@ -25,7 +25,8 @@
 //! the frame rate cap allows. It runs the steps of [`FramePhase`] in order, with microtasks after
 //! every callback. While nothing wants a frame, no vsync timer runs.
 //!
-//! The loop decides when and in what order, and the app owns its pixels.
+//! The loop decides when and in what order, and the app owns its pixels. The free functions act on
+//! the default surface, and each further window gets a [`Surface`] of its own.
 
 mod callbacks;
 mod external;
@@ -33,8 +34,10 @@ mod geometry;
 mod intersection;
 mod node;
 mod observers;
+mod parts;
 mod renderer;
 mod resize;
+mod surface;
 pub(crate) mod update;
 mod viewport;
 mod visibility;
@@ -46,6 +49,7 @@ pub use intersection::{IntersectionEntry, IntersectionObserver};
 pub use node::{Anchor, Node, Scroll};
 pub use renderer::{Damage, Renderer, flush_layout, invalidate, set_renderer};
 pub use resize::{ResizeEntry, ResizeLoopError, ResizeObserver};
+pub use surface::{Surface, default_surface};
 pub use viewport::{MediaChange, MediaQuery, Resize, set_viewport, viewport};
 pub use visibility::{VisibilityChange, set_visibility, visibility};
 

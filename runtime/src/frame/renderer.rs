@@ -3,9 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use crate::core::callbacks::Lent;
+use crate::core::callbacks::{Isolated, Lent};
 use crate::core::{Core, Local, Location, context};
-use crate::pacing::{self, Frame};
+use crate::pacing::{Frame, Pacer};
 
 /// The app's part of a frame. A simple app implements [`paint`](Self::paint) alone.
 ///
@@ -49,9 +49,7 @@ pub enum Damage {
 pub fn set_renderer(renderer: impl Renderer) {
     let location = std::panic::Location::caller();
     context::with("set_renderer", |core| {
-        let renderer = Rc::new(Lent::<dyn Renderer>::new(Box::new(renderer)));
-        core.local::<Pipeline>().renderer.replace(Some((location, renderer)));
-        damage(core, Damage::Layout);
+        core.local::<Pipeline>().set_renderer(core, location, Box::new(renderer))
     });
 }
 
@@ -76,17 +74,7 @@ pub fn invalidate(level: Damage) {
 /// Outside a loop.
 #[track_caller]
 pub fn flush_layout() {
-    context::with("flush_layout", |core| {
-        let pipeline = core.local::<Pipeline>();
-        if pipeline.is_in_step.get() {
-            return;
-        }
-        for step in [Step::Style, Step::Layout] {
-            if let Some((location, run)) = pipeline.claim(step) {
-                core.isolate(location, run);
-            }
-        }
-    });
+    context::with("flush_layout", |core| core.local::<Pipeline>().flush_layout(core));
 }
 
 #[derive(Clone, Copy)]
@@ -99,9 +87,10 @@ pub(super) enum Step {
 
 type SharedRenderer = Rc<Lent<dyn Renderer>>;
 
-#[derive(Default)]
+/// One surface's. The one that is a `Local` is the default surface's.
 pub(super) struct Pipeline {
-    renderer: RefCell<Option<(Location, SharedRenderer)>>,
+    pacer: Rc<Pacer>,
+    renderer: RefCell<Option<Isolated<SharedRenderer>>>,
     needs_style: Cell<bool>,
     needs_layout: Cell<bool>,
     needs_paint: Cell<bool>,
@@ -110,25 +99,63 @@ pub(super) struct Pipeline {
 }
 
 impl Local for Pipeline {
-    fn new(_: &Core) -> Self {
-        Pipeline::default()
+    fn new(core: &Core) -> Self {
+        Pipeline::of(core.local())
     }
 }
 
+/// To the default surface.
 pub(super) fn damage(core: &Core, level: Damage) {
-    let pipeline = core.local::<Pipeline>();
-    pipeline.needs_commit.set(true);
-    if level != Damage::Composite {
-        pipeline.needs_style.set(true);
-        pipeline.needs_paint.set(true);
-    }
-    if level == Damage::Layout {
-        pipeline.needs_layout.set(true);
-    }
-    pacing::request_frame(core);
+    core.local::<Pipeline>().damage(core, level);
 }
 
 impl Pipeline {
+    pub fn of(pacer: Rc<Pacer>) -> Pipeline {
+        let (renderer, needs_style, needs_layout, needs_paint, needs_commit, is_in_step) =
+            Default::default();
+        Pipeline {
+            pacer,
+            renderer,
+            needs_style,
+            needs_layout,
+            needs_paint,
+            needs_commit,
+            is_in_step,
+        }
+    }
+
+    pub fn set_renderer(&self, core: &Core, location: Location, renderer: Box<dyn Renderer>) {
+        self.renderer.replace(Some(Isolated::new(location, Rc::new(Lent::new(renderer)))));
+        self.damage(core, Damage::Layout);
+    }
+
+    pub fn remove_renderer(&self) {
+        self.renderer.take();
+    }
+
+    pub fn damage(&self, core: &Core, level: Damage) {
+        self.needs_commit.set(true);
+        if level != Damage::Composite {
+            self.needs_style.set(true);
+            self.needs_paint.set(true);
+        }
+        if level == Damage::Layout {
+            self.needs_layout.set(true);
+        }
+        self.pacer.request_frame(core);
+    }
+
+    pub fn flush_layout(&self, core: &Core) {
+        if self.is_in_step.get() {
+            return;
+        }
+        for step in [Step::Style, Step::Layout] {
+            if let Some((location, run)) = self.claim(step) {
+                core.isolate(location, run);
+            }
+        }
+    }
+
     pub fn is_damaged(&self) -> bool {
         [&self.needs_style, &self.needs_layout, &self.needs_paint, &self.needs_commit]
             .into_iter()
@@ -143,7 +170,8 @@ impl Pipeline {
             Step::Paint(_) => &self.needs_paint,
             Step::Commit(_) => &self.needs_commit,
         };
-        let (location, renderer) = is_needed.take().then(|| self.renderer.borrow().clone())??;
+        let renderer = is_needed.take().then(|| self.renderer.borrow().clone())??;
+        let location = renderer.location();
         let run = move || {
             let _in_step = InStep::enter(&self.is_in_step);
             renderer.with(|renderer| match step {

@@ -1,76 +1,88 @@
 //! Updating the rendering: the steps of one frame, in the HTML standard's order.
 
-use std::panic::Location;
+use std::rc::Rc;
 
+use super::intersection;
 use super::node::Changes;
-use super::renderer::{Pipeline, Step};
+use super::parts::Parts;
+use super::renderer::Step;
 use super::resize::{self, Round};
-use super::viewport::Viewport;
-use super::{callbacks, intersection};
-use crate::core::Core;
+use super::surface::Surface;
 use crate::core::scheduling::checkpoint;
+use crate::core::{Core, Location};
 use crate::event::input;
 use crate::ground::selector::Reach;
-use crate::pacing::{self, Frame, FramePhase, Pacer};
+use crate::pacing::{self, Agenda, Frame, FramePhase};
 use crate::performance::{Activity, Moment, Monitor};
 
-/// Draws a frame if one is due, unless `Control` or `Input` tasks may still go first.
+/// A host's own drawing, and where that comes from.
+pub(crate) type HostPaint<'a> = (Location, &'a mut dyn FnMut(Frame));
+
+/// Draws the frames that are due, unless `Control` or `Input` tasks may still go first.
 #[inline]
-pub(crate) fn render_if_due(core: &Core, pacer: &Pacer) {
-    if pacer.is_frame_due(core) {
-        render_unless_preempted(core, pacer);
+pub(crate) fn render_if_due(core: &Core, agenda: &Agenda) {
+    if agenda.is_frame_due(core) {
+        render_unless_preempted(core, agenda);
     }
 }
 
 #[cold]
-fn render_unless_preempted(core: &Core, pacer: &Pacer) {
+fn render_unless_preempted(core: &Core, agenda: &Agenda) {
     let now = core.synchronize();
-    let patience_ends = pacer.overrides_tasks_at() + pacer.interval();
-    if pacer.is_frame_due(core)
-        && (now >= patience_ends || !core.tasks().has_runnable(Reach::Urgent))
+    let due = agenda.due_by(now);
+    let surfaces = || due.iter().filter_map(|&id| Parts::find(core, id));
+    let patience = surfaces().map(|parts| parts.pacer.interval()).min().unwrap_or_default();
+    if agenda.is_frame_due(core)
+        && (now >= agenda.overrides_tasks_at() + patience
+            || !core.tasks().has_runnable(Reach::Urgent))
     {
-        render(core, pacer);
+        // One surface's frame may call off another's.
+        for parts in surfaces().filter(|parts| parts.pacer.next_frame() <= now) {
+            render(core, &Surface(parts), None);
+        }
     }
 }
 
-pub(crate) fn render(core: &Core, pacer: &Pacer) {
-    let frame = pacer.begin_frame(core);
-    let update = Update {
-        core,
-        frame,
-        viewport: &core.local(),
-        changes: &core.local(),
-        pipeline: &core.local(),
-    };
+pub(crate) fn render(core: &Core, Surface(parts): &Surface, host_paint: Option<HostPaint<'_>>) {
+    let frame = parts.pacer.begin_frame(core);
+    let update = Update { core, frame, parts, nodes: parts.is_default(core).then(|| core.local()) };
     Monitor::tell(core, Moment::FrameBegan(frame.timestamp(), frame.missed()));
     // Callbacks are isolated one by one. This is for the destructors of what they let go of.
-    Monitor::during(core, Activity::Frame, || core.isolate(Location::caller(), || update.run()));
+    let run = || core.isolate(std::panic::Location::caller(), || update.run(host_paint));
+    Monitor::during(core, Activity::Frame, run);
     Monitor::tell(core, Moment::FrameEnded);
-    pacer.end_frame(core, frame, update.has_work_left());
+    parts.pacer.end_frame(core, frame, update.has_work_left());
     checkpoint::perform(core);
 }
 
 struct Update<'a> {
     core: &'a Core,
     frame: Frame,
-    viewport: &'a Viewport,
-    changes: &'a Changes,
-    pipeline: &'a Pipeline,
+    parts: &'a Parts,
+    /// Only the default surface has nodes, observers and continuous input.
+    nodes: Option<Rc<Changes>>,
 }
 
 impl Update<'_> {
-    fn run(&self) {
-        let Update { core, frame, .. } = *self;
-        self.phase(FramePhase::Input, || input::fire_batches_in_frame(core));
+    fn run(&self, host_paint: Option<HostPaint<'_>>) {
+        let Update { core, frame, parts, ref nodes } = *self;
+        if nodes.is_some() {
+            self.phase(FramePhase::Input, || input::fire_batches_in_frame(core));
+        }
         self.phase(FramePhase::Events, || {
-            self.viewport.fire_resize(core);
-            self.changes.fire_scroll_events(core);
-            self.viewport.fire_media_changes(core);
+            parts.viewport.fire_resize(core, &parts.events);
+            nodes.iter().for_each(|nodes| nodes.fire_scroll_events(core));
+            parts.viewport.fire_media_changes(core);
         });
-        self.phase(FramePhase::AnimationFrames, || callbacks::run(core, frame));
+        self.phase(FramePhase::AnimationFrames, || parts.callbacks.run(core, frame));
         self.lay_out_until_sizes_settle();
-        self.phase(FramePhase::Intersections, || intersection::check(core, frame));
+        if nodes.is_some() {
+            self.phase(FramePhase::Intersections, || intersection::check(core, frame));
+        }
         self.renderer_step(FramePhase::Paint, Step::Paint(frame));
+        if let Some((location, paint)) = host_paint {
+            self.phase(FramePhase::Paint, || pacing::call(core, location, || paint(frame)));
+        }
         self.renderer_step(FramePhase::Commit, Step::Commit(frame));
     }
 
@@ -79,11 +91,12 @@ impl Update<'_> {
         loop {
             self.renderer_step(FramePhase::Style, Step::Style);
             self.renderer_step(FramePhase::Layout, Step::Layout);
+            let Some(nodes) = &self.nodes else { return };
             match self.phase(FramePhase::ResizeObservers, || resize::run_round(self.core, depth)) {
                 Round::Delivered(shallowest) => depth = shallowest,
-                Round::Quiet => return self.changes.geometry.set(false),
+                Round::Quiet => return nodes.geometry.set(false),
                 Round::Deferred => {
-                    self.changes.geometry.set(true);
+                    nodes.geometry.set(true);
                     return resize::report_loop(self.core);
                 }
             }
@@ -91,7 +104,7 @@ impl Update<'_> {
     }
 
     fn renderer_step(&self, phase: FramePhase, step: Step) {
-        if let Some((location, run)) = self.pipeline.claim(step) {
+        if let Some((location, run)) = self.parts.pipeline.claim(step) {
             self.phase(phase, || pacing::call(self.core, location, run));
         }
     }
@@ -105,9 +118,10 @@ impl Update<'_> {
 
     /// Whether anything came too late for its step.
     fn has_work_left(&self) -> bool {
-        input::has_batches(self.core)
-            || self.viewport.has_changed()
-            || self.changes.are_pending()
-            || self.pipeline.is_damaged()
+        self.nodes
+            .as_ref()
+            .is_some_and(|nodes| nodes.are_pending() || input::has_batches(self.core))
+            || self.parts.viewport.has_changed()
+            || self.parts.pipeline.is_damaged()
     }
 }

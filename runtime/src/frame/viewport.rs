@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use super::geometry::Size;
 use super::node::geometry_changed;
-use super::renderer::{Damage, damage};
+use super::renderer::{Damage, Pipeline};
 use crate::core::callbacks::Isolated;
 use crate::core::{Core, Local, context};
-use crate::event::{self, EventTarget};
+use crate::event::EventTarget;
 use crate::ground::prune::prune_if_full;
 
 /// The event for a viewport whose size has changed since the last frame, dispatched at
@@ -32,11 +32,8 @@ pub struct Resize {
 #[track_caller]
 pub fn set_viewport(size: Size) {
     context::with("set_viewport", |core| {
-        let viewport = core.local::<Viewport>();
-        if viewport.size.replace(size).differs_from(size) {
-            viewport.has_unqueried_size.set(true);
+        if core.local::<Viewport>().resize(core, &core.local(), size) {
             geometry_changed(core);
-            damage(core, Damage::Layout);
         }
     });
 }
@@ -71,6 +68,7 @@ pub struct MediaChange {
 pub struct MediaQuery(Rc<Query>);
 
 struct Query {
+    size: Rc<Cell<Size>>,
     predicate: Isolated<Box<dyn Fn(Size) -> bool>>,
     reported: Cell<bool>,
     events: EventTarget,
@@ -84,30 +82,12 @@ impl MediaQuery {
     /// Outside a loop.
     #[track_caller]
     pub fn new(predicate: impl Fn(Size) -> bool + 'static) -> MediaQuery {
-        let viewport = context::with("MediaQuery::new", |core| core.local::<Viewport>());
-        let query = Rc::new(Query {
-            reported: Cell::new(predicate(viewport.size.get())),
-            predicate: Isolated::new(std::panic::Location::caller(), Box::new(predicate)),
-            events: EventTarget::new(),
-        });
-        let mut queries = viewport.queries.borrow_mut();
-        let is_forgotten =
-            |query: &Rc<Query>| Rc::strong_count(query) == 1 && !query.events.is_observable();
-        let forgotten = prune_if_full(&mut queries, is_forgotten);
-        queries.push(query.clone());
-        drop(queries);
-        drop(forgotten);
-        MediaQuery(query)
+        context::with("MediaQuery::new", |core| core.local::<Viewport>()).query(predicate)
     }
 
     /// The answer for the viewport as it is now.
-    ///
-    /// # Panics
-    ///
-    /// Outside a loop.
-    #[track_caller]
     pub fn matches(&self) -> bool {
-        (self.0.predicate)(context::with("MediaQuery::matches", size))
+        (self.0.predicate)(self.0.size.get())
     }
 
     /// Where [`MediaChange`] is dispatched.
@@ -122,9 +102,10 @@ impl fmt::Debug for MediaQuery {
     }
 }
 
+/// One surface's. The one that is a `Local` is the default surface's.
 #[derive(Default)]
 pub(super) struct Viewport {
-    size: Cell<Size>,
+    size: Rc<Cell<Size>>,
     reported_size: Cell<Size>,
     has_unqueried_size: Cell<bool>,
     queries: RefCell<Vec<Rc<Query>>>,
@@ -137,14 +118,46 @@ impl Local for Viewport {
 }
 
 impl Viewport {
+    pub fn size(&self) -> Size {
+        self.size.get()
+    }
+
+    /// Returns whether that is a change.
+    pub fn resize(&self, core: &Core, pipeline: &Pipeline, size: Size) -> bool {
+        let is_change = self.size.replace(size).differs_from(size);
+        if is_change {
+            self.has_unqueried_size.set(true);
+            pipeline.damage(core, Damage::Layout);
+        }
+        is_change
+    }
+
+    #[track_caller]
+    pub fn query(&self, predicate: impl Fn(Size) -> bool + 'static) -> MediaQuery {
+        let query = Rc::new(Query {
+            size: self.size.clone(),
+            reported: Cell::new(predicate(self.size.get())),
+            predicate: Isolated::new(std::panic::Location::caller(), Box::new(predicate)),
+            events: EventTarget::new(),
+        });
+        let mut queries = self.queries.borrow_mut();
+        let is_forgotten =
+            |query: &Rc<Query>| Rc::strong_count(query) == 1 && !query.events.is_observable();
+        let forgotten = prune_if_full(&mut queries, is_forgotten);
+        queries.push(query.clone());
+        drop(queries);
+        drop(forgotten);
+        MediaQuery(query)
+    }
+
     pub fn has_changed(&self) -> bool {
         self.has_unqueried_size.get() || self.size.get().differs_from(self.reported_size.get())
     }
 
-    pub fn fire_resize(&self, core: &Core) {
+    pub fn fire_resize(&self, core: &Core, target: &EventTarget) {
         let size = self.size.get();
         if self.reported_size.replace(size).differs_from(size) {
-            event::global::target(core).fire(core, Resize { size });
+            target.fire(core, Resize { size });
         }
     }
 

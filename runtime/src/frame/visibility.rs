@@ -1,10 +1,8 @@
 //! Hiding and showing.
 
-use std::panic::Location;
-
-use crate::core::context;
 use crate::core::tasks::spawn;
-use crate::event;
+use crate::core::{Core, Location, context};
+use crate::event::{self, EventTarget};
 use crate::ground::priority::Priority;
 use crate::pacing::{Pacer, Visibility};
 
@@ -30,18 +28,26 @@ pub struct VisibilityChange {
 /// Outside a loop.
 #[track_caller]
 pub fn set_visibility(visibility: Visibility) {
-    let location = Location::caller();
+    let location = std::panic::Location::caller();
     context::with("set_visibility", |core| {
-        let pacer = core.local::<Pacer>();
-        if pacer.visibility() == visibility {
-            return;
-        }
+        set(core, &core.local(), event::global::target(core), location, visibility);
+    });
+}
+
+pub(super) fn set(
+    core: &Core,
+    pacer: &Pacer,
+    target: EventTarget,
+    location: Location,
+    visibility: Visibility,
+) {
+    if pacer.visibility() != visibility {
         event::input::post_batches(core);
         spawn::post(core, Priority::Input, location, move |core| {
-            event::global::target(core).fire(core, VisibilityChange { visibility });
+            target.fire(core, VisibilityChange { visibility });
         });
         pacer.set_visibility(core, visibility);
-    });
+    }
 }
 
 /// Whether the current loop is visible, as it is at first.

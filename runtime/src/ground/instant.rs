@@ -86,6 +86,12 @@ impl Instant {
         Instant(self.0.wrapping_add(nanos))
     }
 
+    /// The first instant that is a positive number of periods from this one, and after `after`.
+    pub(crate) fn next_on_grid(self, period: Duration, after: Instant) -> Instant {
+        let period = saturating_nanos(period).max(1);
+        self.plus_nanos((after.nanos_since(self) / period + 1).saturating_mul(period))
+    }
+
     pub(crate) fn unless_never(self) -> Option<Instant> {
         (self < Self::NEVER).then_some(self)
     }

@@ -19,12 +19,13 @@ impl Frame {
         self.timestamp
     }
 
-    /// How many frames the loop has drawn, this one included.
+    /// How many frames its surface has had, this one included.
     pub fn number(&self) -> u64 {
         self.number
     }
 
-    /// How many ticks went by unused while this frame was wanted.
+    /// How many ticks went by unused while this frame was wanted. If it was asked for within an
+    /// interval of a slow frame's end, those which that one overran count too.
     pub fn missed(&self) -> u64 {
         self.missed
     }

@@ -1,11 +1,13 @@
 //! When frames happen. What happens in one is `frame`'s business, where these items are public.
 
+mod agenda;
 mod frame;
 mod grid;
 mod pacer;
 mod phase;
 mod rate;
 
+pub use agenda::{Agenda, SurfaceId};
 pub use frame::Frame;
 pub use pacer::{DEFAULT_RATE, External, Pacer, Visibility, VsyncDemand, call, request_frame};
 pub use phase::FramePhase;

@@ -1,27 +1,20 @@
-//! When the next frame is: the four gates of a rendering opportunity.
+//! When one surface's next frame is: the four gates of a rendering opportunity.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Weak;
 use std::time::Duration;
 
+use super::agenda::{Agenda, Plan, SurfaceId};
 use super::frame::Frame;
 use super::grid::{Grid, Period};
 use crate::core::callbacks::Isolated;
 use crate::core::holds::Hold;
 use crate::core::scheduling::run;
-use crate::core::waiting::{Appointment, alarms};
 use crate::core::{Core, Local, Location};
 use crate::ground::instant::Instant;
-use crate::ground::selector::Reach;
 
 pub const DEFAULT_RATE: f64 = 60.0;
-
-/// A frame's own bookkeeping takes up to this long when the CPU's caches have gone cold.
-const LONGEST_HEAD_START: Duration = Duration::from_micros(40);
-
-/// However high the frame rate, waiting tasks get this long after each frame.
-const LEAST_TIME_FOR_TASKS: Duration = Duration::from_micros(50);
 
 /// Whether anyone can see what the loop draws.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -57,7 +50,16 @@ impl External {
     }
 }
 
+/// A frame that is wanted.
+struct Wanted {
+    since: Instant,
+    _hold: Hold,
+}
+
+/// The one that is a `Local` is the default surface's.
 pub struct Pacer {
+    id: SurfaceId,
+    agenda: Rc<Agenda>,
     grid: Cell<Grid>,
     cap: Cell<Option<Period>>,
     visibility: Cell<Visibility>,
@@ -68,29 +70,28 @@ pub struct Pacer {
     /// The two reasons for a frame. The first can be withdrawn by cancelling.
     has_callbacks: Cell<bool>,
     has_other_work: Cell<bool>,
-    /// Set while there is a reason for a frame and the loop is visible.
-    wanted: RefCell<Option<Hold>>,
+    /// Set while there is a reason for a frame and the surface is visible.
+    wanted: RefCell<Option<Wanted>>,
     /// The vsync tick of the wanted frame, once it is known.
     next_frame: Cell<Instant>,
-    /// After a frame, waiting tasks have the thread until this.
-    tasks_own_until: Cell<Instant>,
 
-    /// In precise mode a frame gets ready this long before its tick, and then waits for it.
-    head_start: Duration,
-    /// The tick of the latest frame that had a head start, until its first callback.
-    awaited_tick: Cell<Option<Instant>>,
-
-    is_updating: Cell<bool>,
+    /// When the frame that is being drawn began.
+    updating_since: Cell<Option<Instant>>,
     last_frame: Cell<Option<Instant>>,
+    /// The ticks that the last frame overran, and by when the next must be wanted to miss them.
+    overrun: Cell<Option<(u64, Instant)>>,
     drawn: Cell<u64>,
-    missed: Cell<u64>,
 }
 
 impl Local for Pacer {
     fn new(core: &Core) -> Self {
         let period = Period::from_rate(DEFAULT_RATE).expect("the default rate is valid");
+        let agenda = core.local::<Agenda>();
+        agenda.count_visible(core, 1);
         Pacer {
-            grid: Cell::new(Grid { origin: core.clock().now(), period }),
+            id: agenda.new_id(),
+            grid: Cell::new(Grid { origin: agenda.origin, period }),
+            agenda,
             cap: Cell::new(None),
             visibility: Cell::default(),
             external: RefCell::new(None),
@@ -99,40 +100,44 @@ impl Local for Pacer {
             has_other_work: Cell::new(false),
             wanted: RefCell::new(None),
             next_frame: Cell::new(Instant::NEVER),
-            tasks_own_until: Cell::new(Instant::DAWN),
-            head_start: core.parker().spin().min(LONGEST_HEAD_START),
-            awaited_tick: Cell::new(None),
-            is_updating: Cell::new(false),
+            updating_since: Cell::new(None),
             last_frame: Cell::new(None),
+            overrun: Cell::new(None),
             drawn: Cell::new(0),
-            missed: Cell::new(0),
         }
     }
 
-    /// The driver keeps the pacer beyond the loop's end, when there is nobody to hear of a panic.
+    /// A surface may outlive its loop, when there is nobody to hear of a panic.
     fn release(&self, _: &Core) {
         self.external.take();
     }
 }
 
-/// Asks for a frame on behalf of one of its steps.
+/// Asks for a frame of the default surface, on behalf of one of its steps.
 pub fn request_frame(core: &Core) {
-    let pacer = core.local::<Pacer>();
-    pacer.has_other_work.set(true);
-    pacer.review(core);
+    core.local::<Pacer>().request_frame(core);
 }
 
 /// Calls a listener, an observer or a renderer's step, and in a frame not before its tick.
 pub fn call(core: &Core, location: Location, f: impl FnOnce()) {
-    let pacer = core.local::<Pacer>();
+    let agenda = core.local::<Agenda>();
     run::callback(core, location, || {
-        pacer.await_tick();
+        agenda.await_tick();
         f();
     });
 }
 
 /// How things stand.
 impl Pacer {
+    /// For a further surface, at this one's rate.
+    pub fn sibling(&self, core: &Core) -> Pacer {
+        Pacer { grid: self.grid.clone(), ..Pacer::new(core) }
+    }
+
+    pub fn id(&self) -> SurfaceId {
+        self.id
+    }
+
     pub fn interval(&self) -> Duration {
         self.grid.get().period.duration()
     }
@@ -150,38 +155,23 @@ impl Pacer {
         self.next_frame.get()
     }
 
-    #[inline]
-    pub fn is_frame_due(&self, core: &Core) -> bool {
-        let now = core.now();
-        now >= self.next_frame.get()
-            && (now >= self.tasks_own_until.get() || !core.tasks().has_runnable(Reach::AboveIdle))
-    }
-
-    /// When the wanted frame is due even though tasks wait.
-    pub fn overrides_tasks_at(&self) -> Instant {
-        self.next_frame.get().max(self.tasks_own_until.get())
-    }
-
-    /// When the wanted frame will probably begin, or `NEVER`.
-    pub fn expected_frame(&self, core: &Core) -> Instant {
-        if self.next_frame() < Instant::NEVER || !self.wants_frame() {
-            return self.next_frame();
-        }
-        // An external tick is awaited. If it is overdue, the source has stalled and sets no bound.
-        let expected = self.last_frame.get().map(|last| last + self.interval());
-        expected.filter(|&time| time > core.now()).unwrap_or(Instant::NEVER)
-    }
-
-    pub fn frames_drawn(&self) -> u64 {
-        self.drawn.get()
-    }
-
-    pub fn frames_missed(&self) -> u64 {
-        self.missed.get()
+    /// The first tick that the rate and the cap leave for another frame.
+    pub fn first_free_tick(&self) -> Instant {
+        let grid = self.grid.get();
+        let after = |last| grid.time_of(grid.tick_at(last).saturating_add(self.stride()));
+        self.last_frame.get().map_or(Instant::DAWN, after)
     }
 
     pub fn has_external(&self) -> bool {
         self.external.borrow().as_ref().is_some_and(|external| !external.is_dropped())
+    }
+
+    /// When a host that keeps to the frame rate would have drawn the wanted frame, at the latest.
+    fn expected_of_host(&self) -> Option<Instant> {
+        let since = self.wanted.borrow().as_ref()?.since;
+        let capped =
+            self.last_frame.get().zip(self.cap.get()).map(|(last, cap)| last + cap.duration());
+        Some((since + self.interval()).max(capped.unwrap_or(Instant::DAWN)))
     }
 }
 
@@ -195,15 +185,22 @@ impl Pacer {
         }
     }
 
-    pub(super) fn set_cap(&self, core: &Core, cap: Option<Period>) {
+    pub fn set_cap(&self, core: &Core, cap: Option<Period>) {
         if self.cap.replace(cap) != cap {
             self.replan(core);
         }
     }
 
     pub fn set_visibility(&self, core: &Core, visibility: Visibility) {
-        self.visibility.set(visibility);
-        alarms::set_throttled(core, visibility == Visibility::Hidden);
+        if self.visibility.replace(visibility) != visibility {
+            self.agenda.count_visible(core, if visibility == Visibility::Visible { 1 } else { -1 });
+            self.overrun.set(None);
+            self.review(core);
+        }
+    }
+
+    pub fn request_frame(&self, core: &Core) {
+        self.has_other_work.set(true);
         self.review(core);
     }
 
@@ -253,7 +250,7 @@ impl Pacer {
 
     /// Opens or shuts the gates, after anything that they depend on has changed.
     fn review(&self, core: &Core) {
-        if !self.is_updating.get() {
+        if self.updating_since.get().is_none() {
             self.plan_after(core, core.clock().now());
         }
     }
@@ -261,25 +258,32 @@ impl Pacer {
     fn plan_after(&self, core: &Core, time: Instant) {
         let is_wanted = (self.has_callbacks.get() || self.has_other_work.get())
             && self.visibility() == Visibility::Visible;
+        let has_changed = self.wants_frame() != is_wanted;
+        if has_changed {
+            let hold = || core.liveness().hold(("a wanted frame", None));
+            self.wanted.replace(is_wanted.then(|| Wanted { since: time, _hold: hold() }));
+        }
         if !is_wanted {
             self.set_next_frame(core, Instant::NEVER);
             self.external_ticks.set(None);
-        } else if self.next_frame() == Instant::NEVER && self.external.borrow().is_none() {
+        } else if self.next_frame() == Instant::NEVER {
             let grid = self.grid.get();
-            let last = self.last_frame.get().map(|last| grid.tick_at(last));
-            let capped = last.map_or(0, |last| last.saturating_add(self.stride()));
-            let tick = grid.time_of(capped.max(grid.tick_at(time) + 1));
-            self.set_next_frame(core, tick.unless_never().map_or(tick, |at| at - self.head_start));
+            let tick = grid.time_of(grid.tick_at(time) + 1).max(self.first_free_tick());
+            let tick = tick.unless_never().filter(|_| self.external.borrow().is_none());
+            self.set_next_frame(
+                core,
+                tick.map_or(Instant::NEVER, |at| at - self.agenda.head_start),
+            );
         }
-        if self.wants_frame() != is_wanted {
-            self.wanted.replace(is_wanted.then(|| core.liveness().hold(("a wanted frame", None))));
+        if has_changed {
             self.announce_demand(core);
         }
     }
 
     fn set_next_frame(&self, core: &Core, due: Instant) {
         self.next_frame.set(due);
-        core.lookout().set_appointment(Appointment { due, overdue: self.overrides_tasks_at() });
+        let awaited = || Some(Plan::Awaited(self.expected_of_host()?, self.interval()));
+        self.agenda.set_plan(core, self.id, due.unless_never().map(Plan::At).or_else(awaited));
     }
 
     /// How many ticks there are from one frame to the next, at least.
@@ -299,47 +303,55 @@ impl Pacer {
 impl Pacer {
     pub fn begin_frame(&self, core: &Core) -> Frame {
         let (now, due, grid) = (core.now(), self.next_frame(), self.grid.get());
-        self.set_next_frame(core, Instant::NEVER);
+        let wanted_since = self.wanted.borrow().as_ref().map_or(now, |wanted| wanted.since);
+        let overran = self.overrun.take().filter(|&(_, by)| wanted_since <= by);
+        let overran = overran.map_or(0, |(ticks, _)| ticks);
         let (timestamp, ticks_passed) = match self.external_ticks.take() {
-            Some((time, count)) => (time, count - 1),
+            Some((time, count)) => (time, overran.max(count - 1)),
             // The host has asked for it out of turn.
-            _ if due > now => (now, 0),
+            _ if due > now => {
+                let late =
+                    self.expected_of_host().map(|expected| self.ticks_between(expected, now));
+                (now, overran + late.unwrap_or(0))
+            }
             _ => {
-                let [latest, wanted] = [now, due].map(|time| grid.tick_at(time + self.head_start));
+                let [latest, wanted] =
+                    [now, due].map(|time| grid.tick_at(time + self.agenda.head_start));
                 let tick = grid.time_of(latest);
-                self.awaited_tick.set((tick > now).then_some(tick));
-                (tick, latest - wanted)
+                self.agenda.awaited_tick.set((tick > now).then_some(tick));
+                (tick, overran + latest - wanted)
             }
         };
+        self.set_next_frame(core, Instant::NEVER);
         let missed = ticks_passed / self.stride();
-        self.is_updating.set(true);
+        self.updating_since.set(Some(now));
         self.last_frame.set(Some(timestamp));
         self.drawn.set(self.drawn.get() + 1);
-        self.missed.set(self.missed.get().saturating_add(missed));
+        self.agenda.count_frame(missed);
         Frame { timestamp, number: self.drawn.get(), missed, interval: self.interval() }
-    }
-
-    /// Spins out what is left of the frame's head start.
-    #[inline]
-    pub fn await_tick(&self) {
-        if let Some(tick) = self.awaited_tick.take() {
-            while Instant::real_now() < tick {
-                std::hint::spin_loop();
-            }
-        }
     }
 
     /// `has_work_left` is whether any step but the frame callbacks needs another frame.
     pub fn end_frame(&self, core: &Core, frame: Frame, has_work_left: bool) {
-        self.await_tick();
-        let time_for_tasks = (self.interval() / 4).max(LEAST_TIME_FOR_TASKS);
-        self.tasks_own_until.set(core.synchronize() + time_for_tasks);
-        self.is_updating.set(false);
+        self.agenda.await_tick();
+        let (began, ended) =
+            (self.updating_since.take().unwrap_or(frame.timestamp), core.synchronize());
+        self.agenda.give_tasks_their_time([began, ended], self.interval());
         self.has_other_work.set(has_work_left);
         // From the frame's own tick, so that ticks which a slow frame overran count as missed.
+        self.wanted.borrow_mut().iter_mut().for_each(|wanted| wanted.since = frame.timestamp);
         self.plan_after(core, frame.timestamp);
         if self.wants_frame() {
             self.announce_demand(core);
+        } else {
+            // Whatever asks for the next one could not do so while this one held the thread.
+            let ticks = (ended - began).div_duration_f64(self.interval()) as u64;
+            self.overrun.set(Some((ticks, ended + self.interval())));
         }
+    }
+
+    /// A host's ticks jitter, so an interval counts once most of it has passed.
+    fn ticks_between(&self, from: Instant, to: Instant) -> u64 {
+        ((to - from).div_duration_f64(self.interval()) + 0.125) as u64
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use super::histogram::SharedHistogram;
 use crate::core::Core;
 use crate::ground::priority::Priority;
-use crate::pacing::Pacer;
+use crate::pacing::Agenda;
 
 #[derive(Default)]
 pub struct Gauges {
@@ -28,9 +28,9 @@ impl Gauges {
     pub fn refresh(&self, core: &Core) {
         self.live_tasks.store(core.tasks().unfinished(), Relaxed);
         self.pending_timers.store(core.timers().len(), Relaxed);
-        if let Some(pacer) = core.existing_local::<Pacer>() {
-            self.frames_drawn.store(pacer.frames_drawn(), Relaxed);
-            self.frames_missed.store(pacer.frames_missed(), Relaxed);
+        if let Some(agenda) = core.existing_local::<Agenda>() {
+            self.frames_drawn.store(agenda.frames_drawn(), Relaxed);
+            self.frames_missed.store(agenda.frames_missed(), Relaxed);
         }
     }
 }

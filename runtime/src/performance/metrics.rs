@@ -6,7 +6,7 @@ use super::monitor::Monitor;
 use super::wait_times::WaitTimes;
 use crate::core::context;
 use crate::ground::priority::Priority;
-use crate::pacing::Pacer;
+use crate::pacing::Agenda;
 
 /// What the loop has done since it was built, and what it holds now.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +65,7 @@ pub struct QueueMetrics {
 #[track_caller]
 pub fn metrics() -> Metrics {
     context::with("performance::metrics", |core| {
-        let (pacer, queues) = (core.local::<Pacer>(), core.queues().all());
+        let (agenda, queues) = (core.local::<Agenda>(), core.queues().all());
         let queues: Vec<_> = (queues.iter())
             .map(|queue| QueueMetrics {
                 name: queue.name().to_owned(),
@@ -83,8 +83,8 @@ pub fn metrics() -> Metrics {
             sleeps: core.parker().sleeps(),
             intake_time: core.lookout().intake_time(),
             pending_timers: core.timers().len(),
-            frames_drawn: pacer.frames_drawn(),
-            frames_missed: pacer.frames_missed(),
+            frames_drawn: agenda.frames_drawn(),
+            frames_missed: agenda.frames_missed(),
             queues,
             wait_times: Priority::ALL.map(|priority| waits?.borrow().summary(priority)),
         }

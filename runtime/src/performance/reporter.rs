@@ -9,7 +9,7 @@ use super::entry::{
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
-use crate::pacing::Pacer;
+use crate::pacing::Agenda;
 
 /// What takes less than this is not named as the cause of something long.
 const LEAST_CONTRIBUTION: Duration = Duration::from_millis(5);
@@ -116,7 +116,7 @@ impl Reporter {
 
     fn task_ran(&mut self, core: &Core, info: &TaskInfo, start: Instant) -> Option<Entry> {
         let ran = core.now() - start;
-        let wants_frame = core.local::<Pacer>().wants_frame();
+        let wants_frame = core.local::<Agenda>().wants_frame();
         let delays_frame = wants_frame && ran >= LEAST_CONTRIBUTION;
         if !wants_frame {
             // Whatever frame they held up has been called off.
@@ -143,7 +143,7 @@ impl Reporter {
     }
 
     fn count_against_frame(&mut self, core: &Core, task: SlowTask) {
-        if core.now() >= core.local::<Pacer>().next_frame() {
+        if core.now() >= core.local::<Agenda>().first_due() {
             if self.tasks_past_due.len() < MOST_CONTRIBUTIONS {
                 self.tasks_past_due.push(task);
             }

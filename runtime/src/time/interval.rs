@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_core::Stream;
 
-use super::{Instant, Sleep, next_on_grid, sleep};
+use super::{Instant, Sleep, sleep};
 
 /// Ticks every `period`, first one period from now.
 ///
@@ -29,10 +29,15 @@ impl Interval {
         Tick(self)
     }
 
+    /// Moves the grid, so that the next tick is one period from now.
+    pub fn reset(&mut self) {
+        self.next.reset(Instant::now() + self.period);
+    }
+
     fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
         ready!(Pin::new(&mut self.next).poll(cx));
         let due = self.next.deadline();
-        self.next.reset(next_on_grid(due, self.period, Instant::now()));
+        self.next.reset(due.next_on_grid(self.period, Instant::now()));
         Poll::Ready(due)
     }
 }

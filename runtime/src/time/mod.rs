@@ -34,8 +34,8 @@ use std::time::Duration;
 pub use hold::{HoldClock, hold_clock};
 pub use interval::{Interval, Tick, interval};
 pub use sleep::{Sleep, sleep, sleep_until};
-pub use timeout::{Elapsed, Timeout, timeout};
-pub use web::{TimerHandle, set_interval, set_timeout};
+pub use timeout::{Elapsed, Timeout, timeout, timeout_at};
+pub use web::{TimerHandle, set_interval, set_interval_with, set_timeout};
 
 use crate::core::context;
 pub use crate::ground::instant::Instant;
@@ -69,10 +69,4 @@ pub fn advance(duration: Duration) {
         Some(())
     });
     advanced.expect("frameloop: `time::advance` needs a loop built with `virtual_time()`");
-}
-
-/// The first instant of the form `from + n * period` that is after `after`, where `n` is positive.
-fn next_on_grid(from: Instant, period: Duration, after: Instant) -> Instant {
-    let period = crate::ground::instant::saturating_nanos(period).max(1);
-    from.plus_nanos((after.nanos_since(from) / period + 1).saturating_mul(period))
 }

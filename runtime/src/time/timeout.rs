@@ -8,11 +8,16 @@ use std::{fmt, io};
 
 use pin_project_lite::pin_project;
 
-use super::{Sleep, sleep};
+use super::{Instant, Sleep, sleep, sleep_until};
 
 /// Gives `future` until `duration` from now to finish. If both are ready, the future wins.
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
     Timeout { future: future.into_future(), limit: sleep(duration) }
+}
+
+/// Like [`timeout()`], until `deadline`.
+pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
+    Timeout { future: future.into_future(), limit: sleep_until(deadline) }
 }
 
 pin_project! {

@@ -1,12 +1,12 @@
 //! `setTimeout` and `setInterval`, by Chromium's rules or by Node's.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::fmt;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
+use super::Instant;
 use super::node_lists::Listed;
-use super::{Instant, next_on_grid};
 use crate::core::scheduling::{Scope, checkpoint};
 use crate::core::tasks::{Repeat, Ticket};
 use crate::core::{Core, Local, Location, context};
@@ -45,6 +45,25 @@ pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> TimerHandle {
 #[doc(alias = "setInterval")]
 pub fn set_interval(period: Duration, f: impl FnMut() + 'static) -> TimerHandle {
     start("set_interval", Kind::Interval, period, f)
+}
+
+/// Like [`set_interval`], and gives `f` the timer's handle, by which it can stop itself.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn set_interval_with(
+    period: Duration,
+    mut f: impl FnMut(&TimerHandle) + 'static,
+) -> TimerHandle {
+    // Weakly, since the ticket's task owns this closure.
+    let own = Rc::new(OnceCell::<Weak<Ticket>>::new());
+    let seen = own.clone();
+    let call = move || seen.get().and_then(Weak::upgrade).map(TimerHandle).iter().for_each(&mut f);
+    let handle = start("set_interval_with", Kind::Interval, period, call);
+    own.get_or_init(|| Rc::downgrade(&handle.0));
+    handle
 }
 
 /// Cancels a timer or an immediate. Dropping it does not.
@@ -165,7 +184,7 @@ impl Timer {
             let (period, now) = (self.clamped_delay(), core.clock().now());
             // A tick that would follow this late one almost at once is skipped too.
             let grid = if period == previous { self.due } else { now };
-            self.due = next_on_grid(grid, period, now + period / 20);
+            self.due = grid.next_on_grid(period, now + period / 20);
             schedule(core, ticket, period, self.due);
         }
         self.timers.nesting.set(nesting);

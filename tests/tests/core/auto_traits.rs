@@ -64,6 +64,7 @@ local!(message::MessagePort<u8>, message::MessageSender<u8>);
 shared!(node::Phase);
 
 local!(frame::AnimationFrameHandle, frame::NextFrame, frame::Node, frame::MediaQuery);
+local!(frame::Surface);
 local!(frame::ResizeObserver, frame::ResizeEntry);
 local!(frame::IntersectionObserver, frame::IntersectionEntry);
 shared!(frame::Frame, frame::FramePhase, frame::InvalidFrameRate, frame::Damage);
@@ -109,3 +110,4 @@ shared!(performance::Call, performance::FlightRecorder, performance::Saving);
 shared!(performance::Meter, performance::Reading, performance::Histogram);
 shared!(performance::Outstanding, performance::LiveTask, performance::Hold);
 shared!(performance::TaskState, performance::Wait);
+local!(CancelOnDrop);

@@ -1,6 +1,7 @@
 //! The loop's promises about order, time, threads and failure, through the public API.
 
 mod auto_traits;
+mod conveniences;
 mod frames;
 mod groups;
 mod handle;
@@ -9,6 +10,7 @@ mod keep_alive;
 mod lifetime;
 mod loans;
 mod locks;
+mod macros;
 mod microtasks;
 mod misuse;
 mod overload;

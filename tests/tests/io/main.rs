@@ -3,6 +3,7 @@
 
 mod fixtures;
 mod open_files;
+mod polling;
 mod pool;
 mod real_time;
 mod subprocess;

@@ -8,7 +8,14 @@ mod samples;
 use std::path::Path;
 
 /// Source directories, from the workspace's root. Every crate in them is checked.
-const SOURCES: &[&str] = &["runtime/src", "benches/src"];
+const SOURCES: &[&str] = &[
+    "runtime/src",
+    "runtime/macros/src",
+    "runtime/adapters/ratatui/src",
+    "runtime/adapters/tower/src",
+    "runtime/adapters/winit/src",
+    "benches/src",
+];
 
 #[test]
 fn no_files_import_each_other() {

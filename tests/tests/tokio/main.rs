@@ -4,6 +4,7 @@ mod embedded;
 mod lifetime;
 mod order;
 mod resources;
+mod services;
 mod virtual_time;
 
 use std::sync::{Arc, Mutex};

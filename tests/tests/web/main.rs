@@ -2,12 +2,14 @@
 
 mod compositor;
 mod events;
+mod hosted;
 mod idle;
 mod messages;
 mod node;
 mod promises;
 mod rendering;
 mod scheduler;
+mod surfaces;
 
 use frameloop::time::Instant;
 use frameloop::{EventLoop, LoopError};

@@ -1,5 +1,6 @@
 //! Taking in what has arrived, a bounded piece at a time.
 
+use super::lookout::HostInput;
 use super::{alarms, events};
 use crate::core::Core;
 use crate::core::probe::Note;
@@ -83,7 +84,7 @@ fn timed(core: &Core, take_in: impl FnOnce(Instant)) {
 #[inline]
 pub fn has_more_urgent_than(core: &Core, priority: Priority, now: Instant) -> bool {
     let lookout = core.lookout();
-    now >= lookout.appointment().overdue
+    now >= lookout.appointment().overdue.min(lookout.end_of_stay())
         || now >= lookout.next_io_poll() && look_around(core, priority)
         || core.tasks().has_runnable_above(priority)
 }
@@ -99,5 +100,15 @@ fn look_around(core: &Core, priority: Priority) -> bool {
     }
     events::poll_if_due(core, now, Some(priority));
     // The rest of a burst may hold anything, but an urgent task would only be run again first.
-    core.lookout().is_behind() && !priority.is_urgent()
+    !priority.is_urgent() && (core.lookout().is_behind() || heed_host_input(core))
+}
+
+/// If the embedding host has input waiting, ends the loop's stay and says so.
+pub fn heed_host_input(core: &Core) -> bool {
+    let ask = |(location, is_pending): &HostInput| core.isolate(location, is_pending);
+    let is_pending = core.lookout().host_input().and_then(ask) == Some(true);
+    if is_pending && core.lookout().end_of_stay() < Instant::NEVER {
+        core.lookout().set_end_of_stay(Instant::DAWN);
+    }
+    is_pending
 }

@@ -1,9 +1,10 @@
 //! The times at which the loop must look up from its tasks.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::time::Duration;
 
 use crate::core::holds::Holds;
+use crate::ground::Location;
 use crate::ground::instant::Instant;
 
 /// The most timers, wakes, commands or sockets that one piece of intake takes of each.
@@ -27,6 +28,9 @@ pub struct Appointment {
     pub overdue: Instant,
 }
 
+/// Says whether an embedding host has input waiting.
+pub type HostInput = (Location, Box<dyn Fn() -> bool>);
+
 pub struct Lookout {
     /// The earlier of the next check and the appointment, so that one comparison a turn does.
     calm_until: Cell<Instant>,
@@ -38,6 +42,9 @@ pub struct Lookout {
     /// Its time, and how many tasks had run.
     last_io_poll: Cell<(Instant, u64)>,
     appointment: Cell<Appointment>,
+    /// When an embedding host wants its thread back.
+    end_of_stay: Cell<Instant>,
+    host_input: OnceCell<HostInput>,
     /// A bit for each `Burst` that has been taken in only in part.
     bursts: Cell<u8>,
     intake_time: Cell<Duration>,
@@ -53,6 +60,8 @@ impl Lookout {
             next_io_poll: Cell::new(Instant::DAWN),
             last_io_poll: Cell::new((Instant::DAWN, 0)),
             appointment: Cell::new(Appointment { due: Instant::NEVER, overdue: Instant::NEVER }),
+            end_of_stay: Cell::new(Instant::NEVER),
+            host_input: OnceCell::new(),
             bursts: Cell::new(0),
             intake_time: Cell::default(),
             clock_holds: Holds::default(),
@@ -108,6 +117,23 @@ impl Lookout {
         self.appointment.set(appointment);
         self.calm_until
             .set(self.next_check.get().min(appointment.due).min(self.longest_calm.get()));
+    }
+
+    #[inline]
+    pub fn end_of_stay(&self) -> Instant {
+        self.end_of_stay.get()
+    }
+
+    pub fn set_end_of_stay(&self, time: Instant) {
+        self.end_of_stay.set(time);
+    }
+
+    pub(super) fn host_input(&self) -> Option<&HostInput> {
+        self.host_input.get()
+    }
+
+    pub fn set_host_input(&self, is_pending: HostInput) {
+        self.host_input.get_or_init(|| is_pending);
     }
 
     #[cfg(feature = "tokio")]

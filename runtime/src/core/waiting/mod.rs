@@ -11,7 +11,7 @@ pub mod sleep;
 mod source;
 mod timers;
 
-pub use lookout::{Appointment, BATCH, Burst, Lookout};
+pub use lookout::{Appointment, BATCH, Burst, HostInput, Lookout};
 #[cfg(feature = "tokio")]
 pub use park::Guest;
 pub use park::{Park, Parker, Unpark};

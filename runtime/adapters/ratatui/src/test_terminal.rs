@@ -1,0 +1,170 @@
+//! Running an app in a test.
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use crossterm::event::{Event, KeyCode, KeyEvent};
+use frameloop::time::{self, Instant};
+use frameloop::{Builder, EventLoop, PanicPolicy, Priority, frame};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::buffer::{Buffer, CellWidth};
+
+use crate::app::{App, AppHandle};
+use crate::screen::{Draw, Listener, Screen};
+
+/// Runs an [`App`] on virtual time, with scripted input and a screen in memory.
+///
+/// Each call that gives input returns once the frame after it has been drawn. A panic in the app or
+/// in any task, and any error that reaches the loop's hook, fails the test.
+pub struct TestTerminal<A: App> {
+    // First, so that the app's tasks go before it does.
+    event_loop: Option<EventLoop>,
+    screen: Rc<Memory>,
+    app: AppHandle<A>,
+}
+
+impl<A: App> TestTerminal<A> {
+    /// Starts the app that `make` returns, and draws its first frame.
+    pub fn new(columns: u16, rows: u16, make: impl FnOnce(&AppHandle<A>) -> A) -> Self {
+        let builder = EventLoop::builder().on_error(|error| panic!("{error}"));
+        TestTerminal::with_builder(builder, columns, rows, make)
+    }
+
+    /// Like [`new`](Self::new), on the loop that `builder` makes, with virtual time.
+    ///
+    /// # Panics
+    ///
+    /// If that cannot be built.
+    pub fn with_builder(
+        builder: Builder,
+        columns: u16,
+        rows: u16,
+        make: impl FnOnce(&AppHandle<A>) -> A,
+    ) -> Self {
+        let event_loop = builder.virtual_time().panic_policy(PanicPolicy::Propagate).build();
+        let event_loop = event_loop.expect("frameloop-ratatui: cannot build the loop");
+        let terminal = sure(Terminal::new(TestBackend::new(columns, rows)));
+        let screen = Rc::new(Memory { terminal: terminal.into(), listener: RefCell::default() });
+        let app = event_loop.enter(|| AppHandle::start(screen.clone(), make));
+        let this = TestTerminal { event_loop: Some(event_loop), screen, app };
+        this.wait(Duration::ZERO);
+        this
+    }
+
+    /// Presses a key, such as `KeyCode::Enter`.
+    pub fn press(&self, key: impl Into<KeyEvent>) {
+        self.send(Event::Key(key.into()));
+    }
+
+    /// Presses a key for each character.
+    pub fn type_text(&self, text: &str) {
+        text.chars().for_each(|character| self.press(KeyCode::Char(character)));
+    }
+
+    /// Sends any event, such as a paste. A resize also changes the screen's size. While the
+    /// terminal is handed over, the app hears nothing.
+    pub fn send(&self, event: Event) {
+        if let Event::Resize(columns, rows) = event {
+            self.screen.terminal.borrow_mut().backend_mut().resize(columns, rows);
+        }
+        let listener = self.screen.listener.borrow().clone();
+        let deliver = move || listener.inspect(|listener| listener(Ok(event), Instant::now()));
+        self.event_loop().enter(|| frameloop::post_task(Priority::Input, || drop(deliver())));
+        self.wait(Duration::ZERO);
+    }
+
+    /// Runs the app for `duration` of virtual time, and on until any frame that it wants is drawn.
+    pub fn wait(&self, duration: Duration) {
+        self.event_loop().block_on(async {
+            time::sleep(duration).await;
+            if frame::default_surface().frame_due().is_some() {
+                // The surface may be hidden before that frame comes.
+                let _ = time::timeout(Duration::from_secs(1), frame::next_frame()).await;
+            }
+        });
+    }
+
+    /// The screen's text: a line for each row, without the spaces and empty rows at the end.
+    pub fn screen(&self) -> String {
+        let cells = self.buffer();
+        let line = |row: &[ratatui::buffer::Cell]| {
+            let (mut text, mut column) = (String::new(), 0);
+            while let Some(cell) = row.get(column) {
+                text += cell.symbol();
+                column += usize::from(cell.cell_width().max(1));
+            }
+            text.trim_end().to_owned()
+        };
+        let rows = cells.content.chunks(usize::from(cells.area.width).max(1));
+        rows.map(line).collect::<Vec<_>>().join("\n").trim_end().to_owned()
+    }
+
+    /// The screen's cells, with their styles.
+    pub fn buffer(&self) -> Buffer {
+        self.screen.terminal.borrow().backend().buffer().clone()
+    }
+
+    /// The app's handle, by which to read its state.
+    pub fn app(&self) -> &AppHandle<A> {
+        &self.app
+    }
+
+    /// Takes what [`run`](crate::run) would have returned, if the app has ended.
+    pub fn take_output(&self) -> Option<io::Result<A::Output>> {
+        self.app.take_outcome()
+    }
+
+    fn event_loop(&self) -> &EventLoop {
+        self.event_loop.as_ref().expect("the loop is there until the end")
+    }
+}
+
+impl<A: App> Drop for TestTerminal<A> {
+    fn drop(&mut self) {
+        self.app.release_for_good();
+        self.event_loop.take();
+        self.app.drop_app();
+    }
+}
+
+impl<A: App> fmt::Debug for TestTerminal<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TestTerminal").field("screen", &self.screen()).finish_non_exhaustive()
+    }
+}
+
+struct Memory {
+    terminal: RefCell<Terminal<TestBackend>>,
+    listener: RefCell<Option<Listener>>,
+}
+
+impl Screen for Memory {
+    fn take(&self, listener: Listener) -> io::Result<(u16, u16)> {
+        self.listener.replace(Some(listener));
+        let size = sure(self.terminal.borrow().size());
+        Ok((size.width, size.height))
+    }
+
+    fn release(&self) {
+        self.listener.take();
+    }
+
+    fn draw(&self, draw: Draw<'_>) -> io::Result<()> {
+        let mut drawn = Ok(());
+        sure(self.terminal.borrow_mut().draw(|frame| drawn = draw(frame)));
+        drawn
+    }
+
+    fn suspend(&self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn sure<T>(result: Result<T, Infallible>) -> T {
+    let Ok(value) = result;
+    value
+}

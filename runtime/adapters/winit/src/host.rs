@@ -1,0 +1,182 @@
+//! The handler that wraps the app's.
+
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use frameloop::{Builder, TurnStatus};
+use winit::application::ApplicationHandler;
+use winit::event::{DeviceEvent, DeviceId, StartCause, WindowEvent};
+use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
+use winit::window::WindowId;
+
+use crate::windows::Windows;
+use crate::{flow, pending_input};
+
+/// Runs `app` on a new winit event loop, inside a frameloop with default settings, until it exits.
+/// Returns the app.
+///
+/// # Errors
+///
+/// If there is no display, or either loop fails.
+pub fn run<A: ApplicationHandler>(app: A) -> io::Result<A> {
+    let no_display = |error| io::Error::other(format!("cannot open a display: {error}"));
+    let winit = EventLoop::new().map_err(no_display)?;
+    let mut host = Host::new(&winit, frameloop::EventLoop::builder(), app, || ())?;
+    host.has_all_user_events = true;
+    winit.run_app(&mut host).map_err(io::Error::other)?;
+    Ok(host.into_app())
+}
+
+/// winit is waiting, or else it is on its way to `about_to_wait`, which may have to come again.
+const WAITING: u8 = 0;
+const DISPATCHING: u8 = 1;
+const TURN_NEEDED: u8 = 2;
+
+/// An `ApplicationHandler` that calls another inside a frameloop, and runs that loop's work between
+/// winit's events. Give it to winit's `run_app`.
+pub struct Host<A> {
+    // In this order, so that tasks and renderers go before the app's windows.
+    frameloop: frameloop::EventLoop,
+    windows: Rc<Windows>,
+    app: A,
+    state: Arc<AtomicU8>,
+    apps_flow: ControlFlow,
+    budget: Duration,
+    has_all_user_events: bool,
+}
+
+impl<A> Host<A> {
+    /// Wraps `app`, in the loop that `builder` makes.
+    ///
+    /// Only a user event can end winit's wait from another thread, so `wake_event` must make one.
+    /// `app` gets it too, and should ignore it.
+    ///
+    /// # Errors
+    ///
+    /// If the loop cannot be built.
+    pub fn new<T: Send + 'static>(
+        winit: &EventLoop<T>,
+        builder: Builder,
+        app: A,
+        wake_event: impl Fn() -> T + Send + Sync + 'static,
+    ) -> io::Result<Host<A>>
+    where
+        A: ApplicationHandler<T>,
+    {
+        let (state, proxy) =
+            (Arc::new(AtomicU8::new(DISPATCHING)), Mutex::new(winit.create_proxy()));
+        let shared = state.clone();
+        let wake = move || {
+            if shared.swap(TURN_NEEDED, SeqCst) == WAITING {
+                // If winit has ended, no turn is needed.
+                let _ = proxy.lock().map(|proxy| proxy.send_event(wake_event()));
+            }
+        };
+        let (builder, budget) = pending_input::watch(winit, builder.on_wake(wake))?;
+        let (frameloop, apps_flow) = (builder.build()?, ControlFlow::default());
+        Ok(Host {
+            frameloop,
+            windows: Windows::new(),
+            app,
+            state,
+            apps_flow,
+            budget,
+            has_all_user_events: false,
+        })
+    }
+
+    /// The loop, for work that is to start before winit does.
+    pub fn event_loop(&self) -> &frameloop::EventLoop {
+        &self.frameloop
+    }
+
+    /// Drops the loop and its tasks, and gives the app back.
+    pub fn into_app(self) -> A {
+        self.app
+    }
+
+    fn call(&mut self, handle: impl FnOnce(&mut A)) {
+        self.frameloop.enter(|| handle(&mut self.app));
+    }
+}
+
+impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
+    fn new_events(&mut self, winit: &ActiveEventLoop, cause: StartCause) {
+        self.state.store(DISPATCHING, SeqCst);
+        match cause {
+            StartCause::Init => self.apps_flow = winit.control_flow(),
+            _ => winit.set_control_flow(self.apps_flow),
+        }
+        let cause = flow::cause_for(self.apps_flow, cause, Instant::now());
+        self.call(|app| app.new_events(winit, cause));
+    }
+
+    fn window_event(&mut self, winit: &ActiveEventLoop, id: WindowId, event: WindowEvent) {
+        let Host { frameloop, windows, app, .. } = self;
+        if event == WindowEvent::RedrawRequested {
+            let surface = frameloop.enter(|| windows.begin_redraw(id));
+            frameloop.render_with(&surface, |_| app.window_event(winit, id, event));
+            return;
+        }
+        frameloop.enter(|| {
+            windows.follow(id, &event);
+            app.window_event(winit, id, event);
+        });
+    }
+
+    fn about_to_wait(&mut self, winit: &ActiveEventLoop) {
+        let Host { frameloop, windows, app, state, budget, .. } = self;
+        let next_redraw = frameloop.enter(|| windows.request_redraws());
+        let until_then = next_redraw.map(|time| time.saturating_duration_since(Instant::now()));
+        if frameloop.run_for(until_then.unwrap_or(*budget).min(*budget)) == TurnStatus::Quit {
+            winit.exit();
+        }
+        // Leaving the loop says again whether a turn is needed.
+        let next_redraw = frameloop.enter(|| {
+            state.store(DISPATCHING, SeqCst);
+            app.about_to_wait(winit);
+            windows.request_redraws()
+        });
+        let ours = match state.compare_exchange(DISPATCHING, WAITING, SeqCst, SeqCst) {
+            Ok(_) => next_redraw.map_or(ControlFlow::Wait, ControlFlow::WaitUntil),
+            Err(_) => ControlFlow::Poll,
+        };
+        self.apps_flow = winit.control_flow();
+        winit.set_control_flow(flow::sooner(self.apps_flow, ours));
+    }
+
+    fn user_event(&mut self, winit: &ActiveEventLoop, event: T) {
+        if !self.has_all_user_events {
+            self.call(|app| app.user_event(winit, event));
+        }
+    }
+
+    fn resumed(&mut self, winit: &ActiveEventLoop) {
+        self.call(|app| app.resumed(winit));
+    }
+
+    fn device_event(&mut self, winit: &ActiveEventLoop, device: DeviceId, event: DeviceEvent) {
+        self.call(|app| app.device_event(winit, device, event));
+    }
+
+    fn suspended(&mut self, winit: &ActiveEventLoop) {
+        self.call(|app| app.suspended(winit));
+    }
+
+    fn exiting(&mut self, winit: &ActiveEventLoop) {
+        self.call(|app| app.exiting(winit));
+    }
+
+    fn memory_warning(&mut self, winit: &ActiveEventLoop) {
+        self.call(|app| app.memory_warning(winit));
+    }
+}
+
+impl<A: fmt::Debug> fmt::Debug for Host<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("app", &self.app).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,45 @@
+//! frameloop inside winit's event loop.
+//!
+//! [`run`] takes any `ApplicationHandler`. Every one of its methods is then called inside a loop, so
+//! `spawn`, timers, sockets and frames work there. [`attach`] gives a window a surface.
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//!
+//! use frameloop_winit::winit::application::ApplicationHandler;
+//! use frameloop_winit::winit::event::WindowEvent;
+//! use frameloop_winit::winit::event_loop::ActiveEventLoop;
+//! use frameloop_winit::winit::window::{Window, WindowId};
+//!
+//! struct App(Option<Arc<Window>>);
+//!
+//! impl ApplicationHandler for App {
+//!     fn resumed(&mut self, winit: &ActiveEventLoop) {
+//!         let window = self.0.insert(winit.create_window(Window::default_attributes()).unwrap().into());
+//!         let surface = frameloop_winit::attach(window);
+//!         frameloop::spawn(async move { println!("{:?}", surface.next_frame().await) });
+//!     }
+//!
+//!     fn window_event(&mut self, winit: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
+//!         if event == WindowEvent::CloseRequested {
+//!             winit.exit();
+//!         }
+//!     }
+//! }
+//!
+//! frameloop_winit::run(App(None))?;
+//! # Ok::<(), std::io::Error>(())
+//! ```
+//!
+//! winit's events go ahead of every task, and tasks run between them. [`frameloop::quit`] ends
+//! winit's loop. For a user event type or a loop with options, use [`Host`].
+#![deny(missing_docs, missing_debug_implementations)]
+
+mod flow;
+mod host;
+mod pending_input;
+mod windows;
+
+pub use host::{Host, run};
+pub use windows::{attach, detach};
+pub use winit;

@@ -1,0 +1,74 @@
+//! An app that shows what it has heard, and has a key for each way to go wrong.
+
+use std::io;
+use std::process::Command;
+
+use frameloop::{performance, spawn, spawn_blocking, time};
+use frameloop_ratatui::crossterm::event::{Event, KeyCode};
+use frameloop_ratatui::ratatui::Frame;
+use frameloop_ratatui::{App, AppHandle};
+use frameloop_tests::support::ms;
+
+pub const STOP: std::time::Duration = ms(1_500);
+
+#[derive(Default)]
+pub struct Echo {
+    pub text: String,
+    pub draws: u32,
+    fails_to_draw: bool,
+}
+
+impl App for Echo {
+    type Output = String;
+
+    fn draw(&mut self, frame: &mut Frame, _: &AppHandle<Self>) -> io::Result<()> {
+        self.draws += 1;
+        let area = frame.area();
+        frame.render_widget(format!("{}x{} [{}]", area.width, area.height, self.text), area);
+        if self.fails_to_draw { Err(io::Error::other("no ink")) } else { Ok(()) }
+    }
+
+    fn event(&mut self, event: Event, app: &AppHandle<Self>) {
+        let app = app.clone();
+        match event.as_key_event().map(|key| key.code) {
+            Some(KeyCode::Enter) => app.exit(self.text.clone()),
+            Some(KeyCode::Char('F')) => self.fails_to_draw = true,
+            Some(KeyCode::Char('P')) => drop(spawn(async { panic!("a task's bug") })),
+            Some(KeyCode::Char('T')) => drop(std::thread::spawn(|| panic!("a thread's bug"))),
+            Some(KeyCode::Char('L')) => {
+                drop(time::set_timeout(ms(1_000), move || app.update(|echo| echo.text += "later")))
+            }
+            Some(KeyCode::Char('A')) => drop(spawn(animate())),
+            Some(KeyCode::Char('J')) => self.text = jank(),
+            Some(KeyCode::Char('E')) => drop(spawn(edit(app))),
+            Some(KeyCode::Char(character)) => self.text.push(character),
+            _ => self.text.extend(event.as_paste_event().map(|text| format!("<{}>", text.len()))),
+        }
+    }
+}
+
+async fn animate() {
+    loop {
+        frameloop::frame::next_frame().await;
+    }
+}
+
+/// Whether anything that was reported lasted as long as the tests keep the app stopped.
+fn jank() -> String {
+    let is_long = |entry: &performance::Entry| match entry {
+        performance::Entry::LongTask(task) => task.ran >= STOP,
+        performance::Entry::DroppedFrames(dropped) => ms(17 * dropped.count) >= STOP,
+        _ => false,
+    };
+    format!("jank: {}", performance::entries().iter().any(is_long))
+}
+
+async fn edit(app: AppHandle<Echo>) {
+    let editor = || {
+        Command::new("sh")
+            .args(["-c", "echo editing >/dev/tty; read -r line </dev/tty; echo $line"])
+            .output()
+    };
+    let output = app.hand_over(async { spawn_blocking(editor).await }).await.unwrap().unwrap();
+    app.update(|echo| echo.text += String::from_utf8_lossy(&output.stdout).trim());
+}

@@ -1,0 +1,52 @@
+//! Giving the terminal to the shell or an editor, and taking it back.
+
+use crate::app::STOP;
+use crate::pty::Pty;
+
+#[test]
+fn ctrl_z_and_fg_work_again_and_again_and_the_pause_is_no_jank() {
+    let mut pty = Pty::start();
+    pty.send("A");
+    for (pause, text) in [(STOP.as_secs_f64() + 0.5, "[a]"), (0.0, "[aa]")] {
+        pty.send("\x1a");
+        pty.expect_prompt_after("Stopped");
+        pty.send(&format!("printf '\\033[2J'; sleep {pause}; fg\n"));
+        pty.expect("100x30 [");
+        pty.send("a");
+        pty.expect(text);
+    }
+    pty.send("J");
+    pty.expect("[jank: false]");
+    pty.assert_is_taken(true);
+}
+
+#[test]
+fn an_editor_gets_every_key_and_the_app_comes_back() {
+    let mut pty = Pty::start();
+    for text in ["[edited]", "[editededited]"] {
+        pty.send("E");
+        pty.expect("editing");
+        pty.assert_is_taken(false);
+        pty.send("edited\n");
+        pty.expect(text);
+        pty.assert_is_taken(true);
+    }
+}
+
+#[test]
+fn ctrl_c_and_ctrl_z_in_an_editor_are_the_editors() {
+    let mut pty = Pty::start();
+    pty.send("xE");
+    pty.expect("editing");
+    pty.send("\x1a");
+    pty.expect_prompt_after("Stopped");
+    pty.send("fg\n");
+    pty.send("kept\n");
+    pty.expect("[xkept]");
+    pty.send("E");
+    pty.expect("editing");
+    pty.send("\x03");
+    pty.expect("[xkept]");
+    pty.send("\r");
+    pty.expect_prompt_after("outcome: Ok(\"xkept\")");
+}

@@ -1,0 +1,10 @@
+//! The ratatui adapter: in memory on virtual time, and on a real pseudo-terminal.
+
+mod app;
+#[cfg(target_os = "linux")]
+mod job_control;
+#[cfg(target_os = "linux")]
+mod pty;
+mod scripted;
+#[cfg(target_os = "linux")]
+mod ways_out;

@@ -1,0 +1,71 @@
+//! `TestTerminal`.
+
+use frameloop::time;
+use frameloop_ratatui::TestTerminal;
+use frameloop_ratatui::crossterm::event::{Event, KeyCode};
+use frameloop_tests::support::ms;
+
+use crate::app::Echo;
+
+fn start() -> TestTerminal<Echo> {
+    TestTerminal::new(30, 2, |_| Echo::default())
+}
+
+#[test]
+fn keys_pastes_and_resizes_reach_the_screen_and_the_app_ends_with_a_value() {
+    let terminal = start();
+    assert_eq!(terminal.screen(), "30x2 []");
+    terminal.type_text("a界b");
+    terminal.send(Event::Paste("12345".into()));
+    terminal.send(Event::Resize(40, 3));
+    assert_eq!(terminal.screen(), "40x3 [a界b<5>]");
+    assert!(terminal.take_output().is_none());
+    terminal.press(KeyCode::Enter);
+    assert_eq!(terminal.take_output().unwrap().unwrap(), "a界b<5>");
+}
+
+#[test]
+fn it_draws_only_on_change_and_once_for_many() {
+    let terminal = start();
+    let draws = || terminal.app().read(|echo| echo.draws);
+    terminal.type_text("AL");
+    terminal.wait(ms(900));
+    assert_eq!((draws(), terminal.screen()), (3, "30x2 []".into()));
+    terminal.wait(ms(60_000));
+    assert_eq!((draws(), terminal.screen()), (4, "30x2 [later]".into()));
+    (0..1_000).for_each(|_| terminal.app().update(|_| ()));
+    terminal.wait(ms(100));
+    assert_eq!(draws(), 5);
+}
+
+#[test]
+fn a_failure_to_draw_is_the_outcome() {
+    let terminal = start();
+    terminal.type_text("F");
+    assert_eq!(terminal.take_output().unwrap().unwrap_err().to_string(), "no ink");
+}
+
+#[test]
+fn nothing_is_heard_or_drawn_until_the_last_hand_over_ends_or_is_dropped() {
+    let terminal = TestTerminal::new(30, 2, |app| {
+        for limit in [ms(100), ms(200)] {
+            let app = app.clone();
+            frameloop::spawn(async move {
+                time::timeout(limit, app.hand_over(std::future::pending::<()>())).await
+            });
+        }
+        Echo::default()
+    });
+    terminal.wait(ms(150));
+    terminal.type_text("lost");
+    assert_eq!(terminal.screen(), "");
+    terminal.wait(ms(50));
+    terminal.type_text("ok");
+    assert_eq!(terminal.screen(), "30x2 [ok]");
+}
+
+#[test]
+#[should_panic(expected = "a task's bug")]
+fn a_tasks_panic_fails_the_test() {
+    start().type_text("P");
+}
