@@ -1,7 +1,7 @@
 //! From an async function to one that builds a loop for it.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::quote;
 use syn::{Error, ItemFn};
 
 use crate::options;
@@ -30,16 +30,15 @@ fn expand(entry: Entry, options: TokenStream, function: TokenStream) -> syn::Res
     let (builder, ItemFn { attrs, vis, sig, block }) = (options::builder(options)?, function);
     let (name, output) = (&sig.ident, &sig.output);
     let body = quote!(async fn #name() #output #block);
-    // At the function's name, which diagnostics then give as the main task's location.
     Ok(match entry {
-        Entry::Main => quote_spanned! {name.span()=>
+        Entry::Main => quote! {
             #(#attrs)*
             #vis fn #name() -> ::std::process::ExitCode {
                 #body
                 #builder.launch(#name())
             }
         },
-        Entry::Test => quote_spanned! {name.span()=>
+        Entry::Test => quote! {
             #[::core::prelude::v1::test]
             #(#attrs)*
             #vis fn #name() #output {

@@ -32,6 +32,7 @@ async fn listen() -> (TcpListener, SocketAddr) {
 }
 
 #[frameloop::test(tokio)]
+#[allow(deprecated, reason = "ring lacks post-quantum algorithms, but builds far sooner")]
 async fn reqwest_speaks_tls_and_times_out() {
     saturate_the_background();
     rustls::crypto::ring::default_provider().install_default().unwrap();
