@@ -36,6 +36,13 @@
 //! Waking a future queues a task at that future's own priority. Any runtime-neutral future works
 //! here, and wakers may be used from any thread.
 #![deny(missing_docs, missing_debug_implementations)]
+// A page leaves out the features that are the only users of some of the core.
+#![cfg_attr(target_family = "wasm", allow(dead_code, unused_imports))]
+
+#[cfg(all(target_family = "wasm", any(feature = "hyper", feature = "tokio")))]
+compile_error!(
+    "a page has no sockets, so frameloop's features `hyper` and `tokio` do not work there"
+);
 
 // Each group imports only from those before it.
 
@@ -45,14 +52,18 @@ mod ground;
 
 // Features.
 mod abort;
+#[cfg(not(target_family = "wasm"))]
 pub mod blocking;
 pub mod event;
 pub mod frame;
+#[cfg(not(target_family = "wasm"))]
 pub mod fs;
 mod guard;
 pub mod idle;
+#[cfg(not(target_family = "wasm"))]
 pub mod io;
 pub mod message;
+#[cfg(not(target_family = "wasm"))]
 pub mod net;
 pub mod node;
 mod pacing;
@@ -60,7 +71,9 @@ pub mod performance;
 mod profile;
 pub mod promise;
 pub mod scheduler;
-#[cfg(unix)]
+#[cfg(not(target_family = "wasm"))]
+#[cfg_attr(unix, path = "signal/mod.rs")]
+#[cfg_attr(windows, path = "signal/windows.rs")]
 pub mod signal;
 pub mod sync;
 mod task;
@@ -70,15 +83,19 @@ pub mod time;
 mod driver;
 
 // Hosts.
+#[cfg(not(target_family = "wasm"))]
 pub mod compositor;
 #[cfg(feature = "hyper")]
 pub mod hyper;
+#[cfg(not(target_family = "wasm"))]
 mod thread;
+#[cfg(not(target_family = "wasm"))]
 pub mod worker;
 
 #[cfg(feature = "macros")]
 pub use frameloop_macros::{main, test};
 
+#[cfg(not(target_family = "wasm"))]
 pub use crate::blocking::spawn_blocking;
 pub use crate::core::errors::{JoinError, LoopError, Panic, PanicPolicy, PostError};
 pub use crate::core::tasks::{AbortOnDrop, JoinHandle};

@@ -108,3 +108,12 @@ impl Log {
         self.0.take()
     }
 }
+
+/// A command that starts this program again, under the emulator that it runs in, if any.
+pub fn this_program() -> std::process::Command {
+    let program = std::env::current_exe().expect("a program knows its path").into_os_string();
+    let mut words = std::env::var_os("FRAMELOOP_TEST_EMULATOR").into_iter().chain([program]);
+    let mut command = std::process::Command::new(words.next().expect("there is a program"));
+    command.args(words);
+    command
+}

@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::pin::pin;
-use std::process::{ExitCode, Termination};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -19,7 +18,10 @@ use crate::ground::selector::DEFAULT_STARVATION_LIMIT;
 use crate::performance::{self, Monitor, Stall};
 use crate::profile::{self, Profile};
 use crate::promise::rejection::Tracker;
-use crate::{event, fs, pacing};
+use crate::{event, pacing};
+
+const NOT_IN_A_PAGE: &str = "a page has no threads and no files, which `on_wake`, the watchdog, \
+    the trace file and the flight recorder need";
 
 const DEFAULT_SLICE: Duration = Duration::from_millis(5);
 const DEFAULT_DEADLOCK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -299,26 +301,6 @@ impl Builder {
         self
     }
 
-    /// Builds the loop and runs `main` on it, in the way that the target allows. When `main` ends,
-    /// the loop is dropped with any tasks that are left.
-    ///
-    /// Natively that is [`block_on`](EventLoop::block_on), and the result is `main`'s. In a page or a
-    /// web worker, which cannot block, it returns at once, and a failure of `main` goes to the console.
-    ///
-    /// # Panics
-    ///
-    /// If `main` does, or the loop cannot be [built](Self::build).
-    #[track_caller]
-    pub fn launch<F>(self, main: F) -> ExitCode
-    where
-        F: Future<Output: Termination + fmt::Debug> + 'static,
-    {
-        #[cfg(all(target_family = "wasm", target_os = "unknown"))]
-        return super::page::launch(self, main);
-        #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
-        self.build_or_panic().block_on(main).report()
-    }
-
     #[track_caller]
     pub(super) fn build_or_panic(self) -> EventLoop {
         match self.build() {
@@ -351,6 +333,11 @@ impl Builder {
     pub fn build(self) -> io::Result<EventLoop> {
         let period = pacing::period_of(self.frame_rate).map_err(invalid_input)?;
         check_shares(&self.min_shares)?;
+        if cfg!(target_family = "wasm")
+            && (self.wake.is_some() || self.diagnostics.need_threads_or_files())
+        {
+            return Err(io::Error::new(io::ErrorKind::Unsupported, NOT_IN_A_PAGE));
+        }
         let default_slice = DEFAULT_SLICE;
         #[cfg(feature = "tokio")]
         let default_slice = self.tokio.map_or(default_slice, |_| super::tokio::SLICE);
@@ -383,8 +370,9 @@ impl Builder {
                 core.tasks().set_min_share(priority, share);
             }
         }
+        #[cfg(not(target_family = "wasm"))]
         if let Some(limit) = self.shutdown_timeout {
-            fs::writes::set_shutdown_timeout(core, limit);
+            crate::fs::writes::set_shutdown_timeout(core, limit);
         }
         // The one place where a lower floor must reach a higher one.
         core.local::<Tracker>().announce.set(event::global::announce_rejection);

@@ -4,13 +4,10 @@ use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
-
+use super::watcher::Watcher;
 use crate::core::errors::catch;
 use crate::core::threads::{Remote, send};
-use crate::core::waiting::{Park, Poller};
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
 
@@ -47,19 +44,22 @@ impl WakeCallback {
 pub struct Embedding {
     /// Whether the host has asked for the loop's descriptor.
     has_descriptor: Cell<bool>,
-    watcher: Option<Watcher>,
+    watcher: Option<(Watcher, WakeCallback)>,
 }
 
 impl Embedding {
     pub fn new(core: &Core, wake: Option<WakeCallback>) -> io::Result<Embedding> {
-        let watcher = wake.map(|wake| Watcher::start(core, wake));
+        let watcher = wake.map(|wake| {
+            let (theirs, remote) = (wake.clone(), core.remote().clone());
+            io::Result::Ok((Watcher::start(core, move || theirs.call(&remote))?, wake))
+        });
         Ok(Embedding { has_descriptor: Cell::new(false), watcher: watcher.transpose()? })
     }
 
     /// The thread is entering the loop.
     pub fn take_over(&self, core: &Core) {
         core.remote().doorbell().wake_up();
-        if let Some(watcher) = &self.watcher {
+        if let Some((watcher, _)) = &self.watcher {
             watcher.recall(core);
         }
     }
@@ -75,8 +75,8 @@ impl Embedding {
         // Virtual time does not pass while the host waits.
         let deadline = if core.clock().as_virtual().is_some() { Instant::NEVER } else { deadline };
         match &self.watcher {
-            Some(watcher) if is_due => watcher.wake.call(core.remote()),
-            Some(watcher) => watcher.order(Order::Watch(deadline)),
+            Some((_, wake)) if is_due => wake.call(core.remote()),
+            Some((watcher, _)) => watcher.watch(deadline),
             None if is_due => core.remote().unpark(),
             None => {
                 if core.reactor().poller().set_alarm(deadline).is_some_and(|left| left.is_zero()) {
@@ -95,82 +95,5 @@ impl Embedding {
     #[cfg(unix)]
     pub fn has_callback(&self) -> bool {
         self.watcher.is_some()
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Order {
-    Rest,
-    Watch(Instant),
-    /// Not an order, but the thread's word that it is in the wait.
-    Watching,
-    /// Come out of the wait, and do not call the host.
-    Return,
-    Stop,
-}
-
-#[derive(Clone)]
-struct Orders(Arc<(Mutex<Order>, Condvar)>);
-
-/// A thread that waits in the loop's place, so that sockets and timers reach a host which can
-/// only be woken by a call.
-struct Watcher {
-    orders: Orders,
-    wake: WakeCallback,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Watcher {
-    fn start(core: &Core, wake: WakeCallback) -> io::Result<Watcher> {
-        let orders = Orders(Arc::new((Mutex::new(Order::Rest), Condvar::new())));
-        let (their_orders, their_wake) = (orders.clone(), wake.clone());
-        let (poller, remote) = (core.reactor().poller().clone(), core.remote().clone());
-        let thread = thread::Builder::new()
-            .name("frameloop-watcher".into())
-            .spawn(move || watch(&their_orders, &poller, &|| their_wake.call(&remote)))?;
-        Ok(Watcher { orders, wake, thread: Some(thread) })
-    }
-
-    fn order(&self, order: Order) {
-        let (current, changed) = &*self.orders.0;
-        *current.lock() = order;
-        changed.notify_all();
-    }
-
-    /// Returns once the thread has let go of the poller.
-    fn recall(&self, core: &Core) {
-        let (order, changed) = &*self.orders.0;
-        let mut order = order.lock();
-        if *order == Order::Watching {
-            *order = Order::Return;
-            core.remote().unpark();
-            changed.wait_while(&mut order, |order| *order == Order::Return);
-        }
-        *order = Order::Rest;
-    }
-}
-
-impl Drop for Watcher {
-    /// The thread has been recalled by now.
-    fn drop(&mut self) {
-        self.order(Order::Stop);
-        // The thread catches its callback's panics.
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-fn watch(orders: &Orders, poller: &Poller, wake: &dyn Fn()) {
-    let (order, changed) = &*orders.0;
-    let mut order = order.lock();
-    loop {
-        changed.wait_while(&mut order, |order| *order == Order::Rest);
-        let Order::Watch(deadline) = *order else { return };
-        *order = Order::Watching;
-        MutexGuard::unlocked(&mut order, || poller.park(deadline));
-        let was_recalled = std::mem::replace(&mut *order, Order::Rest) == Order::Return;
-        changed.notify_all();
-        if !was_recalled {
-            MutexGuard::unlocked(&mut order, wake);
-        }
     }
 }

@@ -2,8 +2,11 @@
 
 use std::fmt;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
-use std::sync::LazyLock;
 use std::time::Duration;
+
+use super::sys;
+#[cfg(not(target_family = "wasm"))]
+use super::sys::EPOCH;
 
 /// A point in time on a loop's clock, real or virtual.
 ///
@@ -12,9 +15,7 @@ use std::time::Duration;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Instant(u64);
 
-static EPOCH: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
-
-/// Where `EPOCH` lies on our scale, which leaves 36 years for instants before it.
+/// Where the system's epoch lies on our scale, which leaves 36 years for instants before it.
 const EPOCH_NANOS: u64 = 1 << 60;
 
 impl Instant {
@@ -27,6 +28,7 @@ impl Instant {
     ///
     /// A virtual clock starts at the real time and then parts from it, so there this is only
     /// meaningful for a value that came from [`Instant::to_std`].
+    #[cfg(not(target_family = "wasm"))]
     pub fn from_std(instant: std::time::Instant) -> Instant {
         match instant.checked_duration_since(*EPOCH) {
             Some(after) => Instant(EPOCH_NANOS) + after,
@@ -35,6 +37,7 @@ impl Instant {
     }
 
     /// This instant on the OS clock's scale.
+    #[cfg(not(target_family = "wasm"))]
     pub fn to_std(self) -> std::time::Instant {
         let epoch = Instant(EPOCH_NANOS);
         // Some systems cannot name a time before they booted.
@@ -49,10 +52,7 @@ impl Instant {
     /// Reads the OS clock.
     #[inline]
     pub(crate) fn real_now() -> Instant {
-        let epoch = *EPOCH;
-        let elapsed = std::time::Instant::now().saturating_duration_since(epoch);
-        // Five centuries must pass before this overflows.
-        Instant(EPOCH_NANOS + elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos()))
+        Instant(EPOCH_NANOS + sys::nanos_since_epoch())
     }
 
     /// The time since the process first read a clock.

@@ -17,7 +17,8 @@ use crate::ground::sys::{self, descriptor};
 /// Anything with a descriptor that can be waited for: a pipe, a terminal, inotify, a device.
 ///
 /// It reads and writes the descriptor directly, past any buffer in `T`. Every operation on it is
-/// cancel safe. A device that cannot be waited for, such as `/dev/null`, counts as always ready.
+/// cancel safe. A device that cannot be waited for, such as `/dev/null`, is tried at once,
+/// and every 10 ms for as long as it would block.
 ///
 /// ```
 /// use std::io::Write;
@@ -156,6 +157,11 @@ pub(super) fn check_ready(fd: BorrowedFd<'_>, flags: PollFlags) -> io::Result<Po
     let mut fds = [PollFd::from_borrowed_fd(fd, flags)];
     match rustix::event::poll(&mut fds, Some(&Timespec::default()))? {
         0 => Err(io::ErrorKind::WouldBlock.into()),
+        // macOS says this of some devices, `/dev/tty` among them.
+        _ if fds[0].revents() == PollFlags::NVAL => match descriptor::select_now(fd, flags)? {
+            true => Ok(flags),
+            false => Err(io::ErrorKind::WouldBlock.into()),
+        },
         _ => Ok(fds[0].revents()),
     }
 }

@@ -54,7 +54,7 @@ fn look_up(name: &str, address: impl ToSocketAddrs) -> io::Result<Vec<SocketAddr
 /// Binds to the first address that works, with an error that names the last that did not.
 pub(super) fn bind_first<T>(
     addresses: impl ToSocketAddrs,
-    bind: fn(SocketAddr) -> io::Result<T>,
+    bind: impl Fn(SocketAddr) -> io::Result<T>,
 ) -> io::Result<T> {
     let mut last = no_address();
     for address in addresses.to_socket_addrs()? {

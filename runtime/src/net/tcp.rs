@@ -29,9 +29,7 @@ impl TcpListener {
     ///
     /// If none does.
     pub fn bind(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
-        let listener = bind_first(address, std::net::TcpListener::bind)?;
-        SockRef::from(&listener).listen(BACKLOG)?;
-        TcpListener::from_std(listener)
+        TcpListener::from_std(bind_first(address, |address| listen(address, |_| Ok(())))?)
     }
 
     /// Like [`bind`](Self::bind), with `SO_REUSEPORT`, so that each of several loops can listen on
@@ -43,15 +41,8 @@ impl TcpListener {
     #[cfg(unix)]
     #[doc(alias = "SO_REUSEPORT")]
     pub fn bind_reuse_port(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
-        TcpListener::from_std(bind_first(address, |address| {
-            let socket =
-                Socket::new(socket2::Domain::for_address(address), socket2::Type::STREAM, None)?;
-            socket.set_reuse_address(true)?;
-            rustix::net::sockopt::set_socket_reuseport(&socket, true)?;
-            socket.bind(&address.into())?;
-            socket.listen(BACKLOG)?;
-            Ok(socket.into())
-        })?)
+        let share = |socket: &Socket| Ok(rustix::net::sockopt::set_socket_reuseport(socket, true)?);
+        TcpListener::from_std(bind_first(address, |address| listen(address, share))?)
     }
 
     /// Takes a std listener, and makes it non-blocking.
@@ -96,7 +87,12 @@ impl TcpStream {
     pub fn connect(address: impl Into<Address>) -> Operation<'static, TcpStream> {
         Operation::new(address.into().try_each(|address| async move {
             let stream = TcpStream(Source::new(mio::net::TcpStream::connect(address)?));
-            Operation::when_ready(&stream.0, Direction::Write, check_connected).await?;
+            if sys::CONNECT_NEEDS_EVENT {
+                stream.0.await_event(Direction::Write)?;
+            }
+            // mio asks for another event only after a `WouldBlock` from within `try_io`.
+            let check = |stream: &mio::net::TcpStream| stream.try_io(|| check_connected(stream));
+            Operation::when_ready(&stream.0, Direction::Write, check).await?;
             Ok(stream)
         }))
     }
@@ -197,6 +193,22 @@ impl TcpStream {
     fn end_writes(&self) -> io::Result<()> {
         unless_disconnected(self.shutdown(Shutdown::Write))
     }
+}
+
+/// Not through std, since Windows keeps the backlog of the first `listen`.
+fn listen(
+    address: SocketAddr,
+    prepare: fn(&Socket) -> io::Result<()>,
+) -> io::Result<std::net::TcpListener> {
+    let socket = Socket::new(socket2::Domain::for_address(address), socket2::Type::STREAM, None)?;
+    // On Windows this would let it take a port that is in use.
+    if cfg!(unix) {
+        socket.set_reuse_address(true)?;
+    }
+    prepare(&socket)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
 }
 
 /// The steps that mio prescribes for finding out how a connection attempt stands.

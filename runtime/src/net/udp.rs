@@ -11,6 +11,7 @@ use super::address::{Address, bind_first};
 use super::options;
 use super::socket::socket_traits;
 use crate::core::waiting::{Direction, Source};
+use crate::ground::sys;
 use crate::io::{Operation, Receives, Sends};
 
 /// A UDP socket. Sending and receiving are cancel safe, and any number of tasks may share it.
@@ -60,7 +61,10 @@ impl UdpSocket {
 
     /// [`recv`](Self::recv), for a hand-written future or stream.
     pub fn poll_recv(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        self.0.poll_io(cx, Direction::Read, |socket| socket.recv(buffer))
+        self.0.poll_io(cx, Direction::Read, |socket| {
+            let receive = |buffer: &mut [u8]| Ok((socket.recv(buffer)?, ()));
+            Ok(sys::receive_datagram(buffer, || socket.peer_addr().is_ok(), receive)?.0)
+        })
     }
 
     /// [`recv_from`](Self::recv_from), likewise.
@@ -69,7 +73,13 @@ impl UdpSocket {
         cx: &mut Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<io::Result<(usize, SocketAddr)>> {
-        self.0.poll_io(cx, Direction::Read, |socket| socket.recv_from(buffer))
+        self.0.poll_io(cx, Direction::Read, |socket| {
+            sys::receive_datagram(
+                buffer,
+                || socket.peer_addr().is_ok(),
+                |buffer| socket.recv_from(buffer),
+            )
+        })
     }
 
     /// [`send`](Self::send), likewise.

@@ -166,12 +166,19 @@ impl Pacer {
         self.external.borrow().as_ref().is_some_and(|external| !external.is_dropped())
     }
 
+    /// Real ticks jitter, so one that is nearer to the cap's due time than the next will do.
+    pub fn caps_tick_at(&self, time: Instant) -> bool {
+        self.end_of_cap().is_some_and(|due| time + self.interval() / 2 < due)
+    }
+
+    fn end_of_cap(&self) -> Option<Instant> {
+        Some(self.last_frame.get()? + self.cap.get()?.duration())
+    }
+
     /// When a host that keeps to the frame rate would have drawn the wanted frame, at the latest.
     fn expected_of_host(&self) -> Option<Instant> {
         let since = self.wanted.borrow().as_ref()?.since;
-        let capped =
-            self.last_frame.get().zip(self.cap.get()).map(|(last, cap)| last + cap.duration());
-        Some((since + self.interval()).max(capped.unwrap_or(Instant::DAWN)))
+        Some((since + self.interval()).max(self.end_of_cap().unwrap_or(Instant::DAWN)))
     }
 }
 
@@ -228,10 +235,7 @@ impl Pacer {
         if !self.wants_frame() {
             return;
         }
-        // Real ticks jitter, so one that is nearer to the cap's due time than the next will do.
-        let due =
-            self.last_frame.get().zip(self.cap.get()).map(|(last, cap)| last + cap.duration());
-        if due.is_some_and(|due| time + self.interval() / 2 < due) {
+        if self.caps_tick_at(time) {
             return self.announce_demand(core);
         }
         let earlier = self.external_ticks.get().map_or(0, |(_, count)| count);

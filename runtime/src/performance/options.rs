@@ -38,3 +38,12 @@ impl Default for Options {
         }
     }
 }
+
+impl Options {
+    pub fn need_threads_or_files(&self) -> bool {
+        self.watchdog.is_some()
+            || self.trace_file.is_some()
+            || self.recorder_bytes.is_some()
+            || self.auto_save.is_some()
+    }
+}

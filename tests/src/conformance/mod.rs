@@ -37,13 +37,17 @@ pub fn replay(input: impl BufRead) -> impl Iterator<Item = Result<Vec<String>, L
 /// Runs on a thread whose stack fits the scenario, so that it may nest to any depth.
 fn replay_scenario(json: &[u8]) -> Result<Vec<String>, Fault> {
     let levels = nesting_depth(json) + SPARE_LEVELS;
+    let run = || {
+        let scenario = Scenario::parse(json)?;
+        validate::scenario(&scenario)?;
+        interpreter::run(&scenario, levels)
+    };
+    if cfg!(target_family = "wasm") {
+        return run();
+    }
     let builder = thread::Builder::new().stack_size(levels.saturating_mul(STACK_PER_LEVEL));
     thread::scope(|scope| {
-        let thread = builder.spawn_scoped(scope, || {
-            let scenario = Scenario::parse(json)?;
-            validate::scenario(&scenario)?;
-            interpreter::run(&scenario, levels)
-        });
+        let thread = builder.spawn_scoped(scope, run);
         let thread = thread.map_err(Fault::NoStack)?;
         thread.join().unwrap_or_else(|_| Err(Fault::Runtime("the script panicked".to_owned())))
     })

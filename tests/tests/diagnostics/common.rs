@@ -61,7 +61,7 @@ pub fn in_child_process(prepare: impl FnOnce(&mut Command), child: impl FnOnce()
         child();
         process::exit(0);
     }
-    let mut command = Command::new(env::current_exe().unwrap());
+    let mut command = frameloop_tests::support::this_program();
     command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
     prepare(command.env(IS_CHILD, "1").env("RUST_BACKTRACE", "0"));
     let output = command.output().unwrap();

@@ -2,9 +2,12 @@
 
 use std::rc::Rc;
 
-use frameloop::net::{UdpSocket, UnixDatagram};
+use frameloop::net::UdpSocket;
+#[cfg(unix)]
+use frameloop::net::UnixDatagram;
 use frameloop::{spawn, yield_now};
 use futures_lite::future;
+#[cfg(unix)]
 use rustix::net::sockopt;
 
 use crate::fixtures::{LOOPBACK, assert_mentions};
@@ -77,13 +80,17 @@ fn an_oversized_udp_datagram_fails_and_the_socket_goes_on() {
         let socket = udp();
         let address = socket.local_addr().unwrap();
         let error = socket.send_to(&vec![0; 70_000], address).await.unwrap_err();
+        #[cfg(unix)]
         assert_eq!(error.raw_os_error(), Some(libc::EMSGSIZE));
+        #[cfg(windows)]
+        assert_eq!(error.raw_os_error(), Some(10040));
         socket.send_to(b"x", address).await.unwrap();
         assert_eq!(socket.recv_from(&mut [0; 8]).await.unwrap(), (1, address));
     });
 }
 
 #[test]
+#[cfg(unix)]
 fn udp_options_reach_the_socket() {
     let socket = udp();
     socket.set_broadcast(true).unwrap();
@@ -96,6 +103,7 @@ fn udp_options_reach_the_socket() {
 const DATAGRAMS: u8 = 40;
 const DATAGRAM_SIZE: usize = 16 * 1024;
 
+#[cfg(unix)]
 async fn receive_in_order(receiver: &UnixDatagram) {
     for number in 0..DATAGRAMS {
         let mut buffer = [0; DATAGRAM_SIZE + 1];
@@ -105,6 +113,7 @@ async fn receive_in_order(receiver: &UnixDatagram) {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_connected_unix_sender_waits_for_room() {
     let (sender, receiver) = UnixDatagram::pair().unwrap();
     let send = async {
@@ -116,6 +125,7 @@ fn a_connected_unix_sender_waits_for_room() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_unix_sender_by_path_waits_for_room_and_is_named() {
     let directory = tempfile::tempdir().unwrap();
     let [from, to] = ["from", "to"].map(|name| directory.path().join(name));
@@ -136,6 +146,7 @@ fn a_unix_sender_by_path_waits_for_room_and_is_named() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_unix_datagram_with_nowhere_to_go_names_the_path() {
     let directory = tempfile::tempdir().unwrap();
     let socket = UnixDatagram::bind(directory.path().join("ours")).unwrap();

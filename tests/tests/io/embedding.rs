@@ -10,7 +10,9 @@ use frameloop::time::{self, Instant};
 use frameloop::{EventLoop, Priority, TurnStatus, post_task, queue_microtask, spawn};
 use frameloop_tests::support::{Log, ms, virtual_loop};
 
-use crate::fixtures::{is_readable_within, read_bytes, unix_with_blocking_peer};
+#[cfg(target_os = "linux")]
+use crate::fixtures::is_readable_within;
+use crate::fixtures::{local_with_blocking_peer, read_bytes};
 use crate::real_time::{self, PATIENCE};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -118,6 +120,7 @@ fn a_host_that_owns_the_redraw_is_asked_for_each_frame_and_draws_it() {
 
 #[test]
 #[should_panic(expected = "not both")]
+#[cfg(unix)]
 fn the_descriptor_of_a_loop_with_a_wake_callback_is_refused() {
     EventLoop::builder().on_wake(|| {}).build().unwrap().descriptor();
 }
@@ -130,11 +133,13 @@ struct Host {
 }
 
 enum Signal {
+    #[cfg(target_os = "linux")]
     Descriptor,
     Callback(mpsc::Receiver<()>),
 }
 
 impl Host {
+    #[cfg(target_os = "linux")]
     fn polling_the_descriptor() -> Host {
         Host::new(real_time::builder().build().unwrap(), Signal::Descriptor)
     }
@@ -153,6 +158,7 @@ impl Host {
 
     fn is_signalled_within(&self, limit: Duration) -> bool {
         match &self.signal {
+            #[cfg(target_os = "linux")]
             Signal::Descriptor => is_readable_within(self.event_loop.descriptor(), limit),
             Signal::Callback(woken) => woken.recv_timeout(limit).is_ok(),
         }
@@ -278,7 +284,7 @@ fn frames_and_idle_work_signal(host: &Host) {
 
 /// Sends keys to a task that logs them, and calls `meanwhile` before serving each.
 fn type_keys(host: &Host, count: usize, meanwhile: impl Fn()) {
-    let ((ours, mut peer), log) = (unix_with_blocking_peer(), host.log.clone());
+    let ((ours, mut peer), log) = (local_with_blocking_peer(), host.log.clone());
     let read = async move {
         for _ in 0..count {
             log.push(char::from(read_bytes::<1>(&ours).await[0]));
@@ -314,7 +320,7 @@ fn a_blocking_job_signals(host: &Host) {
 }
 
 fn a_waiting_loop_is_silent(host: &Host) {
-    let (ours, _peer) = unix_with_blocking_peer();
+    let (ours, _peer) = local_with_blocking_peer();
     host.event_loop.enter(|| (spawn(read_bytes::<1>(ours)), spawn(time::sleep(HOUR))));
     host.settle();
     // On a slow machine, a signal from the set-up may still be on its way.

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::rc::Rc;
 use std::time::Duration;
 
+#[cfg(unix)]
 use frameloop::net::UnixDatagram;
 use frameloop::performance::metrics;
 use frameloop::scheduler::yield_if_needed;
@@ -13,13 +14,13 @@ use frameloop::{EventLoop, Priority, spawn, spawn_at, yield_now};
 use frameloop_tests::support::{Log, ms, virtual_loop};
 use futures_lite::{AsyncWriteExt, future};
 
-use crate::fixtures::{read_bytes, tcp_with_blocking_peer, unix_with_blocking_peer};
+use crate::fixtures::{local_with_blocking_peer, read_bytes, tcp_with_blocking_peer};
 use crate::real_time::{self, run};
 
 /// Ten sliced jobs take steps, and every seventh step sends a key to a reader at `Input`. Returns
 /// the most steps that began between a key being sent and being read.
 fn most_steps_before_a_key_is_read(event_loop: &EventLoop, step: fn()) -> u32 {
-    let (keys, keyboard) = unix_with_blocking_peer();
+    let (keys, keyboard) = local_with_blocking_peer();
     let (keyboard, steps) = (Rc::new(keyboard), Rc::new(Cell::new(0_u32)));
     event_loop.block_on(async {
         for _ in 0..10 {
@@ -69,7 +70,7 @@ fn urgent_input_interrupts_a_slice_within_a_step_on_real_time() {
 fn ready_sockets_wake_their_tasks_in_order_of_priority() {
     let (event_loop, log) = (virtual_loop(), Log::default());
     let peers = [Priority::Background, Priority::Input, Priority::UserVisible].map(|priority| {
-        let ((ours, peer), done) = (unix_with_blocking_peer(), log.says(&format!("{priority:?}")));
+        let ((ours, peer), done) = (local_with_blocking_peer(), log.says(&format!("{priority:?}")));
         let read = async move {
             read_bytes::<1>(ours).await;
             done();
@@ -98,6 +99,7 @@ fn a_task_that_keeps_waking_itself_lets_a_socket_and_a_timer_through() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_flood_of_datagrams_does_not_stop_a_timer() {
     virtual_loop().block_on(async {
         let (sender, receiver) = UnixDatagram::pair().unwrap();
@@ -121,7 +123,7 @@ fn a_flood_of_datagrams_does_not_stop_a_timer() {
 #[test]
 fn a_stream_that_is_always_ready_is_made_to_yield() {
     run(async {
-        let (ours, mut peer) = unix_with_blocking_peer();
+        let (ours, mut peer) = local_with_blocking_peer();
         peer.write_all(&[0; 1000]).unwrap();
         let other = spawn(async {});
         let mut reads = 0;
@@ -136,7 +138,7 @@ fn a_stream_that_is_always_ready_is_made_to_yield() {
 #[test]
 fn a_foreign_block_on_inside_a_task_is_not_held_to_the_limit_for_ever() {
     run(async {
-        let (mut ours, mut peer) = unix_with_blocking_peer();
+        let (mut ours, mut peer) = local_with_blocking_peer();
         peer.write_all(&[1; 1000]).unwrap();
         let sum = future::block_on(async {
             let mut sum = 0;
@@ -153,7 +155,7 @@ fn a_foreign_block_on_inside_a_task_is_not_held_to_the_limit_for_ever() {
 #[test]
 fn silent_and_unread_sockets_let_the_loop_sleep() {
     run(async {
-        let [(silent, _peer), (unread, mut talker)] = [(); 2].map(|()| unix_with_blocking_peer());
+        let [(silent, _peer), (unread, mut talker)] = [(); 2].map(|()| local_with_blocking_peer());
         spawn(read_bytes::<1>(silent));
         talker.write_all(b"ab").unwrap();
         read_bytes::<1>(&unread).await;

@@ -1,16 +1,20 @@
 //! Sockets and terminals to test with, and ways to look at them.
 
 use std::fmt::Display;
-use std::fs::File;
 use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::os::fd::AsFd;
-use std::time::Duration;
+#[cfg(unix)]
+use std::{fs::File, os::fd::AsFd, time::Duration};
 
-use frameloop::net::{TcpStream, UnixStream};
+use frameloop::net::TcpStream;
+#[cfg(unix)]
+use frameloop::net::UnixStream;
 use futures_lite::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, future};
+#[cfg(unix)]
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+#[cfg(unix)]
 use rustix::fs::{Mode, OFlags};
+#[cfg(unix)]
 use rustix::{pty, termios};
 
 /// Any free port on loopback.
@@ -28,12 +32,24 @@ pub fn tcp_with_blocking_peer() -> (TcpStream, std::net::TcpStream) {
 }
 
 /// Unlike with TCP, what the peer writes has arrived by the time that its write returns.
+#[cfg(unix)]
 pub fn unix_with_blocking_peer() -> (UnixStream, std::os::unix::net::UnixStream) {
     let (ours, peer) = std::os::unix::net::UnixStream::pair().unwrap();
     (UnixStream::from_std(ours).unwrap(), peer)
 }
 
+#[cfg(unix)]
+pub use unix_with_blocking_peer as local_with_blocking_peer;
+
+#[cfg(not(unix))]
+pub fn local_with_blocking_peer() -> (TcpStream, std::net::TcpStream) {
+    let (ours, peer) = tcp_with_blocking_peer();
+    peer.set_nodelay(true).unwrap();
+    (ours, peer)
+}
+
 /// A pseudo-terminal in raw mode.
+#[cfg(unix)]
 pub struct Pty {
     /// The side that a terminal emulator holds.
     pub emulator: File,
@@ -41,6 +57,7 @@ pub struct Pty {
     pub terminal: File,
 }
 
+#[cfg(unix)]
 impl Pty {
     pub fn open() -> Pty {
         let emulator = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
@@ -57,6 +74,7 @@ impl Pty {
 }
 
 /// Asks poll(2).
+#[cfg(unix)]
 pub fn is_readable_within(fd: impl AsFd, limit: Duration) -> bool {
     let limit = Timespec::try_from(limit).unwrap();
     let mut fds = [PollFd::new(&fd, PollFlags::IN)];

@@ -1,5 +1,6 @@
 //! I/O on real sockets, terminals, signals, threads and processes.
-#![cfg(unix)]
+// The helpers and imports of the tests that only Unix has.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
 
 mod fixtures;
 mod open_files;
@@ -8,26 +9,41 @@ mod pool;
 mod real_time;
 mod subprocess;
 
-mod accept_errors;
 mod blocking;
-mod bursts;
 mod datagrams;
-mod dead_loops;
-mod descriptor;
 mod embedding;
-mod error_codes;
 mod fairness;
 mod files;
-mod full_disk;
 mod held_clock;
-mod options;
 mod ownership;
-mod signal_sharing;
-mod signals;
-mod stdin;
 mod streams;
 mod tcp;
-mod unix;
-mod urgent_byte;
-mod vectored;
 mod workers;
+
+// These are about Unix itself, or look at a socket through its descriptor.
+#[cfg(unix)]
+mod accept_errors;
+#[cfg(unix)]
+mod bursts;
+#[cfg(unix)]
+mod dead_loops;
+#[cfg(unix)]
+mod descriptor;
+#[cfg(unix)]
+mod error_codes;
+#[cfg(unix)]
+mod full_disk;
+#[cfg(unix)]
+mod options;
+#[cfg(unix)]
+mod signal_sharing;
+#[cfg(unix)]
+mod signals;
+#[cfg(unix)]
+mod stdin;
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+mod urgent_byte;
+#[cfg(unix)]
+mod vectored;

@@ -134,6 +134,7 @@ fn a_loop_over_lines_yields_by_itself() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg(unix)]
 fn shutdown_gives_up_on_a_write_that_cannot_end() {
     let (directory, log) = (tempfile::tempdir().unwrap(), Log::default());
     let fifo = directory.path().join("fifo");

@@ -3,12 +3,14 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::io::Write;
+#[cfg(unix)]
 use std::os::fd::{AsFd, AsRawFd};
 use std::pin::pin;
 use std::rc::Rc;
 use std::thread;
 use std::time::Duration;
 
+#[cfg(unix)]
 use frameloop::net::UnixStream;
 use frameloop::worker::{Port, Worker};
 use frameloop::{spawn, time, yield_now};
@@ -16,9 +18,10 @@ use frameloop_tests::support::{ms, virtual_loop};
 use futures_lite::{AsyncReadExt, StreamExt, future};
 
 use crate::fixtures::{
-    abandon_a_read, assert_ended, assert_mentions, is_readable_within, read_bytes,
-    tcp_with_blocking_peer, unix_with_blocking_peer,
+    abandon_a_read, assert_ended, assert_mentions, read_bytes, tcp_with_blocking_peer,
 };
+#[cfg(unix)]
+use crate::fixtures::{is_readable_within, unix_with_blocking_peer};
 use crate::real_time::{self, run};
 use crate::subprocess;
 
@@ -76,6 +79,7 @@ fn a_socket_outlives_its_loop_and_is_woken_in_later_ones() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_socket_in_use_moves_to_a_worker_by_way_of_std() {
     run(async {
         let (ours, mut peer) = unix_with_blocking_peer();
@@ -91,6 +95,7 @@ fn a_socket_in_use_moves_to_a_worker_by_way_of_std() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_dropped_socket_wakes_nothing_though_a_duplicate_stays_open() {
     let event_loop = real_time::builder().build().unwrap();
     let (ours, mut peer) = unix_with_blocking_peer();
@@ -105,6 +110,7 @@ fn a_dropped_socket_wakes_nothing_though_a_duplicate_stays_open() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_reused_descriptor_number_hears_nothing_meant_for_its_last_owner() {
     // Alone, so that no other test takes the number.
     subprocess::run_alone(|| {

@@ -42,3 +42,14 @@ async fn a_descriptor_and_its_closure_need_not_be_send() {
     let (read, written) = zip(read, write).await;
     assert_eq!((read.unwrap(), written.unwrap(), &buffer), (5, 5, b"local"));
 }
+
+/// It stands for macOS's `/dev/tty`, which the poller refuses too.
+#[cfg(target_os = "linux")]
+#[frameloop::test(virtual_time)]
+async fn a_device_that_gives_no_events_is_tried_again_while_it_would_block() {
+    let device = frameloop::io::Descriptor::new(std::fs::File::open("/dev/null").unwrap()).unwrap();
+    let mut tries = 0..;
+    let third_time =
+        |_: &_| tries.next().filter(|&n| n == 2).ok_or(std::io::ErrorKind::WouldBlock.into());
+    assert_eq!(device.read_with(third_time).await.unwrap(), 2);
+}

@@ -165,4 +165,5 @@ macro_rules! stream_tests {
 }
 
 stream_tests!(tcp, crate::fixtures::tcp_pair());
+#[cfg(unix)]
 stream_tests!(unix, frameloop::net::UnixStream::pair().unwrap());

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{self, Child, ChildStderr, ChildStdin, Command, ExitStatus, Stdio};
 use std::{env, thread};
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::real_time::PATIENCE;
@@ -24,7 +25,7 @@ pub fn command(body: impl FnOnce()) -> Command {
         process::exit(0);
     }
     let test = thread::current().name().expect("a test's thread has its name").to_owned();
-    let mut command = Command::new(env::current_exe().unwrap());
+    let mut command = frameloop_tests::support::this_program();
     command.args([&test, "--exact", "--nocapture"]).env(IS_CHILD, "1");
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
     command
@@ -58,6 +59,7 @@ impl Subprocess {
         self.child.stdin.take().unwrap()
     }
 
+    #[cfg(unix)]
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::net::SocketAddr;
-use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -13,8 +12,11 @@ use frameloop::performance::metrics;
 use frameloop::{spawn, time, yield_now};
 use frameloop_tests::support::{ms, virtual_loop};
 use futures_lite::{AsyncWriteExt, future};
-use rustix::net::{self, AddressFamily, SocketType, sockopt};
+#[cfg(unix)]
+use rustix::net::sockopt;
+#[cfg(unix)]
 use rustix::process::{Resource, Rlimit, setrlimit};
+use socket2::{Domain, Socket, Type};
 
 use crate::fixtures::{
     LOOPBACK, assert_mentions, read_all, read_bytes, tcp_pair, tcp_with_blocking_peer,
@@ -23,10 +25,10 @@ use crate::real_time::run;
 use crate::subprocess::{self, Subprocess};
 
 /// A port that is bound, so that nothing else can take it, but not listening.
-fn refusing_port() -> (OwnedFd, SocketAddr) {
-    let socket = net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
-    net::bind(&socket, &LOOPBACK).unwrap();
-    let address = net::getsockname(&socket).unwrap().try_into().unwrap();
+fn refusing_port() -> (Socket, SocketAddr) {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    socket.bind(&LOOPBACK.into()).unwrap();
+    let address = socket.local_addr().unwrap().as_socket().unwrap();
     (socket, address)
 }
 
@@ -153,6 +155,7 @@ fn a_std_stream_is_made_non_blocking_and_can_be_taken_back() {
 }
 
 #[test]
+#[cfg(unix)]
 fn options_reach_the_socket() {
     let (stream, _peer) = tcp_pair();
     for nodelay in [true, false] {
@@ -178,6 +181,7 @@ fn options_reach_the_socket() {
 }
 
 #[test]
+#[cfg(unix)]
 fn accepting_rests_while_descriptors_run_out_and_resumes_by_itself() {
     let mut child = Subprocess::start(&mut subprocess::command(serve_with_32_descriptors));
     let address: SocketAddr = child.next_report().parse().unwrap();
@@ -193,6 +197,7 @@ fn accepting_rests_while_descriptors_run_out_and_resumes_by_itself() {
     child.expect_success();
 }
 
+#[cfg(unix)]
 fn serve_with_32_descriptors() {
     setrlimit(Resource::Nofile, Rlimit { current: Some(32), maximum: Some(32) }).unwrap();
     let listener = TcpListener::bind(LOOPBACK).unwrap();

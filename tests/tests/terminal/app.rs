@@ -66,7 +66,7 @@ fn jank() -> String {
 async fn edit(app: AppHandle<Echo>) {
     let editor = || {
         Command::new("sh")
-            .args(["-c", "echo editing >/dev/tty; read -r line </dev/tty; echo $line"])
+            .args(["-c", "echo editing $$. >/dev/tty; read -r line </dev/tty; echo $line"])
             .output()
     };
     let output = app.hand_over(async { spawn_blocking(editor).await }).await.unwrap().unwrap();

@@ -37,9 +37,15 @@ fn an_editor_gets_every_key_and_the_app_comes_back() {
 fn ctrl_c_and_ctrl_z_in_an_editor_are_the_editors() {
     let mut pty = Pty::start();
     pty.send("xE");
-    pty.expect("editing");
+    pty.expect(".");
+    let editor =
+        pty.screen().split_once("editing ").unwrap().1.split('.').next().unwrap().to_owned();
     pty.send("\x1a");
     pty.expect_prompt_after("Stopped");
+    // The shell waits only for the app. Until the editor has stopped too, it could take a key.
+    while !std::fs::read_to_string(format!("/proc/{editor}/stat")).unwrap().contains(") T") {
+        std::thread::yield_now();
+    }
     pty.send("fg\n");
     pty.send("kept\n");
     pty.expect("[xkept]");

@@ -70,6 +70,10 @@ impl Pty {
         kill_process_group(self.foreground(), signal).unwrap();
     }
 
+    pub fn screen(&self) -> String {
+        self.parser.screen().contents()
+    }
+
     fn foreground(&self) -> Pid {
         termios::tcgetpgrp(&self.master).unwrap()
     }

@@ -1,12 +1,11 @@
 //! Who hears of an error that has no caller to go to.
 
 use std::cell::Cell;
-use std::io::Write;
-use std::{fmt, io};
+use std::fmt;
 
 use super::error::LoopError;
 use super::panic::{Caught, Panic, catch};
-use crate::ground::Location;
+use crate::ground::{Location, sys};
 
 /// What a panic in a task or callback does, once the error hook has heard of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -108,7 +107,7 @@ impl Reporter {
     }
 }
 
-/// The error hook of last resort. A closed standard error must not become a second failure.
+/// The error hook of last resort.
 pub fn print(error: &dyn fmt::Display) {
-    let _ = writeln!(io::stderr(), "frameloop: {error}");
+    sys::print_error(format_args!("frameloop: {error}"));
 }

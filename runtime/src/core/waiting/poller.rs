@@ -64,8 +64,8 @@ impl Poller {
     pub fn new() -> io::Result<(Poller, Registry, Box<dyn Unpark>)> {
         let poll = Poll::new()?;
         let registry = poll.registry().try_clone()?;
-        let waker = mio::Waker::new(&registry, WAKER)?;
-        let alarm = WaitTimer::new(&registry, ALARM)?;
+        let waker = Arc::new(mio::Waker::new(&registry, WAKER)?);
+        let alarm = WaitTimer::new(&registry, ALARM, &waker)?;
         let events = Events::with_capacity(BATCH);
         let state = State { poll, events, alarm, reports: Vec::new(), was_full: false };
         Ok((Poller(Arc::new(Mutex::new(state))), registry, Box::new(waker)))
@@ -77,7 +77,7 @@ impl Poller {
         self.0.lock().set_alarm(deadline)
     }
 
-    #[cfg(feature = "tokio")]
+    #[cfg(all(unix, feature = "tokio"))]
     pub fn has_reports(&self) -> bool {
         !self.0.lock().reports.is_empty()
     }
@@ -117,8 +117,8 @@ impl Park for Poller {
     }
 }
 
-impl Unpark for mio::Waker {
+impl Unpark for Arc<mio::Waker> {
     fn unpark(&self) {
-        self.wake().expect("frameloop: the system refused to wake the loop");
+        mio::Waker::wake(self).expect("frameloop: the system refused to wake the loop");
     }
 }

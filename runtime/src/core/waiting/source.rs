@@ -3,15 +3,17 @@
 use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use mio::Token;
 use parking_lot::Mutex;
 
+use super::alarms;
 use super::poller::Readiness;
 use super::reactor::{Direction, Half, Sources};
+use super::timers::TimerClass;
 use crate::core::scheduling::{coop, current};
 use crate::core::tasks::{LoopId, waker};
 use crate::core::{Core, context, threads};
@@ -21,6 +23,9 @@ use crate::ground::sys::{Pollable, Resource, SHORT_READ_DRAINS};
 
 const FEW_WAITERS: usize = 16;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Between tries of a device that the poller refuses and that yet can block, as macOS's `/dev/tty`.
+const BLIND_INTERVAL: Duration = Duration::from_millis(10);
 
 struct Binding {
     owner: LoopId,
@@ -37,6 +42,7 @@ pub struct Source<T: Resource> {
     /// changes them while it exists.
     owner: AtomicU64,
     token: AtomicUsize,
+    has_events: AtomicBool,
 }
 
 impl<T: Resource> Source<T> {
@@ -47,6 +53,7 @@ impl<T: Resource> Source<T> {
             binding: Mutex::new(None),
             owner: u64::MAX.into(),
             token: 0.into(),
+            has_events: true.into(),
         }
     }
 
@@ -62,6 +69,15 @@ impl<T: Resource> Source<T> {
     pub fn into_inner(mut self) -> T {
         self.unbind(self.binding.lock().take());
         self.resource.take().expect("a source has its resource").into_inner()
+    }
+
+    /// Has the next operation wait for an event, where a new source would count as ready.
+    pub fn await_event(&self, direction: Direction) -> io::Result<()> {
+        context::try_with(|core| {
+            let core = core.ok_or_else(outside)?;
+            core.reactor().sources().with(self.token(core)?, direction, Half::mark_drained);
+            Ok(())
+        })
     }
 
     /// Tries `operation` if the source may be ready for it, and waits if it would block.
@@ -94,7 +110,7 @@ impl<T: Resource> Source<T> {
         has_drained: impl Fn(&R) -> bool,
     ) -> Poll<io::Result<R>> {
         context::try_with(|core| {
-            let core = core.ok_or_else(|| misuse("outside any loop; await it inside one"))?;
+            let core = core.ok_or_else(outside)?;
             let token = self.token(core)?;
             // Only this thread records events, so none can slip in between these steps.
             let sources = core.reactor().sources();
@@ -111,6 +127,15 @@ impl<T: Resource> Source<T> {
                         return Poll::Ready(result);
                     }
                 }
+            }
+            if !self.has_events.load(Relaxed) {
+                let class = TimerClass::exact(current::priority(core));
+                core.arm(
+                    core.clock().now() + BLIND_INTERVAL,
+                    class,
+                    alarms::waking(core, cx.waker()),
+                );
+                return Poll::Pending;
             }
             let (waker, priority) = (cx.waker().clone(), current::priority(core));
             let (stale, _spare) = sources.with(token, direction, |half| {
@@ -142,7 +167,7 @@ impl<T: Resource> Source<T> {
         let sources = core.reactor().sources().clone();
         let token = sources.add()?;
         let registered = self.pollable().register(&sources.registry, token);
-        registered.inspect_err(|_| sources.remove(token))?;
+        self.has_events.store(registered.inspect_err(|_| sources.remove(token))?, Relaxed);
         *binding = Some(Binding { owner: core.id(), sources, token });
         self.owner.store(core.id().0, Relaxed);
         self.token.store(token.0, Relaxed);
@@ -207,6 +232,32 @@ fn retry_interrupted<R>(mut operation: impl FnMut() -> io::Result<R>) -> io::Res
     }
 }
 
+fn outside() -> io::Error {
+    misuse("outside any loop; await it inside one")
+}
+
 fn misuse(how: &str) -> io::Error {
     io::Error::other(format!("a frameloop socket or descriptor was polled {how}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::poll_fn;
+
+    use futures_lite::future::poll_once;
+
+    use super::*;
+
+    /// The stand-in claims to be connected at any time, as Windows does during a handshake.
+    #[test]
+    fn a_source_that_awaits_an_event_is_not_tried_before_one() {
+        crate::block_on(async {
+            let source =
+                Source::new(mio::net::UdpSocket::bind(([127, 0, 0, 1], 0).into()).unwrap());
+            source.await_event(Direction::Write).unwrap();
+            let mut check = poll_fn(|cx| source.poll_io(cx, Direction::Write, |_| Ok(())));
+            assert!(poll_once(&mut check).await.is_none());
+            check.await.unwrap();
+        });
+    }
 }

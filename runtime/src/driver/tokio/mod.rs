@@ -1,7 +1,7 @@
 //! Driving a tokio runtime on the loop's thread.
 
-#[cfg(unix)]
-#[path = "bridge_unix.rs"]
+#[cfg_attr(unix, path = "bridge_unix.rs")]
+#[cfg_attr(windows, path = "bridge_windows.rs")]
 mod bridge;
 mod guest;
 #[cfg(feature = "tokio-test-util")]

@@ -1,9 +1,10 @@
 //! Ends a wait through mio's own timeout, which the system may round up to milliseconds.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use mio::{Registry, Token};
+use mio::{Registry, Token, Waker};
 
 use crate::ground::instant::Instant;
 
@@ -13,7 +14,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 pub struct WaitTimer;
 
 impl WaitTimer {
-    pub fn new(_: &Registry, _: Token) -> io::Result<WaitTimer> {
+    pub fn new(_: &Registry, _: Token, _: &Arc<Waker>) -> io::Result<WaitTimer> {
         Ok(WaitTimer)
     }
 

@@ -2,10 +2,11 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mio::unix::SourceFd;
-use mio::{Interest, Registry, Token};
+use mio::{Interest, Registry, Token, Waker};
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
     timerfd_settime,
@@ -19,7 +20,7 @@ pub struct WaitTimer {
 }
 
 impl WaitTimer {
-    pub fn new(registry: &Registry, token: Token) -> io::Result<WaitTimer> {
+    pub fn new(registry: &Registry, token: Token, _: &Arc<Waker>) -> io::Result<WaitTimer> {
         let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
         let timer = timerfd_create(TimerfdClockId::Monotonic, flags)?;
         // Every expiry is a new edge, so the descriptor never has to be read.

@@ -42,3 +42,36 @@ pub fn reopen(fd: BorrowedFd<'_>) -> io::Result<Option<File>> {
     let paths = by_number.as_deref().into_iter().chain(is_controlling.then_some("/dev/tty"));
     Ok(paths.map(Path::new).find_map(|path| open_at_once(File::options().read(true), path).ok()))
 }
+
+/// Whether `fd` is ready to be read, or with `OUT` written, for where poll(2) cannot say.
+#[allow(unsafe_code)]
+pub fn select_now(fd: BorrowedFd<'_>, flags: rustix::event::PollFlags) -> io::Result<bool> {
+    use std::os::fd::AsRawFd;
+
+    use rustix::event::{self, FdSetElement, PollFlags, Timespec};
+
+    let bound = fd.as_raw_fd() + 1;
+    let mut set = vec![FdSetElement::default(); event::fd_set_num_elements(1, bound)];
+    event::fd_set_insert(&mut set, fd.as_raw_fd());
+    let (read, write) =
+        if flags == PollFlags::OUT { (None, Some(&mut *set)) } else { (Some(&mut *set), None) };
+    // SAFETY: the set holds one descriptor, which is borrowed and so open.
+    Ok(unsafe { event::select(bound, read, write, None, Some(&Timespec::default())) }? > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::fd::AsFd;
+
+    use rustix::event::PollFlags;
+
+    #[test]
+    fn select_tells_what_poll_would() {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        let is_readable = || super::select_now(reader.as_fd(), PollFlags::IN).unwrap();
+        assert!(!is_readable() && super::select_now(writer.as_fd(), PollFlags::OUT).unwrap());
+        writer.write_all(b"!").unwrap();
+        assert!(is_readable());
+    }
+}

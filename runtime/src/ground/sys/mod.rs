@@ -10,35 +10,60 @@
 //! - `is_resource_shortage`, whether an error means that descriptors or buffers ran out;
 //! - `is_lost_connection`, whether an error from `accept` concerns one connection only;
 //! - `send`, which writes to a stream socket and raises no `SIGPIPE`;
-//! - `open_at_once`, which opens a file without waiting for its other end.
+//! - `receive_datagram`, which receives as Unix does;
+//! - `CONNECT_NEEDS_EVENT`, whether a socket that is still connecting can look connected;
+//! - `open_at_once`, which opens a file without waiting for its other end;
+//! - `is_claimed_elsewhere`, which marks a file as being written, and lets readers in;
+//! - `nanos_since_epoch` and `print_error`.
 //!
-//! Parts of the public API that exist only on Unix are marked `cfg(unix)` where they stand.
+//! A page has no sockets, and supplies only the last three lines. Parts of the public API that exist only on
+//! some systems are marked with a `cfg` where they stand.
 
-#[cfg(not(any(target_os = "linux", target_os = "android")))]
-#[path = "alarm_portable.rs"]
-mod alarm;
-#[cfg(any(target_os = "linux", target_os = "android"))]
-#[path = "alarm_timerfd.rs"]
+// mio's poll(2) back end is level-triggered, and has no descriptor of its own.
+#[cfg(not(any(
+    windows,
+    target_vendor = "apple",
+    target_os = "linux",
+    target_os = "android",
+    target_os = "freebsd",
+    target_os = "netbsd",
+    target_os = "openbsd",
+    target_os = "dragonfly",
+    target_os = "illumos",
+    all(target_family = "wasm", target_os = "unknown"),
+)))]
+compile_error!("frameloop needs epoll, kqueue, Windows or `wasm32-unknown-unknown`");
+#[cfg(mio_unsupported_force_poll_poll)]
+compile_error!("frameloop does not work on mio's poll(2) back end");
+
+#[cfg(not(target_family = "wasm"))]
+#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "alarm_timerfd.rs")]
+#[cfg_attr(target_vendor = "apple", path = "alarm_kqueue.rs")]
+#[cfg_attr(windows, path = "alarm_windows.rs")]
+#[cfg_attr(
+    not(any(windows, target_vendor = "apple", target_os = "linux", target_os = "android")),
+    path = "alarm_portable.rs"
+)]
 mod alarm;
 
-#[cfg(not(target_arch = "x86_64"))]
-#[path = "counter_none.rs"]
+#[cfg_attr(not(target_arch = "x86_64"), path = "counter_none.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "counter_tsc.rs")]
 mod counter;
-#[cfg(target_arch = "x86_64")]
-#[path = "counter_tsc.rs"]
-mod counter;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(target_family = "wasm", path = "page.rs")]
+mod family;
 
 #[cfg(unix)]
 pub mod descriptor;
+#[cfg(not(target_family = "wasm"))]
+mod native;
 pub mod valgrind;
+#[cfg(any(windows, test))]
+mod winsock;
 
-#[cfg(unix)]
-#[path = "unix.rs"]
-mod family;
-#[cfg(windows)]
-#[path = "windows.rs"]
-mod family;
-
-pub use alarm::WaitTimer;
 pub use counter::CycleCounter;
 pub use family::*;
+#[cfg(not(target_family = "wasm"))]
+pub use {alarm::WaitTimer, native::*};

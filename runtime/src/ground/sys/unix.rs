@@ -1,6 +1,6 @@
 //! What all Unix systems share.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::OpenOptionsExt;
@@ -24,6 +24,8 @@ const READS: Interest = Interest::READABLE.add(Interest::PRIORITY);
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
 const READS: Interest = Interest::READABLE;
 
+pub const CONNECT_NEEDS_EVENT: bool = false;
+
 /// What can be registered for readiness.
 pub trait Resource: AsFd {}
 
@@ -44,12 +46,12 @@ impl<T: Resource> Pollable<T> {
         self.0
     }
 
-    pub fn register(&self, registry: &Registry, token: Token) -> io::Result<()> {
+    /// Returns whether events will come. None do for a device like `/dev/null`.
+    pub fn register(&self, registry: &Registry, token: Token) -> io::Result<bool> {
         let interest = READS | Interest::WRITABLE;
         match registry.register(&mut SourceFd(&self.0.as_fd().as_raw_fd()), token, interest) {
-            // Such a device, like `/dev/null`, is always ready.
-            Err(error) if is_unpollable(&error) => Ok(()),
-            result => result,
+            Err(error) if is_unpollable(&error) => Ok(false),
+            result => result.map(|()| true),
         }
     }
 
@@ -96,6 +98,20 @@ pub fn send(socket: &impl Resource, buffers: &[IoSlice<'_>]) -> io::Result<usize
 /// the process's own. The file is left non-blocking, which means nothing to a regular one.
 pub fn open_at_once(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+}
+
+/// A file system without locks is no reason to say so.
+pub fn is_claimed_elsewhere(file: &File) -> bool {
+    matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+}
+
+#[inline]
+pub fn receive_datagram<Sender>(
+    buffer: &mut [u8],
+    _is_connected: impl Fn() -> bool,
+    mut receive: impl FnMut(&mut [u8]) -> io::Result<(usize, Sender)>,
+) -> io::Result<(usize, Sender)> {
+    receive(buffer)
 }
 
 /// On Linux, a path that starts with NUL is a name in the abstract namespace.

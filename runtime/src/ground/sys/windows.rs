@@ -3,10 +3,18 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, IoSlice, Write};
 use std::ops::Deref;
+use std::os::windows::io::AsRawHandle;
 use std::path::Path;
 
 use mio::{Interest, Registry, Token};
 use parking_lot::RwLock;
+use windows_sys::Win32::Foundation::ERROR_LOCK_VIOLATION;
+use windows_sys::Win32::Storage::FileSystem::LockFile;
+
+pub use super::winsock::receive_datagram;
+
+/// `getpeername` succeeds during the handshake.
+pub const CONNECT_NEEDS_EVENT: bool = true;
 
 /// mio asks for the next event only once an operation has failed with `WouldBlock`.
 pub const SHORT_READ_DRAINS: bool = false;
@@ -32,8 +40,9 @@ impl<T: Resource> Pollable<T> {
         self.0.into_inner()
     }
 
-    pub fn register(&self, registry: &Registry, token: Token) -> io::Result<()> {
-        registry.register(&mut *self.0.write(), token, Interest::READABLE | Interest::WRITABLE)
+    pub fn register(&self, registry: &Registry, token: Token) -> io::Result<bool> {
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        registry.register(&mut *self.0.write(), token, interest).map(|()| true)
     }
 
     pub fn deregister(&self, registry: &Registry) -> io::Result<()> {
@@ -57,4 +66,12 @@ pub fn send(mut socket: impl Write, buffers: &[IoSlice<'_>]) -> io::Result<usize
 
 pub fn open_at_once(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.open(path)
+}
+
+/// A lock here also keeps readers out, so it covers one byte far beyond the file's end.
+#[allow(unsafe_code)]
+pub fn is_claimed_elsewhere(file: &File) -> bool {
+    // SAFETY: the handle is open.
+    let is_locked = unsafe { LockFile(file.as_raw_handle(), 0, 1 << 30, 1, 0) } != 0;
+    !is_locked && io::Error::last_os_error().raw_os_error() == Some(ERROR_LOCK_VIOLATION as i32)
 }

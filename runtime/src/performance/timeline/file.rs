@@ -4,7 +4,7 @@
 //! neither a panic nor `exit` nor a kill leaves it unfinished, and any number of loops can share it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process;
@@ -40,16 +40,10 @@ impl TraceFile {
             return Ok(shared);
         }
         let is_ours = begun.contains_key(&path) && file.metadata()?.len() > CLOSING.len() as u64;
-        match file.try_lock() {
-            // Child processes inherit the variable, and must not write over their parent's trace.
-            Err(TryLockError::WouldBlock) if !is_ours => {
-                drop(begun);
-                return Self::find_or_begin(
-                    &path.with_extension(format!("{}.json", process::id())),
-                );
-            }
-            // A file system without locks is no reason to refuse.
-            _ => {}
+        // Child processes inherit the variable, and must not write over their parent's trace.
+        if sys::is_claimed_elsewhere(&file) && !is_ours {
+            drop(begun);
+            return Self::find_or_begin(&path.with_extension(format!("{}.json", process::id())));
         }
         if !is_ours {
             file.set_len(0)?;

@@ -228,6 +228,7 @@ impl Saving {
     /// # Errors
     ///
     /// If it could not be.
+    #[cfg(not(target_family = "wasm"))]
     pub fn wait(self) -> io::Result<()> {
         self.result.recv_blocking().map_err(io::Error::other)?
     }

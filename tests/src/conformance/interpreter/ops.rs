@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use frameloop::promise::Resolution;
 use frameloop::scheduler::{AbortReason, TaskController};
-use frameloop::{frame, fs, idle, message, node, time};
+use frameloop::{frame, idle, message, node, time};
 
 use super::{Call, Completion, Script, promises};
 use crate::conformance::Fault;
@@ -136,7 +136,11 @@ impl Script {
         let callback = self.callback(body);
         frameloop::spawn(async move {
             // As in Node, the callback runs whether or not the call succeeds.
-            let _ = fs::metadata(".").await;
+            #[cfg(not(target_family = "wasm"))]
+            let _ = frameloop::fs::metadata(".").await;
+            // A page has no files. A wake also comes back in a later poll phase.
+            #[cfg(target_family = "wasm")]
+            frameloop::yield_now().await;
             callback();
         });
     }

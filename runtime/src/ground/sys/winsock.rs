@@ -1,0 +1,67 @@
+//! Makes Winsock's datagrams behave as Unix's do.
+
+use std::cell::RefCell;
+use std::io;
+
+const WSAECONNRESET: i32 = 10054;
+const WSAECONNREFUSED: i32 = 10061;
+const LONGEST_DATAGRAM: usize = 1 << 16;
+
+thread_local! {
+    static WHOLE: RefCell<Vec<u8>> = RefCell::new(vec![0; LONGEST_DATAGRAM]);
+}
+
+/// A datagram that does not fit is an error here, which also loses its sender. And the refusal of an
+/// earlier send fails a receive, even on a socket that has no one peer.
+pub fn receive_datagram<Sender>(
+    buffer: &mut [u8],
+    is_connected: impl Fn() -> bool,
+    mut receive: impl FnMut(&mut [u8]) -> io::Result<(usize, Sender)>,
+) -> io::Result<(usize, Sender)> {
+    WHOLE.with_borrow_mut(|whole| {
+        loop {
+            match receive(whole) {
+                Err(error) if error.raw_os_error() != Some(WSAECONNRESET) => return Err(error),
+                Err(_) if is_connected() => {
+                    return Err(io::Error::from_raw_os_error(WSAECONNREFUSED));
+                }
+                Err(_) => {}
+                Ok((length, sender)) => {
+                    let length = length.min(buffer.len());
+                    buffer[..length].copy_from_slice(&whole[..length]);
+                    return Ok((length, sender));
+                }
+            }
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Acts as `recvfrom` is documented to: first a refusal, and then a datagram.
+    fn stand_in() -> impl FnMut(&mut [u8]) -> io::Result<(usize, &'static str)> {
+        const WSAEMSGSIZE: i32 = 10040;
+        let mut is_refused = true;
+        move |buffer| match buffer.get_mut(..8) {
+            _ if std::mem::take(&mut is_refused) => {
+                Err(io::Error::from_raw_os_error(WSAECONNRESET))
+            }
+            Some(room) => {
+                room.copy_from_slice(b"too long");
+                Ok((8, "sender"))
+            }
+            None => Err(io::Error::from_raw_os_error(WSAEMSGSIZE)),
+        }
+    }
+
+    #[test]
+    fn a_long_datagram_is_cut_and_only_a_connected_socket_hears_of_a_refusal() {
+        let mut buffer = [0; 3];
+        assert_eq!(receive_datagram(&mut buffer, || false, stand_in()).unwrap(), (3, "sender"));
+        assert_eq!(&buffer, b"too");
+        let refused = receive_datagram(&mut buffer, || true, stand_in()).unwrap_err();
+        assert_eq!(refused.raw_os_error(), Some(WSAECONNREFUSED));
+    }
+}
