@@ -11,8 +11,12 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/architecture.md")]
     struct Architecture;
+    #[cfg(target_os = "linux")]
+    #[doc = include_str!("../../docs/desktop.md")]
+    struct Desktop;
     #[doc = include_str!("../../docs/diagnostics.md")]
     struct Diagnostics;
+    #[cfg(unix)]
     #[doc = include_str!("../../docs/embedding.md")]
     struct Embedding;
     #[doc = include_str!("../../docs/from-tokio.md")]
@@ -25,8 +29,12 @@ mod manual {
     struct Rendering;
     #[doc = include_str!("../../docs/scheduling.md")]
     struct Scheduling;
+    #[doc = include_str!("../../docs/terminal.md")]
+    struct Terminal;
     #[doc = include_str!("../../docs/testing.md")]
     struct Testing;
+    #[doc = include_str!("../../docs/tutorial.md")]
+    struct Tutorial;
     #[doc = include_str!("../../docs/web-platform.md")]
     struct WebPlatform;
 }

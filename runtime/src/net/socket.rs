@@ -29,7 +29,11 @@ pub(super) fn read_into(
 ) -> io::Result<usize> {
     match buffers {
         [buffer] => stream.read(buffer),
-        _ => stream.read_vectored(buffers),
+        _ => {
+            // Not every system takes more.
+            let count = buffers.len().min(1024);
+            stream.read_vectored(&mut buffers[..count])
+        }
     }
 }
 

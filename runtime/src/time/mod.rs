@@ -19,8 +19,8 @@
 //!
 //! No timer fires early, and no interval replays missed ticks. `Duration::MAX` means never.
 //! [`set_timeout`] and [`set_interval`] follow the web's rules; the futures are never clamped or
-//! throttled. On Linux timers are good to well under a millisecond, and elsewhere the system may
-//! round a wait up to whole milliseconds.
+//! throttled. A lone timer is good to well under a millisecond. Those that are close together may share
+//! a wake-up, which delays each by less than a millisecond and a 32nd of its delay.
 
 mod hold;
 mod interval;

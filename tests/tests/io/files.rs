@@ -125,6 +125,7 @@ fn a_failure_that_its_caller_saw_is_not_reported_again() {
     assert_eq!(log.take(), [""; 0]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_that_fails_after_it_was_dropped_reaches_the_error_hook() {
     let (fifo, (event_loop, log)) = (Fifo::new(), loop_that_logs_lost_writes());
@@ -134,6 +135,7 @@ fn a_write_that_fails_after_it_was_dropped_reaches_the_error_hook() {
     assert_reported_once(&log, &fifo.path);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_that_is_dropped_after_it_failed_reaches_the_error_hook() {
     let (fifo, (event_loop, log)) = (Fifo::new(), loop_that_logs_lost_writes());
@@ -145,6 +147,7 @@ fn a_write_that_is_dropped_after_it_failed_reaches_the_error_hook() {
     assert_reported_once(&log, &fifo.path);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_failure_is_reported_though_the_loop_never_turns_again() {
     let (fifo, (event_loop, log)) = (Fifo::new(), loop_that_logs_lost_writes());
@@ -156,6 +159,7 @@ fn a_failure_is_reported_though_the_loop_never_turns_again() {
     assert_reported_once(&log, &fifo.path);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_that_fails_while_the_loop_is_dropped_is_still_told_of() {
     let mut child = Subprocess::start(&mut subprocess::command(|| {

@@ -14,7 +14,8 @@ type Imports<'a> = BTreeMap<&'a Path, BTreeMap<&'a Path, String>>;
 
 /// Describes the cycles in the crates of `base/source`, with a line for each import.
 pub fn find(base: &Path, source: &str) -> Vec<String> {
-    let name = |file: &Path| file.strip_prefix(base).unwrap_or(file).display().to_string();
+    let name =
+        |file: &Path| file.strip_prefix(base).unwrap_or(file).to_string_lossy().replace('\\', "/");
     let mut cycles = Vec::new();
     for root in crate_roots(&base.join(source)) {
         let modules = read_crate(&root);

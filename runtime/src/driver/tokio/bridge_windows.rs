@@ -9,6 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::core::Core;
+use crate::core::waiting::{Park, sleep};
 use crate::driver::watcher::Watcher;
 use crate::ground::instant::Instant;
 
@@ -33,14 +34,20 @@ impl Bridge {
         self.watcher.watch(Instant::real_now() + LONGEST_RUN);
     }
 
-    /// Has it woken only by the loop's own events, or at `deadline`.
+    /// Has it woken only by the loop's own events, or at `deadline`. Returns false if the loop has
+    /// work, which a task of tokio's may have given it since `watch`.
     pub fn arm(&self, core: &Core, deadline: Instant) -> bool {
         self.watcher.recall(core);
         let poller = core.reactor().poller();
         // This takes away the wake with which the watcher was recalled.
-        crate::core::waiting::Park::park(poller, Instant::DAWN);
-        self.watcher.watch(deadline);
-        true
+        poller.park(Instant::DAWN);
+        let is_real = core.clock().as_virtual().is_none();
+        self.watcher.watch(if is_real {
+            deadline.min(sleep::next_deadline(core))
+        } else {
+            deadline
+        });
+        !sleep::has_news(core) && !core.wants_quit()
     }
 
     pub fn disarm(&self, core: &Core) {

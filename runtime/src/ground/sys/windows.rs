@@ -61,7 +61,8 @@ pub fn is_lost_connection(_listener: &impl Resource, error: &io::Error) -> bool 
 }
 
 pub fn send(mut socket: impl Write, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
-    socket.write_vectored(buffers)
+    // Not every provider takes more.
+    socket.write_vectored(&buffers[..buffers.len().min(1024)])
 }
 
 pub fn open_at_once(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
