@@ -10,7 +10,7 @@ use crate::task::{YieldNow, yield_now};
 /// Whether long work should pause: the task has used up its [slice](crate::Builder::time_slice) of
 /// 5 ms, a frame is due, or work of a higher priority waits.
 ///
-/// It is cheap enough for an inner loop. Every 15 to 50 µs it also looks at I/O, timers and other
+/// It is cheap enough for an inner loop. Every 25 to 50 µs it also looks at I/O, timers and other
 /// threads' posts, without running anything, so a sliced job notices a key press.
 ///
 /// # Panics

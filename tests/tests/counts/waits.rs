@@ -84,7 +84,7 @@ fn polls_beside_a_waiter([first, second]: [Priority; 2]) -> (u64, u64) {
 #[test]
 fn sockets_are_polled_as_often_as_their_waiters_could_matter() {
     let (polls, _) = polls_beside_a_waiter([Priority::Input; 2]);
-    assert!(polls >= 1_990, "an urgent waiter: {polls}");
+    assert!(polls >= 990, "an urgent waiter: {polls}");
     let (polls, _) = polls_beside_a_waiter([Priority::Background, Priority::Input]);
     assert!(polls >= 490, "a waiter that was raised: {polls}");
     let (polls, milliseconds) = polls_beside_a_waiter([Priority::UserVisible; 2]);

@@ -152,7 +152,7 @@ impl<T> Drop for JoinHandle<T> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn take_or_wait(core: &Core, index: u32, cx: &Context<'_>) -> Option<Body> {
     let body = core.tasks().table().remove_if_finished(index);
     if body.is_none() {

@@ -130,7 +130,7 @@ impl Table {
     }
 
     /// Takes the body of a task that has finished, and frees its slot.
-    #[inline]
+    #[inline(always)]
     pub fn remove_if_finished(&mut self, index: u32) -> Option<Body> {
         let is_finished = self.slot(index).state.stage() == Stage::Finished;
         is_finished.then(|| {

@@ -10,7 +10,7 @@ use crate::ground::priority::Priority;
 
 /// How often a busy loop considers polling I/O, and how often while a waiter outranks its work.
 const LOOK_INTERVAL: Duration = Duration::from_micros(50);
-const PROMPT_INTERVAL: Duration = Duration::from_micros(15);
+const PROMPT_INTERVAL: Duration = Duration::from_micros(25);
 
 /// A waiter that would only join the back of the queue is polled for after either of these.
 const LONGEST_INTERVAL: Duration = Duration::from_micros(500);
