@@ -23,6 +23,12 @@ impl App for Echo {
 
     fn draw(&mut self, frame: &mut Frame, _: &AppHandle<Self>) -> io::Result<()> {
         self.draws += 1;
+        if self.text.ends_with("stuck") {
+            eprint!("never coming back");
+            loop {
+                std::thread::park();
+            }
+        }
         let area = frame.area();
         frame.render_widget(format!("{}x{} [{}]", area.width, area.height, self.text), area);
         if self.fails_to_draw { Err(io::Error::other("no ink")) } else { Ok(()) }
@@ -38,6 +44,7 @@ impl App for Echo {
             Some(KeyCode::Char('L')) => {
                 drop(time::set_timeout(ms(1_000), move || app.update(|echo| echo.text += "later")))
             }
+            Some(KeyCode::Char('S')) => time::advance(ms(80)),
             Some(KeyCode::Char('A')) => drop(spawn(animate())),
             Some(KeyCode::Char('J')) => self.text = jank(),
             Some(KeyCode::Char('E')) => drop(spawn(edit(app))),
@@ -64,11 +71,10 @@ fn jank() -> String {
 }
 
 async fn edit(app: AppHandle<Echo>) {
-    let editor = || {
-        Command::new("sh")
-            .args(["-c", "echo editing $$. >/dev/tty; read -r line </dev/tty; echo $line"])
-            .output()
-    };
+    // It names the text, since an earlier editor's greeting may still be on the screen.
+    let script = r#"echo editing $$ "<$0>". >/dev/tty; read -r line </dev/tty; echo $line"#;
+    let text = app.read(|echo| echo.text.clone());
+    let editor = move || Command::new("sh").args(["-c", script, &text]).output();
     let output = app.hand_over(async { spawn_blocking(editor).await }).await.unwrap().unwrap();
     app.update(|echo| echo.text += String::from_utf8_lossy(&output.stdout).trim());
 }

@@ -23,9 +23,9 @@ fn ctrl_z_and_fg_work_again_and_again_and_the_pause_is_no_jank() {
 #[test]
 fn an_editor_gets_every_key_and_the_app_comes_back() {
     let mut pty = Pty::start();
-    for text in ["[edited]", "[editededited]"] {
+    for (before, text) in [("<>", "[edited]"), ("<edited>", "[editededited]")] {
         pty.send("E");
-        pty.expect("editing");
+        pty.expect(before);
         pty.assert_is_taken(false);
         pty.send("edited\n");
         pty.expect(text);
@@ -37,9 +37,9 @@ fn an_editor_gets_every_key_and_the_app_comes_back() {
 fn ctrl_c_and_ctrl_z_in_an_editor_are_the_editors() {
     let mut pty = Pty::start();
     pty.send("xE");
-    pty.expect(".");
+    pty.expect("<x>.");
     let editor =
-        pty.screen().split_once("editing ").unwrap().1.split('.').next().unwrap().to_owned();
+        pty.screen().split_once("editing ").unwrap().1.split(' ').next().unwrap().to_owned();
     pty.send("\x1a");
     pty.expect_prompt_after("Stopped");
     // The shell waits only for the app. Until the editor has stopped too, it could take a key.
@@ -50,7 +50,7 @@ fn ctrl_c_and_ctrl_z_in_an_editor_are_the_editors() {
     pty.send("kept\n");
     pty.expect("[xkept]");
     pty.send("E");
-    pty.expect("editing");
+    pty.expect("<xkept>");
     pty.send("\x03");
     pty.expect("[xkept]");
     pty.send("\r");

@@ -4,6 +4,7 @@ use frameloop::time;
 use frameloop_ratatui::TestTerminal;
 use frameloop_ratatui::crossterm::event::{Event, KeyCode};
 use frameloop_tests::support::ms;
+use static_assertions::assert_not_impl_any;
 
 use crate::app::Echo;
 
@@ -69,3 +70,32 @@ fn nothing_is_heard_or_drawn_until_the_last_hand_over_ends_or_is_dropped() {
 fn a_tasks_panic_fails_the_test() {
     start().type_text("P");
 }
+
+#[test]
+fn a_typed_line_ends_with_enter_and_the_first_outcome_counts() {
+    let [typed, failed] = [start(), start()];
+    failed.app().fail(std::io::Error::other("no disk"));
+    let outcomes = [typed, failed].map(|terminal| {
+        terminal.type_text("a\tb\n");
+        terminal.take_output().unwrap().map_err(|error| error.to_string())
+    });
+    assert_eq!(outcomes, [Ok("ab".into()), Err("no disk".into())]);
+}
+
+#[test]
+fn a_slow_key_is_put_down_to_the_apps_method() {
+    let terminal = start();
+    terminal.type_text("S");
+    let entries = terminal.enter(frameloop::performance::entries);
+    assert!(format!("{entries:?}").contains("App::event"), "{entries:?}");
+}
+
+#[frameloop::test]
+async fn inside_a_loop_it_says_what_to_do() {
+    let error = frameloop_ratatui::run(|_| Echo::default()).unwrap_err();
+    assert!(error.to_string().contains("plain `fn main`"), "{error}");
+}
+
+assert_not_impl_any!(frameloop_ratatui::AppHandle<Echo>: Send, Sync);
+assert_not_impl_any!(TestTerminal<Echo>: Send, Sync);
+assert_not_impl_any!(frameloop_ratatui::HandOver<Echo, std::future::Pending<()>>: Send, Sync);

@@ -46,3 +46,14 @@ fn each_signal_that_ends_a_program() {
         pty.expect_prompt_after(name);
     }
 }
+
+#[test]
+fn a_signal_while_the_app_is_stuck_in_drawing() {
+    let mut pty = Pty::start();
+    pty.send("stuck");
+    pty.expect("never coming back");
+    pty.signal(Signal::TERM);
+    pty.expect_prompt_after("did not answer SIGTERM");
+    pty.send("echo status $?\n");
+    pty.expect("status 143");
+}

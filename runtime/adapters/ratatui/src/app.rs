@@ -1,13 +1,16 @@
 //! The app, and the handle by which its tasks reach it.
 
 use std::cell::{Cell, RefCell};
+use std::pin::Pin;
 use std::rc::Rc;
+use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use frameloop::Handle;
 use frameloop::frame::{self, Damage, Renderer, Size, Surface, Visibility};
 use frameloop::time::Instant;
+use frameloop::{Handle, performance};
+use pin_project_lite::pin_project;
 
 use crate::screen::Screen;
 
@@ -78,6 +81,11 @@ impl<A: App> AppHandle<A> {
         self.end(Ok(output));
     }
 
+    /// Like [`exit`](Self::exit), with an error for [`run`](crate::run) to return.
+    pub fn fail(&self, error: io::Error) {
+        self.end(Err(error));
+    }
+
     /// Lets another program have the terminal until `future` ends or is dropped.
     ///
     /// The terminal is restored, no key is read and no frame is drawn, while other tasks go on.
@@ -91,9 +99,8 @@ impl<A: App> AppHandle<A> {
     /// ```
     ///
     /// If the terminal cannot be taken back, the app ends with that error.
-    pub async fn hand_over<F: IntoFuture>(&self, future: F) -> F::Output {
-        let _loan = self.lend();
-        future.await
+    pub fn hand_over<F: IntoFuture>(&self, future: F) -> HandOver<A, F::IntoFuture> {
+        HandOver { future: future.into_future(), app: self.clone(), loan: None }
     }
 
     /// When the latest event was read from the terminal, which a busy loop learns only later.
@@ -198,7 +205,7 @@ impl<A: App> AppHandle<A> {
                 Event::Resize(columns, rows) => self.resize(columns, rows),
                 _ => {}
             }
-            self.update(|app| app.event(event, self));
+            self.update(|app| performance::span("App::event", || app.event(event, self)));
             Ok(())
         });
         handled.unwrap_or_else(|error| self.end(Err(error)));
@@ -207,7 +214,8 @@ impl<A: App> AppHandle<A> {
     #[track_caller]
     fn with_app<R>(&self, f: impl FnOnce(&mut A) -> R) -> R {
         let mut app = self.0.app.try_borrow_mut().expect(
-            "frameloop-ratatui: the app is in use. Within its own methods, use `self` and not its handle",
+            "frameloop-ratatui: the app is in use. Within its own methods, `update` and `read`, \
+             use the state that they are given and not the handle",
         );
         f(app.as_mut().expect("frameloop-ratatui: the app has yet to be made, or has ended"))
     }
@@ -224,13 +232,44 @@ impl<A: App> Drop for Loan<A> {
     }
 }
 
+pin_project! {
+    /// The future of [`AppHandle::hand_over`].
+    #[must_use = "futures do nothing unless awaited"]
+    pub struct HandOver<A: App, F> {
+        #[pin]
+        future: F,
+        app: AppHandle<A>,
+        loan: Option<Loan<A>>,
+    }
+}
+
+impl<A: App, F: Future> Future for HandOver<A, F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        this.loan.get_or_insert_with(|| this.app.lend());
+        let output = ready!(this.future.poll(cx));
+        this.loan.take();
+        Poll::Ready(output)
+    }
+}
+
+impl<A: App, F> fmt::Debug for HandOver<A, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HandOver").finish_non_exhaustive()
+    }
+}
+
 struct Painter<A: App>(AppHandle<A>);
 
 impl<A: App> Renderer for Painter<A> {
     fn paint(&mut self, frame: frame::Frame) {
         let this = &self.0;
         this.0.frame.set(Some(frame));
-        let drawn = this.0.screen.draw(&mut |frame| this.with_app(|app| app.draw(frame, this)));
+        let drawn = this.0.screen.draw(&mut |frame| {
+            this.with_app(|app| performance::span("App::draw", || app.draw(frame, this)))
+        });
         drawn.unwrap_or_else(|error| this.end(Err(error)));
     }
 }

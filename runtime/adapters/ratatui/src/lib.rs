@@ -31,6 +31,8 @@
 mod app;
 mod keyboard;
 mod modes;
+#[cfg(unix)]
+mod rescue;
 mod screen;
 mod session;
 #[cfg_attr(unix, path = "signals_unix.rs")]
@@ -39,7 +41,7 @@ mod signals;
 mod test_terminal;
 mod tty;
 
-pub use app::{App, AppHandle};
+pub use app::{App, AppHandle, HandOver};
 pub use session::{run, run_with};
 pub use test_terminal::TestTerminal;
 pub use {crossterm, ratatui};

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, IsTerminal, Write};
 use std::rc::Rc;
 
-use frameloop::{Builder, EventLoop, PanicPolicy};
+use frameloop::{Builder, EventLoop, Handle, PanicPolicy};
 
 use crate::app::{App, AppHandle};
 use crate::modes;
@@ -16,16 +16,18 @@ use crate::tty::Tty;
 /// loop, so it can spawn.
 ///
 /// The terminal is restored on every way out. Errors that would go to the loop's hook are printed
-/// after that.
+/// after that. If a stuck app leaves `SIGTERM` or `SIGHUP` unanswered for 2 s, the process exits.
 ///
 /// # Errors
 ///
-/// If standard output is no terminal, or drawing or reading fails. With `Interrupted` after
-/// `SIGINT`, `SIGQUIT`, `SIGTERM` or `SIGHUP`. Also after a panic on another thread.
+/// Inside a loop, if standard output is no terminal, or if drawing or reading fails. With
+/// `Interrupted` after `SIGINT`, `SIGQUIT`, `SIGTERM` or `SIGHUP`. Also after a panic on another
+/// thread, such as a blocking job's.
 ///
 /// # Panics
 ///
 /// If the app or any task does.
+#[track_caller]
 pub fn run<A: App>(make: impl FnOnce(&AppHandle<A>) -> A) -> io::Result<A::Output> {
     let unheard = Rc::new(RefCell::new(String::new()));
     let log = unheard.clone();
@@ -43,10 +45,16 @@ pub fn run<A: App>(make: impl FnOnce(&AppHandle<A>) -> A) -> io::Result<A::Outpu
 /// # Errors
 ///
 /// Also if the loop cannot be built.
+#[track_caller]
 pub fn run_with<A: App>(
     builder: Builder,
     make: impl FnOnce(&AppHandle<A>) -> A,
 ) -> io::Result<A::Output> {
+    if Handle::try_current().is_some() {
+        return Err(io::Error::other(
+            "this app makes a loop of its own. Run it from a plain `fn main`, not inside another",
+        ));
+    }
     if !io::stdout().is_terminal() {
         return Err(io::Error::other("this app needs a terminal, and standard output is not one"));
     }

@@ -11,6 +11,7 @@ use futures_lite::future::poll_fn;
 use rustix::process;
 
 use crate::app::{App, AppHandle};
+use crate::rescue::Rescue;
 
 pub struct Signals(Rc<Listeners>);
 
@@ -34,6 +35,7 @@ impl Signals {
 
     /// Runs the loop until it quits for some other reason than to stop the process.
     pub fn run<A: App>(&mut self, event_loop: &EventLoop, app: &AppHandle<A>) -> io::Result<()> {
+        let _rescue = Rescue::stand_by()?;
         loop {
             let answers = answer(self.0.clone(), app.clone());
             let _task = event_loop

@@ -8,7 +8,7 @@ use std::{fmt, io};
 
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use frameloop::time::{self, Instant};
-use frameloop::{Builder, EventLoop, PanicPolicy, Priority, frame};
+use frameloop::{Builder, EventLoop, LoopError, PanicPolicy, Priority, frame};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::buffer::{Buffer, CellWidth};
@@ -29,8 +29,12 @@ pub struct TestTerminal<A: App> {
 
 impl<A: App> TestTerminal<A> {
     /// Starts the app that `make` returns, and draws its first frame.
+    #[track_caller]
     pub fn new(columns: u16, rows: u16, make: impl FnOnce(&AppHandle<A>) -> A) -> Self {
-        let builder = EventLoop::builder().on_error(|error| panic!("{error}"));
+        let builder = EventLoop::builder().on_error(|error| {
+            // A panic is on its way to the test already.
+            assert!(matches!(error, LoopError::Panic(_)), "{error}");
+        });
         TestTerminal::with_builder(builder, columns, rows, make)
     }
 
@@ -39,6 +43,7 @@ impl<A: App> TestTerminal<A> {
     /// # Panics
     ///
     /// If that cannot be built.
+    #[track_caller]
     pub fn with_builder(
         builder: Builder,
         columns: u16,
@@ -60,9 +65,15 @@ impl<A: App> TestTerminal<A> {
         self.send(Event::Key(key.into()));
     }
 
-    /// Presses a key for each character.
+    /// Presses a key for each character: Enter for `\n`, and Tab for `\t`.
     pub fn type_text(&self, text: &str) {
-        text.chars().for_each(|character| self.press(KeyCode::Char(character)));
+        for character in text.chars() {
+            self.press(match character {
+                '\n' => KeyCode::Enter,
+                '\t' => KeyCode::Tab,
+                _ => KeyCode::Char(character),
+            });
+        }
     }
 
     /// Sends any event, such as a paste. A resize also changes the screen's size. While the
@@ -111,6 +122,12 @@ impl<A: App> TestTerminal<A> {
     /// The app's handle, by which to read its state.
     pub fn app(&self) -> &AppHandle<A> {
         &self.app
+    }
+
+    /// Calls `f` inside the loop, where it can spawn and read the diagnostics.
+    #[track_caller]
+    pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
+        self.event_loop().enter(f)
     }
 
     /// Takes what [`run`](crate::run) would have returned, if the app has ended.

@@ -38,10 +38,23 @@ impl Screen for Tty {
     }
 
     fn draw(&self, draw: Draw<'_>) -> io::Result<()> {
-        // A panic on another thread restores the terminal, and its message must not be drawn over.
-        let _stdout = io::stdout().lock();
-        let Some(terminal) = &mut *self.terminal.borrow_mut() else { return Ok(()) };
-        if modes::are_entered() { terminal.try_draw(draw).map(drop) } else { Ok(()) }
+        let mut terminal = self.terminal.borrow_mut();
+        let Some(terminal) = terminal.as_mut().filter(|_| modes::are_entered()) else {
+            return Ok(());
+        };
+        // Another thread may restore the terminal, and what it prints must not be drawn over. The
+        // lock is taken last, so that it can do that while the app's own drawing is stuck.
+        let mut stdout = None;
+        let drawn = terminal.try_draw(|frame| {
+            draw(frame)?;
+            stdout = Some(io::stdout().lock());
+            if modes::are_entered() {
+                Ok(())
+            } else {
+                Err(io::Error::from(io::ErrorKind::Interrupted))
+            }
+        });
+        if modes::are_entered() { drawn.map(drop) } else { Ok(()) }
     }
 
     /// As the terminal itself would, if it were not in raw mode.
