@@ -1,12 +1,15 @@
 //! Small programs for `run.mjs` to start in a page or a worker. Each ends by calling `report`.
 #![cfg(target_family = "wasm")]
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use frameloop::event::{self, Event};
 use frameloop::frame::{self, VisibilityChange};
 use frameloop::time::{self, Instant};
-use frameloop::{EventLoop, Priority, idle, post_task, scheduler, spawn, spawn_at};
+use frameloop::{
+    EventLoop, Handle, Priority, idle, performance, post_task, scheduler, spawn, spawn_at,
+};
 use frameloop_tests::conformance;
 use frameloop_tests::support::{Log, PRIORITIES, ms};
 use serde_json::{Value, json};
@@ -18,6 +21,8 @@ extern "C" {
     fn report(json: &str);
     /// A promise that the test settles when it sees fit.
     fn cue() -> js_sys::Promise;
+    #[wasm_bindgen(js_namespace = JSON)]
+    fn parse(json: &str);
 }
 
 #[wasm_bindgen]
@@ -40,6 +45,13 @@ pub fn start(name: String) {
             "refusal" => {
                 json!(EventLoop::builder().watchdog(ms(1), |_| {}).build().unwrap_err().to_string())
             }
+            "idle" => json!(longest_idle_period().await.as_millis()),
+            "origin" => json!(performance::outstanding().tasks[0].location.file() == file!()),
+            "exception" => {
+                HANDLE.get_or_init(Handle::current);
+                parse("not JSON");
+                return Ok(());
+            }
             "failure" => return Err("as asked"),
             _ => panic!("there is no check called {name}"),
         };
@@ -50,9 +62,23 @@ pub fn start(name: String) {
 
 #[wasm_bindgen]
 pub fn block() {
-    // Only so that the panic reaches the console.
-    EventLoop::builder().launch(async {});
     frameloop::block_on(time::sleep(ms(1_000)));
+}
+
+static HANDLE: OnceLock<Handle> = OnceLock::new();
+
+#[wasm_bindgen]
+pub fn is_open_for_work() -> bool {
+    Handle::try_current().is_some()
+        || HANDLE.get().unwrap().post_task(Priority::Input, || {}).is_ok()
+}
+
+async fn longest_idle_period() -> Duration {
+    let mut longest = Duration::ZERO;
+    for _ in 0..5 {
+        longest = longest.max(idle::next_idle().await.time_remaining());
+    }
+    longest
 }
 
 async fn next_cue() -> Option<String> {

@@ -131,3 +131,17 @@ test('what a page cannot do is refused in words', async () => {
     assert.match(await page.evaluate(() => complaint), words);
   }
 });
+
+test("idle work is offered a whole period, and main is known by its caller's line", async () => {
+  assert.ok((await run('idle'))[0] > 10);
+  assert.equal((await run('origin'))[0], true);
+});
+
+test("JavaScript's exception stops the loop, which says so and takes no more work", async () => {
+  const page = await load();
+  await page.evaluate(() => void (globalThis.thrown = new Promise((resolve) => (onerror = resolve))));
+  await start(page, 'exception');
+  assert.match(await page.evaluate(() => thrown), /SyntaxError/);
+  assert.equal(await page.evaluate(() => checks.is_open_for_work()), false);
+  assert.match(await page.evaluate(() => complaint), /a JavaScript exception.*has stopped/);
+});

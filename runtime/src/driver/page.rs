@@ -2,22 +2,24 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt::Debug;
+use std::panic::Location;
 use std::process::{ExitCode, Termination};
 use std::rc::{Rc, Weak};
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use wasm_bindgen::JsValue;
 
 use super::builder::Builder;
 use super::event_loop::EventLoop;
-use crate::core::errors;
+use super::page_failure;
+use crate::core::tasks::spawn;
+use crate::core::{context, errors};
 use crate::frame::{self, ExternalVsync, Visibility};
 use crate::ground::instant::Instant;
 use crate::ground::sys::{self, Callback, MessageChannel, MessagePort};
 use crate::pacing::Pacer;
-use crate::{JoinHandle, spawn};
+use crate::task::spawn_from;
+use crate::{JoinHandle, Priority};
 
 /// How long the loop keeps the page from its input and its painting.
 const BUDGET: Duration = Duration::from_millis(2);
@@ -25,44 +27,32 @@ const BUDGET: Duration = Duration::from_millis(2);
 /// A longer delay overflows `setTimeout`, which then fires at once.
 const LONGEST_TIMEOUT: Duration = Duration::from_millis(i32::MAX as u64);
 
-/// A panic does not unwind here, and leaves the loop in the middle of its task.
-static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
-
 #[track_caller]
 pub fn launch(
     builder: Builder,
     main: impl Future<Output: Termination + Debug> + 'static,
 ) -> ExitCode {
-    report_panics();
+    assert!(
+        context::try_with(|core| core.is_none()),
+        "frameloop: `launch` was called inside a running event loop. Spawn the work instead"
+    );
+    let location = Location::caller();
     let has_input_check = sys::is_input_pending().is_ok();
     let is_pending = move || has_input_check && sys::is_input_pending() == Ok(true);
     let event_loop = builder.pending_input(is_pending).build_or_panic();
+    let main = async {
+        let output = main.await;
+        let text = format!("{output:?}");
+        if output.report() != ExitCode::SUCCESS {
+            errors::print(&format_args!("main ended with {text}"));
+        }
+        crate::quit();
+    };
     let main = event_loop.enter(|| {
-        spawn(async {
-            let output = main.await;
-            let text = format!("{output:?}");
-            if output.report() != ExitCode::SUCCESS {
-                errors::print(&format_args!("main ended with {text}"));
-            }
-            crate::quit();
-        })
+        spawn_from(location, "launch", Priority::default(), spawn::body_of("launch", main))
     });
     Page::start(event_loop, main);
     ExitCode::SUCCESS
-}
-
-fn report_panics() {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let earlier = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            HAS_PANICKED.store(true, Relaxed);
-            errors::print(&format_args!(
-                "{panic}\nA page cannot survive a panic, so the loop has stopped."
-            ));
-            earlier(panic);
-        }));
-    });
 }
 
 struct Page {
@@ -202,11 +192,18 @@ impl Drop for Page {
 }
 
 fn callback(page: &Weak<Page>, handle: fn(&Page)) -> Callback {
-    let page = page.clone();
-    Callback::new(move || {
-        if let Some(page) = page.upgrade().filter(|_| !HAS_PANICKED.load(Relaxed)) {
+    let (page, same_page) = (page.clone(), page.clone());
+    let work = Callback::new(move || {
+        if let Some(page) = same_page.upgrade() {
             handle(&page);
             page.plan();
+        }
+    });
+    Callback::new(move || {
+        if let Some(page) = page.upgrade().filter(|_| !page_failure::has_failed())
+            && let Err(exception) = sys::apply(&work, JsValue::UNDEFINED, Box::default())
+        {
+            page_failure::abandon(&page.event_loop.core, exception);
         }
     })
 }

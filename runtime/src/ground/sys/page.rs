@@ -15,6 +15,11 @@ extern "C" {
     #[wasm_bindgen(js_namespace = console, js_name = error)]
     fn console_error(text: &str);
 
+    /// Only a call through JavaScript can catch what is thrown.
+    #[wasm_bindgen(js_namespace = Reflect, catch)]
+    pub fn apply(callback: &Callback, this: JsValue, values: Box<[JsValue]>)
+    -> Result<(), JsValue>;
+
     #[wasm_bindgen(js_name = setTimeout)]
     pub fn set_timeout(callback: &Callback, milliseconds: f64) -> JsValue;
     #[wasm_bindgen(js_name = clearTimeout)]
