@@ -93,7 +93,10 @@ impl IdleDeadline {
     pub fn time_remaining(&self) -> Duration {
         match self.core.get().zip(self.period.as_ref()) {
             Some((core, period)) => {
-                period.live_deadline(&core).min(core.lookout().end_of_stay()) - core.clock().query()
+                // A page's own idle callbacks get the whole period, however short our turns are.
+                let is_page = cfg!(target_family = "wasm");
+                let limit = if is_page { Instant::NEVER } else { core.lookout().end_of_stay() };
+                period.live_deadline(&core).min(limit) - core.clock().query()
             }
             None => Duration::ZERO,
         }

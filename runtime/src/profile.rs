@@ -66,3 +66,8 @@ pub fn queue(core: &Core, phase: PhaseQueue) -> QueueRef {
     let phases = core.existing_local::<Phases>();
     phases.map(|phases| phases.all(core)[phase as usize].clone()).unwrap_or_default()
 }
+
+pub fn is_phase(core: &Core, queue: &QueueRef) -> bool {
+    let phases = core.existing_local::<Phases>();
+    phases.is_some_and(|phases| phases.all(core).iter().any(|phase| phase.id() == queue.id()))
+}

@@ -21,6 +21,7 @@ use frameloop::{
 };
 use futures_lite::StreamExt;
 use futures_lite::future::BoxedLocal;
+use futures_util::stream::FuturesUnordered;
 
 use crate::support::{PRIORITIES, ms};
 
@@ -182,6 +183,15 @@ jobs! {
         });
         sleep(ms(1)).await;
         waiters.iter().step_by(5).for_each(|waiter| waiter.abort())
+    }
+    waiters_in_one_wrapper(size) {
+        let lock = Mutex::new(());
+        let turn = async || {
+            let _guard = lock.lock().await;
+            yield_now().await;
+        };
+        let turns: FuturesUnordered<_> = (0..size).map(|_| turn()).collect();
+        with_priority(Priority::Background, turns.count()).await
     }
     holders_of_a_semaphore(size) {
         let semaphore = Rc::new(Semaphore::new(size / 2));

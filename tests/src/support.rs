@@ -32,7 +32,7 @@ pub fn strict_real_builder() -> Builder {
 
 /// The same on virtual time.
 pub fn strict_builder() -> Builder {
-    strict_real_builder().virtual_time()
+    strict_real_builder().virtual_time().deadlock_timeout(Some(ms(5_000)))
 }
 
 /// Like [`frameloop::block_on`], in a strict loop.

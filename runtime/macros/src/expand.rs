@@ -46,6 +46,7 @@ fn expand(entry: Entry, options: TokenStream, function: TokenStream) -> syn::Res
                 let future = #name();
                 let (hook, heard) = ::std::sync::mpsc::channel();
                 let output = #builder
+                    .deadlock_timeout(::std::option::Option::Some(::std::time::Duration::from_secs(5)))
                     .panic_policy(::frameloop::PanicPolicy::Propagate)
                     .on_error(move |error| _ = hook.send(::std::string::ToString::to_string(error)))
                     .build()

@@ -10,6 +10,8 @@ use crate::expand::{Entry, expand_or_explain};
 
 /// Runs an `async fn main` with `Builder::launch`, natively or in a page.
 ///
+/// The function that results returns an `ExitCode`, whatever the `async fn` returns.
+///
 /// | Option | Effect |
 /// |---|---|
 /// | `tokio` | Drives tokio, with its tasks at the default priority. Needs the feature `tokio`. |
@@ -23,6 +25,9 @@ pub fn main(options: TokenStream, function: TokenStream) -> TokenStream {
 /// Runs an `async fn` as a test, on a loop of its own. It takes the options of [`macro@main`].
 ///
 /// The test fails if any task panics or any error reaches the hook, also while the loop is dropped.
+/// A task of tokio's is the exception: its panic goes only to its handle. On virtual time, a test
+/// that has nothing left to wait for fails after 5 s with a list of its tasks.
+///
 /// With both `virtual_time` and `tokio`, it needs the feature `tokio-test-util`.
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, function: TokenStream) -> TokenStream {

@@ -1,5 +1,6 @@
 //! The process's pool of threads. It grows with demand, and starts the most urgent job first.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, thread};
@@ -34,6 +35,8 @@ pub enum Staffing {
 
 struct State {
     line: Line<(Ticket, Work)>,
+    /// By number, the jobs that have a thread on its way, which no later job may take from them.
+    promised: BTreeMap<u64, Work>,
     last_number: u64,
     threads: usize,
     most_threads: usize,
@@ -41,11 +44,36 @@ struct State {
     spare: usize,
 }
 
+impl State {
+    fn waiting(&self) -> usize {
+        self.line.len() + self.promised.len()
+    }
+
+    fn next_in_line(&mut self) -> Option<(Ticket, Work)> {
+        let &(ticket, _) = self.line.choose(Instant::real_now)?;
+        self.line.remove(ticket.priority, ticket.number)
+    }
+
+    fn next_job(&mut self) -> Option<Work> {
+        let promised = self.promised.pop_first().map(|(_, work)| work);
+        promised.or_else(|| self.next_in_line().map(|(_, work)| work))
+    }
+
+    fn promise_spare_threads(&mut self) {
+        while self.promised.len() < self.spare
+            && let Some((ticket, work)) = self.next_in_line()
+        {
+            self.promised.insert(ticket.number, work);
+        }
+    }
+}
+
 static HAS_WORK: Condvar = Condvar::new();
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
     let limit = env::var("BLOCKING_MAX_THREADS").ok().and_then(|text| text.parse().ok());
     Mutex::new(State {
         line: Line::new(Some(DEFAULT_STARVATION_LIMIT)),
+        promised: BTreeMap::new(),
         last_number: 0,
         threads: 0,
         most_threads: limit.unwrap_or(DEFAULT_MOST_THREADS).clamp(1, 10_000),
@@ -65,7 +93,9 @@ pub fn submit(priority: Priority, work: Work) -> (Ticket, Staffing) {
 
 /// Takes back a job that has not started.
 pub fn withdraw(ticket: Ticket) -> Option<Work> {
-    STATE.lock().line.remove(ticket.priority, ticket.number).map(|(_, work)| work)
+    let mut state = STATE.lock();
+    let promised = state.promised.remove(&ticket.number);
+    promised.or_else(|| state.line.remove(ticket.priority, ticket.number).map(|(_, work)| work))
 }
 
 /// A job that has not started keeps its age.
@@ -82,7 +112,7 @@ pub fn staff() -> Staffing {
 }
 
 fn start_threads(mut state: MutexGuard<'_, State>) -> Staffing {
-    while state.line.len() > state.spare {
+    while state.waiting() > state.spare {
         if state.threads >= state.most_threads {
             return Staffing::AtLimit;
         }
@@ -93,20 +123,19 @@ fn start_threads(mut state: MutexGuard<'_, State>) -> Staffing {
             return Staffing::Refused;
         }
     }
+    state.promise_spare_threads();
     Staffing::Enough
 }
 
 fn serve() {
     let mut state = STATE.lock();
     loop {
-        while let Some(&(ticket, _)) = state.line.choose(Instant::real_now)
-            && let Some((_, work)) = state.line.remove(ticket.priority, ticket.number)
-        {
+        while let Some(work) = state.next_job() {
             state.spare -= 1;
             MutexGuard::unlocked(&mut state, work);
             state.spare += 1;
         }
-        if HAS_WORK.wait_for(&mut state, IDLE_LIFETIME).timed_out() && state.line.is_empty() {
+        if HAS_WORK.wait_for(&mut state, IDLE_LIFETIME).timed_out() && state.waiting() == 0 {
             (state.threads, state.spare) = (state.threads - 1, state.spare - 1);
             return;
         }

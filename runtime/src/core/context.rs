@@ -26,6 +26,12 @@ pub fn scoped<R>(core: &Core, f: impl FnOnce() -> R) -> R {
     f()
 }
 
+/// For when the stack has been cut short with no destructor run.
+#[cfg(target_family = "wasm")]
+pub fn forget() {
+    CURRENT.set(ptr::null());
+}
+
 #[inline]
 pub fn try_with<R>(f: impl FnOnce(Option<&Core>) -> R) -> R {
     // SAFETY: only `scoped` stores a pointer, from a reference that outlives the call, and it puts
@@ -61,9 +67,11 @@ pub fn isolate_if_inside(location: Location, f: impl FnOnce()) {
 #[cold]
 #[track_caller]
 fn no_loop(caller: &str) -> ! {
+    let entry =
+        if cfg!(target_family = "wasm") { "Builder::launch" } else { "frameloop::block_on" };
     panic!(
         "frameloop: `{caller}` needs an event loop, and this thread is not inside one. Use it \
-         within `frameloop::block_on` or `EventLoop::enter`, or post from here through a `Handle`"
+         within `{entry}` or `EventLoop::enter`, or post from here through a `Handle`"
     )
 }
 

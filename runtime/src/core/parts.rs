@@ -15,7 +15,7 @@ use super::probe::{ProbeSlot, Span};
 use super::scheduling::{Microtasks, Queues, Running};
 use super::tasks::{LoopId, Outputs, Tasks};
 use super::threads::{self, Inbox, Reason, Remote};
-use super::waiting::{Alarm, Lookout, Parker, Reactor, TimerClass, TimerId, Timers};
+use super::waiting::{Alarm, Lookout, OnDeadlock, Parker, Reactor, TimerClass, TimerId, Timers};
 use crate::ground::Location;
 use crate::ground::clock::Clock;
 use crate::ground::instant::Instant;
@@ -25,7 +25,7 @@ pub struct Settings {
     pub starvation_limit: Option<Duration>,
     pub slice: Duration,
     pub spin: Duration,
-    pub deadlock_timeout: Option<Duration>,
+    pub on_deadlock: OnDeadlock,
     pub inbox_capacity: Option<NonZeroUsize>,
     pub task_limit: usize,
     pub errors: Reporter,
@@ -98,7 +98,7 @@ impl Core {
             starvation_limit,
             slice,
             spin,
-            deadlock_timeout,
+            on_deadlock,
             inbox_capacity,
             task_limit,
             errors,
@@ -123,7 +123,7 @@ impl Core {
             microtasks: Microtasks::default(),
             timers: Timers::new(now, liveness.clone()),
             lookout: Lookout::new(),
-            parker: Parker::new(Rc::new(reactor.poller().clone()), spin, deadlock_timeout),
+            parker: Parker::new(Rc::new(reactor.poller().clone()), spin, on_deadlock),
             reactor,
             remote,
             inbox,

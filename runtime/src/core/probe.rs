@@ -96,6 +96,8 @@ pub enum Note<'a> {
     Awake,
     /// On virtual time, nothing is left that could end the loop's sleep.
     Deadlocked,
+    /// The same, in a loop that goes on waiting.
+    SeemsDeadlocked,
 }
 
 /// It is always called inside its loop.

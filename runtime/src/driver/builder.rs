@@ -11,6 +11,7 @@ use super::event_loop::EventLoop;
 use crate::core::errors::{LoopError, PanicPolicy, Reporter};
 use crate::core::tasks::MAX_TASKS;
 use crate::core::waiting::HostInput;
+use crate::core::waiting::OnDeadlock;
 use crate::core::{Core, Settings, context};
 use crate::ground::clock::Clock;
 use crate::ground::priority::Priority;
@@ -24,7 +25,7 @@ const NOT_IN_A_PAGE: &str = "a page has no threads and no files, which `on_wake`
     the trace file and the flight recorder need";
 
 const DEFAULT_SLICE: Duration = Duration::from_millis(5);
-const DEFAULT_DEADLOCK_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_ON_DEADLOCK: OnDeadlock = OnDeadlock::WarnAfter(Duration::from_secs(5));
 
 /// Runs `future` to its end on a new loop with default settings, and then drops the loop.
 ///
@@ -55,7 +56,7 @@ pub struct Builder {
     slice: Option<Duration>,
     min_shares: [f64; Priority::COUNT],
     spin: Duration,
-    deadlock_timeout: Option<Duration>,
+    on_deadlock: OnDeadlock,
     inbox_capacity: Option<usize>,
     task_limit: usize,
     shutdown_timeout: Option<Duration>,
@@ -77,7 +78,7 @@ impl Builder {
             slice: None,
             min_shares: [0.0; Priority::COUNT],
             spin: Duration::ZERO,
-            deadlock_timeout: Some(DEFAULT_DEADLOCK_TIMEOUT),
+            on_deadlock: DEFAULT_ON_DEADLOCK,
             inbox_capacity: None,
             task_limit: MAX_TASKS,
             shutdown_timeout: None,
@@ -104,12 +105,15 @@ impl Builder {
     }
 
     /// Sets how long, in real time, a loop on virtual time waits when it has no deadline left,
-    /// before it panics with a [list of its tasks](performance::outstanding). The default is 5 s.
+    /// before it panics with a [list of its tasks](performance::outstanding).
     ///
-    /// It waits without limit with `None`, while its clock is [held](crate::time::hold_clock), and
+    /// `#[frameloop::test]` sets 5 s. By default the loop prints that list once, after 5 s, and goes
+    /// on waiting, since a thread that it cannot see may yet wake it.
+    ///
+    /// It waits in silence with `None`, while its clock is [held](crate::time::hold_clock), and
     /// while a worker or a [`Handle`](crate::Handle) could still give it work.
     pub fn deadlock_timeout(self, limit: Option<Duration>) -> Builder {
-        Builder { deadlock_timeout: limit, ..self }
+        Builder { on_deadlock: limit.map_or(OnDeadlock::Wait, OnDeadlock::FailAfter), ..self }
     }
 
     /// Chooses whose ordering the loop follows. The default is the browser's.
@@ -328,8 +332,7 @@ impl Builder {
     /// With `InvalidInput` for a frame rate that is not positive and finite, an inbox capacity
     /// outside 1 to 2²⁴, minimum shares that are negative or add up to 1 or more, or a flight
     /// recorder under 4 KiB. Also if the trace file or the flights' directory cannot be written,
-    /// if the system refuses a
-    /// descriptor or a thread, or if the process has 65,536 loops already.
+    /// if the system refuses a descriptor or a thread, or if the process has 65,536 loops already.
     pub fn build(self) -> io::Result<EventLoop> {
         let period = pacing::period_of(self.frame_rate).map_err(invalid_input)?;
         check_shares(&self.min_shares)?;
@@ -338,6 +341,8 @@ impl Builder {
         {
             return Err(io::Error::new(io::ErrorKind::Unsupported, NOT_IN_A_PAGE));
         }
+        #[cfg(target_family = "wasm")]
+        super::page_failure::report_panics();
         let default_slice = DEFAULT_SLICE;
         #[cfg(feature = "tokio")]
         let default_slice = self.tokio.map_or(default_slice, |_| super::tokio::SLICE);
@@ -346,7 +351,7 @@ impl Builder {
             starvation_limit: self.starvation_limit,
             slice: self.slice.unwrap_or(default_slice),
             spin: self.spin,
-            deadlock_timeout: self.deadlock_timeout,
+            on_deadlock: self.on_deadlock,
             inbox_capacity: self.inbox_capacity.map(checked_capacity).transpose()?,
             task_limit: self.task_limit,
             errors: self.errors,

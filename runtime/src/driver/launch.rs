@@ -9,7 +9,7 @@ impl Builder {
     /// Builds the loop and runs `main` on it, in the way that the target allows. When `main` ends,
     /// the loop is dropped with any tasks that are left.
     ///
-    /// Natively that is [`block_on`](EventLoop::block_on), and the result is `main`'s. In a page or a
+    /// Natively that is [`block_on`](crate::EventLoop::block_on), and the result is `main`'s. In a page or a
     /// web worker, which cannot block, it returns at once, and a failure of `main` goes to the console.
     ///
     /// # Panics

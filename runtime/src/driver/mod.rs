@@ -9,6 +9,8 @@ mod launch;
 mod limit_tests;
 #[cfg(target_family = "wasm")]
 mod page;
+#[cfg(target_family = "wasm")]
+mod page_failure;
 mod phases;
 #[cfg(feature = "tokio")]
 mod tokio;

@@ -1,6 +1,5 @@
 //! Animation frame callbacks, and their future form.
 
-use std::any::Any;
 use std::fmt;
 use std::pin::Pin;
 use std::rc::{Rc, Weak};
@@ -67,21 +66,26 @@ impl fmt::Debug for AnimationFrameHandle {
 ///
 /// # Panics
 ///
-/// If it is polled outside a loop.
+/// If it is polled outside a loop, or in one that is not its surface's.
 #[must_use = "futures do nothing unless awaited"]
 pub struct NextFrame {
     location: Location,
-    /// Unless it is the default surface's: its callbacks, and what keeps it.
-    surface: Option<(Rc<Callbacks>, Rc<dyn Any>)>,
+    /// Unless it is the default surface's.
+    surface: Option<Rc<dyn HasCallbacks>>,
     awaited: Awaited<Frame, AnimationFrameHandle>,
+}
+
+pub(super) trait HasCallbacks {
+    /// `None` in a loop that is not the surface's.
+    fn callbacks_in(&self, core: &Core) -> Option<Rc<Callbacks>>;
 }
 
 impl NextFrame {
     #[track_caller]
-    pub(super) fn of(callbacks: Rc<Callbacks>, surface: Rc<dyn Any>) -> NextFrame {
+    pub(super) fn of(surface: Rc<dyn HasCallbacks>) -> NextFrame {
         NextFrame {
             location: std::panic::Location::caller(),
-            surface: Some((callbacks, surface)),
+            surface: Some(surface),
             awaited: Awaited::new(),
         }
     }
@@ -93,7 +97,9 @@ impl Future for NextFrame {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Frame> {
         let NextFrame { location, surface, awaited } = self.get_mut();
         context::with("next_frame", |core| {
-            let callbacks = surface.as_ref().map_or_else(|| core.local(), |(own, _)| own.clone());
+            let callbacks =
+                surface.as_ref().map_or_else(|| Some(core.local()), |own| own.callbacks_in(core));
+            let callbacks = callbacks.expect("frameloop: this surface is another loop's");
             let frame =
                 ready!(awaited.poll(core, cx, |resume| callbacks.request(core, location, resume)));
             core.local::<Agenda>().await_tick();

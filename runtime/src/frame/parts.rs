@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
-use super::callbacks::Callbacks;
+use super::callbacks::{Callbacks, HasCallbacks};
 use super::renderer::Pipeline;
 use super::viewport::Viewport;
 use crate::core::context::WeakCore;
@@ -47,6 +47,10 @@ impl Parts {
         let surfaces = core.local::<Surfaces>();
         let other = || surfaces.others.borrow().get(&id)?.upgrade();
         (surfaces.default.pacer.id() == id).then(|| surfaces.default.clone()).or_else(other)
+    }
+
+    pub fn belongs_to(&self, core: &Core) -> bool {
+        self.core.get().is_some_and(|own| own.id() == core.id())
     }
 
     pub fn is_default(&self, core: &Core) -> bool {
@@ -94,5 +98,11 @@ impl Local for Surfaces {
     fn release(&self, core: &Core) {
         let others = self.others.take().into_values().filter_map(|parts| parts.upgrade());
         others.chain([self.default.clone()]).for_each(|parts| parts.clear(core));
+    }
+}
+
+impl HasCallbacks for Parts {
+    fn callbacks_in(&self, core: &Core) -> Option<Rc<Callbacks>> {
+        self.belongs_to(core).then(|| self.callbacks.clone())
     }
 }

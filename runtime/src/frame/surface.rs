@@ -90,7 +90,7 @@ impl Surface {
     /// As [`next_frame`](super::next_frame). The future keeps the surface.
     #[track_caller]
     pub fn next_frame(&self) -> NextFrame {
-        NextFrame::of(self.0.callbacks.clone(), self.0.clone())
+        NextFrame::of(self.0.clone())
     }
 
     /// As [`set_viewport`](super::set_viewport).
@@ -179,7 +179,7 @@ impl Surface {
     }
 
     pub(crate) fn belongs_to(&self, core: &Core) -> bool {
-        self.0.core.get().is_some_and(|own| own.id() == core.id())
+        self.0.belongs_to(core)
     }
 }
 

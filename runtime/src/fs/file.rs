@@ -21,7 +21,8 @@ use crate::io::Operation;
 /// An open file, with the futures-io traits. It is buffered both ways, in bounded memory.
 ///
 /// It yields when [`should_yield`](crate::scheduler::should_yield) is true, so a loop over its lines
-/// needs no yield of its own. While operations are quick, it asks at every 16th. Reading and writing are cancel safe.
+/// needs no yield of its own. While operations are quick, it asks at every 16th. Reading and writing
+/// are cancel safe.
 ///
 /// A write returns once its bytes are queued, and they reach the file with no further call. A
 /// failure comes from a later write, `flush`, `close` or sync. If the file is dropped first, it goes
@@ -250,7 +251,13 @@ impl AsyncRead for File {
 impl AsyncBufRead for File {
     #[inline]
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
-        self.get_mut().poll_fill(cx, 0)
+        let this = self.get_mut();
+        // A `fill_buf` may poll twice for one answer, and then both must be ready.
+        if !mem::take(&mut this.buffer.is_offered) {
+            ready!(this.poll_fill(cx, 0))?;
+            this.buffer.is_offered = true;
+        }
+        Poll::Ready(Ok(this.buffer.unread()))
     }
 
     #[inline]

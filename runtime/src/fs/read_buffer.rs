@@ -12,6 +12,8 @@ pub struct ReadBuffer {
     bytes: Vec<u8>,
     start: usize,
     end: usize,
+    /// `unread` has just been shown, and nothing has been done since.
+    pub is_offered: bool,
 }
 
 impl ReadBuffer {
@@ -23,11 +25,12 @@ impl ReadBuffer {
     #[inline]
     pub fn consume(&mut self, count: usize) {
         self.start = self.end.min(self.start.saturating_add(count));
+        self.is_offered = false;
     }
 
     /// After this, pieces start small again.
     pub fn discard(&mut self) {
-        (self.start, self.end) = (0, 0);
+        (self.start, self.end, self.is_offered) = (0, 0, false);
     }
 
     /// Whether reading has gone straight on for long enough to read the next piece in advance.

@@ -9,7 +9,6 @@ pub fn explain(verb: &str, subject: impl fmt::Display, cause: io::Error) -> io::
     io::Error::new(cause.kind(), Explained { attempt: format!("{verb} {subject}"), cause })
 }
 
-#[derive(Debug)]
 struct Explained {
     attempt: String,
     cause: io::Error,
@@ -18,6 +17,13 @@ struct Explained {
 impl fmt::Display for Explained {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "cannot {}: {}", self.attempt, self.cause)
+    }
+}
+
+/// This is what `main` and `unwrap` print.
+impl fmt::Debug for Explained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.to_string(), f)
     }
 }
 

@@ -14,13 +14,14 @@ use super::gauges::Gauges;
 use super::label::{Heading, Kind};
 use super::open_spans::OpenSpans;
 use super::options::{DEFAULT_RECORDER_BYTES, Options};
-use super::outstanding::Outstanding;
+use super::outstanding::explain_deadlock;
 use super::reporter::Reporter;
 use super::spans::{self, Spans};
 use super::stall::Stall;
 use super::timeline::{Cause, FlightRecorder, Journal, Stream};
 use super::wait_times::WaitHistograms;
 use super::watchdog::{Report, Watchdog};
+use crate::core::errors;
 use crate::core::errors::LoopError;
 use crate::core::probe::{Note, Probe, Span, TaskInfo};
 use crate::core::{Core, context};
@@ -163,11 +164,8 @@ impl Monitor {
             Moment::Core(Note::FallingAsleep) => self.rest(core, Stream::send_on),
             Moment::Core(Note::Leaving) => self.rest(core, Stream::flush),
             Moment::Core(Note::Awake) => self.watchdog.borrow().iter().for_each(Watchdog::wake_up),
-            Moment::Core(Note::Deadlocked) => panic!(
-                "frameloop: this loop on virtual time has no deadline left, and nothing has woken it. \
-                 If it waits for a thread, a process or a socket, use `time::hold_clock`.\n{}",
-                Outstanding::of(core)
-            ),
+            Moment::Core(Note::Deadlocked) => panic!("frameloop: {}", explain_deadlock(core)),
+            Moment::Core(Note::SeemsDeadlocked) => errors::print(&explain_deadlock(core)),
             _ => {
                 let entry = self.reporter.borrow_mut().note(core, moment);
                 entry.into_iter().for_each(|entry| Monitor::record(core, entry));

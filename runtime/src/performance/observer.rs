@@ -1,16 +1,13 @@
-//! Observing entries, and making the app's own.
+//! Reaching what the loop has recorded.
 
 use std::fmt;
-use std::time::Duration;
 
-use super::activity::{Activity, Moment};
-use super::entry::{Entry, Mark, Measure};
+use super::entry::Entry;
 use super::feed::Feed;
 use super::monitor::Monitor;
 use super::timeline::FlightRecorder;
 use crate::core::callbacks::Key;
 use crate::core::context::{self, WeakCore};
-use crate::ground::instant::Instant;
 
 /// Calls `f` with each [`Entry`], starting with those in the buffer, in a later task.
 ///
@@ -40,49 +37,6 @@ pub fn observe(f: impl FnMut(&Entry) + 'static) -> PerformanceObserver {
 #[doc(alias = "getEntries")]
 pub fn entries() -> Vec<Entry> {
     context::with("performance::entries", |core| core.local::<Feed>().buffered())
-}
-
-/// Names this moment, for observers and the timeline. Returns it, to [`measure`] from.
-///
-/// # Panics
-///
-/// Outside a loop.
-#[track_caller]
-pub fn mark(name: &str) -> Instant {
-    context::with("performance::mark", |core| {
-        let time = core.clock().now();
-        Monitor::record(core, Entry::Mark(Mark { name: name.to_owned(), time }));
-        time
-    })
-}
-
-/// Names the time from `start` until now, for observers and the timeline. Returns its length.
-///
-/// # Panics
-///
-/// Outside a loop.
-#[track_caller]
-pub fn measure(name: &str, start: Instant) -> Duration {
-    context::with("performance::measure", |core| {
-        let duration = core.clock().now() - start;
-        Monitor::record(core, Entry::Measure(Measure { name: name.to_owned(), start, duration }));
-        duration
-    })
-}
-
-/// Calls `f` in a span of the app's own, which long tasks and frames, stalls and timelines then name.
-///
-/// Outside a loop it only calls `f`, so a helper that also runs on other threads can use it.
-#[track_caller]
-pub fn span<R>(name: &str, f: impl FnOnce() -> R) -> R {
-    let location = std::panic::Location::caller();
-    context::try_with(|core| {
-        let Some(core) = core else { return f() };
-        let start = core.clock().now();
-        let result = Monitor::during(core, Activity::Named(name, location), f);
-        Monitor::tell(core, Moment::SpanRan(name, location, start));
-        result
-    })
 }
 
 /// The current loop's flight recorder, if it was [built with one](crate::Builder::flight_recorder).

@@ -11,6 +11,7 @@ use crate::core::tasks::{TaskId, waker};
 use crate::core::waiting::Alarm;
 use crate::core::{Core, context};
 use crate::ground::priority::Priority;
+use crate::profile;
 
 /// Lists the current loop's unfinished tasks, and whatever else keeps it alive.
 ///
@@ -32,6 +33,14 @@ pub fn outstanding() -> Outstanding {
     context::with("performance::outstanding", Outstanding::of)
 }
 
+pub(super) fn explain_deadlock(core: &Core) -> String {
+    format!(
+        "this loop on virtual time has no deadline left, and nothing has woken it. If it waits for \
+         a thread, a process or a socket, use `time::hold_clock`.\n{}",
+        Outstanding::of(core)
+    )
+}
+
 /// What [`outstanding`] found. `Display` gives a line for each item, and counts those that are alike.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -39,7 +48,7 @@ pub struct Outstanding {
     /// Futures that have not ended, and callbacks that are queued or wait for a timer, oldest first.
     pub tasks: Vec<LiveTask>,
     /// Whatever else keeps [`run`](crate::EventLoop::run) going.
-    pub holds: Vec<Hold>,
+    pub resources: Vec<LiveResource>,
 }
 
 /// A task that has not ended.
@@ -100,7 +109,7 @@ pub(crate) struct Waits(pub Rc<dyn Fn() -> Option<Wait>>);
 /// Something other than a task that keeps a loop alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Hold {
+pub struct LiveResource {
     /// What it is, for people to read: "a blocking job", for one.
     pub description: &'static str,
     /// Where it, or the task that made it, comes from.
@@ -108,7 +117,7 @@ pub struct Hold {
 }
 
 impl Outstanding {
-    pub(super) fn of(core: &Core) -> Outstanding {
+    fn of(core: &Core) -> Outstanding {
         let (mut tasks, now) = (survey::all(core), core.clock().now());
         tasks.sort_by_key(|task| task.born);
         let (mut holds, mut waits) =
@@ -124,6 +133,7 @@ impl Outstanding {
             _ => {}
         });
         core.reactor().survey(|waiter| note(waker::task_of(waiter, core.id()), Wait::Io));
+        note(core.parker().guest().map(|guest| guest.task()), Wait::Io);
         tasks.iter().for_each(|task| note(task.joiner, Wait::Task(core.tasks().location(task.id))));
         holds.extend(
             core.remote().holders().into_iter().map(|at| ("a `KeepAlive` guard", Some(at))),
@@ -135,7 +145,9 @@ impl Outstanding {
             waits_for.extend(tasks.attachment(id).and_then(|Waits(wait)| wait()));
             let state = match task {
                 Surveyed { is_running: true, .. } => TaskState::Running,
-                _ if tasks.is_paused(id) => TaskState::Paused,
+                _ if tasks.is_paused(id) && !profile::is_phase(core, &tasks.scope(id).queue) => {
+                    TaskState::Paused
+                }
                 Surveyed { is_queued: true, .. } => TaskState::Queued,
                 _ => TaskState::Waiting,
             };
@@ -149,20 +161,21 @@ impl Outstanding {
                 keeps_alive: tasks.keeps_alive(id),
             }
         };
-        let holds = holds.into_iter().map(|(description, location)| Hold { description, location });
-        Outstanding { tasks: tasks.iter().map(describe).collect(), holds: holds.collect() }
+        let resource = |(description, location)| LiveResource { description, location };
+        let resources = holds.into_iter().map(resource).collect();
+        Outstanding { tasks: tasks.iter().map(describe).collect(), resources }
     }
 }
 
 impl fmt::Display for Outstanding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "live tasks: {}, other holds: {}", self.tasks.len(), self.holds.len())?;
+        write!(f, "live tasks: {}, live resources: {}", self.tasks.len(), self.resources.len())?;
         let likeness = |task: &LiveTask| {
             let waits: Vec<_> = task.waits_for.iter().map(std::mem::discriminant).collect();
             (task.location, task.name.clone(), task.priority, task.state, task.keeps_alive, waits)
         };
         write_groups(f, &self.tasks, likeness)?;
-        write_groups(f, &self.holds, |hold| (hold.description, hold.location))
+        write_groups(f, &self.resources, |resource| (resource.description, resource.location))
     }
 }
 
@@ -211,7 +224,7 @@ impl fmt::Display for Wait {
     }
 }
 
-impl fmt::Display for Hold {
+impl fmt::Display for LiveResource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.description)?;
         self.location.iter().try_for_each(|location| write!(f, " from {location}"))

@@ -62,6 +62,15 @@ pin_project! {
     }
 }
 
+impl<T> WithPriority<T> {
+    /// Has diagnostics name `location` in place of the call of [`with_priority`], as a library would
+    /// that wraps work on its user's behalf.
+    pub fn attributed_to(mut self, location: &'static std::panic::Location<'static>) -> Self {
+        self.gate.location = location;
+        self
+    }
+}
+
 struct Gate {
     priority: Priority,
     location: Location,
@@ -79,10 +88,9 @@ impl Gate {
     ) -> Poll<R> {
         context::with("with_priority", |core| {
             let stand_in = self.stand_in(core);
-            ready!(stand_in.poll_turn(core, cx));
-            let output = ready!(stand_in.impersonate(core, poll));
+            let output = ready!(stand_in.poll_in_turn(core, cx, poll));
             if goes_on(&output) {
-                stand_in.keep_turn_unless_due_to_yield(core);
+                stand_in.expect_more(core);
             } else {
                 self.stand_in = None;
             }

@@ -4,7 +4,7 @@
 //! when a lock's loan loses some support and what remains is itself borrowed, the lock lends nothing
 //! until that has had its full effect, and then lends what is still asked for.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
@@ -119,12 +119,15 @@ enum Claim {
 struct Claims {
     task: TaskId,
     list: RefCell<Vec<(Weak<Mutex<State>>, Claim)>>,
+    /// As of the last change, and `None` if a waiter has joined with another since.
+    urgency: Cell<Option<Urgency>>,
 }
 
 impl Claims {
     fn add(core: &Core, task: TaskId, shared: &Shared, claim: Claim) {
         let claims = core.tasks().attachment(task).unwrap_or_else(|| {
-            let claims = Rc::new(Claims { task, list: RefCell::default() });
+            let claims =
+                Rc::new(Claims { task, list: RefCell::default(), urgency: Cell::new(None) });
             let watched = Rc::downgrade(&claims);
             core.tasks().attach(task, claims.clone());
             let surveyed = watched.clone();
@@ -136,6 +139,7 @@ impl Claims {
             });
             claims
         });
+        claims.urgency.update(|last| last.filter(|_| last == Urgency::of(core, task)));
         let mut list = claims.list.borrow_mut();
         let is_same =
             |(lock, old): &(Weak<_>, Claim)| *old == claim && lock.as_ptr() == Arc::as_ptr(shared);
@@ -154,7 +158,12 @@ impl Claims {
 
     fn rank_anew(&self, core: &Core, shift: Shift) {
         let Some(urgency) = Urgency::of(core, self.task) else { return };
-        for (lock, claim) in self.list.borrow().clone() {
+        // A task with many waiters would otherwise visit them all for each loan that changes nothing.
+        if self.urgency.replace(Some(urgency)) == Some(urgency) && !urgency.is_borrowed {
+            return;
+        }
+        let claims = self.list.borrow().clone();
+        for (lock, claim) in claims {
             let (Some(shared), Claim::Waiting(key)) = (lock.upgrade(), claim) else { continue };
             change(&shared, |state, effects| {
                 let is_ours =

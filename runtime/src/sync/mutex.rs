@@ -46,7 +46,7 @@ impl<T: ?Sized> Mutex<T> {
         Lock(Acquisition::new(self))
     }
 
-    /// Like [`lock`](Self::lock), for a guard that borrows nothing.
+    /// Like [`lock`](Self::lock), for a guard that has no lifetime.
     #[inline]
     pub fn lock_owned(self: Arc<Self>) -> LockOwned<T> {
         LockOwned(Acquisition::new(self))
@@ -58,7 +58,7 @@ impl<T: ?Sized> Mutex<T> {
         Held::try_take(self).map(|held| MutexGuard(held, PhantomData))
     }
 
-    /// Like [`try_lock`](Self::try_lock), for a guard that borrows nothing.
+    /// Like [`try_lock`](Self::try_lock), for a guard that has no lifetime.
     #[inline]
     pub fn try_lock_owned(self: Arc<Self>) -> Option<OwnedMutexGuard<T>> {
         Held::try_take(self).map(|held| OwnedMutexGuard(Movable::new(held), PhantomData))

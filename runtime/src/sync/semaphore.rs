@@ -34,7 +34,7 @@ impl Semaphore {
         Acquire(Acquisition::new(self))
     }
 
-    /// Like [`acquire`](Self::acquire), for a permit that borrows nothing.
+    /// Like [`acquire`](Self::acquire), for a permit that has no lifetime.
     #[inline]
     pub fn acquire_owned(self: Arc<Self>) -> AcquireOwned {
         AcquireOwned(Acquisition::new(self))
@@ -46,7 +46,7 @@ impl Semaphore {
         Held::try_take(self).map(SemaphorePermit)
     }
 
-    /// Like [`try_acquire`](Self::try_acquire), for a permit that borrows nothing.
+    /// Like [`try_acquire`](Self::try_acquire), for a permit that has no lifetime.
     #[inline]
     pub fn try_acquire_owned(self: Arc<Self>) -> Option<OwnedSemaphorePermit> {
         Held::try_take(self).map(Movable::new).map(OwnedSemaphorePermit)

@@ -108,6 +108,10 @@ shared!(performance::Measure, performance::Metrics, performance::QueueMetrics);
 shared!(performance::WaitTimes, performance::Stall, performance::StallKind);
 shared!(performance::Call, performance::FlightRecorder, performance::Saving);
 shared!(performance::Meter, performance::Reading, performance::Histogram);
-shared!(performance::Outstanding, performance::LiveTask, performance::Hold);
-shared!(performance::TaskState, performance::Wait);
+shared!(performance::Outstanding, performance::LiveTask, performance::LiveResource);
+shared!(performance::TaskState, performance::Wait, performance::LongIntake);
 local!(CancelOnDrop);
+
+shared!(frameloop_tower::PriorityLayer, frameloop_tower::PriorityService<u8>);
+shared!(frameloop_tower::ResponseFuture<PhantomPinned, u8>);
+shared!(frameloop_tower::PriorityBody<PhantomPinned, u8>);

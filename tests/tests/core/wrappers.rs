@@ -120,3 +120,45 @@ fn outside_a_loop_it_says_what_to_do() {
     let message = panic_message(|| future::block_on(with_priority(Input, async {})));
     assert_mentions(&message, &["with_priority", "block_on"]);
 }
+
+#[test]
+fn a_stream_that_was_left_alone_waits_its_turn_again() {
+    // After a quick item it could have gone straight on, and after a slow one it was due to yield.
+    for cost in [0, 6] {
+        let log = timeline(|t| {
+            let item = t.marks("item");
+            let items = stream::repeat_with(move || (item(), advance(ms(cost))));
+            spawn_at(UserBlocking, async move {
+                let mut items = with_priority(Background, items);
+                items.next().await;
+                sleep(ms(10 - cost)).await;
+                busy(UserVisible, 5, 1);
+                items.next().await;
+            });
+        });
+        assert_eq!(log, ["item@0", "item@15"]);
+    }
+}
+
+#[test]
+fn a_parts_time_counts_against_the_budget_of_its_tasks_queue() {
+    let finish = |is_wrapped| {
+        timeline(|t| {
+            let (queue, done) = (TaskQueue::new("rationed", UserVisible), t.marks("done"));
+            queue.set_cpu_budget(Some(0.1));
+            let work = async move {
+                for _ in 0..50 {
+                    advance(ms(10));
+                    frameloop::yield_now().await;
+                }
+                done();
+            };
+            TaskBuilder::new().queue(&queue).spawn(async move {
+                if is_wrapped { with_priority(Background, work).await } else { work.await }
+            });
+            set_timeout(ms(60_000), || drop(queue));
+        })
+    };
+    assert_ne!(finish(false), ["done@500"]);
+    assert_eq!(finish(true), finish(false));
+}

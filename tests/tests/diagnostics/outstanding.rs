@@ -72,7 +72,7 @@ fn whatever_else_keeps_run_going_is_listed_with_its_line() {
     drop(guard);
     event_loop.run();
     let outstanding = event_loop.enter(performance::outstanding);
-    assert_eq!(outstanding.to_string(), "live tasks: 0, other holds: 0");
+    assert_eq!(outstanding.to_string(), "live tasks: 0, live resources: 0");
 }
 
 #[test]
@@ -108,4 +108,16 @@ fn a_held_clock_is_no_deadlock() {
         answers.recv().await
     }));
     assert_eq!(answer, Ok(7));
+}
+
+#[test]
+fn callbacks_that_wait_for_nodes_phases_are_not_paused() {
+    let event_loop = strict_builder().profile(frameloop::Profile::Node).build().unwrap();
+    let tasks = event_loop.enter(|| {
+        time::set_timeout(ms(5), || {});
+        frameloop::node::set_immediate(|| {});
+        performance::outstanding().tasks
+    });
+    let states: Vec<_> = tasks.iter().map(|task| task.state).collect();
+    assert_eq!(states, [TaskState::Waiting, TaskState::Queued]);
 }

@@ -8,6 +8,8 @@ use frameloop::{EventLoop, spawn};
 use frameloop_tests::support::{Log, ms, virtual_loop};
 use futures_lite::future;
 
+use crate::subprocess::{self, Subprocess};
+
 fn logged_within_a_few_turns(event_loop: &EventLoop, log: &Log) -> Vec<String> {
     for _ in 0..5 {
         event_loop.turn(ms(2));
@@ -83,4 +85,18 @@ fn real_time_is_not_held() {
     assert!(
         frameloop::block_on(time::timeout(ms(1), hold_clock(future::pending::<()>()))).is_err()
     );
+}
+
+#[test]
+fn by_default_a_loop_that_seems_stuck_lists_its_tasks_and_goes_on_waiting() {
+    let mut child = Subprocess::start(&mut subprocess::command(|| {
+        let (sender, receiver) = async_channel::bounded(1);
+        std::thread::spawn(move || sender.send_blocking(std::io::stdin().lines().count()));
+        let event_loop = frameloop::EventLoop::builder().virtual_time().build().unwrap();
+        event_loop.block_on(receiver.recv()).unwrap();
+    }));
+    assert!(child.next_report().contains("has no deadline left"));
+    assert!(child.next_report().starts_with("live tasks: 1,"));
+    drop(child.take_stdin());
+    child.expect_success();
 }

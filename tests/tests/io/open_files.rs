@@ -145,3 +145,20 @@ fn shutdown_gives_up_on_a_write_that_cannot_end() {
     assert_eq!(log.take(), [format!("{:?}", ErrorKind::TimedOut)]);
     assert_eq!(std::fs::read(&fifo).unwrap(), b"unread");
 }
+
+/// futures-lite polls twice for one `fill_buf`, and panics unless both are ready.
+#[test]
+fn a_filled_buffer_stays_ready_at_the_end_and_when_it_is_time_to_yield() {
+    let path = file_of("x".repeat(100));
+    virtual_loop().block_on(async {
+        let mut file = File::open(&path).await.unwrap();
+        for left in (1..=100).rev() {
+            assert_eq!(file.fill_buf().await.unwrap().len(), left);
+            file.consume(1);
+            time::advance(ms(6));
+        }
+        assert_eq!(file.fill_buf().await.unwrap(), b"");
+        std::fs::write(&path, "x".repeat(100) + "more").unwrap();
+        assert_eq!(file.fill_buf().await.unwrap(), b"more");
+    });
+}

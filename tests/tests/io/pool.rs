@@ -99,3 +99,18 @@ fn a_job_that_does_not_keep_the_loop_alive_does_not_hold_the_clock_either() {
     assert_eq!(event_loop.turn(ms(0)), TurnStatus::Finished);
     assert!(event_loop.block_on(async { frameloop::time::timeout(ms(1), job).await }).is_err());
 }
+
+#[test]
+fn a_job_that_found_room_is_not_overtaken_while_its_thread_starts() {
+    with_one_thread(|| {
+        let (to, started) = mpsc::channel();
+        run(async move {
+            let ([first], [second]) = with_priority(Background, async {
+                (submit(Background, "first", &to).await, submit(Input, "second", &to).await)
+            })
+            .await;
+            first.await.and(second.await).unwrap();
+        });
+        assert_eq!(started.iter().collect::<Vec<_>>(), ["first", "second"]);
+    });
+}

@@ -1,11 +1,13 @@
 //! tokio's tasks among ours.
 
+use std::time::Duration;
+
 use frameloop::Priority::{Background, Input, UserBlocking, UserVisible};
-use frameloop::performance::{self, Entry};
+use frameloop::performance::{self, Entry, TaskState};
 use frameloop::scheduler::{current_priority, with_priority, yield_if_needed};
 use frameloop::time::{self, Instant, advance};
 use frameloop::{idle, post_task, spawn_at};
-use frameloop_tests::support::ms;
+use frameloop_tests::support::{ms, strict_builder};
 
 use crate::{Log, virtual_loop};
 
@@ -79,4 +81,76 @@ fn a_slow_one_is_a_long_task() {
     let entries: Vec<_> =
         event_loop.enter(performance::entries).into_iter().map(describe).collect();
     assert_eq!(entries, vec![(Some("tokio".to_owned()), UserBlocking, ms(80)); 2]);
+}
+
+#[test]
+fn endless_input_leaves_tokios_timers_what_the_starvation_guard_gives() {
+    virtual_loop(UserVisible).block_on(async {
+        let start = Instant::now();
+        spawn_at(Input, async move {
+            while start.elapsed() < ms(5_000) {
+                advance(ms(1));
+                frameloop::yield_now().await;
+            }
+        });
+        let slept = spawn_at(Input, async move {
+            tokio::time::sleep(ms(10)).await;
+            start.elapsed()
+        });
+        let slept = slept.await.unwrap();
+        assert!(slept <= ms(110), "{slept:?}");
+    });
+}
+
+/// How long 20 ms of work takes on a share of 5%, beside eight tasks that never rest.
+fn export_beside_a_flood<F: Future<Output = ()> + Send + 'static>(pause: fn() -> F) -> Duration {
+    let step = || advance(ms(1) / 50);
+    let builder = strict_builder().drive_tokio(UserBlocking).min_share(Background, 0.05);
+    builder.build().unwrap().block_on(async {
+        for _ in 0..8 {
+            tokio::spawn(async move {
+                loop {
+                    step();
+                    tokio::task::yield_now().await;
+                }
+            });
+        }
+        let start = Instant::now();
+        let export = async move {
+            for _ in 0..1_000 {
+                step();
+                pause().await;
+            }
+            start.elapsed()
+        };
+        tokio::spawn(with_priority(Background, export)).await.unwrap()
+    })
+}
+
+#[test]
+fn a_lowered_task_gets_its_minimum_share_and_no_more_beside_a_flood() {
+    for took in
+        [export_beside_a_flood(yield_if_needed), export_beside_a_flood(tokio::task::yield_now)]
+    {
+        assert!((ms(380)..ms(460)).contains(&took), "{took:?}");
+    }
+}
+
+#[test]
+fn one_that_lists_the_live_tasks_is_listed_as_running() {
+    let list = |delay| async move {
+        tokio::time::sleep(ms(delay)).await;
+        let plain = performance::outstanding();
+        let lowered = with_priority(Background, async { performance::outstanding() }).await;
+        [plain, lowered].map(|list| {
+            let running = list.tasks.into_iter().filter(|task| task.state == TaskState::Running);
+            running.map(|task| task.priority).collect::<Vec<_>>()
+        })
+    };
+    virtual_loop(UserBlocking).block_on(async {
+        for delay in [0, 5] {
+            let [plain, lowered] = tokio::spawn(list(delay)).await.unwrap();
+            assert_eq!((plain, lowered), (vec![UserBlocking], vec![UserBlocking, Background]));
+        }
+    });
 }

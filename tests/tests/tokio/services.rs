@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -9,6 +10,7 @@ use axum::body::{Body, HttpBody};
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::routing::get;
 use frameloop::scheduler::current_priority;
+use frameloop::sync::Semaphore;
 use frameloop::time::{self, Instant};
 use frameloop::{Priority, spawn_at};
 use frameloop_tests::support::{ms, on_drop};
@@ -141,4 +143,45 @@ async fn towers_timeout_follows_the_virtual_clock() {
         (Instant::now(), ServiceBuilder::new().timeout(ms(2_000)).service_fn(slow));
     assert!(service.oneshot(()).await.unwrap_err().is::<tower::timeout::error::Elapsed>());
     assert!((ms(2_000)..=ms(2_001)).contains(&start.elapsed()));
+}
+
+#[frameloop::test(tokio, virtual_time)]
+async fn a_permit_that_a_handler_moves_into_its_body_still_borrows() {
+    let pool = Arc::new(Semaphore::new(1));
+    let export = async |pool: Arc<Semaphore>| {
+        let permit = pool.acquire_owned().await;
+        let rows = stream::repeat_with(move || {
+            let _held = &permit;
+            Ok::<_, Infallible>(format!("{:?}", current_priority()))
+        });
+        Ok::<_, Infallible>(axum::http::Response::new(Body::from_stream(rows)))
+    };
+    let service = ServiceBuilder::new().layer(PriorityLayer::new(Priority::Background));
+    let response = tokio::spawn(service.service_fn(export).oneshot(pool.clone()));
+    let response = response.await.unwrap().unwrap();
+    spawn_at(Priority::Input, async move { drop(pool.acquire().await) });
+    frameloop::yield_now().await;
+    let row = Body::new(response.into_body()).into_data_stream().next().await;
+    assert_eq!(row.unwrap().unwrap(), "Input");
+}
+
+#[frameloop::test]
+async fn reports_name_the_line_that_made_the_layer() {
+    let list = async |()| {
+        let tasks = frameloop::performance::outstanding().tasks;
+        let own = tasks.into_iter().find(|task| task.priority == Priority::Background).unwrap();
+        Err::<axum::http::Response<Body>, _>((own.location.file(), own.location.line()))
+    };
+    let (layer, line) = (PriorityLayer::new(Priority::Background), line!());
+    let service = ServiceBuilder::new().layer(layer).service_fn(list);
+    assert_eq!(service.oneshot(()).await.unwrap_err(), (file!(), line));
+}
+
+#[test]
+#[should_panic(expected = "a `PriorityLayer` needs its server to run on a frameloop loop")]
+fn on_another_runtime_the_layer_says_what_to_do() {
+    let answer = async |()| Ok::<_, Infallible>(axum::http::Response::new(Body::empty()));
+    let service =
+        ServiceBuilder::new().layer(PriorityLayer::new(Priority::Idle)).service_fn(answer);
+    let _ = futures_lite::future::block_on(service.oneshot(()));
 }

@@ -158,3 +158,11 @@ fn a_renderer_that_holds_its_surface_is_dropped_with_the_loop() {
     surfaces[0].invalidate(Damage::Paint);
     assert_eq!(surfaces[0].frame_due(), None);
 }
+
+#[test]
+#[should_panic(expected = "this surface is another loop's")]
+fn its_next_frame_is_refused_in_another_loop() {
+    let [own, other] =
+        [(); 2].map(|()| frameloop_tests::support::strict_builder().build().unwrap());
+    other.block_on(own.enter(Surface::new).next_frame());
+}

@@ -13,6 +13,7 @@
 #![deny(missing_docs, missing_debug_implementations)]
 
 mod body;
+mod exchange;
 mod service;
 
 pub use body::PriorityBody;

@@ -1,26 +1,33 @@
 //! The layer, its service and that service's future.
 
+use std::fmt;
+use std::panic::Location;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
-use frameloop::Priority;
-use frameloop::scheduler::{WithPriority, with_priority};
+use frameloop::scheduler::with_priority;
+use frameloop::{Handle, Priority};
+use futures_core::Stream;
 use http::Response;
 use http_body::Body;
-use pin_project_lite::pin_project;
 use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::body::PriorityBody;
+use crate::exchange::{Exchange, Prioritised, Step};
 
 /// Wraps a service in a [`PriorityService`].
 #[derive(Clone, Copy, Debug)]
-pub struct PriorityLayer(Priority);
+pub struct PriorityLayer {
+    priority: Priority,
+    location: &'static Location<'static>,
+}
 
 impl PriorityLayer {
-    /// A layer for `priority`.
+    /// A layer for `priority`. Diagnostics know its requests by the line of this call.
+    #[track_caller]
     pub fn new(priority: Priority) -> PriorityLayer {
-        PriorityLayer(priority)
+        PriorityLayer { priority, location: Location::caller() }
     }
 }
 
@@ -28,7 +35,7 @@ impl<S> Layer<S> for PriorityLayer {
     type Service = PriorityService<S>;
 
     fn layer(&self, inner: S) -> PriorityService<S> {
-        PriorityService { inner, priority: self.0 }
+        PriorityService { inner, layer: *self }
     }
 }
 
@@ -36,7 +43,7 @@ impl<S> Layer<S> for PriorityLayer {
 #[derive(Clone, Debug)]
 pub struct PriorityService<S> {
     inner: S,
-    priority: Priority,
+    layer: PriorityLayer,
 }
 
 impl<S, Request, B> Service<Request> for PriorityService<S>
@@ -44,41 +51,50 @@ where
     S: Service<Request, Response = Response<B>>,
     B: Body,
 {
-    type Response = Response<PriorityBody<B>>;
+    type Response = Response<PriorityBody<S::Future, B>>;
     type Error = S::Error;
-    type Future = ResponseFuture<S::Future>;
+    type Future = ResponseFuture<S::Future, B>;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         self.inner.poll_ready(cx)
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let inner = with_priority(self.priority, self.inner.call(request));
-        ResponseFuture { inner, priority: self.priority }
+        let PriorityLayer { priority, location } = self.layer;
+        let exchange = Exchange::Handling { future: self.inner.call(request) };
+        ResponseFuture(Some(Box::pin(with_priority(priority, exchange).attributed_to(location))))
     }
 }
 
-pin_project! {
-    /// The future of a [`PriorityService`].
-    ///
-    /// # Panics
-    ///
-    /// If it is polled outside a loop.
-    #[derive(Debug)]
-    #[must_use = "futures do nothing unless awaited"]
-    pub struct ResponseFuture<F> {
-        #[pin]
-        inner: WithPriority<F>,
-        priority: Priority,
+/// The future of a [`PriorityService`].
+///
+/// # Panics
+///
+/// If it is polled outside a loop.
+#[must_use = "futures do nothing unless awaited"]
+pub struct ResponseFuture<F, B>(Option<Prioritised<F, B>>);
+
+impl<F: Future<Output = Result<Response<B>, E>>, B: Body, E> Future for ResponseFuture<F, B> {
+    type Output = Result<Response<PriorityBody<F, B>>, E>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        assert!(
+            Handle::try_current().is_some(),
+            "frameloop-tower: a `PriorityLayer` needs its server to run on a frameloop loop. Use \
+             `#[frameloop::main(tokio)]` or `#[frameloop::test(tokio)]` in place of tokio's"
+        );
+        let mut exchange = self.0.take().expect("a `ResponseFuture` was polled after its end");
+        let Poll::Ready(Some(Step::Head(head))) = exchange.as_mut().poll_next(cx) else {
+            self.0 = Some(exchange);
+            return Poll::Pending;
+        };
+        let respond = |(head, rest)| Response::from_parts(head, PriorityBody { exchange, rest });
+        Poll::Ready(head.map(respond))
     }
 }
 
-impl<F: Future<Output = Result<Response<B>, E>>, B: Body, E> Future for ResponseFuture<F> {
-    type Output = Result<Response<PriorityBody<B>>, E>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        let response = ready!(this.inner.poll(cx))?;
-        Poll::Ready(Ok(response.map(|body| PriorityBody::new(*this.priority, body))))
+impl<F, B> fmt::Debug for ResponseFuture<F, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ResponseFuture").field(&self.0).finish()
     }
 }

@@ -21,6 +21,7 @@ use crate::{flow, pending_input};
 /// # Errors
 ///
 /// If there is no display, or either loop fails.
+#[track_caller]
 pub fn run<A: ApplicationHandler>(app: A) -> io::Result<A> {
     let no_display = |error| io::Error::other(format!("cannot open a display: {error}"));
     let winit = EventLoop::new().map_err(no_display)?;
@@ -57,6 +58,7 @@ impl<A> Host<A> {
     /// # Errors
     ///
     /// If the loop cannot be built.
+    #[track_caller]
     pub fn new<T: Send + 'static>(
         winit: &EventLoop<T>,
         builder: Builder,
@@ -71,8 +73,9 @@ impl<A> Host<A> {
         let shared = state.clone();
         let wake = move || {
             if shared.swap(TURN_NEEDED, SeqCst) == WAITING {
+                let event = wake_event();
                 // If winit has ended, no turn is needed.
-                let _ = proxy.lock().map(|proxy| proxy.send_event(wake_event()));
+                let _ = proxy.lock().map(|proxy| proxy.send_event(event));
             }
         };
         let (builder, budget) = pending_input::watch(winit, builder.on_wake(wake))?;

@@ -48,7 +48,7 @@ pub fn set_budget(core: &Core, queue: &Queue, budget: Option<Budget>) {
 
 /// Charges a run to the budget, if there is one, and pauses the queue while it is in debt.
 #[inline]
-pub(super) fn charge(core: &Core, queue: &Rc<Queue>, started: Instant, ended: Instant) {
+pub fn charge(core: &Core, queue: &Rc<Queue>, started: Instant, ended: Instant) {
     if let Some(budget) = queue.budget.get() {
         charge_to(core, queue, budget, started, ended);
     }

@@ -103,6 +103,23 @@ fn described_task(core: &Core, Picked { task, age, is_on_share, .. }: Picked) {
     }
 }
 
+/// Runs work that was given its turn on the minimum share of `priority`, and could not take it then.
+pub fn on_share<R>(core: &Core, priority: Priority, f: impl FnOnce() -> R) -> R {
+    struct Spend<'a>(&'a Core, Priority, Instant);
+
+    impl Drop for Spend<'_> {
+        fn drop(&mut self) {
+            let Spend(core, priority, started) = *self;
+            core.running().is_on_share.set(false);
+            core.tasks().spend_share(priority, core.clock().estimate() - started);
+        }
+    }
+
+    let was_on_share = core.running().is_on_share.replace(true);
+    let _spend = (!was_on_share).then(|| Spend(core, priority, core.clock().estimate()));
+    f()
+}
+
 /// Runs tasks in the usual order, until it is the turn of one that was queued meanwhile.
 pub fn backlog(core: &Core, reach: Reach, is_over: &dyn Fn() -> bool) {
     let tasks = core.tasks();

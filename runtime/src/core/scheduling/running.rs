@@ -53,6 +53,10 @@ impl Running {
         self.within(None, f)
     }
 
+    pub fn is_on_share(&self) -> bool {
+        self.is_on_share.get()
+    }
+
     /// If not, the running task is its own principal.
     #[inline]
     pub fn may_stand_in(&self) -> bool {

@@ -18,7 +18,7 @@ mod timers;
 pub use lookout::{Appointment, BATCH, Burst, HostInput, Lookout};
 #[cfg(feature = "tokio")]
 pub use park::Guest;
-pub use park::{Park, Parker, Unpark};
+pub use park::{OnDeadlock, Park, Parker, Unpark};
 #[cfg(target_family = "wasm")]
 pub use reactor::Poller;
 pub use reactor::Reactor;

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::core::tasks::TaskId;
 use crate::ground::instant::Instant;
 
 pub trait Park {
@@ -26,6 +27,11 @@ pub trait Guest: Park {
     /// Whether it is known to have tasks to run.
     fn has_work(&self) -> bool;
 
+    /// The task of ours that stands for all of its own.
+    fn task(&self) -> TaskId;
+
+    fn is_running(&self) -> bool;
+
     /// Runs the tasks that the running one has just woken, as a part of that one.
     fn run_woken(&self);
 
@@ -37,23 +43,32 @@ pub trait Guest: Park {
     fn follow_clock(&self);
 }
 
+/// What a loop on virtual time does when it has no deadline left, and nothing wakes it for so long.
+#[derive(Clone, Copy)]
+pub enum OnDeadlock {
+    Wait,
+    /// Only the first time.
+    WarnAfter(Duration),
+    FailAfter(Duration),
+}
+
 pub struct Parker {
     guest: OnceCell<Rc<dyn Guest>>,
     park: Rc<dyn Park>,
     /// How long before a deadline the loop stops sleeping and spins.
     spin: Duration,
-    deadlock_timeout: Option<Duration>,
+    pub(super) on_deadlock: Cell<OnDeadlock>,
     polls: Cell<u64>,
     sleeps: Cell<u64>,
 }
 
 impl Parker {
-    pub fn new(park: Rc<dyn Park>, spin: Duration, deadlock_timeout: Option<Duration>) -> Parker {
+    pub fn new(park: Rc<dyn Park>, spin: Duration, on_deadlock: OnDeadlock) -> Parker {
         Parker {
             guest: OnceCell::new(),
             park,
             spin,
-            deadlock_timeout,
+            on_deadlock: Cell::new(on_deadlock),
             polls: Cell::new(0),
             sleeps: Cell::new(0),
         }
@@ -76,10 +91,6 @@ impl Parker {
 
     pub fn spin(&self) -> Duration {
         self.spin
-    }
-
-    pub(super) fn deadlock_timeout(&self) -> Option<Duration> {
-        self.deadlock_timeout
     }
 
     pub(super) fn look(&self) {

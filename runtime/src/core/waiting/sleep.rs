@@ -1,6 +1,7 @@
 //! Sleeping until something arrives or is due, on either clock.
 
 use super::events;
+use super::park::OnDeadlock;
 use crate::core::probe::Note;
 use crate::core::{Core, threads};
 use crate::ground::clock::VirtualClock;
@@ -69,10 +70,12 @@ fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
         block(core, limit.unless_never().map_or(limit, real_limit));
         return;
     }
-    let timeout = core.parker().deadlock_timeout().filter(|_| !threads::is_shared(core.remote()));
-    let patience = timeout
-        .filter(|_| deadline == Instant::NEVER)
-        .map_or(Instant::NEVER, |timeout| Instant::real_now() + timeout);
+    let on_deadlock = core.parker().on_deadlock.get();
+    let patience = match on_deadlock {
+        _ if deadline < Instant::NEVER || threads::is_shared(core.remote()) => Instant::NEVER,
+        OnDeadlock::Wait => Instant::NEVER,
+        OnDeadlock::WarnAfter(time) | OnDeadlock::FailAfter(time) => Instant::real_now() + time,
+    };
     match core.parker().guest() {
         Some(guest) => {
             _ = core
@@ -84,6 +87,10 @@ fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
         None => _ = block(core, patience),
     }
     if Instant::real_now() >= patience && !has_news(core) {
+        if let OnDeadlock::WarnAfter(_) = on_deadlock {
+            core.parker().on_deadlock.set(OnDeadlock::Wait);
+            return core.probe().note(Note::SeemsDeadlocked);
+        }
         core.probe().note(Note::Deadlocked);
     }
 }

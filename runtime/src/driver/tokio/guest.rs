@@ -13,7 +13,7 @@ use super::bridge::Bridge;
 #[cfg(feature = "tokio-test-util")]
 use super::paused_clock::PausedClock;
 use super::rounds::{Round, Rounds};
-use crate::core::probe::TaskInfo;
+use crate::core::probe::{Note, TaskInfo};
 use crate::core::scheduling::run::Tentative;
 use crate::core::scheduling::{QueueRef, Scope};
 use crate::core::tasks::{Kind, Placement, TaskId, body, spawn, wake};
@@ -256,6 +256,10 @@ impl Tokio {
     }
 
     fn sleep(&self, core: &Core, deadline: Instant, also_watch: impl FnOnce(&mut Context<'_>)) {
+        // tokio may have tasks to run after all, and a watchdog must see those.
+        if core.probe().is_watching() {
+            core.probe().note(Note::Awake);
+        }
         self.sleep.replace(Some((self.begin_run(core), deadline)));
         self.with_rounds(core, |rounds| {
             rounds.block(|cx| {
@@ -276,6 +280,9 @@ impl Tokio {
     fn before_blocking(&self, core: &Core) -> bool {
         let Some((run, deadline)) = self.sleep.take() else { return false };
         run.discard(core);
+        if core.probe().is_watching() {
+            core.probe().note(Note::FallingAsleep);
+        }
         self.bridge.arm(core, deadline) && !core.remote().is_ringing()
     }
 }
@@ -312,14 +319,26 @@ impl Guest for Tokio {
                 core.tasks().has_runnable(Reach::Urgent)
                     || core.now() >= core.lookout().appointment().overdue
             };
-            if core.now() >= self.next_look.get() && !must_wait() {
+            let late = |time| core.now() >= self.next_look.get() + time;
+            if late(Duration::ZERO) && !must_wait() {
                 self.look(core);
+            } else if late(LEAST_WAIT_OUT_OF_TURN) && self.backlog.get() != Backlog::Known {
+                // In a queue, the starvation guard sees to it however long the urgent work goes on.
+                self.queue_pump(core);
             }
         });
     }
 
     fn has_work(&self) -> bool {
         self.metrics.global_queue_depth() > 0
+    }
+
+    fn task(&self) -> TaskId {
+        self.pump
+    }
+
+    fn is_running(&self) -> bool {
+        self.rounds.try_borrow().is_err()
     }
 
     fn run_woken(&self) {

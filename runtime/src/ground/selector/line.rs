@@ -51,10 +51,6 @@ impl<T> Line<T> {
         self.waiting.iter().map(BTreeMap::len).sum()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.occupied.is_empty()
-    }
-
     /// Whose turn it is. The caller must then remove that waiter. The time is asked for only if
     /// priorities compete.
     pub fn choose(&mut self, now: impl FnOnce() -> Instant) -> Option<&T> {
