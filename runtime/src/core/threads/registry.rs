@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
-
-use parking_lot::RwLock;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use super::inbox::Outbox;
 use super::remote::Remote;
@@ -16,10 +14,11 @@ struct Loops {
     next_id: u64,
 }
 
+/// A wake never allocates, and `parking_lot` may when a thread first waits for one of its locks.
 static LOOPS: RwLock<Loops> = RwLock::new(Loops { by_tag: BTreeMap::new(), next_id: 0 });
 
 pub fn register(outbox: Outbox, unparker: Box<dyn Unpark>) -> io::Result<Arc<Remote>> {
-    let mut loops = LOOPS.write();
+    let mut loops = LOOPS.write().unwrap_or_else(PoisonError::into_inner);
     // Tags go round before any is used again, so old wakers seldom meet a new loop.
     let id = (loops.next_id..)
         .take(MAX_LOOPS)
@@ -33,7 +32,7 @@ pub fn register(outbox: Outbox, unparker: Box<dyn Unpark>) -> io::Result<Arc<Rem
 }
 
 pub(super) fn unregister(id: LoopId) {
-    LOOPS.write().by_tag.remove(&id.tag());
+    LOOPS.write().unwrap_or_else(PoisonError::into_inner).by_tag.remove(&id.tag());
 }
 
 /// Wakes a task from outside its loop. If the loop is gone, nothing happens.
@@ -50,7 +49,7 @@ pub fn find(id: LoopId) -> Option<Arc<Remote>> {
 }
 
 pub fn find_tag(tag: LoopTag) -> Option<Arc<Remote>> {
-    LOOPS.read().by_tag.get(&tag).cloned()
+    LOOPS.read().unwrap_or_else(PoisonError::into_inner).by_tag.get(&tag).cloned()
 }
 
 /// Whether a handle, a worker or a job has a way to the loop, besides the loop and this registry.
