@@ -1,17 +1,14 @@
 //! The child: ordinary blocking code, which needs no loop.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
+use std::io::{self, BufWriter, Write};
 
 use crate::Result;
 use crate::message::Message;
 
 pub fn run() -> Result<()> {
-    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // Replies go out in batches, as they would from any busy process.
-    let mut replies = BufWriter::new(&socket);
-    for line in BufReader::new(&socket).lines() {
+    let mut replies = BufWriter::new(io::stdout());
+    for line in io::stdin().lines() {
         writeln!(replies, "{}", reply_to(line?.parse()?))?;
     }
     Ok(replies.flush()?)

@@ -1,4 +1,4 @@
-//! A child process whose messages arrive over a Unix socket, each as a task.
+//! A child process whose messages arrive over a Unix socket, or pipes on Windows, each as a task.
 //!
 //! ```text
 //! cargo run --release --example ipc -- 360 97 0 1001
@@ -8,20 +8,18 @@
 //! tasks and its complaints urgent ones, so a complaint overtakes the answers that came with it.
 
 mod child;
+mod link;
 mod message;
 
 use std::error::Error;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::process::ExitCode;
 
 use async_process::Command;
 use clap::Parser;
-use frameloop::io::{ReadHalf, WriteHalf};
-use frameloop::net::UnixStream;
 use frameloop::{EventLoop, Priority, post_task, spawn_at};
 use futures_lite::io::BufReader;
-use futures_lite::{AsyncBufReadExt, AsyncWriteExt, StreamExt};
+use futures_lite::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, StreamExt};
 
 use crate::message::Message;
 
@@ -50,11 +48,9 @@ fn main() -> ExitCode {
 }
 
 fn run_parent(numbers: &[u32]) -> Result<()> {
-    // The child inherits its end as standard input, so there is no path to clean up or to guard.
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    let program = std::env::current_exe()?;
-    let mut child = Command::new(program).arg("--child").stdin(OwnedFd::from(theirs)).spawn()?;
-    let (reader, writer) = UnixStream::from_std(ours)?.split();
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg("--child");
+    let (mut child, reader, writer) = link::start(command)?;
     println!("started process {}", child.id());
 
     let event_loop = EventLoop::builder().build()?;
@@ -73,14 +69,14 @@ fn run_parent(numbers: &[u32]) -> Result<()> {
     Ok(())
 }
 
-async fn send(mut writer: WriteHalf<UnixStream>, numbers: &[u32]) -> io::Result<()> {
+async fn send(mut writer: impl AsyncWrite + Unpin, numbers: &[u32]) -> io::Result<()> {
     let lines: String = numbers.iter().map(|number| format!("{number}\n")).collect();
     writer.write_all(lines.as_bytes()).await?;
     writer.close().await
 }
 
 /// Only sorts messages into queues, which is brief enough to be done at `Input`.
-async fn receive(reader: ReadHalf<UnixStream>) -> Result<()> {
+async fn receive(reader: impl AsyncRead + Unpin) -> Result<()> {
     let mut lines = BufReader::new(reader).lines().zip(futures_lite::stream::iter(1..));
     while let Some((line, number)) = lines.next().await {
         let (priority, text) = match line?.parse()? {

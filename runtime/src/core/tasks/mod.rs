@@ -17,8 +17,6 @@ mod ties;
 pub mod wake;
 pub mod waker;
 
-#[cfg(all(test, frameloop_loom))]
-pub use id::Stamp;
 pub use id::{LoopId, LoopTag, MAX_LOOPS, MAX_TASKS, Stamp, TaskId, pack, unpack};
 pub use join::{AbortOnDrop, JoinHandle, OnKeepAlive};
 pub use outputs::Outputs;

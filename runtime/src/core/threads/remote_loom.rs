@@ -105,7 +105,7 @@ fn no_wake_is_slept_through_or_doubled() {
 fn run_does_not_end_between_a_post_and_the_drop_of_its_guard() {
     check(|model| {
         let key = model.remote.hold();
-        model.elsewhere(|model| {
+        model.elsewhere(move |model| {
             model.post();
             model.remote.release(key);
         });
