@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::io::Write;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::mpsc;
 use std::task::Poll;
 
 use frameloop::Priority::{self, Background, Control, Input, UserBlocking, UserVisible};
@@ -39,8 +40,22 @@ const ARRIVALS: [Arrival; 4] = [Arrival::Timer, Arrival::Wake, Arrival::Command,
 const PROFILES: [Profile; 2] = [Profile::Browser, Profile::Node];
 
 /// Outside any loop, a wake or a drop goes the way it would from another thread.
-fn elsewhere(f: impl FnOnce() + Send) {
-    std::thread::scope(|scope| drop(scope.spawn(f)));
+fn elsewhere(f: impl FnOnce() + Send + 'static) {
+    thread_local! {
+        // A thread for each of a burst's errands would be more than an emulator can bear.
+        static HELPER: mpsc::Sender<Errand> = {
+            let (helper, errands) = mpsc::channel::<Errand>();
+            std::thread::spawn(|| errands.into_iter().for_each(|errand| errand()));
+            helper
+        };
+    }
+    let (done, is_done) = mpsc::channel();
+    let errand = Box::new(move || {
+        f();
+        done.send(()).unwrap();
+    });
+    HELPER.with(|helper| helper.send(errand).unwrap());
+    is_done.recv().unwrap();
 }
 
 impl Arrival {
@@ -145,7 +160,7 @@ impl Urgent {
 /// How many tasks of the burst had been queued, and how many run, when the urgent one began.
 fn ahead_of(urgent: Urgent, priority: Priority, burst: Arrival, profile: Profile) -> [usize; 2] {
     let event_loop = strict_builder().profile(profile).build().unwrap();
-    let ((report, reports), ran) = (std::sync::mpsc::channel(), Rc::default());
+    let ((report, reports), ran) = (mpsc::channel(), Rc::default());
     let count = || {
         let queues = metrics().queues;
         let queue = queues.iter().find(|queue| queue.priority == Background).unwrap();

@@ -15,7 +15,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 #[cfg(unix)]
 use rustix::fs::{Mode, OFlags};
 #[cfg(unix)]
-use rustix::{pty, termios};
+use rustix::pty;
 
 /// Any free port on loopback.
 pub const LOOPBACK: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -66,9 +66,10 @@ impl Pty {
         let name = pty::ptsname(&emulator, Vec::new()).unwrap();
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
         let terminal = rustix::fs::open(name, flags, Mode::empty()).unwrap();
-        let mut settings = termios::tcgetattr(&terminal).unwrap();
-        settings.make_raw();
-        termios::tcsetattr(&terminal, termios::OptionalActions::Now, &settings).unwrap();
+        // qemu lacks the call with which rustix would do this, and does not emulate a child.
+        let mut stty = std::process::Command::new("stty");
+        stty.args(["raw", "-echo", "-iexten"]).stdin(terminal.try_clone().unwrap());
+        assert!(stty.status().unwrap().success());
         Pty { emulator: emulator.into(), terminal: terminal.into() }
     }
 }

@@ -124,9 +124,10 @@ fn action_of(signal: c_int) -> usize {
     }
 }
 
-/// Takes a real-time signal that nothing else uses.
+/// Takes a real-time signal that nothing else uses. qemu accepts a handler for the last two, and never
+/// delivers them.
 fn install() -> Option<c_int> {
-    (libc::SIGRTMIN()..=libc::SIGRTMAX()).rev().find(|&signal| {
+    (libc::SIGRTMIN()..=libc::SIGRTMAX()).rev().skip(2).find(|&signal| {
         // SAFETY: the handler has the signature that `SA_SIGINFO` calls for, and is signal-safe.
         action_of(signal) == libc::SIG_DFL
             && unsafe {
