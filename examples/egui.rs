@@ -13,11 +13,14 @@ use std::time::Instant;
 
 use clap::Parser;
 use eframe::{UserEvent, egui};
-use frameloop::{Priority, performance, scheduler, spawn_blocking};
+use frameloop::{Priority, TaskGroup, performance, scheduler, spawn_blocking};
 use frameloop_examples::grouped;
 use frameloop_winit::Host;
 use frameloop_winit::winit::event_loop::EventLoop;
-use futures_lite::AsyncBufReadExt;
+use futures_lite::{AsyncBufReadExt, StreamExt};
+
+/// While eframe animates, each wait for the disk lasts a frame, so many files share it.
+const FILES_AT_ONCE: usize = 64;
 
 /// An egui window that animates while it counts the letters in a directory's files.
 #[derive(Parser)]
@@ -43,7 +46,16 @@ async fn count_directory(directory: PathBuf, census: Rc<RefCell<Census>>) {
     };
     let paths = spawn_blocking(list).await.unwrap_or_default();
     census.borrow_mut().files = [0, paths.len()];
-    for path in paths {
+    let (paths, mut readers) = (Rc::new(RefCell::new(paths)), TaskGroup::new());
+    for _ in 0..FILES_AT_ONCE {
+        readers.spawn(count_files(paths.clone(), census.clone()));
+    }
+    while readers.next().await.is_some() {}
+}
+
+async fn count_files(paths: Rc<RefCell<Vec<PathBuf>>>, census: Rc<RefCell<Census>>) {
+    let next_path = || paths.borrow_mut().pop();
+    while let Some(path) = next_path() {
         let counted = count_file(path, &census).await;
         let mut census = census.borrow_mut();
         census.files[0] += 1;

@@ -45,22 +45,25 @@ async fn main() -> Result {
     let Arguments { serve, seconds } = Arguments::parse();
     let upstream = upstream::start().await?;
     let Some(address) = serve else { return compare(upstream, Duration::from_secs(seconds)).await };
-    let (ctrl_c, server) =
-        (frameloop::signal::ctrl_c(), Server::start(address, upstream, Priority::Background)?);
-    println!("listening on http://{} with {} loops", server.address, server.loops());
+    let (ctrl_c, loops) = (frameloop::signal::ctrl_c(), server::most_loops()?);
+    let server = Server::start(address, upstream, Priority::Background, loops)?;
+    println!("listening on http://{} with {loops} loops", server.address);
     ctrl_c.await?;
     println!("finishing the requests in flight");
     server.stop().await
 }
 
 async fn compare(upstream: SocketAddr, length: Duration) -> Result {
-    println!("Orders, one at a time, beside {} streaming exports for {length:?}\n", load::EXPORTS);
+    // On a core that it shared with the load, an order would wait for the system's scheduler.
+    let loops = server::most_loops()?.saturating_sub(1).max(1);
+    println!("Orders, one at a time, beside {} streaming exports for {length:?}", load::EXPORTS);
+    println!("Loops that serve: {loops}. The load has a thread of its own.\n");
     println!(
         "{:<24}{:>8}{:>10}{:>10}{:>9}{:>14}",
         "exports run at", "orders", "median", "p99", "updates", "rows exported"
     );
     for (title, bulk) in [("the orders' priority", ORDERS), ("Background", Priority::Background)] {
-        let server = Server::start((Ipv4Addr::LOCALHOST, 0).into(), upstream, bulk)?;
+        let server = Server::start((Ipv4Addr::LOCALHOST, 0).into(), upstream, bulk, loops)?;
         let load::Outcome { waits, updates, rows } = load::run(server.address, length).await?;
         server.stop().await?;
         let [median, p99] = [50, 99].map(|percent| millis(waits[waits.len() * percent / 100]));

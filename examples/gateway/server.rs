@@ -26,9 +26,14 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(address: SocketAddr, upstream: SocketAddr, bulk: Priority) -> Result<Server> {
+    pub fn start(
+        address: SocketAddr,
+        upstream: SocketAddr,
+        bulk: Priority,
+        loops: usize,
+    ) -> Result<Server> {
         let (mut server, shared) = (Server { address, workers: Vec::new() }, Shared::new(upstream));
-        for core in 0..loop_count()? {
+        for core in 0..loops {
             let (listener, shared) = (listen(server.address)?, shared.clone());
             server.address = listener.local_addr()?;
             let worker = Worker::builder(&format!("gateway {core}")).configure(|builder| {
@@ -42,10 +47,6 @@ impl Server {
         Ok(server)
     }
 
-    pub fn loops(&self) -> usize {
-        self.workers.len()
-    }
-
     pub async fn stop(self) -> Result {
         let ends: Vec<_> = self.workers.into_iter().map(|(worker, _port)| worker.join()).collect();
         for end in ends {
@@ -56,7 +57,7 @@ impl Server {
 }
 
 /// Only Linux spreads connections over several listeners.
-fn loop_count() -> io::Result<usize> {
+pub fn most_loops() -> io::Result<usize> {
     if cfg!(target_os = "linux") { Ok(thread::available_parallelism()?.get()) } else { Ok(1) }
 }
 
