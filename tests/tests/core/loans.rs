@@ -169,3 +169,39 @@ fn a_chain_of_any_length_passes_the_loan_on() {
         assert_eq!(current_priority(), UserVisible);
     });
 }
+
+#[test]
+fn a_loan_ends_when_the_guard_is_dropped_on_another_thread() {
+    let log = timeline(|t| {
+        let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
+        lend_input(&mutex);
+        spawn_at(Background, async move {
+            let guard = mutex.lock_owned().await;
+            sleep(ms(2)).await;
+            mark_priority(&t);
+            std::thread::spawn(|| strict_block_on(async { drop(guard) })).join().unwrap();
+            sleep(ms(1)).await;
+            mark_priority(&t);
+        });
+    });
+    assert_eq!(log, ["Input@2", "Background@3"]);
+}
+
+#[test]
+fn a_loan_to_a_wrapper_moves_to_its_task_when_it_ends() {
+    let log = timeline(|t| {
+        let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
+        lend_input(&mutex);
+        spawn_at(Background, async move {
+            let hold = async {
+                let guard = mutex.lock().await;
+                sleep(ms(2)).await;
+                guard
+            };
+            let _guard = with_priority(Background, hold).await;
+            sleep(ms(1)).await;
+            mark_priority(&t);
+        });
+    });
+    assert_eq!(log, ["Input@3"]);
+}

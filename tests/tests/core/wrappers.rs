@@ -162,3 +162,50 @@ fn a_parts_time_counts_against_the_budget_of_its_tasks_queue() {
     assert_ne!(finish(false), ["done@500"]);
     assert_eq!(finish(true), finish(false));
 }
+
+#[test]
+fn a_part_that_waits_is_not_polled_for_the_sake_of_another_branch() {
+    let polls = &std::cell::Cell::new(0);
+    let part = future::poll_fn(|_| {
+        polls.update(|polls| polls + 1);
+        std::task::Poll::Pending
+    });
+    virtual_loop().block_on(future::or(with_priority(Input, part), async {
+        sleep(ms(1)).await;
+        sleep(ms(1)).await;
+    }));
+    assert_eq!(polls.get(), 1);
+}
+
+#[test]
+fn a_lowered_stream_goes_straight_on_until_its_slice_is_used() {
+    let log = timeline(|t| {
+        let (t, rival) = (t.clone(), t.marks("rival"));
+        spawn_at(UserBlocking, async move {
+            let mut items = with_priority(Background, stream::repeat_with(|| advance(ms(2))));
+            items.next().await;
+            post_task(Background, rival);
+            items.take(4).count().await;
+            t.mark("done");
+        });
+    });
+    assert_eq!(log, ["rival@6", "done@10"]);
+}
+
+#[test]
+fn a_stream_at_its_tasks_own_priority_yields_when_its_slice_is_used() {
+    let log = timeline(|t| {
+        let items = stream::repeat_with(|| advance(ms(2))).take(5);
+        spawn(with_priority(UserVisible, items).count());
+        post_task(UserVisible, t.marks("rival"));
+    });
+    assert_eq!(log, ["rival@6"]);
+}
+
+#[test]
+fn a_wrapper_goes_on_in_another_loop() {
+    let mut items = with_priority(Background, stream::repeat_with(current_priority));
+    for _ in 0..3 {
+        assert_eq!(virtual_loop().block_on(items.next()), Some(Background));
+    }
+}

@@ -84,3 +84,15 @@ fn a_panic_in_one_of_tokios_tasks_goes_to_its_handle() {
         assert_eq!(crate::resources::echo().await, 42);
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_dropped_loop_leaves_none_of_tokios_descriptors_open() {
+    let open = || std::fs::read_dir("/proc/self/fd").unwrap().count();
+    let before = open();
+    for _ in 0..300 {
+        crate::virtual_loop(frameloop::Priority::UserVisible).block_on(async {});
+    }
+    // Other tests have some open meanwhile.
+    assert!(open() < before + 300, "{before}, and then {}", open());
+}

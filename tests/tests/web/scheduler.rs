@@ -45,8 +45,10 @@ fn a_priority_change_moves_futures_is_announced_and_cannot_nest() {
         let (job, heard, nested) = (log.says("job"), log.clone(), controller.clone());
         TaskBuilder::new().task_signal(controller.signal()).spawn(async move { job() });
         post_task(Priority::UserVisible, log.says("task"));
+        // Given up when it is called, since a listener that owns its controller is a cycle.
+        let nested = std::cell::Cell::new(Some(nested));
         controller.signal().event_target().add_listener(move |event: &Event<PriorityChange>| {
-            assert!(nested.set_priority(Priority::Idle).is_err());
+            assert!(nested.take().unwrap().set_priority(Priority::Idle).is_err());
             heard.push(format!("was {:?}", event.previous));
         });
         controller.set_priority(Priority::UserVisible).unwrap();

@@ -17,7 +17,6 @@ use tokio::runtime::{Builder, Handle, Runtime};
 struct Shared {
     /// How many more times the filler runs.
     places: AtomicU32,
-    filler: OnceLock<Waker>,
     /// Ends the round that may block.
     sleeper: Mutex<Option<Waker>>,
 }
@@ -33,6 +32,8 @@ pub struct Rounds {
     runtime: Runtime,
     length: u32,
     shared: Arc<Shared>,
+    /// Not in `shared`: the runtime owns that through its hooks, and a waker owns the runtime.
+    filler: Arc<OnceLock<Waker>>,
 }
 
 impl Rounds {
@@ -57,8 +58,13 @@ impl Rounds {
             })
             .on_thread_unpark(move || unparked.end_sleep())
             .build()?;
-        runtime.spawn(poll_fn(move |cx| filling.fill(cx)));
-        let rounds = Rounds { runtime, length, shared };
+        let filler = Arc::<OnceLock<Waker>>::default();
+        let own_waker = filler.clone();
+        runtime.spawn(poll_fn(move |cx| {
+            own_waker.get_or_init(|| cx.waker().clone());
+            filling.fill(cx)
+        }));
+        let rounds = Rounds { runtime, length, shared, filler };
         rounds.step();
         Ok(rounds)
     }
@@ -87,7 +93,7 @@ impl Rounds {
         let mut begin = Some(begin);
         self.runtime.block_on(poll_fn(|cx| {
             let Some(begin) = begin.take() else { return Poll::Ready(()) };
-            self.shared.filler.get().into_iter().for_each(Waker::wake_by_ref);
+            self.filler.get().into_iter().for_each(Waker::wake_by_ref);
             begin(cx);
             Poll::Pending
         }));
@@ -104,7 +110,6 @@ impl Rounds {
 
 impl Shared {
     fn fill(&self, cx: &Context<'_>) -> Poll<()> {
-        self.filler.get_or_init(|| cx.waker().clone());
         let places = self.places.load(Relaxed).saturating_sub(1);
         self.places.store(places, Relaxed);
         if places > 0 {
