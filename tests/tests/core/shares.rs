@@ -73,3 +73,25 @@ fn the_builder_sets_the_slice() {
         assert_eq!(start.elapsed(), ms(2));
     });
 }
+
+#[test]
+fn a_long_wait_behind_input_is_not_paid_back_in_full() {
+    let work = async |steps| {
+        for _ in 0..steps {
+            advance(STEP * 5);
+            yield_now().await;
+        }
+    };
+    let builder = strict_builder().min_share(Background, 0.05);
+    let wait = builder.build().unwrap().block_on(async {
+        spawn_at(Background, work(10_000));
+        let order = spawn_at(Input, async move {
+            work(10_000).await;
+            let queued = Instant::now();
+            spawn_at(UserBlocking, async move { queued.elapsed() })
+        });
+        order.await.unwrap().await.unwrap()
+    });
+    // 5% of 20 ms, and not of the whole second.
+    assert!((ms(1) / 2..=ms(2)).contains(&wait), "{wait:?}");
+}
