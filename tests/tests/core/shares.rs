@@ -88,9 +88,9 @@ fn a_long_wait_behind_input_is_not_paid_back_in_full() {
         let order = spawn_at(Input, async move {
             work(10_000).await;
             let queued = Instant::now();
-            spawn_at(UserBlocking, async move { queued.elapsed() })
+            spawn_at(UserBlocking, async move { queued.elapsed() }).await
         });
-        order.await.unwrap().await.unwrap()
+        order.await.unwrap().unwrap()
     });
     // 5% of 20 ms, and not of the whole second.
     assert!((ms(1) / 2..=ms(2)).contains(&wait), "{wait:?}");
