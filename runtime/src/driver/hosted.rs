@@ -73,7 +73,8 @@ impl EventLoop {
     /// event. Returns whether there was one.
     ///
     /// The `Control` and `Input` tasks that are waiting run first. After a frame that took over half
-    /// an interval, so do any others, until they have had a quarter of one.
+    /// an interval, so do any others, until they have had a quarter of one. The host's waiting input
+    /// does not shorten that.
     ///
     /// Neither vsync nor the frame rate cap is waited for; to keep the loop from drawing at other
     /// times, install an [`ExternalVsync`](frame::ExternalVsync) and never tick it.
@@ -192,13 +193,16 @@ impl EventLoop {
 
     fn run_ahead_of_frame(&self) {
         let (core, owed_until) = (&*self.core, self.agenda.tasks_are_owed_until());
-        if core.now() < owed_until {
-            self.stay_until(owed_until, || {
-                self.take_in_first();
-                run::next(core, Reach::AboveIdle);
-                core.tasks().has_runnable(Reach::AboveIdle)
-            });
+        // The host's input does not cut this short, or a moving mouse would starve every task.
+        while core.now() < owed_until && !core.errors().has_fatal() {
+            core.lookout().set_end_of_stay(owed_until);
+            self.take_in_first();
+            run::next(core, Reach::AboveIdle);
+            if !core.tasks().has_runnable(Reach::AboveIdle) {
+                break;
+            }
         }
+        core.lookout().set_end_of_stay(Instant::NEVER);
         intake::from_threads(core);
         run::backlog(core, Reach::Urgent, &|| core.errors().has_fatal());
     }

@@ -121,6 +121,20 @@ fn tasks_get_a_quarter_of_an_interval_between_slow_frames_and_none_between_quick
 }
 
 #[test]
+fn input_that_never_ends_leaves_tasks_their_quarter_between_slow_frames() {
+    for pause_always in [true, false] {
+        let event_loop = strict_builder().pending_input(|| true).build().unwrap();
+        let surface = event_loop.enter(frame::default_surface);
+        let steps = match pause_always {
+            true => work(&event_loop, frameloop::yield_now),
+            false => work(&event_loop, scheduler::yield_if_needed),
+        };
+        (0..=10).for_each(|_| _ = event_loop.render_with(&surface, |_| time::advance(ms(20))));
+        assert_eq!(steps.get(), 10 * 42);
+    }
+}
+
+#[test]
 fn a_stall_counts_as_missed_frames_and_rest_does_not() {
     let (event_loop, _vsync) = hosted();
     let draw_after = |rest, stall| {

@@ -26,6 +26,8 @@ struct Seen {
     clicks: Cell<u64>,
     passes: Cell<u64>,
     is_paint_slow: Cell<bool>,
+    /// A window whose every redraw asks for the next, as a game's does.
+    restless: RefCell<Option<Arc<Window>>>,
     is_finished: Cell<bool>,
 }
 
@@ -55,6 +57,7 @@ impl ApplicationHandler for App {
                 if self.0.is_paint_slow.take() {
                     std::thread::sleep(ms(60));
                 }
+                self.0.restless.borrow().iter().for_each(|window| window.request_redraw());
             }
             WindowEvent::MouseInput { state, .. } if state.is_pressed() => {
                 self.0.clicks.update(|n| n + 1)
@@ -148,6 +151,23 @@ async fn checks(seen: Rc<Seen>, [first, second, unattached]: [Arc<Window>; 3]) {
     unattached.request_redraw();
     let is_it = |entry: &Entry| matches!(entry, Entry::LongFrame(frame) if frame.start >= start && frame.duration >= ms(60));
     until(|| performance::entries().iter().any(is_it)).await;
+
+    println!("an app that redraws without a pause leaves time for tasks");
+    animate(&one, 5).await;
+    seen.restless.replace(Some(unattached.clone()));
+    unattached.request_redraw();
+    let before = redraws(&unattached);
+    until(|| redraws(&unattached) > before + 100).await;
+    let (before, steps) = (redraws(&unattached), 100_000);
+    let work = async move {
+        for _ in 0..steps {
+            frameloop::yield_now().await;
+        }
+    };
+    spawn_at(Priority::Background, work).await.unwrap();
+    let frames = redraws(&unattached) - before;
+    assert!((1..steps / 4).contains(&frames), "{steps} tasks took {frames} frames");
+    seen.restless.take();
 
     println!("a closed window leaves the default surface to the loop");
     drop(first);

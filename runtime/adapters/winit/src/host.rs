@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{fmt, io};
 
 use frameloop::{Builder, TurnStatus};
@@ -12,8 +12,9 @@ use winit::event::{DeviceEvent, DeviceId, StartCause, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use winit::window::WindowId;
 
-use crate::windows::Windows;
-use crate::{flow, pending_input};
+use crate::flow;
+use crate::pending_input::{self, BUDGET, Blind};
+use crate::windows::{Redraw, Windows};
 
 /// Runs `app` on a new winit event loop, inside a frameloop with default settings, until it exits.
 /// Returns the app.
@@ -45,7 +46,7 @@ pub struct Host<A> {
     app: A,
     state: Arc<AtomicU8>,
     apps_flow: ControlFlow,
-    budget: Duration,
+    is_blind_to_input: Blind,
     has_all_user_events: bool,
 }
 
@@ -78,7 +79,9 @@ impl<A> Host<A> {
                 let _ = proxy.lock().map(|proxy| proxy.send_event(event));
             }
         };
-        let (builder, budget) = pending_input::watch(winit, builder.on_wake(wake))?;
+        let is_blind_to_input = Blind::default();
+        let builder =
+            pending_input::watch(winit, builder.on_wake(wake), is_blind_to_input.clone())?;
         let (frameloop, apps_flow) = (builder.build()?, ControlFlow::default());
         Ok(Host {
             frameloop,
@@ -86,7 +89,7 @@ impl<A> Host<A> {
             app,
             state,
             apps_flow,
-            budget,
+            is_blind_to_input,
             has_all_user_events: false,
         })
     }
@@ -109,6 +112,7 @@ impl<A> Host<A> {
 impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
     fn new_events(&mut self, winit: &ActiveEventLoop, cause: StartCause) {
         self.state.store(DISPATCHING, SeqCst);
+        self.is_blind_to_input.set(false);
         match cause {
             StartCause::Init => self.apps_flow = winit.control_flow(),
             _ => winit.set_control_flow(self.apps_flow),
@@ -120,7 +124,10 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
     fn window_event(&mut self, winit: &ActiveEventLoop, id: WindowId, event: WindowEvent) {
         let Host { frameloop, windows, app, .. } = self;
         if event == WindowEvent::RedrawRequested {
-            let surface = frameloop.enter(|| windows.begin_redraw(id));
+            let (surface, redraw) = frameloop.enter(|| windows.begin_redraw(id));
+            if redraw == Redraw::Unasked {
+                self.is_blind_to_input.set(true);
+            }
             frameloop.render_with(&surface, |_| app.window_event(winit, id, event));
             return;
         }
@@ -131,10 +138,10 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
     }
 
     fn about_to_wait(&mut self, winit: &ActiveEventLoop) {
-        let Host { frameloop, windows, app, state, budget, .. } = self;
+        let Host { frameloop, windows, app, state, .. } = self;
         let next_redraw = frameloop.enter(|| windows.request_redraws());
         let until_then = next_redraw.map(|time| time.saturating_duration_since(Instant::now()));
-        if frameloop.run_for(until_then.unwrap_or(*budget).min(*budget)) == TurnStatus::Quit {
+        if frameloop.run_for(until_then.unwrap_or(BUDGET).min(BUDGET)) == TurnStatus::Quit {
             winit.exit();
         }
         // Leaving the loop says again whether a turn is needed.

@@ -1,14 +1,24 @@
 //! Seeing, in the middle of a task, that winit has events.
 
+use std::cell::Cell;
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
 use frameloop::Builder;
 use winit::event_loop::EventLoop;
 
-/// Returns the longest that tasks should keep winit waiting.
+/// The longest that tasks keep winit waiting. Xlib may have read events that its descriptor then no
+/// longer shows, and other systems cannot be asked at all.
+pub const BUDGET: Duration =
+    Duration::from_micros(if cfg!(target_os = "linux") { 1_000 } else { 500 });
+
+/// Set for a pass in which the app draws of its own accord. Its request for the next redraw looks
+/// like input, and would leave tasks one step a frame.
+pub type Blind = Rc<Cell<bool>>;
+
 #[cfg(target_os = "linux")]
-pub fn watch<T>(winit: &EventLoop<T>, builder: Builder) -> io::Result<(Builder, Duration)> {
+pub fn watch<T>(winit: &EventLoop<T>, builder: Builder, is_blind: Blind) -> io::Result<Builder> {
     use std::os::fd::AsFd;
 
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -17,12 +27,10 @@ pub fn watch<T>(winit: &EventLoop<T>, builder: Builder) -> io::Result<(Builder, 
     let is_readable = move || {
         poll(&mut [PollFd::new(&events, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
     };
-    // Xlib may have read events that the descriptor then no longer shows.
-    Ok((builder.pending_input(is_readable), Duration::from_millis(1)))
+    Ok(builder.pending_input(move || !is_blind.get() && is_readable()))
 }
 
-/// winit cannot be asked here, so it gets the thread back often.
 #[cfg(not(target_os = "linux"))]
-pub fn watch<T>(_: &EventLoop<T>, builder: Builder) -> io::Result<(Builder, Duration)> {
-    Ok((builder, Duration::from_micros(500)))
+pub fn watch<T>(_: &EventLoop<T>, builder: Builder, _: Blind) -> io::Result<Builder> {
+    Ok(builder)
 }

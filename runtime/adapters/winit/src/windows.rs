@@ -42,6 +42,13 @@ pub fn detach(window: WindowId) {
     Windows::current("detach").detach(window);
 }
 
+/// Whether it was the loop that wanted a `RedrawRequested`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Redraw {
+    Asked,
+    Unasked,
+}
+
 struct Entry {
     /// `None` for a window that the app draws by itself, whose surface only times that.
     window: Option<Weak<Window>>,
@@ -113,14 +120,17 @@ impl Windows {
     }
 
     /// The surface on which to draw for a `RedrawRequested`.
-    pub fn begin_redraw(&self, id: WindowId) -> Surface {
+    pub fn begin_redraw(&self, id: WindowId) -> (Surface, Redraw) {
         let mut entries = self.0.borrow_mut();
         let entry = entries.entry(id).or_insert_with(|| Entry::of(Surface::new()));
+        if std::mem::take(&mut entry.is_redraw_requested) {
+            return (entry.surface.clone(), Redraw::Asked);
+        }
         // The system also asks of its own accord, as when the window is uncovered.
-        if !std::mem::take(&mut entry.is_redraw_requested) && entry.window.is_some() {
+        if entry.window.is_some() {
             entry.surface.invalidate(Damage::Paint);
         }
-        entry.surface.clone()
+        (entry.surface.clone(), Redraw::Unasked)
     }
 
     pub fn follow(&self, id: WindowId, event: &WindowEvent) {
