@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::{fmt, io};
 
+use super::limits::Limit;
+
 #[derive(Debug)]
 pub struct LineError {
     /// Counted from 1, blank lines included.
@@ -23,8 +25,7 @@ pub enum Fault {
         name: String,
         wanted: &'static str,
     },
-    /// It ran this many ops without ending.
-    Endless(u64),
+    Over(Limit),
     /// Its listeners dispatch events to themselves without end.
     Bottomless,
     /// The runtime refused a call.
@@ -51,8 +52,12 @@ impl fmt::Display for Fault {
             Fault::Invalid(rule) => f.write_str(rule),
             Fault::Unbound(name) => write!(f, "the name {name:?} is not bound"),
             Fault::WrongKind { name, wanted } => write!(f, "{name:?} is not {wanted}"),
-            Fault::Endless(ops) => write!(f, "the scenario has not ended after {ops} ops"),
-            Fault::Bottomless => f.write_str("listeners keep dispatching events to each other"),
+            Fault::Over(limit) => limit.fmt(f),
+            Fault::Bottomless => write!(
+                f,
+                "listeners keep dispatching events to each other, past the nesting limit of {} levels",
+                super::SPARE_LEVELS
+            ),
             Fault::Runtime(message) => f.write_str(message),
         }
     }

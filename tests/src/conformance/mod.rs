@@ -4,15 +4,17 @@
 
 mod error;
 mod interpreter;
+mod limits;
 mod names;
 mod page;
 mod scenario;
 mod validate;
 
-use std::io::BufRead;
-use std::thread;
+use std::io::{BufRead, Read};
+use std::{iter, thread};
 
 pub use error::{Fault, LineError};
+use limits::Limit;
 use scenario::Scenario;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -23,20 +25,45 @@ const STACK_PER_LEVEL: usize = 32 << 10;
 /// How much deeper than the text listeners may nest by dispatching events.
 const SPARE_LEVELS: usize = 1000;
 
-/// The log of each scenario in `input`, which holds one a line. Blank lines are skipped.
-pub fn replay(input: impl BufRead) -> impl Iterator<Item = Result<Vec<String>, LineError>> {
-    input.split(b'\n').zip(1..).filter_map(|(text, line)| {
-        let log = text.map_err(Fault::Io).and_then(|text| {
-            let json = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text).trim_ascii_end();
-            (!json.is_empty()).then(|| replay_scenario(json)).transpose()
-        });
-        log.map_err(|fault| LineError { line, fault }).transpose()
+/// The log of each scenario in `input`, which holds one a line. Blank lines are skipped. It ends
+/// after the first error.
+pub fn replay(mut input: impl BufRead) -> impl Iterator<Item = Result<Vec<String>, LineError>> {
+    let (mut line, mut bytes_read, mut text, mut has_failed) = (0, 0, Vec::new(), false);
+    iter::from_fn(move || {
+        while !has_failed {
+            line += 1;
+            let log = match read_line(&mut input, &mut text, &mut bytes_read) {
+                Ok(None) => break,
+                Ok(Some([])) => continue,
+                Ok(Some(json)) => replay_scenario(json),
+                Err(fault) => Err(fault),
+            };
+            has_failed = log.is_err();
+            return Some(log.map_err(|fault| LineError { line, fault }));
+        }
+        None
     })
 }
 
-/// Runs on a thread whose stack fits the scenario, so that it may nest to any depth.
+/// The next line without its ending, or `None` at the end. It stops reading at the size limits.
+fn read_line<'a>(
+    input: &mut impl BufRead,
+    text: &'a mut Vec<u8>,
+    bytes_read: &mut usize,
+) -> Result<Option<&'a [u8]>, Fault> {
+    text.clear();
+    let longest = BYTE_ORDER_MARK.len() + Limit::LineSize.most() + "\r\n".len();
+    *bytes_read += input.take(longest as u64 + 1).read_until(b'\n', text).map_err(Fault::Io)?;
+    let line = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    Limit::LineSize.check(line.strip_suffix(b"\r").unwrap_or(line).len())?;
+    Limit::FileSize.check(*bytes_read)?;
+    Ok((!text.is_empty()).then_some(line.trim_ascii_end()))
+}
+
+/// Runs on a thread whose stack fits the scenario's nesting.
 fn replay_scenario(json: &[u8]) -> Result<Vec<String>, Fault> {
-    let levels = nesting_depth(json) + SPARE_LEVELS;
+    let levels = check_shape(json)? + SPARE_LEVELS;
     let run = || {
         let scenario = Scenario::parse(json)?;
         validate::scenario(&scenario)?;
@@ -53,19 +80,24 @@ fn replay_scenario(json: &[u8]) -> Result<Vec<String>, Fault> {
     })
 }
 
-/// How deep the arrays and objects of `json` go.
-fn nesting_depth(json: &[u8]) -> usize {
-    let (mut depth, mut deepest, mut in_string) = (0_usize, 0, false);
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => in_string = !in_string,
-            b'\\' => _ = bytes.next(),
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+/// Checks the limits on nesting and on strings. Returns how deep the arrays and objects of `json` go.
+fn check_shape(json: &[u8]) -> Result<usize, Fault> {
+    let (mut depth, mut deepest, mut string_start) = (0_usize, 0, None);
+    let mut bytes = json.iter().enumerate();
+    while let Some((index, byte)) = bytes.next() {
+        match (byte, string_start) {
+            (b'"', None) => string_start = Some(index + 1),
+            (b'"', Some(start)) => {
+                Limit::StringSize.check(index - start)?;
+                string_start = None;
+            }
+            (b'\\', _) => _ = bytes.next(),
+            (b'[' | b'{', None) => depth += 1,
+            (b']' | b'}', None) => depth = depth.saturating_sub(1),
             _ => {}
         }
         deepest = deepest.max(depth);
     }
-    deepest
+    Limit::Nesting.check(deepest)?;
+    Ok(deepest)
 }

@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::error::Error;
+use std::fmt;
 use std::rc::Rc;
 
 use frameloop::event::MutationObserver;
@@ -11,24 +13,37 @@ use frameloop::scheduler::{AbortReason, TaskController};
 
 use super::Fault;
 use super::page::Element;
-use super::scenario::Name;
+use super::scenario::{Name, Text};
 
-pub type TextPromise = Promise<String, Reason>;
+pub type TextPromise = Promise<Text, Reason>;
 
 /// What a scenario's promises are rejected with.
 #[derive(Clone, Debug)]
-pub struct Reason(pub String);
+pub struct Reason(pub Text);
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Error for Reason {}
 
 impl From<AbortReason> for Reason {
     fn from(reason: AbortReason) -> Reason {
-        Reason(reason.to_string())
+        if let AbortReason::Other(error) = &reason
+            && let Some(shared) = error.downcast_ref::<Reason>()
+        {
+            return shared.clone();
+        }
+        Reason(reason.to_string().into())
     }
 }
 
 #[derive(Clone)]
 pub enum Entry {
     Promise(TextPromise),
-    Deferred(TextPromise, Resolver<String, Reason>),
+    Deferred(TextPromise, Resolver<Text, Reason>),
     Controller(TaskController),
     /// Undoes a timer, a callback or a listener.
     Handle(Rc<dyn Fn()>),
@@ -40,7 +55,7 @@ pub enum Entry {
 
 #[derive(Clone)]
 pub enum Observer {
-    Mutation(MutationObserver<String>),
+    Mutation(MutationObserver<Text>),
     Resize(ResizeObserver),
     Intersection(IntersectionObserver),
 }
@@ -88,11 +103,11 @@ macro_rules! lookups {
 
 lookups! {
     promise, "a promise": Entry::Promise(it) | Entry::Deferred(it, _) => it as TextPromise;
-    resolver, "a pending `promise`": Entry::Deferred(_, it) => it as Resolver<String, Reason>;
+    resolver, "a pending `promise`": Entry::Deferred(_, it) => it as Resolver<Text, Reason>;
     controller, "a controller": Entry::Controller(it) => it as TaskController;
     handle, "something to cancel": Entry::Handle(it) => it as Rc<dyn Fn()>;
     element, "an element": Entry::Element(it) => it as Rc<Element>;
     observer, "an observer": Entry::Observer(it) => it as Observer;
     mutation_observer, "a mutation observer":
-        Entry::Observer(Observer::Mutation(it)) => it as MutationObserver<String>;
+        Entry::Observer(Observer::Mutation(it)) => it as MutationObserver<Text>;
 }

@@ -7,6 +7,8 @@ use std::rc::Rc;
 use frameloop::event::{EventTarget, Observable};
 use frameloop::frame::{self, Anchor, Damage, Frame, Node, Rect, Renderer, Size};
 
+use super::scenario::Text;
+
 const FIRST_VIEWPORT: Size = Size::new(400.0, 400.0);
 const FIRST_WIDTH: f64 = 100.0;
 const HEIGHT: f64 = 20.0;
@@ -14,12 +16,14 @@ const LEFT_IN_VIEW: f64 = 10.0;
 const LEFT_OUT_OF_VIEW: f64 = -1e9;
 
 /// An event of one of a scenario's own types. It holds the name of its target.
-pub struct CustomEvent(pub String);
+pub struct CustomEvent(pub Text);
 
 pub struct Element {
-    pub name: String,
+    pub name: Text,
     pub node: Node,
-    pub attributes: Observable<String>,
+    pub attributes: Observable<Text>,
+    /// How many ancestors it has.
+    pub depth: usize,
     parent: Option<Rc<Element>>,
     /// frameloop tells events apart by their Rust type and a scenario by a string, so each string
     /// gets a tree of targets of its own.
@@ -60,19 +64,20 @@ impl Element {
 pub struct Page(Rc<RefCell<HashMap<EventTarget, Rc<Element>>>>);
 
 impl Page {
-    /// Makes this the current loop's page.
-    pub fn open(&self) {
+    /// Makes this the current loop's page. `on_layout` is told how many elements each layout has.
+    pub fn open(&self, on_layout: impl Fn(usize) + 'static) {
         frame::set_viewport(FIRST_VIEWPORT);
-        frame::set_renderer(self.clone());
+        frame::set_renderer(Layout(self.clone(), on_layout));
     }
 
     pub fn add_element(&self, name: &str, parent: Option<Rc<Element>>) -> Rc<Element> {
         let node = Node::new(parent.as_ref().map(|parent| &parent.node));
         node.set_anchor(Anchor::Viewport);
         let element = Rc::new(Element {
-            name: name.to_owned(),
+            name: name.to_owned().into(),
             node,
             attributes: Observable::new(),
+            depth: parent.as_ref().map_or(0, |parent| parent.depth + 1),
             parent,
             targets: RefCell::default(),
             width: Cell::new(FIRST_WIDTH),
@@ -84,7 +89,7 @@ impl Page {
     }
 
     /// The name of the element whose node has this target.
-    pub fn name_of(&self, target: &EventTarget) -> String {
+    pub fn name_of(&self, target: &EventTarget) -> Text {
         self.0.borrow()[target].name.clone()
     }
 
@@ -93,9 +98,13 @@ impl Page {
     }
 }
 
-impl Renderer for Page {
+struct Layout<F>(Page, F);
+
+impl<F: Fn(usize) + 'static> Renderer for Layout<F> {
     fn layout(&mut self) {
-        for element in self.0.borrow().values() {
+        let Layout(Page(elements), on_layout) = self;
+        on_layout(elements.borrow().len());
+        for element in elements.borrow().values() {
             element.node.set_rect(Rect::new(element.left.get(), 0.0, element.width.get(), HEIGHT));
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use frameloop::Priority;
@@ -10,6 +11,25 @@ use serde::Deserialize;
 use super::Fault;
 
 pub type Name = String;
+
+/// A promise's value or reason. Its copies share their bytes, so that passing it on takes no memory.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "String")]
+pub struct Text(Arc<str>);
+
+impl From<String> for Text {
+    fn from(text: String) -> Text {
+        Text(text.into())
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
 
 /// Other fields, such as `name` and `expected`, are ignored.
 #[derive(Deserialize)]
@@ -67,23 +87,23 @@ pub enum Op {
     Cancel { handle: Name },
     WhenQuiet { body: Body },
 
-    Promise { id: Option<Name>, value: Option<String>, reason: Option<String> },
-    Resolve { promise: Name, value: Option<String>, with: Option<Name> },
-    Reject { promise: Name, reason: String },
+    Promise { id: Option<Name>, value: Option<Text>, reason: Option<Text> },
+    Resolve { promise: Name, value: Option<Text>, with: Option<Name> },
+    Reject { promise: Name, reason: Text },
     Then { id: Option<Name>, promise: Name, fulfilled: Option<Body>, rejected: Option<Body> },
     Finally { id: Option<Name>, promise: Name, body: Body },
     Combine { id: Option<Name>, kind: Combinator, promises: Vec<Name> },
     Async { id: Option<Name>, body: Body },
     Await { promise: Option<Name>, #[serde(default)] catch: bool },
-    Return { value: Option<String>, promise: Option<Name> },
-    Throw { reason: String },
+    Return { value: Option<Text>, promise: Option<Name> },
+    Throw { reason: Text },
 
     SetTimeout { id: Option<Name>, delay: Millis, body: Body },
     SetInterval { id: Option<Name>, delay: Millis, body: Body },
     Controller { id: Option<Name>, priority: TaskPriority },
     PostTask(PostTask),
     SetPriority { controller: Name, priority: TaskPriority },
-    Abort { controller: Name, reason: String },
+    Abort { controller: Name, reason: Text },
     Yield { id: Option<Name> },
     Message { body: Body },
     Raf { id: Option<Name>, body: Body },

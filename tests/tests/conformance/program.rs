@@ -66,7 +66,7 @@ fn a_byte_order_mark_crlf_and_blank_lines_are_harmless() {
 }
 
 #[test]
-fn bodies_nest_to_any_depth() {
+fn bodies_nest_thousands_deep() {
     for op in ["microtask", "async"] {
         let open = format!(r#"[{{"op":"{op}","body":"#).repeat(2000);
         let script = format!(r#"{open}[{{"op":"log","text":"deep"}}]{}"#, "}]".repeat(2000));
@@ -154,4 +154,81 @@ fn refuses_a_scenario_that_never_ends() {
 
     let body = vec![json!({"op": "nth", "n": 0, "body": []}); 1000];
     assert_refuses_script(json!([{"op": "setInterval", "delay": 5, "body": body}]), "not ended");
+}
+
+fn every_millisecond(body: Value) -> Value {
+    json!({"op": "setInterval", "delay": 1, "body": body})
+}
+
+#[test]
+fn work_that_runs_no_op_counts_as_steps() {
+    let steps = "limit of 1000000 steps";
+    assert_refuses_script(json!([every_millisecond(json!([]))]), steps);
+    let race = json!({"op": "combine", "kind": "race", "promises": vec!["p"; 100_000]});
+    assert_refuses_script(
+        json!([{"op": "promise", "id": "p"}, every_millisecond(json!([race]))]),
+        steps,
+    );
+    assert_refuses_script(json!([every_millisecond(json!([{"op": "element"}]))]), steps);
+}
+
+#[test]
+fn refuses_a_log_or_values_that_keep_growing() {
+    let long = "x".repeat(10_000);
+    let log = json!({"op": "log", "text": long});
+    assert_refuses_script(json!([every_millisecond(json!([log]))]), "output limit of 16 MiB");
+
+    let first = json!({"op": "promise", "id": "p", "value": long});
+    for copies in [2, 100_000] {
+        let all = json!({"op": "combine", "id": "p", "kind": "all", "promises": vec!["p"; copies]});
+        assert_refuses_script(
+            json!([first, every_millisecond(json!([all]))]),
+            "text limit of 64 MiB",
+        );
+    }
+}
+
+#[test]
+fn sizes_and_nesting_are_taken_up_to_their_limits_and_no_further() {
+    let padded = |length: usize| format!("{HELLO}{}", " ".repeat(length - HELLO.len()));
+    assert_prints(&format!("\u{feff}{}\r\n", padded(4 << 20)), "[\"hello\"]\n");
+    assert_refuses(padded((4 << 20) + 1), "size limit of 4 MiB");
+
+    let named = |name: String| format!(r#"{{"host":"node","script":[],"name":{name}}}"#);
+    let string = |length| named(json!("x".repeat(length)).to_string());
+    assert_prints(&string(64 << 10), "[]\n");
+    assert_refuses(string((64 << 10) + 1), "size limit of 64 KiB");
+
+    let nested = |depth: usize| {
+        let bodies = r#"[{"op":"microtask","body":"#.repeat(depth);
+        in_browser(format!("{bodies}[]{}", "}]".repeat(depth)))
+    };
+    assert_prints(&nested(4999), "[]\n");
+    assert_refuses(nested(5000), "nesting limit of 10000 levels");
+
+    let mut chain = vec![json!({"op": "element", "id": "e", "parent": "e"}); 10_000];
+    chain[0] = json!({"op": "element", "id": "e"});
+    assert_prints(&in_browser(json!(chain)), "[]\n");
+    chain.push(chain[1].clone());
+    assert_refuses_script(json!(chain), "nesting limit of 10000 levels");
+}
+
+#[cfg(unix)]
+#[test]
+fn refuses_an_endless_input() {
+    use std::process::Stdio;
+
+    let blank_line = format!("{}\n", " ".repeat(100_000));
+    for (piece, cause) in [(&*"x".repeat(4096), "limit of 4 MiB"), (&blank_line, "limit of 64 MiB")]
+    {
+        let mut command = command();
+        command.arg("/dev/stdin").stdin(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let mut input = child.stdin.take().unwrap();
+        let mut pieces = 0..(128 << 20) / piece.len();
+        assert!(pieces.any(|_| input.write_all(piece.as_bytes()).is_err()), "it read everything");
+        let output = child.wait_with_output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
+        assert_eq!(output.status.code(), Some(1));
+    }
 }

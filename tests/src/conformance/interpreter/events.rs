@@ -1,6 +1,5 @@
 //! The ops on elements, listeners and observers.
 
-use std::fmt::Display;
 use std::rc::Rc;
 
 use frameloop::event::{
@@ -15,8 +14,8 @@ use frameloop::promise::{Rejection, RejectionHandled, UnhandledRejection};
 use super::{Call, Script};
 use crate::conformance::Fault;
 use crate::conformance::names::{Entry, Observer, Reason};
-use crate::conformance::page::{CustomEvent, Page};
-use crate::conformance::scenario::{Body, Change, EventType, Listen, ObserverKind};
+use crate::conformance::page::{CustomEvent, Element};
+use crate::conformance::scenario::{Body, Change, EventType, Listen, ObserverKind, Text};
 
 /// An event of any type, as the `stop` op sees it.
 pub(super) trait Stoppable {
@@ -32,6 +31,10 @@ impl<E> Stoppable for Event<E> {
 impl Script {
     pub(super) fn listen(self: &Rc<Self>, op: &Listen) -> Result<ListenerHandle, Fault> {
         let (window, page) = (&event::global(), self.page.clone());
+        if let (Ok(element), EventType::Custom(name)) = (self.names.element(&op.target), &op.r#type)
+        {
+            self.count_path(&element, name)?;
+        }
         self.names.get(&op.target, "a target for that type of event", |target| {
             Some(match (target, &op.r#type) {
                 (Entry::Element(element), EventType::Custom(name)) => {
@@ -43,13 +46,13 @@ impl Script {
                 }
                 (Entry::Media(query), EventType::Change) => {
                     let target = query.event_target();
-                    self.add::<MediaChange>(op, target, |event| event.matches.to_string())
+                    self.add::<MediaChange>(op, target, |event| event.matches.to_string().into())
                 }
                 (Entry::Window, EventType::Resize) => {
-                    self.add::<Resize>(op, window, |_| String::new())
+                    self.add::<Resize>(op, window, |_| Text::default())
                 }
                 (Entry::Window, EventType::Error) => {
-                    self.add::<ResizeLoopError>(op, window, |_| String::new())
+                    self.add::<ResizeLoopError>(op, window, |_| Text::default())
                 }
                 (Entry::Window, EventType::UnhandledRejection) => {
                     self.add::<UnhandledRejection>(op, window, |event| reason_of(event))
@@ -62,12 +65,18 @@ impl Script {
         })
     }
 
+    /// An event of the type `name` has a target on `element` and on each of its ancestors.
+    fn count_path(&self, element: &Element, name: &str) -> Result<(), Fault> {
+        self.usage.add_steps(element.depth)?;
+        self.usage.add_text(name.len() * (element.depth + 1))
+    }
+
     /// `value_of` gives the listener's `v`.
     fn add<E: 'static>(
         self: &Rc<Self>,
         op: &Listen,
         target: &EventTarget,
-        value_of: impl Fn(&Event<E>) -> String + 'static,
+        value_of: impl Fn(&Event<E>) -> Text + 'static,
     ) -> ListenerHandle {
         let mut options = ListenerOptions::new();
         if op.capture {
@@ -84,6 +93,7 @@ impl Script {
 
     pub(super) fn dispatch(&self, target: &str, name: &str, bubbles: bool) -> Result<(), Fault> {
         let element = self.names.element(target)?;
+        self.count_path(&element, name)?;
         let bubbles = if bubbles { Bubbles::Yes } else { Bubbles::No };
         element.target_for(name).dispatch(CustomEvent(element.name.clone()), bubbles);
         Ok(())
@@ -91,6 +101,7 @@ impl Script {
 
     pub(super) fn click_when_quiet(&self, target: &str) -> Result<(), Fault> {
         let element = self.names.element(target)?;
+        self.count_path(&element, "click")?;
         self.when_quiet(move || {
             element.target_for("click").post(CustomEvent(element.name.clone()), Bubbles::Yes);
         });
@@ -98,24 +109,32 @@ impl Script {
     }
 
     pub(super) fn observer(self: &Rc<Self>, kind: ObserverKind, body: &Body) -> Observer {
-        let (callback, page) = (self.counted(body), self.page.clone());
-        let report = move |records: Vec<String>| callback(Call::with(records.join(",")));
+        let (callback, script) = (self.counted(body), self.clone());
         match kind {
-            ObserverKind::Mutation => Observer::Mutation(MutationObserver::new(report)),
+            ObserverKind::Mutation => Observer::Mutation(MutationObserver::new(move |records| {
+                callback(Call::with(script.join(records.into_iter().map(|record| [record]))));
+            })),
             ObserverKind::Resize => Observer::Resize(ResizeObserver::new(move |entries| {
-                report(entries.iter().map(|e| record(&page, &e.node, e.size.width)).collect());
+                let records = entries.iter().map(|e| script.record(&e.node, e.size.width));
+                callback(Call::with(script.join(records)));
             })),
             ObserverKind::Intersection => {
                 Observer::Intersection(IntersectionObserver::new(move |entries| {
-                    let records = entries.iter().map(|e| record(&page, &e.node, e.is_intersecting));
-                    report(records.collect());
+                    let records = entries.iter().map(|e| script.record(&e.node, e.is_intersecting));
+                    callback(Call::with(script.join(records)));
                 }))
             }
         }
     }
 
+    /// The pieces of an observer's record.
+    fn record(&self, node: &Node, value: impl ToString) -> [Text; 2] {
+        [self.page.name_of(node.event_target()), format!("={}", value.to_string()).into()]
+    }
+
     pub(super) fn observe(&self, observer: &str, target: &str) -> Result<(), Fault> {
         let element = self.names.element(target)?;
+        self.observations.update(|count| count + 1);
         match self.names.observer(observer)? {
             Observer::Mutation(observer) => observer.observe(&element.attributes),
             Observer::Resize(observer) => observer.observe(&element.node),
@@ -137,7 +156,8 @@ impl Script {
         match change {
             Change::Attribute { target, to } => {
                 let element = self.names.element(target)?;
-                element.attributes.report(record(&self.page, &element.node, to));
+                self.usage.add_steps(self.observations.get())?;
+                element.attributes.report(self.join([self.record(&element.node, to)]));
             }
             Change::Width { target, to } => self.names.element(target)?.set_width(*to),
             Change::Visible { target, to } => self.names.element(target)?.set_visible(*to),
@@ -154,10 +174,6 @@ impl Script {
     }
 }
 
-fn record(page: &Page, node: &Node, value: impl Display) -> String {
-    format!("{}={value}", page.name_of(node.event_target()))
-}
-
-fn reason_of(rejection: &Rejection) -> String {
-    rejection.reason().map_or_else(|| format!("{rejection:?}"), |Reason(text)| text.clone())
+fn reason_of(rejection: &Rejection) -> Text {
+    rejection.reason().map_or_else(|| format!("{rejection:?}").into(), |Reason(text)| text.clone())
 }

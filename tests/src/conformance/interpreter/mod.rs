@@ -6,6 +6,7 @@ mod promises;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::ops::Deref;
 use std::rc::Rc;
 
 use frameloop::frame::MediaQuery;
@@ -13,12 +14,10 @@ use frameloop::promise::Resolution;
 use frameloop::{EventLoop, LoopError, Profile};
 
 use super::Fault;
+use super::limits::Usage;
 use super::names::{Entry, Names, Reason};
 use super::page::Page;
-use super::scenario::{Body, Host, Op, Scenario};
-
-/// Far more than a scenario that ends needs, and few enough for its log to fit in memory.
-const MOST_OPS: u64 = 5_000_000;
+use super::scenario::{Body, Host, Op, Scenario, Text};
 
 /// Runs `scenario` on a new loop and returns its log. Bodies may nest `levels` deep on the stack.
 pub fn run(scenario: &Scenario, levels: usize) -> Result<Vec<String>, Fault> {
@@ -59,7 +58,9 @@ struct Script {
     agenda: RefCell<VecDeque<Box<dyn FnOnce()>>>,
     /// The first fault. After it, no op runs.
     fault: RefCell<Option<Fault>>,
-    ops_run: Cell<u64>,
+    usage: Usage,
+    /// How many `observe` ops have run. Each adds work to later changes and frames.
+    observations: Cell<usize>,
     levels_left: Cell<usize>,
 }
 
@@ -67,28 +68,29 @@ struct Script {
 #[derive(Default)]
 struct Call<'a> {
     /// The language's `v`.
-    value: String,
+    value: Text,
     /// Which call of its listener, observer or interval this is, from 1.
     number: u64,
     event: Option<&'a dyn events::Stoppable>,
 }
 
 impl Call<'_> {
-    fn with(value: String) -> Self {
+    fn with(value: Text) -> Self {
         Call { value, ..Call::default() }
     }
 }
 
 /// What a body returns or throws.
-type Completion = Resolution<String, Reason>;
+type Completion = Resolution<Text, Reason>;
 
 fn no_value() -> Completion {
-    Resolution::Fulfill(String::new())
+    Resolution::Fulfill(Text::default())
 }
 
 impl Script {
-    fn open_page(&self) {
-        self.page.open();
+    fn open_page(self: &Rc<Self>) {
+        let script = self.clone();
+        self.page.open(move |elements| script.count_steps(elements + script.observations.get()));
         self.names.bind(Some("window"), Entry::Window);
         self.names.bind(Some("media"), Entry::Media(MediaQuery::new(|size| size.width >= 500.0)));
     }
@@ -98,15 +100,16 @@ impl Script {
     }
 
     fn run_body(self: &Rc<Self>, body: &[Op], call: &mut Call<'_>) -> Completion {
+        // A call counts even if its body is empty.
+        self.count_steps(1);
         body.iter().find_map(|op| self.step(op, call)).unwrap_or_else(no_value)
     }
 
     /// Runs one op. Returns what the body ends with, if it ends here.
     fn step(self: &Rc<Self>, op: &Op, call: &mut Call<'_>) -> Option<Completion> {
-        self.ops_run.set(self.ops_run.get() + 1);
+        self.count_steps(1);
         let stepped = match self.levels_left.get() {
             _ if self.has_failed() => return Some(no_value()),
-            _ if self.ops_run.get() > MOST_OPS => Err(Fault::Endless(MOST_OPS)),
             0 => Err(Fault::Bottomless),
             levels => {
                 self.levels_left.set(levels - 1);
@@ -119,7 +122,7 @@ impl Script {
     }
 
     /// `body` as a callback that takes `v` and settles a promise.
-    fn function(self: &Rc<Self>, body: &Body) -> impl Fn(String) -> Completion + use<> {
+    fn function(self: &Rc<Self>, body: &Body) -> impl Fn(Text) -> Completion + use<> {
         let (script, body) = (self.clone(), body.clone());
         move |value| script.run_body(&body, &mut Call::with(value))
     }
@@ -127,7 +130,7 @@ impl Script {
     /// `body` as a callback that takes and returns nothing.
     fn callback(self: &Rc<Self>, body: &Body) -> impl Fn() + use<> {
         let function = self.function(body);
-        move || drop(function(String::new()))
+        move || drop(function(Text::default()))
     }
 
     /// `body` as a callback that numbers its calls.
@@ -137,6 +140,30 @@ impl Script {
             calls.set(calls.get() + 1);
             script.run_body(&body, &mut Call { number: calls.get(), ..call });
         }
+    }
+
+    fn count_steps(&self, steps: usize) {
+        if let Err(fault) = self.usage.add_steps(steps) {
+            self.fail(fault);
+        }
+    }
+
+    /// The `items`, each made of some pieces, joined by commas. Past the text limit it fails the script.
+    fn join<const N: usize, T: Deref<Target = str>>(
+        &self,
+        items: impl IntoIterator<Item = [T; N]>,
+    ) -> Text {
+        let mut joined = String::new();
+        for (index, pieces) in items.into_iter().enumerate() {
+            let bytes: usize = pieces.iter().map(|piece| piece.len()).sum();
+            if let Err(fault) = self.usage.add_text(bytes + 1) {
+                self.fail(fault);
+                break;
+            }
+            joined.extend((index > 0).then_some(','));
+            joined.extend(pieces.iter().map(|piece| &**piece));
+        }
+        joined.into()
     }
 
     fn has_failed(&self) -> bool {

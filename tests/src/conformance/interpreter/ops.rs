@@ -8,8 +8,9 @@ use frameloop::{frame, idle, message, node, time};
 
 use super::{Call, Completion, Script, promises};
 use crate::conformance::Fault;
+use crate::conformance::limits::Limit;
 use crate::conformance::names::{Entry, Reason};
-use crate::conformance::scenario::{Body, EventType, Listen, Name, Op, PostTask};
+use crate::conformance::scenario::{Body, EventType, Listen, Name, Op, PostTask, Text};
 
 impl Script {
     /// Returns what the body ends with, if `op` ends it.
@@ -22,9 +23,9 @@ impl Script {
         let bind = |id: &Option<Name>, entry| names.bind(id.as_deref(), entry);
         match op {
             Op::Log { text, value } if value.is_set() => {
-                self.log.borrow_mut().push(format!("{text}:{}", call.value));
+                self.log(format!("{text}:{}", &*call.value))?
             }
-            Op::Log { text, .. } => self.log.borrow_mut().push(text.clone()),
+            Op::Log { text, .. } => self.log(text.clone())?,
             Op::Microtask { body } => frameloop::queue_microtask(self.callback(body)),
             Op::Nth { n, body } if *n == call.number => drop(self.run_body(body, call)),
             Op::Nth { .. } => {}
@@ -44,7 +45,7 @@ impl Script {
             }
             Op::Finally { id, promise, body } => {
                 let function = self.function(body);
-                let promise = names.promise(promise)?.finally(move || function(String::new()));
+                let promise = names.promise(promise)?.finally(move || function(Text::default()));
                 bind(id, Entry::Promise(promise));
             }
             Op::Combine { id, kind, promises } => {
@@ -75,7 +76,8 @@ impl Script {
                 changed.map_err(|error| Fault::Runtime(error.to_string()))?;
             }
             Op::Abort { controller, reason } => {
-                names.controller(controller)?.abort_with(AbortReason::other(reason.as_str()));
+                let reason = AbortReason::other(Reason(reason.clone()));
+                names.controller(controller)?.abort_with(reason);
             }
             Op::Yield { id } => bind(id, Entry::Promise(promises::yield_to_higher())),
             Op::Message { body } => self.send_message(body)?,
@@ -99,6 +101,8 @@ impl Script {
             Op::Element { id, parent } => {
                 let parent = parent.as_deref().map(|name| names.element(name)).transpose()?;
                 let name = id.as_deref().unwrap_or_default();
+                self.usage.add_text(name.len())?;
+                Limit::Nesting.check(parent.as_ref().map_or(1, |parent| parent.depth + 2))?;
                 bind(id, Entry::Element(self.page.add_element(name, parent)));
             }
             Op::Listen(listen @ Listen { id, .. }) => {
@@ -112,18 +116,29 @@ impl Script {
                 return Err(Fault::Invalid("`dispatch` cannot send an event that the host fires"));
             }
             Op::UserClick { target } => self.click_when_quiet(target)?,
-            Op::Stop { immediate } => call.event.iter().for_each(|event| event.stop(*immediate)),
+            Op::Stop { immediate } => {
+                if let Some(event) = call.event {
+                    event.stop(*immediate);
+                }
+            }
             Op::Observer { id, kind, body } => {
                 bind(id, Entry::Observer(self.observer(*kind, body)))
             }
             Op::Observe { observer, target } => self.observe(observer, target)?,
             Op::Disconnect { observer } => self.disconnect(observer)?,
             Op::TakeRecords { observer } => {
-                call.value = names.mutation_observer(observer)?.take_records().join(",");
+                let records = names.mutation_observer(observer)?.take_records();
+                call.value = self.join(records.into_iter().map(|record| [record]));
             }
             Op::Change(change) => self.change(change)?,
         }
         Ok(None)
+    }
+
+    fn log(&self, line: String) -> Result<(), Fault> {
+        self.usage.add_output(line.len())?;
+        self.log.borrow_mut().push(line);
+        Ok(())
     }
 
     fn send_message(self: &Rc<Self>, body: &Body) -> Result<(), Fault> {

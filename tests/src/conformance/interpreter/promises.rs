@@ -8,9 +8,9 @@ use frameloop::scheduler::{self, TaskBuilder};
 use super::{Call, Completion, Script, no_value};
 use crate::conformance::Fault;
 use crate::conformance::names::{Entry, Reason, TextPromise};
-use crate::conformance::scenario::{Body, Combinator, Name, Op, PostTask};
+use crate::conformance::scenario::{Body, Combinator, Name, Op, PostTask, Text};
 
-pub(super) fn new(value: &Option<String>, reason: &Option<String>) -> Entry {
+pub(super) fn new(value: &Option<Text>, reason: &Option<Text>) -> Entry {
     match (value, reason) {
         (Some(value), _) => Entry::Promise(Promise::resolved(value.clone())),
         (_, Some(reason)) => Entry::Promise(Promise::rejected(Reason(reason.clone()))),
@@ -25,7 +25,7 @@ pub(super) fn new(value: &Option<String>, reason: &Option<String>) -> Entry {
 pub(super) fn yield_to_higher() -> TextPromise {
     let (promise, resolver) = Promise::pending();
     scheduler::yield_to_higher().on_settled(move |outcome| {
-        resolver.settle(outcome.map(|()| String::new()).map_err(Reason::from));
+        resolver.settle(outcome.map(|()| Text::default()).map_err(Reason::from));
     });
     promise
 }
@@ -33,7 +33,7 @@ pub(super) fn yield_to_higher() -> TextPromise {
 impl Script {
     pub(super) fn value_or_promise(
         &self,
-        value: &Option<String>,
+        value: &Option<Text>,
         promise: &Option<Name>,
     ) -> Result<Completion, Fault> {
         Ok(match promise {
@@ -60,23 +60,27 @@ impl Script {
         }))
     }
 
-    pub(super) fn combine(&self, kind: Combinator, names: &[Name]) -> Result<TextPromise, Fault> {
+    pub(super) fn combine(
+        self: &Rc<Self>,
+        kind: Combinator,
+        names: &[Name],
+    ) -> Result<TextPromise, Fault> {
+        self.usage.add_steps(names.len())?;
         let promises = names.iter().map(|name| self.names.promise(name));
-        let promises = promises.collect::<Result<Vec<_>, _>>()?;
+        let (promises, script) = (promises.collect::<Result<Vec<_>, _>>()?, self.clone());
         Ok(match kind {
             Combinator::Race => Promise::race(promises),
-            Combinator::All => Promise::all(promises).then(|values| Ok(values.join(","))),
-            Combinator::AllSettled => Promise::all_settled(promises).then(|outcomes| {
-                let signed = outcomes.into_iter().map(|outcome| match outcome {
-                    Ok(value) => format!("+{value}"),
-                    Err(Reason(reason)) => format!("-{reason}"),
-                });
-                Ok(signed.collect::<Vec<_>>().join(","))
+            Combinator::All => Promise::all(promises)
+                .then(move |values| Ok(script.join(values.into_iter().map(|value| [value])))),
+            Combinator::AllSettled => Promise::all_settled(promises).then(move |outcomes| {
+                Ok(script.join(outcomes.iter().map(|outcome| match outcome {
+                    Ok(value) => ["+", value],
+                    Err(Reason(reason)) => ["-", reason],
+                })))
             }),
-            Combinator::Any => Promise::any(promises).then_result(|outcome| {
+            Combinator::Any => Promise::any(promises).then_result(move |outcome| {
                 outcome.map_err(|reasons| {
-                    let texts: Vec<_> = reasons.into_iter().map(|Reason(text)| text).collect();
-                    Reason(texts.join(","))
+                    Reason(script.join(reasons.into_iter().map(|Reason(text)| [text])))
                 })
             }),
         })
@@ -93,9 +97,10 @@ impl Script {
         let mut call = Call::default();
         for op in body {
             if let Op::Await { promise, catch } = op {
+                self.usage.add_steps(1)?;
                 let promise = match promise {
                     Some(name) => self.names.promise(name)?,
-                    None => Promise::resolved(String::new()),
+                    None => Promise::resolved(Text::default()),
                 };
                 call.value = match promise.await {
                     Ok(value) => value,
@@ -118,6 +123,6 @@ impl Script {
             builder = builder.task_signal(self.names.controller(controller)?.signal());
         }
         let function = self.function(&task.body);
-        Ok(builder.post_task_resolving(move || function(String::new())))
+        Ok(builder.post_task_resolving(move || function(Text::default())))
     }
 }
