@@ -32,6 +32,14 @@
 //! | feed `tracing` | enable the target `frameloop` at the `TRACE` level |
 
 mod activity;
+#[cfg_attr(
+    not(all(
+        feature = "backtrace",
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )),
+    path = "no_backtrace.rs"
+)]
 mod backtrace;
 mod entry;
 mod feed;

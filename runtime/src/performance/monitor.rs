@@ -17,10 +17,9 @@ use super::options::{DEFAULT_RECORDER_BYTES, Options};
 use super::outstanding::explain_deadlock;
 use super::reporter::Reporter;
 use super::spans::{self, Spans};
-use super::stall::Stall;
 use super::timeline::{Cause, FlightRecorder, Journal, Stream};
 use super::wait_times::WaitHistograms;
-use super::watchdog::{Report, Watchdog};
+use super::watchdog::Watchdog;
 use crate::core::errors;
 use crate::core::errors::LoopError;
 use crate::core::probe::{Note, Probe, Span, TaskInfo};
@@ -60,9 +59,9 @@ impl Monitor {
             .trace_file
             .map(|path| Stream::start(core, &path, options.trace_limit))
             .transpose()?;
-        let watchdog = watchdog.zip(open.clone()).map(|((limit, report), open)| {
-            Watchdog::start(open, limit, saving_first(recorder.clone(), report))
-        });
+        let watchdog = watchdog.zip(open.clone());
+        let watchdog =
+            watchdog.map(|(options, open)| Watchdog::start(open, options, recorder.clone()));
         core.probe().attach(Box::new(Monitor {
             feed: core.local(),
             reporter: RefCell::new(Reporter::new(options.long_task_threshold)),
@@ -124,13 +123,6 @@ impl Monitor {
     }
 }
 
-fn saving_first(recorder: Option<FlightRecorder>, mut report: Report) -> Report {
-    Box::new(move |stall: &Stall| {
-        recorder.iter().for_each(|recorder| recorder.save_because(Cause::Stall));
-        report(stall);
-    })
-}
-
 impl Monitor {
     fn begin(&self, activity: Activity<'_>, start: Instant) {
         self.open.iter().for_each(|open| open.open(activity.into(), start));
@@ -163,7 +155,7 @@ impl Monitor {
         match moment {
             Moment::Core(Note::FallingAsleep) => self.rest(core, Stream::send_on),
             Moment::Core(Note::Leaving) => self.rest(core, Stream::flush),
-            Moment::Core(Note::Awake) => self.watchdog.borrow().iter().for_each(Watchdog::wake_up),
+            Moment::Core(Note::Awake) => self.watchdog.borrow().iter().for_each(Watchdog::resume),
             Moment::Core(Note::Deadlocked) => panic!("frameloop: {}", explain_deadlock(core)),
             Moment::Core(Note::SeemsDeadlocked) => errors::print(&explain_deadlock(core)),
             _ => {
@@ -174,7 +166,7 @@ impl Monitor {
     }
 
     fn rest(&self, core: &Core, write: fn(&Stream)) {
-        self.watchdog.borrow().iter().for_each(Watchdog::fall_asleep);
+        self.watchdog.borrow().iter().for_each(Watchdog::pause);
         self.journal.stream.iter().for_each(write);
         self.catch_up(core);
     }
@@ -184,6 +176,9 @@ impl Monitor {
         self.gauges.get().inspect(|gauges| gauges.refresh(core));
         if self.panics_seen.replace(core.errors().panics()) < core.errors().panics() {
             self.save_because(Cause::Panic);
+        }
+        if let Some(recorder) = &self.journal.recorder {
+            recorder.retry_deferred_save();
         }
     }
 
@@ -265,7 +260,7 @@ impl Probe for Monitor {
             if std::thread::panicking() {
                 self.save_because(Cause::Panic);
             }
-            self.journal.recorder.iter().for_each(FlightRecorder::wait_for_saves);
+            self.journal.recorder.iter().for_each(FlightRecorder::finish);
             if let Some(Err(error)) = self.journal.stream.as_ref().map(Stream::finish) {
                 core.errors().report(LoopError::UnreportedIo { error });
             }

@@ -10,16 +10,20 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::backtrace::Sampler;
 use super::open_spans::OpenSpans;
 use super::stall::Stall;
+use super::timeline::FlightRecorder;
 use crate::core::errors::{self, catch};
 use crate::ground::instant::Instant;
 
 pub type Report = Box<dyn FnMut(&Stall) + Send>;
 
+/// How often the loop is checked within the limit, while it is awake.
+const CHECKS_PER_LIMIT: u32 = 8;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Asleep,
-    /// Asleep, and the thread waits with no deadline.
-    Unwatched,
+    /// The loop is asleep, and the watchdog's thread waits with no deadline.
+    Parked,
     Awake,
     Stopped,
 }
@@ -33,24 +37,28 @@ pub struct Watchdog {
 
 impl Watchdog {
     /// Watches the calling thread.
-    pub fn start(open: Arc<OpenSpans>, limit: Duration, report: Report) -> io::Result<Watchdog> {
+    pub fn start(
+        open: Arc<OpenSpans>,
+        (limit, report): (Duration, Report),
+        recorder: Option<FlightRecorder>,
+    ) -> io::Result<Watchdog> {
         let shared = Arc::new((Mutex::new(Mode::Asleep), Condvar::new()));
-        let watch =
-            Watch { open, limit, report, sampler: Sampler::of_this_thread(), reported: None };
+        let sampler = Sampler::of_this_thread();
+        let checker = Checker { open, limit, report, recorder, sampler, watched: None };
         let (theirs, thread) =
             (shared.clone(), thread::Builder::new().name("frameloop-watchdog".into()));
-        Ok(Watchdog { shared, thread: Some(thread.spawn(move || watch.run(&theirs))?) })
+        Ok(Watchdog { shared, thread: Some(thread.spawn(move || checker.run(&theirs))?) })
     }
 
-    pub fn fall_asleep(&self) {
+    pub fn pause(&self) {
         let mut mode = self.shared.0.lock();
         if *mode == Mode::Awake {
             *mode = Mode::Asleep;
         }
     }
 
-    pub fn wake_up(&self) {
-        if std::mem::replace(&mut *self.shared.0.lock(), Mode::Awake) == Mode::Unwatched {
+    pub fn resume(&self) {
+        if std::mem::replace(&mut *self.shared.0.lock(), Mode::Awake) == Mode::Parked {
             self.shared.1.notify_one();
         }
     }
@@ -60,62 +68,78 @@ impl Drop for Watchdog {
     fn drop(&mut self) {
         *self.shared.0.lock() = Mode::Stopped;
         self.shared.1.notify_one();
-        // If the report's destructor panicked, that has been printed.
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            // If the report's destructor panicked, that has been printed.
+            let _ = thread.join();
+        }
     }
 }
 
-struct Watch {
+struct Checker {
     open: Arc<OpenSpans>,
     limit: Duration,
     report: Report,
+    recorder: Option<FlightRecorder>,
     sampler: Sampler,
-    /// When the last task or frame to be reported began.
-    reported: Option<Instant>,
+    watched: Option<Watched>,
 }
 
-impl Watch {
+/// The task or frame that the last check found.
+struct Watched {
+    began: Instant,
+    checked_at: Instant,
+    /// Its time so far, without that for which the process was stopped.
+    elapsed: Duration,
+    is_reported: bool,
+}
+
+impl Checker {
     fn run(mut self, (mode, changed): &Shared) {
         let mut mode = mode.lock();
         loop {
             match *mode {
                 Mode::Stopped => return,
-                Mode::Asleep | Mode::Unwatched => {
-                    *mode = Mode::Unwatched;
+                Mode::Asleep | Mode::Parked => {
+                    *mode = Mode::Parked;
                     changed.wait(&mut mode);
                 }
                 Mode::Awake => {
-                    let wait = MutexGuard::unlocked(&mut mode, || self.look());
+                    MutexGuard::unlocked(&mut mode, || self.check());
                     if *mode == Mode::Awake {
-                        changed.wait_for(&mut mode, wait);
+                        changed.wait_for(&mut mode, self.limit / CHECKS_PER_LIMIT);
                     }
                 }
             }
         }
     }
 
-    /// Returns how long to wait before the next look.
-    fn look(&mut self) -> Duration {
+    fn check(&mut self) {
         let (now, open) = (Instant::real_now(), self.open.read());
-        let began = open.first().map(|span| span.real_start);
-        let Some(began) = began.filter(|_| began != self.reported) else { return self.limit };
-        let Some(mut stall) =
-            Stall::diagnose(&open, now).filter(|stall| stall.elapsed >= self.limit)
-        else {
-            // Between a frame's callbacks there is nobody to blame, so look again shortly.
-            return self.limit.saturating_sub(now - began).max(self.limit / 16);
-        };
-        self.reported = Some(began);
-        let is_still_stuck =
-            || self.open.read().first().is_some_and(|span| span.real_start == began);
-        stall.backtrace = self.sampler.backtrace(is_still_stuck);
+        let Some(outermost) = open.first() else { return };
+        let began = outermost.real_start;
+        self.watched.take_if(|watched| watched.began != began);
+        let new = Watched { began, checked_at: began, elapsed: Duration::ZERO, is_reported: false };
+        let watched = self.watched.get_or_insert(new);
+        // If this thread is far behind its own schedule, the whole process was stopped.
+        watched.elapsed += (now - watched.checked_at).min(self.limit / CHECKS_PER_LIMIT * 2);
+        watched.checked_at = now;
+        if watched.is_reported || watched.elapsed < self.limit {
+            return;
+        }
+        // Between a frame's callbacks there is nothing to blame, so a later check reports it.
+        let Some(stall) = Stall::diagnose(&open, now) else { return };
+        watched.is_reported = true;
+        let times = [outermost.start, self.open.now(&open)];
+        let is_stuck = || self.open.read().first().is_some_and(|span| span.real_start == began);
+        let backtrace = self.sampler.backtrace(is_stuck);
+        let stall = Stall { elapsed: watched.elapsed, backtrace, ..stall };
+        if let Some(recorder) = &self.recorder {
+            recorder.record_stall(&stall, times);
+        }
         // The loop is stuck, so its hook cannot be told.
         if let Err(caught) = catch(stall.location, || (self.report)(&stall)) {
-            errors::print(&format_args!(
-                "the watchdog's report panicked: {}",
-                caught.panic().message()
-            ));
+            let panic = caught.panic();
+            errors::print(&format_args!("the watchdog's report panicked: {}", panic.message()));
         }
-        Duration::ZERO
     }
 }

@@ -218,3 +218,34 @@ fn a_loop_has_no_recorder_unless_asked_and_refuses_a_tiny_one() {
         assert!(error.to_string().contains("flight recorder"), "{error}");
     }
 }
+
+/// Runs tasks that panic, each with a sleep after it, and with `Duration::MAX` between saves.
+fn flights_of_panics(count: usize) -> Vec<(String, Trace)> {
+    let builder = EventLoop::builder().virtual_time().on_error(|_| {});
+    saved_by_itself(builder, Duration::MAX, || {
+        post_named("long", 80);
+        for number in 0..count {
+            time::set_timeout(ms(100 * (number as u64 + 1)), move || {
+                performance::mark(&format!("doomed {number}"));
+                panic_quietly("a bug")
+            });
+        }
+    })
+}
+
+#[test]
+fn each_panic_is_saved_however_soon_after_another_save() {
+    let flights = flights_of_panics(3);
+    let mut last_shown: Vec<_> = (flights.iter().filter(|(cause, _)| cause == "panic"))
+        .map(|(_, trace)| (0..3).rfind(|number| !trace.all(&format!("doomed {number}")).is_empty()))
+        .collect();
+    last_shown.sort();
+    assert_eq!(last_shown, [Some(0), Some(1), Some(2)]);
+}
+
+#[test]
+fn a_storm_of_panics_shares_a_few_flights_and_the_last_is_in_one() {
+    let flights = flights_of_panics(200);
+    assert!(flights.len() <= 10, "{} flights", flights.len());
+    assert!(flights.iter().any(|(_, trace)| trace.all("doomed 199").len() == 1));
+}

@@ -228,3 +228,23 @@ fn workers_and_the_compositor_have_tracks_of_their_own() {
     assert!(marks.is_sorted_by_key(|mark| mark.start()), "the tracks share one clock");
     assert!(trace.the("Update the rendering").holds(marks[2]));
 }
+
+#[test]
+fn a_name_that_devtools_takes_for_its_own_gets_its_category() {
+    for name in ["Paint", "RunTask", "navigationStart", "thread_name", "constructor"] {
+        let trace = Trace::of(strict_builder(), || {
+            named(name).spawn(async move {
+                performance::span(name, || performance::measure(name, performance::mark(name)))
+            });
+        });
+        for category in ["task", "span", "mark", "measure"] {
+            assert_eq!(trace.the(&format!("{name} ({category})")).cat, category);
+        }
+    }
+}
+
+#[test]
+fn the_paint_phase_has_the_field_that_devtools_reads() {
+    let trace = Trace::of(strict_builder(), || frame::set_renderer(SlowRenderer));
+    assert!(trace.the("Paint").args["data"].is_object());
+}

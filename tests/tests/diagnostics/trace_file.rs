@@ -110,10 +110,45 @@ fn a_later_loop_adds_to_the_file_however_it_spells_the_path() {
 
 #[test]
 fn an_earlier_runs_file_is_replaced() {
-    let (_directory, path) = scratch();
-    fs::write(&path, "stale ".repeat(10_000)).unwrap();
+    let (directory, path) = scratch();
+    let earlier = directory.path().join("earlier.json");
+    leave_mark(&earlier, &"stale ".repeat(10_000));
+    fs::rename(earlier, &path).unwrap();
     leave_mark(&path, "fresh");
     Trace::read(&path).the("fresh");
+    assert!(!fs::read_to_string(path).unwrap().contains("stale"));
+}
+
+#[test]
+fn an_empty_file_is_replaced_and_no_other_kind() {
+    let (_directory, path) = scratch();
+    let event_loop = strict_builder().flight_recorder(1 << 16).build().unwrap();
+    let recorder = event_loop.enter(frameloop::performance::flight_recorder).unwrap();
+    let another_tools = b"{\"traceEvents\":[\n{\"name\":\"RunTask\"}\n]}\n";
+    for contents in [&b"The only copy.\n"[..], b"\n", b"{}", b"\xff\0", another_tools] {
+        fs::write(&path, contents).unwrap();
+        let traced = strict_builder().trace_file(&path).build().map(drop);
+        for error in [traced, recorder.save(&path).wait()].map(Result::unwrap_err) {
+            assert_eq!(error.kind(), ErrorKind::AlreadyExists);
+            assert!(error.to_string().contains("trace.json"), "{error}");
+        }
+        assert_eq!(fs::read(&path).unwrap(), contents);
+
+        // From the second round on, this process has traced to the path before.
+        fs::write(&path, "").unwrap();
+        leave_mark(&path, "traced");
+        Trace::read(&path).the("traced");
+        recorder.save(&path).wait().unwrap();
+        assert!(Trace::read(&path).all("traced").is_empty());
+    }
+}
+
+#[test]
+fn a_flight_does_not_replace_a_trace_that_is_being_written() {
+    let (_directory, path) = scratch();
+    let event_loop = strict_builder().flight_recorder(1 << 16).trace_file(&path).build().unwrap();
+    let recorder = event_loop.enter(frameloop::performance::flight_recorder).unwrap();
+    assert_eq!(recorder.save(&path).wait().unwrap_err().kind(), ErrorKind::ResourceBusy);
 }
 
 #[test]

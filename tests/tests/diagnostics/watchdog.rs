@@ -238,3 +238,87 @@ fn a_backtrace_leads_from_the_slow_line_to_the_task_and_no_further() {
     let (file, line) = stall.backtrace.last().unwrap().source.as_ref().unwrap();
     assert!(file.ends_with(file!()) && *line == stall.location.line(), "{stall}");
 }
+
+#[cfg(unix)]
+#[test]
+fn time_for_which_the_process_was_stopped_is_no_stall() {
+    use crate::common::{assert_succeeded, in_child_process};
+
+    let child = || {
+        let (report, stalls) = mpsc::channel();
+        let builder = EventLoop::builder()
+            .watchdog(ms(1500), move |stall| report.send(stall.to_string()).unwrap());
+        builder.build().unwrap().block_on(async {
+            // The task lasts a little longer, so that the watchdog finds it still running.
+            let script = "kill -STOP $PPID; sleep 2; kill -CONT $PPID; sleep 0.1";
+            let stopper = std::process::Command::new("sh").args(["-c", script]).status();
+            assert!(stopper.unwrap().success());
+        });
+        assert_eq!(stalls.iter().collect::<Vec<_>>(), [""; 0]);
+    };
+    assert_succeeded(&in_child_process(|_| {}, child));
+}
+
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod sampling {
+    use std::io::{Read, Write};
+    use std::os::unix::net::UnixStream;
+
+    use rustix::event::{Timespec, poll};
+
+    use super::*;
+
+    #[track_caller]
+    fn assert_passes_through(stall: &Stall, function: &str) {
+        let count = stall.backtrace.iter().filter(|frame| frame.function.ends_with(function));
+        assert_eq!(count.count(), 1, "{stall}");
+    }
+
+    #[test]
+    fn a_read_with_a_timeout_is_sampled_and_not_interrupted() {
+        #[inline(never)]
+        fn read_the_answer(mut socket: &UnixStream) -> std::io::Result<usize> {
+            std::hint::black_box(socket.read(&mut [0; 8]))
+        }
+
+        let ((ours, mut peer), (report, stalls)) = (UnixStream::pair().unwrap(), mpsc::channel());
+        ours.set_read_timeout(Some(PATIENCE)).unwrap();
+        let builder = EventLoop::builder().watchdog(5 * LIMIT, move |stall| {
+            report.send(stall.clone()).unwrap();
+            peer.write_all(b"answer").unwrap();
+        });
+        assert_eq!(builder.build().unwrap().block_on(async { read_the_answer(&ours) }).unwrap(), 6);
+        assert_passes_through(&stalls.recv().unwrap(), "read_the_answer");
+    }
+
+    #[test]
+    fn code_that_never_blocks_is_sampled() {
+        #[inline(never)]
+        fn compute(holds: &dyn Fn() -> bool) {
+            while holds() {}
+        }
+
+        let stall = assert_reported(StallKind::Blocking, |trap| {
+            frameloop::spawn(async move { compute(&|| trap.holds()) });
+        });
+        assert_passes_through(&stall, "compute");
+    }
+
+    /// The thread may enter a wait between the watchdog's look at it and the sample.
+    #[test]
+    fn short_waits_between_computations_are_never_interrupted() {
+        let (report, stalls) = mpsc::channel();
+        let builder = EventLoop::builder().watchdog(ms(1), move |_| _ = report.send(()));
+        builder.build().unwrap().block_on(async {
+            for _ in 0..50 {
+                while stalls.try_recv().is_err() {
+                    let start = Instant::now();
+                    while start.elapsed() < Duration::from_micros(20) {}
+                    let wait = Timespec { tv_sec: 0, tv_nsec: 1_000 };
+                    assert_eq!(poll(&mut [], Some(&wait)), Ok(0));
+                }
+                frameloop::yield_now().await;
+            }
+        });
+    }
+}

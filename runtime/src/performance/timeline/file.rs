@@ -5,14 +5,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::format::{CLOSING, opening};
+use super::format::{CLOSING, is_opening, opening};
 use crate::core::tasks::LoopId;
 use crate::ground::explain::explain;
 use crate::ground::sys;
@@ -45,8 +45,10 @@ impl TraceFile {
             drop(begun);
             return Self::find_or_begin(&path.with_extension(format!("{}.json", process::id())));
         }
+        check_replaceable(&file)?;
         if !is_ours {
             file.set_len(0)?;
+            file.rewind()?;
             file.write_all(&[opening().as_bytes(), CLOSING].concat())?;
         }
         let trace = Arc::new(TraceFile {
@@ -78,25 +80,55 @@ impl TraceFile {
         let written = file.seek(SeekFrom::End(-(CLOSING.len() as i64))).and_then(|end| {
             if end + events.len() as u64 > limit {
                 let cause = format!("it has reached its limit of {limit} bytes");
-                return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
+                return Err(io::Error::new(ErrorKind::FileTooLarge, cause));
             }
-            file.write_all(events).inspect_err(|_| {
+            let written = file.write_all(events);
+            if written.is_err() {
                 // The disk may be full, but there is still room for the old ending.
                 let _ = file.set_len(end).and(file.seek(SeekFrom::Start(end)));
                 let _ = file.write_all(CLOSING);
-            })
+            }
+            written
         });
         events.clear();
         written.map_err(|error| explain("write the trace to", self.path.display(), error))
     }
 }
 
+/// Opens `path` for a flight. It may also be a pipe or a device, where nothing can be lost.
+pub fn create_flight(path: &Path) -> io::Result<File> {
+    if path.is_file() {
+        let canonical = path.canonicalize()?;
+        if BEGUN.lock().get(&canonical).is_some_and(|trace| trace.strong_count() > 0) {
+            return Err(io::Error::new(
+                ErrorKind::ResourceBusy,
+                "a loop is writing its trace there",
+            ));
+        }
+        check_replaceable(&File::open(path)?)?;
+    }
+    File::create(path)
+}
+
+/// A mistyped path must not cost the user a file.
+fn check_replaceable(file: &File) -> io::Result<()> {
+    let mut start = Vec::new();
+    file.take(4096).read_to_end(&mut start)?;
+    if start.is_empty() || is_opening(&String::from_utf8_lossy(&start)) {
+        return Ok(());
+    }
+    Err(io::Error::new(ErrorKind::AlreadyExists, "the file exists, and is not an earlier trace"))
+}
+
 fn open_regular(path: &Path) -> io::Result<File> {
-    let opened = sys::open_at_once(File::options().write(true).create(true).truncate(false), path);
+    let opened = sys::open_at_once(
+        File::options().read(true).write(true).create(true).truncate(false),
+        path,
+    );
     // A socket, or a FIFO with no reader, fails to open with an error that explains nothing.
     let metadata = opened.as_ref().map_or_else(|_| path.metadata(), File::metadata);
     if metadata.is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
+        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
     }
     opened
 }

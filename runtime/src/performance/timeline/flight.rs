@@ -1,7 +1,7 @@
 //! The flight recorder: saving a loop's last moments, on request or when something goes wrong.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
@@ -14,6 +14,7 @@ use std::{fmt, process};
 use futures_core::Stream;
 use parking_lot::Mutex;
 
+use super::file;
 use super::format::{CLOSING, Formatter, Track, opening};
 use super::record::Record;
 use super::ring::Ring;
@@ -24,10 +25,14 @@ use crate::ground::explain::explain;
 use crate::ground::instant::Instant;
 use crate::performance::label::Heading;
 use crate::performance::open_spans::OpenSpans;
+use crate::performance::stall::Stall;
 
 /// A larger ring takes too long to copy, and also too long to be overwritten while a thread starts.
 const LARGEST_COPIED_AT_ONCE: usize = 1 << 20;
 const FILES_KEPT: usize = 16;
+const STALLS_KEPT: usize = 16;
+/// How many stalls and panics in a row are saved without waiting for the gap between saves.
+const MOST_EARLY_SAVES: u32 = 8;
 
 pub struct AutoSave {
     pub directory: PathBuf,
@@ -53,15 +58,28 @@ struct Recorder {
     track: Track,
     auto_save: Option<AutoSave>,
     history: Mutex<History>,
+    /// Held while a file is written, since two saves may name the same one.
+    writing: Mutex<()>,
     remote: Weak<Remote>,
 }
 
 #[derive(Default)]
 struct History {
     last_saved: Option<Instant>,
+    early_saves: u32,
+    /// A stall or panic that found the early saves used up, and waits for the gap to end.
+    deferred: Option<Cause>,
     count: u64,
     files: VecDeque<PathBuf>,
+    stalls: VecDeque<RecordedStall>,
     threads: Vec<JoinHandle<()>>,
+}
+
+#[derive(Clone)]
+struct RecordedStall {
+    stall: Stall,
+    times: [Instant; 2],
+    is_saved: bool,
 }
 
 impl FlightRecorder {
@@ -83,6 +101,7 @@ impl FlightRecorder {
             track,
             auto_save,
             history: Mutex::default(),
+            writing: Mutex::default(),
             remote,
         })))
     }
@@ -90,7 +109,8 @@ impl FlightRecorder {
     /// Starts a thread that writes what the recorder holds to `path`, as a
     /// [timeline](crate::Builder::trace_file). Work that is under way is shown up to now.
     ///
-    /// Dropping the loop waits for saves that have started.
+    /// Dropping the loop waits for saves that have started. A save replaces only an empty file or an
+    /// earlier timeline, and otherwise fails with `AlreadyExists`.
     pub fn save(&self, path: impl Into<PathBuf>) -> Saving {
         let (report, result) = async_channel::bounded(1);
         let (path, remote) = (path.into(), self.0.remote.clone());
@@ -107,14 +127,30 @@ impl FlightRecorder {
         &self.0.ring
     }
 
-    /// Does nothing unless the loop saves by itself, and has not lately.
+    pub(in crate::performance) fn record_stall(&self, stall: &Stall, times: [Instant; 2]) {
+        let mut history = self.0.history.lock();
+        if history.stalls.len() == STALLS_KEPT {
+            history.stalls.pop_front();
+        }
+        history.stalls.push_back(RecordedStall { stall: stall.clone(), times, is_saved: false });
+        drop(history);
+        self.save_because(Cause::Stall);
+    }
+
+    /// Saves a flight if the loop saves by itself, and the gap between saves allows it.
     pub(in crate::performance) fn save_because(&self, cause: Cause) {
         let Some(AutoSave { directory, least_gap }) = &self.0.auto_save else { return };
         let (mut history, now) = (self.0.history.lock(), Instant::real_now());
-        if history.last_saved.is_some_and(|last| now < last + *least_gap) {
-            return;
+        match cause {
+            _ if history.last_saved.is_none_or(|last| now >= last + *least_gap) => {
+                history.early_saves = 0
+            }
+            Cause::LongTask | Cause::DroppedFrames => return,
+            _ if history.early_saves < MOST_EARLY_SAVES => history.early_saves += 1,
+            _ => return history.deferred = Some(cause),
         }
-        (history.last_saved, history.count) = (Some(now), history.count + 1);
+        history.last_saved = Some(now);
+        history.count += 1;
         let cause = match cause {
             Cause::LongTask => "long-task",
             Cause::DroppedFrames => "dropped-frames",
@@ -134,15 +170,29 @@ impl FlightRecorder {
             history.files.extend(saved.is_ok().then_some(path));
             let oldest = (history.files.len() > FILES_KEPT).then(|| history.files.pop_front());
             drop(history);
-            // Someone may have taken it away already.
-            let _ = oldest.flatten().map(fs::remove_file);
+            if let Some(oldest) = oldest.flatten() {
+                // The user may have removed the file already.
+                let _ = fs::remove_file(oldest);
+            }
             report_failure(&this.remote, saved);
         });
     }
 
-    pub(in crate::performance) fn wait_for_saves(&self) {
+    pub(in crate::performance) fn retry_deferred_save(&self) {
+        let deferred = self.0.history.lock().deferred.take();
+        if let Some(cause) = deferred {
+            self.save_because(cause);
+        }
+    }
+
+    /// Starts any deferred save, whatever the gap, and waits for all saves.
+    pub(in crate::performance) fn finish(&self) {
+        self.0.history.lock().last_saved = None;
+        self.retry_deferred_save();
         let threads = std::mem::take(&mut self.0.history.lock().threads);
-        threads.into_iter().for_each(|thread| drop(thread.join()));
+        for thread in threads {
+            let _ = thread.join();
+        }
     }
 
     fn start_saving(
@@ -187,14 +237,29 @@ impl Recorder {
         records
     }
 
+    /// The stalls within the time that `records` cover, and any that no flight has shown yet.
+    fn stalls_for(&self, records: &[Record]) -> VecDeque<RecordedStall> {
+        let oldest = records.iter().find(|record| !record.is_prefix()).map(|it| it.times()[0]);
+        let stalls = &mut self.history.lock().stalls;
+        stalls.retain_mut(|recorded| {
+            let was_saved = std::mem::replace(&mut recorded.is_saved, true);
+            !was_saved || Some(recorded.times[1]) >= oldest
+        });
+        stalls.clone()
+    }
+
     fn write(&self, records: &[Record], path: &Path) -> io::Result<()> {
-        let (mut file, mut formatter) =
-            (BufWriter::new(File::create(path)?), Formatter::new(self.track.clone()));
+        let _writing = self.writing.lock();
+        let mut file = BufWriter::new(file::create_flight(path)?);
+        let mut formatter = Formatter::new(self.track.clone());
         file.write_all(opening().as_bytes())?;
         for record in records {
             formatter.add(record, |_| false);
             file.write_all(&formatter.output)?;
             formatter.output.clear();
+        }
+        for RecordedStall { stall, times, .. } in self.stalls_for(records) {
+            formatter.add_stall(&stall, times);
         }
         file.write_all(&[&formatter.output, CLOSING].concat())?;
         file.flush()

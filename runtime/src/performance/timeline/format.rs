@@ -3,29 +3,35 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{process, thread};
-
-use serde_json::{Value, json};
 
 use super::record::Record;
 use crate::core::tasks::LoopId;
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
 use crate::performance::label::Kind;
+use crate::performance::stall::Stall;
 
 pub const CLOSING: &[u8] = b"\n]}\n";
 
-/// Every event that follows begins with a comma.
+const FIRST_LINE: &str = r#"{"traceEvents":["#;
+
+/// The start of a file. Every event that follows begins with a comma.
 pub fn opening() -> String {
     let program = std::env::current_exe().unwrap_or_default();
-    let name = program.file_stem().unwrap_or_default().to_string_lossy();
-    let process = json!({
-        "name": "process_name", "cat": "__metadata", "ph": "M", "ts": 0,
-        "pid": process::id(), "tid": 0, "args": { "name": name },
-    });
-    format!("{{\"traceEvents\":[\n{process}")
+    let name = escaped(&program.file_stem().unwrap_or_default().to_string_lossy());
+    let (name, id) = (unreserved(name, "process"), process::id());
+    let fields = format!(r#""ph":"M","ts":0,"pid":{id},"tid":0,"args":{{"name":"{name}"}}"#);
+    format!("{FIRST_LINE}\n{{\"name\":\"process_name\",\"cat\":\"__metadata\",{fields}}}")
+}
+
+/// Whether `text` starts with what some run got from [`opening`], in any order of the fields.
+pub fn is_opening(text: &str) -> bool {
+    let (mut lines, fields) = (text.lines(), [r#""name":"process_name""#, r#""tid":0"#]);
+    lines.next() == Some(FIRST_LINE)
+        && lines.next().is_some_and(|event| fields.iter().all(|field| event.contains(field)))
 }
 
 /// Whose timeline it is.
@@ -49,6 +55,7 @@ impl Track {
 enum Row {
     Main(u64),
     Idle,
+    Stalls,
     OtherThreads,
     /// Measures that overlap each other go on different ones.
     Measures(u64),
@@ -127,7 +134,8 @@ impl Formatter {
             [name, queue].map(|text| text.map(|text| escaped(&String::from_utf8_lossy(&text))));
         let (label, times, main) = (record.label(), record.times(), self.main_row());
         let place = record.location.map(|location| self.location(location)).unwrap_or_default();
-        let ([short, full], given) = (&*place, name.as_deref().unwrap_or_default());
+        let [short, full] = &*place;
+        let given = |category| unreserved(name.clone().unwrap_or_default(), category);
         let (none, located) = (format_args!(""), format_args!(r#""location":"{full}""#));
         let at = |what| format!("{what} {short}");
         match label.kind {
@@ -135,24 +143,29 @@ impl Formatter {
                 let waited = Duration::from_nanos(record.number());
                 let plain_post =
                     (label.kind == Kind::PostedTask).then_some((main, times[0] - waited));
-                post.or(plain_post).inspect(|&from| self.arrow(from, times[0]));
+                if let Some(from) = post.or(plain_post) {
+                    self.arrow(from, times[0]);
+                }
                 let (queue, priority) = (queue.as_deref().unwrap_or("default"), label.priority());
                 let waited = (record.number() + 500) / 1_000;
                 let args = format_args!(
                     r#"{located},"priority":"{priority:?}","queue":"{queue}","waited_us":{waited}"#
                 );
-                self.slice(main, &name.unwrap_or_else(|| at("Task")), "task", times, args);
+                let name = if name.is_some() { given("task") } else { at("Task") };
+                self.slice(main, &name, "task", times, args);
             }
             Kind::Callback => self.slice(main, &at("Callback"), "callback", times, located),
-            Kind::Resumed => self.slice(main, given, "callback", times, none),
+            Kind::Resumed => self.slice(main, &given("callback"), "callback", times, none),
             Kind::Checkpoint => self.slice(main, "Run microtasks", "checkpoint", times, none),
             Kind::Microtask => self.slice(main, &at("Microtask"), "microtask", times, located),
             Kind::Tick => self.slice(main, &at("Tick"), "microtask", times, located),
             Kind::Frame => self.slice(main, "Update the rendering", "frame", times, none),
             Kind::Phase => {
-                self.slice(main, &format!("{:?}", label.phase()), "frame_phase", times, none)
+                // DevTools reads `args.data` of any event that is named `Paint`.
+                let args = format_args!(r#""data":{{}}"#);
+                self.slice(main, &format!("{:?}", label.phase()), "frame_phase", times, args)
             }
-            Kind::Named => self.slice(main, given, "span", times, located),
+            Kind::Named => self.slice(main, &given("span"), "span", times, located),
             Kind::Intake => self.slice(main, "Take in", "intake", times, none),
             Kind::IdlePeriod => {
                 let row = self.named_row(Row::Idle, ": idle periods");
@@ -160,9 +173,9 @@ impl Formatter {
             }
             Kind::Measure => {
                 let row = self.row_for_measure(times);
-                self.slice(row, given, "measure", times, none);
+                self.slice(row, &given("measure"), "measure", times, none);
             }
-            Kind::Mark => self.instant(main, given, "mark", times[0], none),
+            Kind::Mark => self.instant(main, &given("mark"), "mark", times[0], none),
             Kind::Vsync => self.instant(
                 main,
                 "Vsync",
@@ -178,6 +191,19 @@ impl Formatter {
             }
             Kind::Name | Kind::QueueName | Kind::Post | Kind::PostFromThread => {}
         }
+    }
+
+    pub fn add_stall(&mut self, stall: &Stall, times: [Instant; 2]) {
+        let text = stall.to_string();
+        let message = escaped(text.lines().next().unwrap_or_default());
+        let quoted = |frame| format!(r#""{}""#, escaped(&format!("{frame}")));
+        let backtrace = stall.backtrace.iter().map(quoted).collect::<Vec<_>>().join(",");
+        let [_, location] = &*self.location(stall.location);
+        let args = format_args!(
+            r#""location":"{location}","message":"{message}","backtrace":[{backtrace}]"#
+        );
+        let row = self.named_row(Row::Stalls, ": stalls");
+        self.slice(row, "Stall", "stall", times, args);
     }
 
     fn location(&mut self, location: Location) -> Arc<[String; 2]> {
@@ -198,7 +224,7 @@ impl Formatter {
 
     fn named_row(&mut self, row: Row, suffix: &str) -> Row {
         if self.named_rows.insert(row) {
-            let name = escaped(&self.track.thread_name);
+            let name = unreserved(escaped(&self.track.thread_name), "thread");
             let fields = format_args!(r#""s":"t","args":{{"name":"{name}{suffix}"}}"#);
             self.write(Event {
                 row,
@@ -215,7 +241,7 @@ impl Formatter {
     /// The first row that is free from `start` on, or the last if there can be no more.
     fn row_for_measure(&mut self, [start, end]: [Instant; 2]) -> Row {
         let free = self.measures_end.iter().position(|&last_end| last_end <= start);
-        let number = free.unwrap_or(self.measures_end.len().min(ROWS_PER_LOOP as usize - 4));
+        let number = free.unwrap_or(self.measures_end.len().min(ROWS_PER_LOOP as usize - 5));
         self.measures_end.resize(self.measures_end.len().max(number + 1), end);
         self.measures_end[number] = end;
         self.named_row(Row::Measures(number as u64), ": measures")
@@ -270,7 +296,8 @@ impl Formatter {
         let thread = match row {
             Row::Main(owner) => owner * ROWS_PER_LOOP + 1,
             Row::Idle => own + 2,
-            Row::Measures(number) => own + 3 + number,
+            Row::Stalls => own + 3,
+            Row::Measures(number) => own + 4 + number,
             Row::OtherThreads => own + ROWS_PER_LOOP,
         };
         let (time, process) = (Microseconds(rounded(time)), self.process);
@@ -285,8 +312,18 @@ impl Formatter {
 
 /// The inside of the JSON string for `text`.
 fn escaped(text: &str) -> String {
-    let quoted = Value::from(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
+    let quoted = nojson::Json(text).to_string();
+    // DevTools takes a file that has this word anywhere for another format.
+    quoted[1..quoted.len() - 1].replace("enhancedTraceVersion", r"enhancedTrace\u0056ersion")
+}
+
+/// Adds `category` to a name that DevTools would take for one of Chromium's events or threads, or for
+/// a property of every JavaScript object. It would look for fields that we lack, and refuse the file.
+/// `tests/page/devtools.mjs` checks the list against the installed Chromium.
+fn unreserved(name: String, category: &str) -> String {
+    static RESERVED: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| include_str!("reserved_names.txt").split(',').map(str::trim).collect());
+    if RESERVED.contains(&*name) { format!("{name} ({category})") } else { name }
 }
 
 /// An eighth of a microsecond, which floating point holds exactly. Otherwise a start plus a length

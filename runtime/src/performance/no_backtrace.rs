@@ -1,4 +1,4 @@
-//! Where there are no backtraces.
+//! The sampler of builds that have no backtraces.
 
 use crate::performance::stall::Call;
 
