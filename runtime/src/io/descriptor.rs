@@ -154,14 +154,18 @@ impl<T: AsFd + Send + Sync> Descriptor<T> {
 
 /// Asks the system, since the loop hears only of changes. Fails with `WouldBlock` if not ready.
 pub(super) fn check_ready(fd: BorrowedFd<'_>, flags: PollFlags) -> io::Result<PollFlags> {
+    let select = || match descriptor::select_now(fd, flags)? {
+        true => Ok(flags),
+        false => Err(io::ErrorKind::WouldBlock.into()),
+    };
+    if sys::hides_its_end(fd) {
+        return select();
+    }
     let mut fds = [PollFd::from_borrowed_fd(fd, flags)];
     match rustix::event::poll(&mut fds, Some(&Timespec::default()))? {
         0 => Err(io::ErrorKind::WouldBlock.into()),
         // macOS says this of some devices, `/dev/tty` among them.
-        _ if fds[0].revents() == PollFlags::NVAL => match descriptor::select_now(fd, flags)? {
-            true => Ok(flags),
-            false => Err(io::ErrorKind::WouldBlock.into()),
-        },
+        _ if fds[0].revents() == PollFlags::NVAL => select(),
         _ => Ok(fds[0].revents()),
     }
 }

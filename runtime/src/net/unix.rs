@@ -164,9 +164,7 @@ impl UnixDatagram {
 
     /// Sends one datagram to the connected peer, waiting while it has no room.
     pub fn send<'a>(&'a self, datagram: &'a [u8]) -> Operation<'a, usize> {
-        Operation::when_ready(&self.0, Direction::Write, |socket| {
-            sys::send(socket, &[IoSlice::new(datagram)])
-        })
+        Operation::new(poll_fn(move |cx| self.poll_send(cx, datagram)))
     }
 
     /// Receives one datagram. What does not fit is discarded.
@@ -205,7 +203,10 @@ impl UnixDatagram {
 
     /// [`send`](Self::send), likewise.
     pub fn poll_send(&self, cx: &mut Context<'_>, datagram: &[u8]) -> Poll<io::Result<usize>> {
-        self.0.poll_io(cx, Direction::Write, |socket| sys::send(socket, &[IoSlice::new(datagram)]))
+        self.poll_send_with(cx, |socket| match sys::send(socket, &[IoSlice::new(datagram)]) {
+            Err(error) if sys::is_receiver_full(&error) => Ok(None),
+            result => result.map(Some),
+        })
     }
 
     /// [`send_to`](Self::send_to), likewise.
@@ -215,13 +216,22 @@ impl UnixDatagram {
         datagram: &[u8],
         path: impl AsRef<Path>,
     ) -> Poll<io::Result<usize>> {
-        let send = |socket: &net::UnixDatagram| match at_path("send to", path.as_ref(), |to| {
-            socket.send_to_addr(datagram, to)
-        }) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
-            result => result.map(Some),
-        };
-        // No event says when a socket that we are not connected to has room again.
+        self.poll_send_with(cx, |socket| {
+            at_path("send to", path.as_ref(), |to| match socket.send_to_addr(datagram, to) {
+                // No event says when a socket that we are not connected to has room again.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
+                Err(error) if sys::is_receiver_full(&error) => Ok(None),
+                result => result.map(Some),
+            })
+        })
+    }
+
+    /// `send` gives `None` if the receiver is full and no event will say when it has room.
+    fn poll_send_with(
+        &self,
+        cx: &Context<'_>,
+        send: impl FnMut(&net::UnixDatagram) -> io::Result<Option<usize>>,
+    ) -> Poll<io::Result<usize>> {
         let sent = ready!(self.0.poll_io(cx, Direction::Write, send))?;
         sent.map_or_else(|| retry_later(cx), |count| Poll::Ready(Ok(count)))
     }

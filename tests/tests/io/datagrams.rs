@@ -100,8 +100,11 @@ fn udp_options_reach_the_socket() {
 }
 
 /// Far more than a socket has room for, so the sender must wait again and again.
-const DATAGRAMS: u8 = 40;
-const DATAGRAM_SIZE: usize = 16 * 1024;
+#[cfg(unix)]
+const DATAGRAMS: u8 = 250;
+/// The longest that macOS sends by default.
+#[cfg(unix)]
+const DATAGRAM_SIZE: usize = 2048;
 
 #[cfg(unix)]
 async fn receive_in_order(receiver: &UnixDatagram) {

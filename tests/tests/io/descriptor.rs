@@ -24,6 +24,24 @@ fn a_pipe_carries_more_than_it_holds_and_then_ends() {
 }
 
 #[test]
+fn a_waiting_read_of_a_named_fifo_ends_when_its_writer_goes() {
+    use std::os::unix::fs::OpenOptionsExt;
+
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("fifo");
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+    let reader = std::fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&path);
+    let reader = Descriptor::new(reader.unwrap()).unwrap();
+    let writer = std::fs::File::create(&path).unwrap();
+    run(async {
+        abandon_a_read(&reader).await;
+        spawn(async move { drop(writer) });
+        reader.readable().await.unwrap();
+        assert_eq!(read_all(reader).await, b"");
+    });
+}
+
+#[test]
 fn a_waiting_write_fails_when_the_pipes_reader_goes() {
     run(async {
         let (reader, mut writer) = pipe();
@@ -38,7 +56,8 @@ fn a_waiting_write_fails_when_the_pipes_reader_goes() {
 fn a_paste_into_a_terminal_arrives_whole_without_another_key() {
     let Pty { mut emulator, terminal } = Pty::open();
     let terminal = Descriptor::new(terminal).unwrap();
-    let paste = pattern(3000);
+    // This thread also reads, and a write to a terminal on macOS blocks after 1,022 bytes.
+    let paste = pattern(if cfg!(target_os = "linux") { 3000 } else { 1000 });
     run(async {
         abandon_a_read(&terminal).await;
         emulator.write_all(&paste).unwrap();

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use frameloop::{Builder, TurnStatus};
@@ -13,6 +13,7 @@ use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use winit::window::WindowId;
 
 use crate::flow;
+use crate::modal_timer::{MODAL_BUDGET, ModalTimer};
 use crate::pending_input::{self, BUDGET, Blind};
 use crate::windows::{Redraw, Windows};
 
@@ -48,6 +49,8 @@ pub struct Host<A> {
     apps_flow: ControlFlow,
     is_blind_to_input: Blind,
     has_all_user_events: bool,
+    /// Only Windows needs one. It runs from `new_events` until `about_to_wait`.
+    modal_timer: Option<ModalTimer>,
 }
 
 impl<A> Host<A> {
@@ -71,14 +74,19 @@ impl<A> Host<A> {
     {
         let (state, proxy) =
             (Arc::new(AtomicU8::new(DISPATCHING)), Mutex::new(winit.create_proxy()));
-        let shared = state.clone();
+        let send_event = Arc::new(move || {
+            let event = wake_event();
+            // If winit has ended, no turn is needed.
+            let _ = proxy.lock().map(|proxy| proxy.send_event(event));
+        });
+        let (shared, send) = (state.clone(), send_event.clone());
         let wake = move || {
             if shared.swap(TURN_NEEDED, SeqCst) == WAITING {
-                let event = wake_event();
-                // If winit has ended, no turn is needed.
-                let _ = proxy.lock().map(|proxy| proxy.send_event(event));
+                send();
             }
         };
+        let modal_timer =
+            cfg!(windows).then(|| ModalTimer::new(move || send_event())).transpose()?;
         let is_blind_to_input = Blind::default();
         let builder =
             pending_input::watch(winit, builder.on_wake(wake), is_blind_to_input.clone())?;
@@ -91,6 +99,7 @@ impl<A> Host<A> {
             apps_flow,
             is_blind_to_input,
             has_all_user_events: false,
+            modal_timer,
         })
     }
 
@@ -104,6 +113,15 @@ impl<A> Host<A> {
         self.app
     }
 
+    /// Runs tasks for `budget`, or until the next redraw is due.
+    fn run_tasks(&self, winit: &ActiveEventLoop, budget: Duration) {
+        let next_redraw = self.frameloop.enter(|| self.windows.request_redraws());
+        let until_then = next_redraw.map(|time| time.saturating_duration_since(Instant::now()));
+        if self.frameloop.run_for(until_then.unwrap_or(budget).min(budget)) == TurnStatus::Quit {
+            winit.exit();
+        }
+    }
+
     fn call(&mut self, handle: impl FnOnce(&mut A)) {
         self.frameloop.enter(|| handle(&mut self.app));
     }
@@ -113,6 +131,9 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
     fn new_events(&mut self, winit: &ActiveEventLoop, cause: StartCause) {
         self.state.store(DISPATCHING, SeqCst);
         self.is_blind_to_input.set(false);
+        if let Some(timer) = &self.modal_timer {
+            timer.start();
+        }
         match cause {
             StartCause::Init => self.apps_flow = winit.control_flow(),
             _ => winit.set_control_flow(self.apps_flow),
@@ -138,12 +159,11 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
     }
 
     fn about_to_wait(&mut self, winit: &ActiveEventLoop) {
-        let Host { frameloop, windows, app, state, .. } = self;
-        let next_redraw = frameloop.enter(|| windows.request_redraws());
-        let until_then = next_redraw.map(|time| time.saturating_duration_since(Instant::now()));
-        if frameloop.run_for(until_then.unwrap_or(BUDGET).min(BUDGET)) == TurnStatus::Quit {
-            winit.exit();
+        if let Some(timer) = &self.modal_timer {
+            timer.cancel();
         }
+        self.run_tasks(winit, BUDGET);
+        let Host { frameloop, windows, app, state, .. } = self;
         // Leaving the loop says again whether a turn is needed.
         let next_redraw = frameloop.enter(|| {
             state.store(DISPATCHING, SeqCst);
@@ -161,6 +181,11 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
     fn user_event(&mut self, winit: &ActiveEventLoop, event: T) {
         if !self.has_all_user_events {
             self.call(|app| app.user_event(winit, event));
+        }
+        if let Some(timer) = self.modal_timer.as_ref().filter(|timer| timer.take_fired()) {
+            self.run_tasks(winit, MODAL_BUDGET);
+            self.frameloop.enter(|| self.windows.request_redraws());
+            timer.start();
         }
     }
 

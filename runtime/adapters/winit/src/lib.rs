@@ -37,6 +37,7 @@
 
 mod flow;
 mod host;
+mod modal_timer;
 mod pending_input;
 mod windows;
 

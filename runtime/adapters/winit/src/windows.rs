@@ -4,11 +4,15 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::{self, Rc};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use frameloop::frame::{self, Damage, ExternalVsync, Size, Surface, Visibility};
 use winit::event::WindowEvent;
 use winit::window::{Window, WindowId};
+
+/// How often a window that is being drawn is asked for its monitor. On Wayland it has none until it
+/// has been shown, and no event says when it gets one or moves to another.
+const MONITOR_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 thread_local! {
     static CURRENT: RefCell<rc::Weak<Windows>> = RefCell::default();
@@ -57,6 +61,9 @@ struct Entry {
     /// Never ticked: it keeps the loop from drawing outside `RedrawRequested`.
     vsync: Option<ExternalVsync>,
     is_redraw_requested: bool,
+    /// The monitor's refresh rate, and when it was last asked for.
+    millihertz: Option<u32>,
+    monitor_checked_at: Instant,
 }
 
 /// All of its methods are for inside the loop.
@@ -93,7 +100,7 @@ impl Windows {
         let is_taken = entries.values().any(|entry| entry.surface == default);
         let surface = if is_taken { Surface::new() } else { default };
         let vsync = Some(surface.install_vsync(|_| {}));
-        let entry =
+        let mut entry =
             Entry { window: Some(Arc::downgrade(window)), vsync, ..Entry::of(surface.clone()) };
         entry.follow_display(window);
         entry.follow_shape(window);
@@ -116,13 +123,20 @@ impl Windows {
         let dropped: Vec<_> =
             entries.iter().filter(|(_, entry)| is_dropped(entry)).map(|(&id, _)| id).collect();
         drop(entries);
-        dropped.into_iter().for_each(|id| self.detach(id));
+        for id in dropped {
+            self.detach(id);
+        }
     }
 
     /// The surface on which to draw for a `RedrawRequested`.
     pub fn begin_redraw(&self, id: WindowId) -> (Surface, Redraw) {
         let mut entries = self.0.borrow_mut();
         let entry = entries.entry(id).or_insert_with(|| Entry::of(Surface::new()));
+        if entry.monitor_checked_at.elapsed() >= MONITOR_CHECK_INTERVAL
+            && let Some(window) = entry.window.as_ref().and_then(Weak::upgrade)
+        {
+            entry.follow_display(&window);
+        }
         if std::mem::take(&mut entry.is_redraw_requested) {
             return (entry.surface.clone(), Redraw::Asked);
         }
@@ -176,12 +190,23 @@ impl Windows {
 
 impl Entry {
     fn of(surface: Surface) -> Entry {
-        Entry { window: None, surface, is_occluded: false, vsync: None, is_redraw_requested: false }
+        Entry {
+            window: None,
+            surface,
+            is_occluded: false,
+            vsync: None,
+            is_redraw_requested: false,
+            millihertz: None,
+            monitor_checked_at: Instant::now(),
+        }
     }
 
-    fn follow_display(&self, window: &Window) {
+    /// Only a change of rate is passed on, so that one which the app has set stays until then.
+    fn follow_display(&mut self, window: &Window) {
+        self.monitor_checked_at = Instant::now();
         if let Some(millihertz) =
             window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz())
+            && self.millihertz.replace(millihertz) != Some(millihertz)
         {
             // A display that says zero leaves the rate as it was.
             let _ = self.surface.set_frame_rate(f64::from(millihertz) / 1e3);

@@ -46,8 +46,12 @@ impl<T: Resource> Pollable<T> {
         self.0
     }
 
-    /// Returns whether events will come. None do for a device like `/dev/null`.
+    /// Returns whether events will come. None do for a device like `/dev/null`, nor on macOS for a
+    /// named FIFO.
     pub fn register(&self, registry: &Registry, token: Token) -> io::Result<bool> {
+        if hides_its_end(self.0.as_fd()) {
+            return Ok(false);
+        }
         let interest = READS | Interest::WRITABLE;
         match registry.register(&mut SourceFd(&self.0.as_fd().as_raw_fd()), token, interest) {
             Err(error) if is_unpollable(&error) => Ok(false),
@@ -62,6 +66,21 @@ impl<T: Resource> Pollable<T> {
 
 pub fn is_resource_shortage(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM))
+}
+
+/// Whether neither the poller nor poll(2) would report that the other end of `fd` has closed. XNU
+/// reports a named FIFO only while it holds bytes or has room. Its select(2) does see the end.
+pub fn hides_its_end(fd: std::os::fd::BorrowedFd<'_>) -> bool {
+    // XNU gives an unnamed pipe the same file type, but no device.
+    cfg!(target_vendor = "apple")
+        && rustix::fs::fstat(fd).is_ok_and(|stat| {
+            rustix::fs::FileType::from_raw_mode(stat.st_mode).is_fifo() && stat.st_dev != 0
+        })
+}
+
+/// Whether a datagram was refused because its Unix socket is full. Linux would block instead.
+pub fn is_receiver_full(error: &io::Error) -> bool {
+    !IS_LINUX && error.raw_os_error() == Some(libc::ENOBUFS)
 }
 
 /// Linux gives a new connection's network error as `accept`'s own; see accept(2).

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::io;
 
+const WSAENETRESET: i32 = 10052;
 const WSAECONNRESET: i32 = 10054;
 const WSAECONNREFUSED: i32 = 10061;
 const LONGEST_DATAGRAM: usize = 1 << 16;
@@ -21,6 +22,8 @@ pub fn receive_datagram<Sender>(
     WHOLE.with_borrow_mut(|whole| {
         loop {
             match receive(whole) {
+                // An earlier send ran out of hops. Unix tells no socket of that.
+                Err(error) if error.raw_os_error() == Some(WSAENETRESET) => {}
                 Err(error) if error.raw_os_error() != Some(WSAECONNRESET) => return Err(error),
                 Err(_) if is_connected() => {
                     return Err(io::Error::from_raw_os_error(WSAECONNREFUSED));
@@ -63,5 +66,14 @@ mod tests {
         assert_eq!(&buffer, b"too");
         let refused = receive_datagram(&mut buffer, || true, stand_in()).unwrap_err();
         assert_eq!(refused.raw_os_error(), Some(WSAECONNREFUSED));
+    }
+
+    #[test]
+    fn no_socket_hears_that_an_earlier_send_ran_out_of_hops() {
+        for is_connected in [false, true] {
+            let mut results = vec![Ok((0, "sender")), Err(io::Error::from_raw_os_error(10052))];
+            let received = receive_datagram(&mut [], || is_connected, |_| results.pop().unwrap());
+            assert_eq!(received.unwrap(), (0, "sender"));
+        }
     }
 }
