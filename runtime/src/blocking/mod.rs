@@ -29,7 +29,7 @@ pub use job::is_aborted;
 use crate::core::context;
 use crate::core::scheduling::{Scope, current};
 use crate::core::tasks::{JoinHandle, Kind, OnKeepAlive, body, spawn};
-use crate::performance::{Wait, Waits};
+use crate::performance::{WaitReason, Waits};
 
 /// Calls `f` on a [pool](crate::blocking) thread. Whoever awaits the handle resumes at its own priority.
 ///
@@ -58,7 +58,7 @@ pub fn spawn_blocking<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static)
         let on_keep_alive =
             move |core: &_, keeps_alive| job::set_keep_alive(core, key, keeps_alive);
         core.tasks().attach(task, OnKeepAlive(Rc::new(on_keep_alive)));
-        core.tasks().attach(task, Waits(Rc::new(|| Some(Wait::BlockingJob))));
+        core.tasks().attach(task, Waits(Rc::new(|| Some(WaitReason::BlockingJob))));
         if let Some(ticket) = ticket {
             core.tasks().watch(task, move |_| {
                 let (priority, mut ticket) =

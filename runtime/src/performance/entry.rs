@@ -14,7 +14,7 @@ use crate::pacing::FramePhase;
 #[doc(alias = "PerformanceEntry")]
 pub enum Entry {
     /// A task ran for at least the [threshold](crate::Builder::long_task_threshold).
-    LongTask(SlowTask),
+    LongTask(LongTask),
     /// A frame, with the tasks that held it up, took at least that long.
     LongFrame(LongFrame),
     /// Vsync ticks went by while a frame was wanted.
@@ -30,7 +30,7 @@ pub enum Entry {
 /// One run of a task, with the microtasks after it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct SlowTask {
+pub struct LongTask {
     /// Where it was spawned or posted.
     pub location: &'static Location<'static>,
     /// Its [name](crate::scheduler::TaskBuilder::name), if it was given one.
@@ -79,7 +79,7 @@ pub struct LongFrame {
     pub callbacks: Vec<SlowCallback>,
     /// Of the tasks of 5 ms or more that ended while the frame was wanted, those that ended after
     /// it was due, and the longest of the others.
-    pub tasks: Vec<SlowTask>,
+    pub tasks: Vec<LongTask>,
 }
 
 /// How long one phase of a frame took, in all its rounds.
@@ -164,7 +164,7 @@ impl fmt::Display for Entry {
     }
 }
 
-impl fmt::Display for SlowTask {
+impl fmt::Display for LongTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.1?} by the task ", self.ran)?;
         self.name.iter().try_for_each(|name| write!(f, "{name:?} "))?;

@@ -63,7 +63,7 @@ mod watchdog;
 
 pub(crate) use activity::{Activity, Moment};
 pub use entry::{
-    DroppedFrames, Entry, LongFrame, LongIntake, Mark, Measure, PhaseTime, SlowCallback, SlowTask,
+    DroppedFrames, Entry, LongFrame, LongIntake, Mark, Measure, PhaseTime, SlowCallback, LongTask,
 };
 pub use histogram::Histogram;
 pub use meter::{Meter, Reading, meter};
@@ -72,8 +72,8 @@ pub(crate) use monitor::Monitor;
 pub use observer::{PerformanceObserver, entries, flight_recorder, observe};
 pub(crate) use options::Options;
 pub(crate) use outstanding::Waits;
-pub use outstanding::{LiveResource, LiveTask, Outstanding, TaskState, Wait, outstanding};
-pub use stall::{Call, Stall, StallKind};
+pub use outstanding::{LiveResource, LiveTask, Outstanding, TaskState, WaitReason, outstanding};
+pub use stall::{StackFrame, Stall, StallKind};
 pub(crate) use timeline::AutoSave;
 pub use timeline::{FlightRecorder, Saving};
 pub use user_timing::{mark, measure, span};

@@ -1,6 +1,6 @@
 //! The sampler of builds that have no backtraces.
 
-use crate::performance::stall::Call;
+use crate::performance::stall::StackFrame;
 
 pub struct Sampler;
 
@@ -9,7 +9,7 @@ impl Sampler {
         Sampler
     }
 
-    pub fn backtrace(&self, _is_wanted: impl FnOnce() -> bool) -> Vec<Call> {
+    pub fn backtrace(&self, _is_wanted: impl FnOnce() -> bool) -> Vec<StackFrame> {
         Vec::new()
     }
 }

@@ -65,7 +65,7 @@ pub struct LiveTask {
     pub state: TaskState,
     /// What it is known to wait for. A channel, a promise or another crate's lock is not seen, nor
     /// is anything inside a combinator with wakers of its own.
-    pub waits_for: Vec<Wait>,
+    pub waits_for: Vec<WaitReason>,
     /// The time since the task that made it began.
     pub age: Duration,
     /// Whether `run` waits for it.
@@ -89,7 +89,7 @@ pub enum TaskState {
 /// Something that would wake a [`LiveTask`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Wait {
+pub enum WaitReason {
     /// A timer, with the time that is left.
     Timer(Duration),
     /// A socket or descriptor.
@@ -104,7 +104,7 @@ pub enum Wait {
 
 /// Attached to a task by a feature that knows what it waits for.
 #[derive(Clone)]
-pub(crate) struct Waits(pub Rc<dyn Fn() -> Option<Wait>>);
+pub(crate) struct Waits(pub Rc<dyn Fn() -> Option<WaitReason>>);
 
 /// Something other than a task that keeps a loop alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,20 +121,20 @@ impl Outstanding {
         let (mut tasks, now) = (survey::all(core), core.clock().now());
         tasks.sort_by_key(|task| task.born);
         let (mut holds, mut waits) =
-            (core.liveness().purposes(), HashMap::<TaskId, Vec<Wait>>::new());
+            (core.liveness().purposes(), HashMap::<TaskId, Vec<WaitReason>>::new());
         let mut note = |task: Option<TaskId>, wait| {
             _ = task.map(|task| waits.entry(task).or_default().push(wait))
         };
         core.timers().survey(|deadline, alarm| match *alarm {
             Alarm::Future(task) | Alarm::Callback(task) => {
-                note(Some(task), Wait::Timer(deadline - now))
+                note(Some(task), WaitReason::Timer(deadline - now))
             }
             Alarm::Waker { keeps_alive: true, .. } => holds.push(("a timer", None)),
             _ => {}
         });
-        core.reactor().survey(|waiter| note(waker::task_of(waiter, core.id()), Wait::Io));
-        note(core.parker().guest().map(|guest| guest.task()), Wait::Io);
-        tasks.iter().for_each(|task| note(task.joiner, Wait::Task(core.tasks().location(task.id))));
+        core.reactor().survey(|waiter| note(waker::task_of(waiter, core.id()), WaitReason::Io));
+        note(core.parker().guest().map(|guest| guest.task()), WaitReason::Io);
+        tasks.iter().for_each(|task| note(task.joiner, WaitReason::Task(core.tasks().location(task.id))));
         holds.extend(
             core.remote().holders().into_iter().map(|at| ("a `KeepAlive` guard", Some(at))),
         );
@@ -198,7 +198,7 @@ impl fmt::Display for LiveTask {
         f.write_str("the task ")?;
         self.name.iter().try_for_each(|name| write!(f, "{name:?} "))?;
         write!(f, "from {}, at {:?}, {:.1?} old: ", self.location, self.priority, self.age)?;
-        let waits: Vec<_> = self.waits_for.iter().map(Wait::to_string).collect();
+        let waits: Vec<_> = self.waits_for.iter().map(WaitReason::to_string).collect();
         match self.state {
             TaskState::Running => f.write_str("running"),
             TaskState::Queued => f.write_str("queued"),
@@ -212,14 +212,14 @@ impl fmt::Display for LiveTask {
     }
 }
 
-impl fmt::Display for Wait {
+impl fmt::Display for WaitReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Wait::Timer(left) => write!(f, "a timer in {left:.1?}"),
-            Wait::Io => f.write_str("I/O"),
-            Wait::Task(location) => write!(f, "the task from {location}"),
-            Wait::Lock => f.write_str("a lock"),
-            Wait::BlockingJob => f.write_str("a blocking job"),
+            WaitReason::Timer(left) => write!(f, "a timer in {left:.1?}"),
+            WaitReason::Io => f.write_str("I/O"),
+            WaitReason::Task(location) => write!(f, "the task from {location}"),
+            WaitReason::Lock => f.write_str("a lock"),
+            WaitReason::BlockingJob => f.write_str("a blocking job"),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::activity::Moment;
 use super::entry::{
-    DroppedFrames, Entry, LongFrame, LongIntake, PhaseTime, SlowCallback, SlowTask,
+    DroppedFrames, Entry, LongFrame, LongIntake, PhaseTime, SlowCallback, LongTask,
 };
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::{Core, Location};
@@ -20,8 +20,8 @@ pub struct Reporter {
     /// The latest slow callbacks, each with its start, by which a task or frame claims it.
     callbacks: Vec<(Instant, SlowCallback)>,
     spans: Vec<(Instant, SlowCallback)>,
-    longest_before_due: Option<SlowTask>,
-    tasks_past_due: Vec<SlowTask>,
+    longest_before_due: Option<LongTask>,
+    tasks_past_due: Vec<LongTask>,
     frame_start: Instant,
     phases: Vec<PhaseTime>,
     /// The burst that is being taken in.
@@ -126,7 +126,7 @@ impl Reporter {
         if ran < self.threshold && !delays_frame {
             return None;
         }
-        let task = SlowTask {
+        let task = LongTask {
             location: info.location,
             name: info.name.as_deref().map(str::to_owned),
             queue: info.queue.name().to_owned(),
@@ -142,7 +142,7 @@ impl Reporter {
         (ran >= self.threshold).then_some(Entry::LongTask(task))
     }
 
-    fn count_against_frame(&mut self, core: &Core, task: SlowTask) {
+    fn count_against_frame(&mut self, core: &Core, task: LongTask) {
         if core.now() >= core.local::<Agenda>().first_due() {
             if self.tasks_past_due.len() < MOST_CONTRIBUTIONS {
                 self.tasks_past_due.push(task);

@@ -43,20 +43,20 @@ pub struct Stall {
     pub phase: Option<FramePhase>,
     /// The calls that the thread is in, innermost first, as far out as the loop's own. It is empty
     /// unless the feature `backtrace` is on, and the system is Linux on x86-64 or AArch64.
-    pub backtrace: Vec<Call>,
+    pub backtrace: Vec<StackFrame>,
 }
 
 /// One call in a [`Stall`]'s backtrace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Call {
+pub struct StackFrame {
     /// The function's path, or its address if it has no symbol.
     pub function: String,
     /// The file and line that it has reached, if the program has debug information.
     pub source: Option<(PathBuf, u32)>,
 }
 
-impl fmt::Display for Call {
+impl fmt::Display for StackFrame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.function)?;
         self.source.iter().try_for_each(|(file, line)| write!(f, " at {}:{line}", file.display()))

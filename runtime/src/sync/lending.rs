@@ -17,7 +17,7 @@ use crate::core::{Core, context};
 use crate::ground::priority::Priority;
 use crate::ground::prune::prune_if_full;
 use crate::ground::sync::Mutex;
-use crate::performance::{Wait, Waits};
+use crate::performance::{WaitReason, Waits};
 
 pub type Shared = Arc<Mutex<State>>;
 
@@ -149,11 +149,11 @@ impl Claims {
         }
     }
 
-    fn wait(&self) -> Option<Wait> {
+    fn wait(&self) -> Option<WaitReason> {
         let is_waiting = |(lock, claim): &(Weak<_>, Claim)| {
             matches!(claim, Claim::Waiting(_)) && claim.stands(lock)
         };
-        self.list.borrow().iter().any(is_waiting).then_some(Wait::Lock)
+        self.list.borrow().iter().any(is_waiting).then_some(WaitReason::Lock)
     }
 
     fn rank_anew(&self, core: &Core, shift: Shift) {

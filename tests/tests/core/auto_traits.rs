@@ -102,14 +102,14 @@ shared!(compositor::Compositor<Blank>);
 shared!(compositor::CompositorHandle<Blank>, compositor::Motion);
 
 local!(performance::PerformanceObserver);
-shared!(performance::Entry, performance::SlowTask, performance::SlowCallback);
+shared!(performance::Entry, performance::LongTask, performance::SlowCallback);
 shared!(performance::LongFrame, performance::DroppedFrames, performance::Mark);
 shared!(performance::Measure, performance::Metrics, performance::QueueMetrics);
 shared!(performance::WaitTimes, performance::Stall, performance::StallKind);
-shared!(performance::Call, performance::FlightRecorder, performance::Saving);
+shared!(performance::StackFrame, performance::FlightRecorder, performance::Saving);
 shared!(performance::Meter, performance::Reading, performance::Histogram);
 shared!(performance::Outstanding, performance::LiveTask, performance::LiveResource);
-shared!(performance::TaskState, performance::Wait, performance::LongIntake);
+shared!(performance::TaskState, performance::WaitReason, performance::LongIntake);
 local!(CancelOnDrop);
 
 shared!(frameloop_tower::PriorityLayer, frameloop_tower::PriorityService<u8>);

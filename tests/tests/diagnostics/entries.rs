@@ -5,7 +5,7 @@ use std::thread;
 
 use frameloop::event::{Bubbles, Event, EventTarget};
 use frameloop::frame::{self, FramePhase};
-use frameloop::performance::{self, Entry, LongFrame, SlowTask};
+use frameloop::performance::{self, Entry, LongFrame, LongTask};
 use frameloop::scheduler::{TaskBuilder, TaskQueue};
 use frameloop::time::{self, Instant};
 use frameloop::{Builder, EventLoop, Priority, Profile, idle, queue_microtask, spawn, yield_now};
@@ -13,7 +13,7 @@ use frameloop_tests::support::{ms, strict_builder, virtual_loop};
 
 use crate::common::{SlowRenderer, observed, observed_in, post, work};
 
-fn long_tasks(entries: &[Entry]) -> Vec<&SlowTask> {
+fn long_tasks(entries: &[Entry]) -> Vec<&LongTask> {
     entries.iter().filter_map(|e| if let Entry::LongTask(t) = e { Some(t) } else { None }).collect()
 }
 

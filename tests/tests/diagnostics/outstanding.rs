@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use frameloop::net::TcpListener;
-use frameloop::performance::{self, Outstanding, TaskState, Wait};
+use frameloop::performance::{self, Outstanding, TaskState, WaitReason};
 use frameloop::scheduler::{TaskBuilder, TaskQueue};
 use frameloop::sync::Mutex;
 use frameloop::{Priority, frame, idle, spawn, spawn_blocking, time};
@@ -16,7 +16,7 @@ fn named(name: &str, future: impl Future + 'static) {
     TaskBuilder::new().name(name).spawn(future);
 }
 
-fn waits_of<'a>(outstanding: &'a Outstanding, name: &str) -> (TaskState, &'a [Wait]) {
+fn waits_of<'a>(outstanding: &'a Outstanding, name: &str) -> (TaskState, &'a [WaitReason]) {
     let task = outstanding.tasks.iter().find(|task| task.name.as_deref() == Some(name)).unwrap();
     (task.state, &task.waits_for)
 }
@@ -44,14 +44,14 @@ fn each_task_says_what_it_waits_for() {
         (TaskState::Waiting, waits) => waits,
         other => panic!("{name}: {other:?}"),
     };
-    assert_eq!(waiting("timer"), [Wait::Timer(ms(400))]);
-    assert_eq!(waiting("lock"), [Wait::Lock]);
+    assert_eq!(waiting("timer"), [WaitReason::Timer(ms(400))]);
+    assert_eq!(waiting("lock"), [WaitReason::Lock]);
     assert_eq!(waiting("channel"), []);
-    assert_eq!(waiting("socket"), [Wait::Timer(ms(200)), Wait::Io]);
-    assert!(matches!(waiting("join"), [Wait::Task(at)] if at.file() == file!()));
+    assert_eq!(waiting("socket"), [WaitReason::Timer(ms(200)), WaitReason::Io]);
+    assert!(matches!(waiting("join"), [WaitReason::Task(at)] if at.file() == file!()));
     assert_eq!(waits_of(&outstanding, "paused").0, TaskState::Paused);
     assert_eq!(waits_of(&outstanding, "queued").0, TaskState::Queued);
-    assert!(outstanding.tasks.iter().any(|task| task.waits_for == [Wait::BlockingJob]));
+    assert!(outstanding.tasks.iter().any(|task| task.waits_for == [WaitReason::BlockingJob]));
     let [oldest, .., youngest] = &outstanding.tasks[..] else { panic!() };
     assert_eq!((oldest.state, oldest.age, youngest.age), (TaskState::Running, ms(100), ms(0)));
 }

@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use self::snapshot::Thread;
-use super::stall::Call;
+use super::stall::StackFrame;
 
 pub struct Sampler {
     thread: Option<Thread>,
@@ -29,7 +29,7 @@ impl Sampler {
     }
 
     /// `is_wanted` is asked once the stack has been copied, since the thread may have moved on.
-    pub fn backtrace(&self, is_wanted: impl FnOnce() -> bool) -> Vec<Call> {
+    pub fn backtrace(&self, is_wanted: impl FnOnce() -> bool) -> Vec<StackFrame> {
         let snapshot = self.thread.as_ref().and_then(Thread::snapshot).filter(|_| is_wanted());
         let addresses = snapshot.iter().flat_map(|snapshot| unwind::addresses(snapshot, self.root));
         let mut frames: Vec<_> = addresses.flat_map(symbolize).collect();
@@ -43,32 +43,32 @@ impl Sampler {
 }
 
 /// An address has several frames if calls were inlined there.
-fn symbolize(address: u64) -> Vec<Call> {
+fn symbolize(address: u64) -> Vec<StackFrame> {
     let (mut frames, unnamed) = (Vec::new(), || format!("{address:#x}"));
     // `resolve` takes its argument for a return address, and looks just before it.
     backtrace::resolve(ptr::without_provenance_mut::<c_void>(address as usize + 1), |symbol| {
-        frames.push(Call {
+        frames.push(StackFrame {
             function: symbol.name().map_or_else(unnamed, |name| format!("{name:#}")),
             source: symbol.filename().map(Into::into).zip(symbol.lineno()),
         });
     });
     if frames.is_empty() {
-        frames.push(Call { function: unnamed(), source: None });
+        frames.push(StackFrame { function: unnamed(), source: None });
     }
     frames
 }
 
-fn is_ours(frame: &Call) -> bool {
+fn is_ours(frame: &StackFrame) -> bool {
     is_from(frame, &["frameloop::"], &[file!().trim_end_matches("performance/backtrace/mod.rs")])
 }
 
-fn is_runtime(frame: &Call) -> bool {
+fn is_runtime(frame: &StackFrame) -> bool {
     let crates = ["std::", "core::", "alloc::", "__rust", "tokio::"];
     is_ours(frame) || is_from(frame, &crates, &["/rustc/", "/tokio-1."])
 }
 
 /// A function is also known by its directory, since line tables give an inlined one no path.
-fn is_from(frame: &Call, crates: &[&str], directories: &[&str]) -> bool {
+fn is_from(frame: &StackFrame, crates: &[&str], directories: &[&str]) -> bool {
     let file = frame.source.as_ref().map(|(file, _)| file.to_string_lossy()).unwrap_or_default();
     crates.iter().any(|name| frame.function.trim_start_matches('<').starts_with(name))
         || directories.iter().any(|directory| file.contains(directory))
