@@ -1,9 +1,14 @@
-//! Durations counted in fixed buckets, by one thread for others to read.
+//! A log-linear histogram of durations, and the two summaries that users get of it.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-/// Buckets with a bound. One more takes the rest.
+/// Each doubling of the duration is split into this many buckets, which gives three digits.
+const ROW_LENGTH: usize = 1024;
+/// Enough rows for `u64::MAX` nanoseconds.
+const ROWS: usize = 46;
+/// How many of a [`Histogram`]'s buckets have a bound. One more takes the rest.
 const BOUNDED: usize = 25;
 
 /// Durations, counted in buckets that are the same for every loop. Every figure only grows, so two
@@ -35,22 +40,47 @@ impl Histogram {
     }
 }
 
-/// Only one thread may record, which spares it atomic additions.
-#[derive(Default)]
+/// Percentiles of the time from being queued to starting, to three digits and to the microsecond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WaitTimes {
+    /// How many tasks were timed.
+    pub count: u64,
+    /// The median.
+    pub p50: Duration,
+    /// The 90th percentile.
+    pub p90: Duration,
+    /// The 99th percentile.
+    pub p99: Duration,
+    /// The 99.9th percentile.
+    pub p999: Duration,
+    /// The longest.
+    pub max: Duration,
+}
+
+/// Any thread may read this histogram. Only one may record, so no atomic addition is needed.
 pub(super) struct SharedHistogram {
-    counts: [AtomicU64; BOUNDED + 1],
+    /// A row of buckets is allocated when it is first used.
+    rows: [OnceLock<Box<[AtomicU64; ROW_LENGTH]>>; ROWS],
     /// The sum is these two together. A thousand tasks that always wait would overflow a count of
     /// nanoseconds within a year.
     nanos: AtomicU64,
     carried: parking_lot::Mutex<Duration>,
 }
 
+impl Default for SharedHistogram {
+    fn default() -> SharedHistogram {
+        let rows = [const { OnceLock::new() }; ROWS];
+        SharedHistogram { rows, nanos: AtomicU64::new(0), carried: Default::default() }
+    }
+}
+
 impl SharedHistogram {
     #[inline]
     pub fn record(&self, nanos: u64) {
-        let whole_micros_below = nanos.saturating_sub(1) / 1_000;
-        let bucket = (u64::BITS - whole_micros_below.leading_zeros()) as usize;
-        let count = &self.counts[bucket.min(BOUNDED)];
+        let bucket = bucket_of(nanos.div_ceil(1_000));
+        let new_row = || Box::new([const { AtomicU64::new(0) }; ROW_LENGTH]);
+        let count = &self.rows[bucket / ROW_LENGTH].get_or_init(new_row)[bucket % ROW_LENGTH];
         count.store(count.load(Relaxed) + 1, Relaxed);
         match self.nanos.load(Relaxed).checked_add(nanos) {
             Some(sum) => self.nanos.store(sum, Relaxed),
@@ -65,10 +95,52 @@ impl SharedHistogram {
     }
 
     pub fn read(&self) -> Histogram {
-        let carried = self.carried.lock();
-        Histogram {
-            counts: self.counts.each_ref().map(|count| count.load(Relaxed)),
-            sum: carried.saturating_add(Duration::from_nanos(self.nanos.load(Relaxed))),
+        let mut counts = [0; BOUNDED + 1];
+        for (micros, count) in self.used_buckets() {
+            counts[BOUNDED.min(micros.next_power_of_two().ilog2() as usize)] += count;
         }
+        let carried = self.carried.lock();
+        let sum = carried.saturating_add(Duration::from_nanos(self.nanos.load(Relaxed)));
+        Histogram { counts, sum }
     }
+
+    /// `None` if nothing has been recorded.
+    pub fn percentiles(&self) -> Option<WaitTimes> {
+        let (mut count, mut cumulative) = (0, Vec::new());
+        for (micros, in_bucket) in self.used_buckets() {
+            count += in_bucket;
+            cumulative.push((Duration::from_micros(micros), count));
+        }
+        let &(max, _) = cumulative.last()?;
+        let [p50, p90, p99, p999] = [500, 900, 990, 999].map(|per_mille| {
+            let rank = (count * per_mille).div_ceil(1000);
+            cumulative[cumulative.partition_point(|&(_, within)| within < rank)].0
+        });
+        Some(WaitTimes { count, p50, p90, p99, p999, max })
+    }
+
+    /// The bound in microseconds and the count of each bucket that is not empty, shortest first.
+    fn used_buckets(&self) -> impl Iterator<Item = (u64, u64)> {
+        let rows = self.rows.iter().enumerate();
+        rows.filter_map(|(number, row)| Some((number * ROW_LENGTH..).zip(row.get()?.iter())))
+            .flatten()
+            .map(|(bucket, count)| (bound_of(bucket), count.load(Relaxed)))
+            .filter(|&(_, count)| count > 0)
+    }
+}
+
+/// The first bucket whose bound is at least `micros`. Buckets are 1 µs wide in the first two rows,
+/// and twice as wide in each further row.
+#[inline]
+fn bucket_of(micros: u64) -> usize {
+    if micros <= 2 * ROW_LENGTH as u64 {
+        return micros as usize;
+    }
+    let doublings = (micros - 1).ilog2() - ROW_LENGTH.ilog2();
+    doublings as usize * ROW_LENGTH + ((micros - 1) >> doublings) as usize + 1
+}
+
+fn bound_of(bucket: usize) -> u64 {
+    let doublings = bucket.saturating_sub(ROW_LENGTH + 1) / ROW_LENGTH;
+    ((bucket - doublings * ROW_LENGTH) as u64) << doublings
 }

@@ -4,13 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::gauges::Gauges;
+use super::counters::Counters;
 use super::histogram::Histogram;
 use super::monitor::Monitor;
 use crate::core::context;
 use crate::ground::priority::Priority;
 
-/// The current loop's meter. The first call starts it, which makes each task cost a little more.
+/// The current loop's meter. The first call starts it, unless
+/// [`record_wait_times`](crate::Builder::record_wait_times) has. Each task then costs a little more.
 ///
 /// ```
 /// use frameloop::{Priority, performance, spawn_at};
@@ -30,28 +31,28 @@ use crate::ground::priority::Priority;
 #[track_caller]
 pub fn meter() -> Meter {
     context::with("performance::meter", |core| {
-        let gauges = Monitor::of(core).gauges.get_or_init(Arc::default).clone();
+        let counters = Monitor::of(core).counters.get_or_init(Arc::default).clone();
         core.probe().review();
-        Meter(gauges)
+        Meter(counters)
     })
 }
 
 /// Reads one loop's figures from any thread, even while the loop is stuck or after it has gone.
 #[derive(Clone)]
-pub struct Meter(Arc<Gauges>);
+pub struct Meter(Arc<Counters>);
 
 impl Meter {
     /// The figures now. The histograms hold every task that has ended. The rest is as it was when
     /// the loop last looked at I/O or went to sleep.
     pub fn read(&self) -> Reading {
-        let gauges = &*self.0;
+        let counters = &*self.0;
         Reading {
-            live_tasks: gauges.live_tasks.load(Relaxed),
-            pending_timers: gauges.pending_timers.load(Relaxed),
-            frames_drawn: gauges.frames_drawn.load(Relaxed),
-            frames_missed: gauges.frames_missed.load(Relaxed),
-            run_times: gauges.run_times.each_ref().map(|times| times.read()),
-            wait_times: gauges.wait_times.each_ref().map(|times| times.read()),
+            live_tasks: counters.live_tasks.load(Relaxed),
+            pending_timers: counters.pending_timers.load(Relaxed),
+            frames_drawn: counters.frames_drawn.load(Relaxed),
+            frames_missed: counters.frames_missed.load(Relaxed),
+            run_times: counters.run_times.each_ref().map(|times| times.read()),
+            wait_times: counters.wait_times.each_ref().map(|times| times.read()),
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::histogram::WaitTimes;
 use super::monitor::Monitor;
-use super::wait_times::WaitTimes;
 use crate::core::context;
 use crate::ground::priority::Priority;
 use crate::pacing::Agenda;
@@ -34,8 +34,8 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    /// How long tasks of `priority` were queued. `None` unless the loop was built to
-    /// [record that](crate::Builder::record_wait_times) and one has run.
+    /// How long tasks of `priority` were queued. `None` until one has run since the
+    /// [meter](super::meter()) was started, which [a builder can do](crate::Builder::record_wait_times).
     pub fn wait_times(&self, priority: Priority) -> Option<WaitTimes> {
         self.wait_times[priority.rank()]
     }
@@ -75,7 +75,7 @@ pub fn metrics() -> Metrics {
                 run_time: core.queues().account(queue).run_time(),
             })
             .collect();
-        let waits = Monitor::of(core).wait_times.as_ref();
+        let waits = Monitor::of(core).counters.get().map(|counters| &counters.wait_times);
         Metrics {
             tasks: core.queues().tasks_of_dropped() + queues.iter().map(|q| q.tasks).sum::<u64>(),
             microtasks: core.microtasks().count(),
@@ -86,7 +86,7 @@ pub fn metrics() -> Metrics {
             frames_drawn: agenda.frames_drawn(),
             frames_missed: agenda.frames_missed(),
             queues,
-            wait_times: Priority::ALL.map(|priority| waits?.borrow().summary(priority)),
+            wait_times: Priority::ALL.map(|priority| waits?[priority.rank()].percentiles()),
         }
     })
 }

@@ -41,9 +41,9 @@ mod activity;
     path = "no_backtrace.rs"
 )]
 mod backtrace;
+mod counters;
 mod entry;
 mod feed;
-mod gauges;
 mod histogram;
 mod label;
 mod meter;
@@ -58,14 +58,13 @@ mod spans;
 mod stall;
 mod timeline;
 mod user_timing;
-mod wait_times;
 mod watchdog;
 
 pub(crate) use activity::{Activity, Moment};
 pub use entry::{
     DroppedFrames, Entry, LongFrame, LongIntake, Mark, Measure, PhaseTime, SlowCallback, LongTask,
 };
-pub use histogram::Histogram;
+pub use histogram::{Histogram, WaitTimes};
 pub use meter::{Meter, Reading, meter};
 pub use metrics::{Metrics, QueueMetrics, metrics};
 pub(crate) use monitor::Monitor;
@@ -77,4 +76,3 @@ pub use stall::{StackFrame, Stall, StallKind};
 pub(crate) use timeline::AutoSave;
 pub use timeline::{FlightRecorder, Saving};
 pub use user_timing::{mark, measure, span};
-pub use wait_times::WaitTimes;

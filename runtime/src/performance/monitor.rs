@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::activity::{Activity, Moment};
+use super::counters::Counters;
 use super::entry::Entry;
 use super::feed::Feed;
-use super::gauges::Gauges;
 use super::label::{Heading, Kind};
 use super::open_spans::OpenSpans;
 use super::options::{DEFAULT_RECORDER_BYTES, Options};
@@ -18,7 +18,6 @@ use super::outstanding::explain_deadlock;
 use super::reporter::Reporter;
 use super::spans::{self, Spans};
 use super::timeline::{Cause, FlightRecorder, Journal, Stream};
-use super::wait_times::WaitHistograms;
 use super::watchdog::Watchdog;
 use crate::core::errors;
 use crate::core::errors::LoopError;
@@ -32,8 +31,8 @@ const DEFAULT_STALL: Duration = Duration::from_secs(1);
 pub(crate) struct Monitor {
     feed: Rc<Feed>,
     reporter: RefCell<Reporter>,
-    pub(super) wait_times: Option<RefCell<WaitHistograms>>,
-    pub(super) gauges: OnceCell<Arc<Gauges>>,
+    /// Set once the meter has been started.
+    pub(super) counters: OnceCell<Arc<Counters>>,
     pub(super) journal: Journal,
     /// Kept for the watchdog and the recorder.
     open: Option<Arc<OpenSpans>>,
@@ -65,8 +64,7 @@ impl Monitor {
         core.probe().attach(Box::new(Monitor {
             feed: core.local(),
             reporter: RefCell::new(Reporter::new(options.long_task_threshold)),
-            wait_times: options.records_wait_times.then(|| RefCell::new(WaitHistograms::new())),
-            gauges: OnceCell::new(),
+            counters: options.records_wait_times.then(Arc::default).map(OnceCell::from).unwrap_or_default(),
             journal: Journal { recorder, stream },
             open,
             watchdog: RefCell::new(watchdog.transpose()?),
@@ -173,7 +171,9 @@ impl Monitor {
 
     /// Sees to what is too slow or too rare to be checked after every task.
     fn catch_up(&self, core: &Core) {
-        self.gauges.get().inspect(|gauges| gauges.refresh(core));
+        if let Some(counters) = self.counters.get() {
+counters.refresh(core);
+}
         if self.panics_seen.replace(core.errors().panics()) < core.errors().panics() {
             self.save_because(Cause::Panic);
         }
@@ -190,8 +190,7 @@ impl Monitor {
         let is_tracing = self.spans.review();
         let wants_spans = is_tracing
             || self.feed.has_observers()
-            || self.wait_times.is_some()
-            || self.gauges.get().is_some()
+            || self.counters.get().is_some()
             || self.open.is_some()
             || self.journal.is_kept();
         let least = self.reporter.borrow().least_of_interest();
@@ -213,15 +212,10 @@ impl Probe for Monitor {
 
     fn end_task(&self, task: &TaskInfo, start: Instant, end: Instant) {
         self.close();
-        if let Some(waits) = &self.wait_times {
-            waits.borrow_mut().record(task.priority, start.nanos_since(task.arrival.ready_at));
-        }
-        if let Some(gauges) = self.gauges.get() {
-            gauges.count_task(
-                task.priority,
-                start.nanos_since(task.arrival.ready_at),
-                end.nanos_since(start),
-            );
+        if let Some(counters) = self.counters.get() {
+            let rank = task.priority.rank();
+            counters.wait_times[rank].record(start.nanos_since(task.arrival.ready_at));
+            counters.run_times[rank].record(end.nanos_since(start));
         }
         if self.journal.is_kept() {
             self.journal.task(task, [start, end]);

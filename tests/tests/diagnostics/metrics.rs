@@ -125,3 +125,24 @@ fn wait_times_are_kept_only_when_asked_for() {
     let metrics = metrics_after(strict_builder(), a_hundred_tasks_of_a_millisecond);
     assert_eq!(metrics.wait_times(Priority::UserBlocking), None);
 }
+
+#[test]
+fn a_wait_of_any_length_is_kept_to_three_digits_and_the_meter_has_it_too() {
+    let around_each_doubling = (0..52).flat_map(|bit| [-1, 0, 1].map(|step| (1_i64 << bit) + step));
+    for micros in around_each_doubling.chain([3_333, 987_654_321]) {
+        let wait = Duration::from_micros(micros as u64);
+        let event_loop = strict_builder().record_wait_times().build().unwrap();
+        event_loop.enter(|| {
+            post_task(Priority::Input, move || frameloop::time::advance(wait));
+            post_task(Priority::UserBlocking, || {});
+        });
+        event_loop.run();
+        let waits = event_loop.enter(metrics).wait_times(Priority::UserBlocking).unwrap();
+        assert_eq!((waits.count, waits.p50), (1, waits.max));
+        assert!((wait..=wait + wait / 1000).contains(&waits.max), "{wait:?}: {waits:?}");
+        let reading = event_loop.enter(frameloop::performance::meter).read();
+        for (bound, count) in reading.wait_times(Priority::UserBlocking).buckets() {
+            assert_eq!(count, u64::from(wait <= bound), "{wait:?} within {bound:?}");
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! What a loop keeps up to date for other threads to read.
+//! The figures that a loop keeps up to date for other threads to read, once its meter is started.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
@@ -8,7 +8,7 @@ use crate::ground::priority::Priority;
 use crate::pacing::Agenda;
 
 #[derive(Default)]
-pub struct Gauges {
+pub struct Counters {
     pub run_times: [SharedHistogram; Priority::COUNT],
     pub wait_times: [SharedHistogram; Priority::COUNT],
     pub live_tasks: AtomicUsize,
@@ -17,13 +17,7 @@ pub struct Gauges {
     pub frames_missed: AtomicU64,
 }
 
-impl Gauges {
-    #[inline]
-    pub fn count_task(&self, priority: Priority, waited_nanos: u64, ran_nanos: u64) {
-        self.wait_times[priority.rank()].record(waited_nanos);
-        self.run_times[priority.rank()].record(ran_nanos);
-    }
-
+impl Counters {
     /// Copies the figures that the loop keeps anyway.
     pub fn refresh(&self, core: &Core) {
         self.live_tasks.store(core.tasks().unfinished(), Relaxed);
