@@ -293,8 +293,9 @@ impl Builder {
     }
 
     /// Has the flight recorder save by itself in `directory`, after a long task, dropped frames, a
-    /// stall or a panic, but not within `least_gap` of real time after its last. The latest 16 files
-    /// are kept.
+    /// stall or a panic. Only a stall or a panic is saved within `least_gap` of real time after the
+    /// last save. The latest 16 files are kept. With the feature `backtrace`, on Linux, a flight has
+    /// the backtraces of long tasks and frames.
     ///
     /// Unless they are set, the recorder gets 1 MiB and a [stall](Self::watchdog) is one second.
     /// Setting the variable `FRAMELOOP_FLIGHTS` to a directory does this for every loop, with a gap

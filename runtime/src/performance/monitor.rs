@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::activity::{Activity, Moment};
+use super::backtrace;
 use super::counters::Counters;
 use super::entry::Entry;
 use super::feed::Feed;
@@ -25,8 +26,10 @@ use crate::core::probe::{Note, Probe, Span, TaskInfo};
 use crate::core::{Core, context};
 use crate::ground::instant::Instant;
 
-/// For a recorder that saves by itself in a loop with no watchdog of its own.
+/// The watchdog's limit in a loop that saves flights and has set no limit of its own.
 const DEFAULT_STALL: Duration = Duration::from_secs(1);
+/// However low the threshold for long tasks, the watchdog checks at most once a millisecond for them.
+const EARLIEST_SAMPLE: Duration = Duration::from_millis(8);
 
 pub(crate) struct Monitor {
     feed: Rc<Feed>,
@@ -48,8 +51,12 @@ impl Monitor {
         if auto_save.is_some() {
             watchdog.get_or_insert_with(|| (DEFAULT_STALL, Box::new(|_| {})));
         }
+        // On virtual time, a task's real length says nothing of whether it is long.
+        let is_virtual = core.clock().as_virtual().is_some();
+        let first_sample = (auto_save.is_some() && backtrace::IS_SUPPORTED && !is_virtual)
+            .then_some(options.long_task_threshold.max(EARLIEST_SAMPLE));
         let open = (watchdog.is_some() || recorder_bytes.is_some())
-            .then(|| Arc::new(OpenSpans::new(core.clock().as_virtual().is_some())));
+            .then(|| Arc::new(OpenSpans::new(is_virtual)));
         let recorder = recorder_bytes.zip(open.clone());
         let recorder = recorder
             .map(|(bytes, open)| FlightRecorder::new(core, bytes, open, auto_save))
@@ -60,7 +67,7 @@ impl Monitor {
             .transpose()?;
         let watchdog = watchdog.zip(open.clone());
         let watchdog =
-            watchdog.map(|(options, open)| Watchdog::start(open, options, recorder.clone()));
+            watchdog.map(|(options, open)| Watchdog::start(open, options, first_sample, recorder.clone()));
         core.probe().attach(Box::new(Monitor {
             feed: core.local(),
             reporter: RefCell::new(Reporter::new(options.long_task_threshold)),

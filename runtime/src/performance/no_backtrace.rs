@@ -1,15 +1,25 @@
 //! The sampler of builds that have no backtraces.
 
-use crate::performance::stall::StackFrame;
+use super::stall::StackFrame;
+
+pub const IS_SUPPORTED: bool = false;
 
 pub struct Sampler;
+
+pub enum Sample {}
 
 impl Sampler {
     pub fn of_this_thread() -> Sampler {
         Sampler
     }
 
-    pub fn backtrace(&self, _is_wanted: impl FnOnce() -> bool) -> Vec<StackFrame> {
-        Vec::new()
+    pub fn sample(&self) -> Option<Sample> {
+        None
+    }
+}
+
+impl Sample {
+    pub fn backtrace(self) -> Vec<StackFrame> {
+        match self {}
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::panic::Location;
 use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use super::label::Kind;
@@ -45,6 +46,9 @@ pub struct Stall {
     /// unless the feature `backtrace` is on, and the system is Linux on x86-64 or AArch64.
     pub backtrace: Vec<StackFrame>,
 }
+
+/// A stall whose backtrace is worked out when it is first needed, which may be never.
+pub(super) type LazyStall = Arc<LazyLock<Stall, Box<dyn FnOnce() -> Stall + Send>>>;
 
 /// One call in a [`Stall`]'s backtrace.
 #[derive(Clone, Debug, PartialEq, Eq)]

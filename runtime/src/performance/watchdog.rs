@@ -1,23 +1,23 @@
 //! A thread that reports a stuck loop while it is still stuck.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::backtrace::Sampler;
+use super::backtrace::{Sample, Sampler};
 use super::open_spans::OpenSpans;
-use super::stall::Stall;
-use super::timeline::FlightRecorder;
+use super::stall::{LazyStall, Stall};
+use super::timeline::{Cause, FlightRecorder};
 use crate::core::errors::{self, catch};
 use crate::ground::instant::Instant;
 
 pub type Report = Box<dyn FnMut(&Stall) + Send>;
 
-/// How often the loop is checked within the limit, while it is awake.
-const CHECKS_PER_LIMIT: u32 = 8;
+/// How often an awake loop is checked within the time to its first sample.
+const CHECKS_PER_SAMPLE: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -36,15 +36,18 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    /// Watches the calling thread.
+    /// Watches the calling thread. Work that lasts is sampled for `recorder` after `first_sample`, if
+    /// there is one, and each time that its length has doubled. At `limit` it is reported.
     pub fn start(
         open: Arc<OpenSpans>,
         (limit, report): (Duration, Report),
+        first_sample: Option<Duration>,
         recorder: Option<FlightRecorder>,
     ) -> io::Result<Watchdog> {
         let shared = Arc::new((Mutex::new(Mode::Asleep), Condvar::new()));
         let sampler = Sampler::of_this_thread();
-        let checker = Checker { open, limit, report, recorder, sampler, watched: None };
+        let first_sample = first_sample.unwrap_or(limit).min(limit);
+let checker = Checker { open, first_sample, limit, report, recorder, sampler, watched: None };
         let (theirs, thread) =
             (shared.clone(), thread::Builder::new().name("frameloop-watchdog".into()));
         Ok(Watchdog { shared, thread: Some(thread.spawn(move || checker.run(&theirs))?) })
@@ -77,6 +80,7 @@ impl Drop for Watchdog {
 
 struct Checker {
     open: Arc<OpenSpans>,
+    first_sample: Duration,
     limit: Duration,
     report: Report,
     recorder: Option<FlightRecorder>,
@@ -90,7 +94,8 @@ struct Watched {
     checked_at: Instant,
     /// Its time so far, without that for which the process was stopped.
     elapsed: Duration,
-    is_reported: bool,
+    /// The `elapsed` at which it is next sampled.
+    next_sample: Duration,
 }
 
 impl Checker {
@@ -106,7 +111,7 @@ impl Checker {
                 Mode::Awake => {
                     MutexGuard::unlocked(&mut mode, || self.check());
                     if *mode == Mode::Awake {
-                        changed.wait_for(&mut mode, self.limit / CHECKS_PER_LIMIT);
+                        changed.wait_for(&mut mode, self.first_sample / CHECKS_PER_SAMPLE);
                     }
                 }
             }
@@ -118,26 +123,47 @@ impl Checker {
         let Some(outermost) = open.first() else { return };
         let began = outermost.real_start;
         self.watched.take_if(|watched| watched.began != began);
-        let new = Watched { began, checked_at: began, elapsed: Duration::ZERO, is_reported: false };
-        let watched = self.watched.get_or_insert(new);
+        let watched = self.watched.get_or_insert(Watched {
+            began,
+            checked_at: began,
+            elapsed: Duration::ZERO,
+            next_sample: self.first_sample,
+        });
         // If this thread is far behind its own schedule, the whole process was stopped.
-        watched.elapsed += (now - watched.checked_at).min(self.limit / CHECKS_PER_LIMIT * 2);
+        watched.elapsed += (now - watched.checked_at).min(self.first_sample / CHECKS_PER_SAMPLE * 2);
         watched.checked_at = now;
-        if watched.is_reported || watched.elapsed < self.limit {
+        let elapsed = watched.elapsed;
+        if elapsed < watched.next_sample {
             return;
         }
         // Between a frame's callbacks there is nothing to blame, so a later check reports it.
         let Some(stall) = Stall::diagnose(&open, now) else { return };
-        watched.is_reported = true;
+        let is_at_limit = elapsed >= self.limit;
+        watched.next_sample = if is_at_limit { Duration::MAX } else { self.limit.min(2 * elapsed) };
         let times = [outermost.start, self.open.now(&open)];
+        // The thread may have moved on to other work before its stack was copied.
         let is_stuck = || self.open.read().first().is_some_and(|span| span.real_start == began);
-        let backtrace = self.sampler.backtrace(is_stuck);
-        let stall = Stall { elapsed: watched.elapsed, backtrace, ..stall };
+        let sample = self.sampler.sample().filter(|_| is_stuck());
+        if sample.is_none() && !is_at_limit {
+            return;
+        }
+        let stall: LazyStall = Arc::new(LazyLock::new(Box::new(move || {
+            Stall { elapsed, backtrace: sample.map(Sample::backtrace).unwrap_or_default(), ..stall }
+        })));
         if let Some(recorder) = &self.recorder {
-            recorder.record_stall(&stall, times);
+            recorder.record_stall(stall.clone(), times);
+        }
+        if is_at_limit {
+            self.report(&stall);
+        }
+    }
+
+    fn report(&mut self, stall: &LazyStall) {
+        if let Some(recorder) = &self.recorder {
+            recorder.save_because(Cause::Stall);
         }
         // The loop is stuck, so its hook cannot be told.
-        if let Err(caught) = catch(stall.location, || (self.report)(&stall)) {
+        if let Err(caught) = catch(stall.location, || (self.report)(stall)) {
             let panic = caught.panic();
             errors::print(&format_args!("the watchdog's report panicked: {}", panic.message()));
         }

@@ -249,3 +249,47 @@ fn a_storm_of_panics_shares_a_few_flights_and_the_last_is_in_one() {
     assert!(flights.len() <= 10, "{} flights", flights.len());
     assert!(flights.iter().any(|(_, trace)| trace.all("doomed 199").len() == 1));
 }
+
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[test]
+fn the_variable_alone_finds_the_slow_call_under_a_paint() {
+    struct Janky;
+
+    impl frame::Renderer for Janky {
+        fn paint(&mut self, _: frame::Frame) {
+            // The first sample finds this sleep, so only a later one can find the slow call.
+            thread::sleep(ms(60));
+            look_up_the_font();
+        }
+    }
+
+    #[inline(never)]
+    fn look_up_the_font() {
+        thread::sleep(std::hint::black_box(ms(600)));
+        std::hint::black_box(());
+    }
+
+    let directory = tempfile::tempdir().unwrap();
+    let output = in_child_process(
+        |command| _ = command.env("FRAMELOOP_FLIGHTS", directory.path()),
+        || {
+            frameloop::block_on(async {
+                // This long task uses up the save that the gap allows.
+                frameloop::spawn(async { thread::sleep(ms(60)) }).await.unwrap();
+                frame::set_renderer(Janky);
+                frame::next_frame().await;
+                frameloop::yield_now().await;
+            })
+        },
+    );
+    assert_succeeded(&output);
+    let flights: Vec<_> =
+        files_in(directory.path()).iter().map(|path| Trace::read_unfinished(path)).collect();
+    let stalls: Vec<_> = flights.iter().flat_map(|flight| flight.all("Stall")).collect();
+    let names_the_call = |stall: &&crate::trace::Event| {
+        let mut frames = stall.args["backtrace"].as_array().unwrap().iter();
+        frames.any(|frame| frame.as_str().unwrap().contains("look_up_the_font at "))
+    };
+    assert!(stalls.iter().any(names_the_call), "{stalls:#?}");
+    assert_eq!(flights.len(), 2, "the samples share a flight");
+}

@@ -1,4 +1,4 @@
-//! Another thread's backtrace on Linux. Its stack is copied, and then unwound on the asking thread.
+//! Another thread's backtrace on Linux. Its stack is copied, and can be unwound later on any thread.
 
 mod modules;
 mod snapshot;
@@ -7,12 +7,19 @@ mod unwind;
 use std::ffi::c_void;
 use std::ptr;
 
-use self::snapshot::Thread;
+use self::snapshot::{Snapshot, Thread};
 use super::stall::StackFrame;
+
+pub const IS_SUPPORTED: bool = true;
 
 pub struct Sampler {
     thread: Option<Thread>,
     /// The return address of the thread's outermost call, at which a whole backtrace ends.
+    root: u64,
+}
+
+pub struct Sample {
+    snapshot: Snapshot,
     root: u64,
 }
 
@@ -28,11 +35,16 @@ impl Sampler {
         Sampler { thread: Thread::current(), root }
     }
 
-    /// `is_wanted` is asked once the stack has been copied, since the thread may have moved on.
-    pub fn backtrace(&self, is_wanted: impl FnOnce() -> bool) -> Vec<StackFrame> {
-        let snapshot = self.thread.as_ref().and_then(Thread::snapshot).filter(|_| is_wanted());
-        let addresses = snapshot.iter().flat_map(|snapshot| unwind::addresses(snapshot, self.root));
-        let mut frames: Vec<_> = addresses.flat_map(symbolize).collect();
+    pub fn sample(&self) -> Option<Sample> {
+        Some(Sample { snapshot: self.thread.as_ref()?.snapshot()?, root: self.root })
+    }
+}
+
+impl Sample {
+    /// The first call in a process is slow, since it reads the debug information.
+    pub fn backtrace(self) -> Vec<StackFrame> {
+        let addresses = unwind::addresses(&self.snapshot, self.root);
+        let mut frames: Vec<_> = addresses.into_iter().flat_map(symbolize).collect();
         // The frames that run the loop, and those that lead from it to the task, tell nothing.
         if let Some(loop_entry) = frames.iter().rposition(is_ours) {
             frames.truncate(loop_entry.max(1));

@@ -25,12 +25,12 @@ use crate::ground::explain::explain;
 use crate::ground::instant::Instant;
 use crate::performance::label::Heading;
 use crate::performance::open_spans::OpenSpans;
-use crate::performance::stall::Stall;
+use crate::performance::stall::LazyStall;
 
 /// A larger ring takes too long to copy, and also too long to be overwritten while a thread starts.
 const LARGEST_COPIED_AT_ONCE: usize = 1 << 20;
 const FILES_KEPT: usize = 16;
-const STALLS_KEPT: usize = 16;
+const STALLS_KEPT: usize = 64;
 /// How many stalls and panics in a row are saved without waiting for the gap between saves.
 const MOST_EARLY_SAVES: u32 = 8;
 
@@ -67,7 +67,7 @@ struct Recorder {
 struct History {
     last_saved: Option<Instant>,
     early_saves: u32,
-    /// A stall or panic that found the early saves used up, and waits for the gap to end.
+    /// A stall or panic that no flight shows yet. It is saved once the gap has passed.
     deferred: Option<Cause>,
     count: u64,
     files: VecDeque<PathBuf>,
@@ -75,9 +75,15 @@ struct History {
     threads: Vec<JoinHandle<()>>,
 }
 
+impl History {
+    fn has_gap_passed(&self, gap: Duration) -> bool {
+        self.last_saved.is_none_or(|last| Instant::real_now() >= last + gap)
+    }
+}
+
 #[derive(Clone)]
 struct RecordedStall {
-    stall: Stall,
+    stall: LazyStall,
     times: [Instant; 2],
     is_saved: bool,
 }
@@ -127,29 +133,30 @@ impl FlightRecorder {
         &self.0.ring
     }
 
-    pub(in crate::performance) fn record_stall(&self, stall: &Stall, times: [Instant; 2]) {
+    /// Keeps `stall` for the next flight.
+    pub(in crate::performance) fn record_stall(&self, stall: LazyStall, times: [Instant; 2]) {
         let mut history = self.0.history.lock();
         if history.stalls.len() == STALLS_KEPT {
             history.stalls.pop_front();
         }
-        history.stalls.push_back(RecordedStall { stall: stall.clone(), times, is_saved: false });
-        drop(history);
-        self.save_because(Cause::Stall);
+        history.stalls.push_back(RecordedStall { stall, times, is_saved: false });
+        history.deferred.get_or_insert(Cause::Stall);
     }
 
     /// Saves a flight if the loop saves by itself, and the gap between saves allows it.
     pub(in crate::performance) fn save_because(&self, cause: Cause) {
         let Some(AutoSave { directory, least_gap }) = &self.0.auto_save else { return };
-        let (mut history, now) = (self.0.history.lock(), Instant::real_now());
+        let mut history = self.0.history.lock();
         match cause {
-            _ if history.last_saved.is_none_or(|last| now >= last + *least_gap) => {
+            _ if history.has_gap_passed(*least_gap) => {
                 history.early_saves = 0
             }
             Cause::LongTask | Cause::DroppedFrames => return,
             _ if history.early_saves < MOST_EARLY_SAVES => history.early_saves += 1,
             _ => return history.deferred = Some(cause),
         }
-        history.last_saved = Some(now);
+        history.last_saved = Some(Instant::real_now());
+history.deferred = None;
         history.count += 1;
         let cause = match cause {
             Cause::LongTask => "long-task",
@@ -179,8 +186,11 @@ impl FlightRecorder {
     }
 
     pub(in crate::performance) fn retry_deferred_save(&self) {
-        let deferred = self.0.history.lock().deferred.take();
-        if let Some(cause) = deferred {
+        let Some(AutoSave { least_gap, .. }) = self.0.auto_save else { return };
+        let history = self.0.history.lock();
+        let due = history.deferred.filter(|_| history.has_gap_passed(least_gap));
+        drop(history);
+        if let Some(cause) = due {
             self.save_because(cause);
         }
     }
