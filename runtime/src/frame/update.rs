@@ -13,7 +13,7 @@ use crate::core::{Core, Location};
 use crate::event::input;
 use crate::ground::selector::Reach;
 use crate::pacing::{self, Agenda, Frame, FramePhase};
-use crate::performance::{Activity, Moment, Monitor};
+use crate::performance::{Moment, Monitor, SpanInfo};
 
 /// A host's own drawing, and where that comes from.
 pub(crate) type HostPaint<'a> = (Location, &'a mut dyn FnMut(Frame));
@@ -49,7 +49,7 @@ pub(crate) fn render(core: &Core, Surface(parts): &Surface, host_paint: Option<H
     Monitor::tell(core, Moment::FrameBegan(frame.timestamp(), frame.missed()));
     // Callbacks are isolated one by one. This is for the destructors of what they let go of.
     let run = || core.isolate(std::panic::Location::caller(), || update.run(host_paint));
-    Monitor::during(core, Activity::Frame, run);
+    Monitor::during(core, SpanInfo::frame(), run);
     Monitor::tell(core, Moment::FrameEnded);
     parts.pacer.end_frame(core, frame, update.has_work_left());
     checkpoint::perform(core);
@@ -111,7 +111,7 @@ impl Update<'_> {
 
     fn phase<R>(&self, phase: FramePhase, run: impl FnOnce() -> R) -> R {
         let started = self.core.clock().now();
-        let result = Monitor::during(self.core, Activity::Phase(phase), run);
+        let result = Monitor::during(self.core, SpanInfo::phase(phase), run);
         Monitor::tell(self.core, Moment::PhaseRan(phase, self.core.clock().now() - started));
         result
     }

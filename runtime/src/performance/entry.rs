@@ -1,4 +1,4 @@
-//! What observers are told.
+//! The entries that observers get, and their text.
 
 use std::fmt;
 use std::panic::Location;
@@ -150,9 +150,10 @@ impl fmt::Display for Entry {
                 write_callbacks(f, "; ", &frame.callbacks)?;
                 let slowest = frame.phases.iter().max_by_key(|time| time.ran);
                 let slowest = slowest.filter(|time| time.ran >= frame.duration / 10);
-                slowest.iter().try_for_each(|time| {
-                    write!(f, "; {:.1?} in the phase {:?}", time.ran, time.phase)
-                })
+                if let Some(time) = slowest {
+                    write!(f, "; {:.1?} in the phase {:?}", time.ran, time.phase)?;
+                }
+                Ok(())
             }
             Entry::DroppedFrames(dropped) => write!(f, "dropped frames: {}", dropped.count),
             Entry::LongIntake(intake) => write!(f, "long intake: {:.1?}", intake.duration),
@@ -167,7 +168,9 @@ impl fmt::Display for Entry {
 impl fmt::Display for LongTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.1?} by the task ", self.ran)?;
-        self.name.iter().try_for_each(|name| write!(f, "{name:?} "))?;
+        if let Some(name) = &self.name {
+            write!(f, "{name:?} ")?;
+        }
         write!(f, "from {}", self.location)?;
         write_callbacks(f, ", of which ", &self.callbacks)
     }
@@ -192,10 +195,13 @@ fn write_callbacks(
         |a, b| (a.location, &a.span) == (b.location, &b.span),
         |callback| &mut callback.ran,
     );
-    groups.iter().try_for_each(|(callback, runs)| write!(f, "{lead}{callback}{runs}"))
+    for (callback, runs) in groups {
+        write!(f, "{lead}{callback}{runs}")?;
+    }
+    Ok(())
 }
 
-/// The first of each kind, with the time of them all.
+/// The first item of each group that `is_same` finds, with its `time` set to the group's total.
 fn grouped<T: Clone>(
     items: &[T],
     is_same: fn(&T, &T) -> bool,

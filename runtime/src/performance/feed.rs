@@ -1,4 +1,4 @@
-//! Handing entries to observers, and the buffer for those who come late.
+//! Delivers entries to observers, and buffers the latest for observers that are added later.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -10,14 +10,14 @@ use crate::core::tasks::spawn;
 use crate::core::{Core, Local, Location};
 use crate::ground::priority::Priority;
 
-/// Of each of the two kinds: what the loop noticed, and what the app marked.
+/// The capacity of each of the two buffers.
 const BUFFERED: usize = 200;
 
 #[derive(Default)]
 pub struct Feed {
-    /// Apart, so that a stream of marks cannot push out the one long task.
-    noticed: RefCell<VecDeque<(u64, Entry)>>,
-    marked: RefCell<VecDeque<(u64, Entry)>>,
+    /// The loop's entries are kept apart from the app's, so that many marks cannot evict a long task.
+    from_loop: RefCell<VecDeque<(u64, Entry)>>,
+    from_app: RefCell<VecDeque<(u64, Entry)>>,
     last_serial: Cell<u64>,
     subscribers: Registry<Rc<Subscriber>>,
 }
@@ -27,7 +27,7 @@ impl Local for Feed {
         Feed::default()
     }
 
-    /// The monitor keeps the feed beyond the loop's end.
+    /// The monitor keeps the feed beyond the loop's end, so the observers must be dropped here.
     fn release(&self, _: &Core) {
         self.subscribers.clear();
     }
@@ -39,9 +39,15 @@ impl Feed {
     }
 
     pub fn subscribe(&self, core: &Core, at: Location, mut f: impl FnMut(&Entry) + 'static) -> Key {
-        let observer = Observer::new(at, move |entries| entries.iter().for_each(&mut f));
+        let observer = Observer::new(at, move |entries| {
+            for entry in &entries {
+                f(entry);
+            }
+        });
         let subscriber = Rc::new(Subscriber { observer, is_queued: Cell::new(false) });
-        self.buffered().into_iter().for_each(|entry| subscriber.push(core, entry));
+        for entry in self.buffered() {
+            subscriber.push(core, entry);
+        }
         self.subscribers.insert(at, subscriber)
     }
 
@@ -52,14 +58,14 @@ impl Feed {
     }
 
     pub fn publish(&self, core: &Core, entry: Entry) {
-        // Slow observers that were told of their own slowness would be slow again, without end.
+        // Reporting a slow observer's task to that observer would make another long task, without end.
         let is_observers_own = matches!(&entry, Entry::LongTask(task)
             if self.subscribers.iter().any(|(_, subscriber)| subscriber.location() == task.location));
         for (_, subscriber) in self.subscribers.iter().filter(|_| !is_observers_own) {
             subscriber.push(core, entry.clone());
         }
         let is_marked = matches!(entry, Entry::Mark(_) | Entry::Measure(_));
-        let mut buffer = if is_marked { &self.marked } else { &self.noticed }.borrow_mut();
+        let mut buffer = if is_marked { &self.from_app } else { &self.from_loop }.borrow_mut();
         if buffer.len() == BUFFERED {
             buffer.pop_front();
         }
@@ -69,7 +75,7 @@ impl Feed {
 
     pub fn buffered(&self) -> Vec<Entry> {
         let mut all: Vec<_> =
-            self.noticed.borrow().iter().chain(&*self.marked.borrow()).cloned().collect();
+            self.from_loop.borrow().iter().chain(&*self.from_app.borrow()).cloned().collect();
         all.sort_by_key(|(serial, _)| *serial);
         all.into_iter().map(|(_, entry)| entry).collect()
     }
@@ -87,7 +93,7 @@ impl Subscriber {
         self.queue_delivery(core);
     }
 
-    /// While the loop is full, entries wait for the next that finds room.
+    /// While the task table is full, entries stay queued until a later entry finds room for a task.
     fn queue_delivery(self: &Rc<Self>, core: &Core) {
         if self.observer.undelivered() == 0
             || core.tasks().is_full()
@@ -97,7 +103,7 @@ impl Subscriber {
         }
         let (subscriber, location) = (self.clone(), self.observer.location());
         spawn::post(core, Priority::default(), location, move |core| {
-            // Counted first, so that what the callback marks waits for another task.
+            // The count is taken first, so that the callback's own marks wait for another task.
             for _ in 0..subscriber.observer.undelivered() {
                 core.isolate(location, || subscriber.observer.deliver(1));
             }

@@ -1,6 +1,5 @@
-//! What a stretch or point of a loop's time was, in a form that packs into two bytes.
+//! The kinds of span and event on a loop's timeline, as labels that pack into two bytes.
 
-use super::activity::Activity;
 use crate::core::Location;
 use crate::core::probe::Span;
 use crate::core::scheduling::MicrotaskKind;
@@ -18,7 +17,7 @@ macro_rules! kinds {
 
 kinds! {
     Task,
-    /// One whose wait began when it was posted.
+    /// A task whose wait began when it was posted, so that it needs no `Post`.
     PostedTask,
     Callback,
     Resumed,
@@ -33,8 +32,9 @@ kinds! {
     Measure,
     Mark,
     Vsync,
-    Loan,
-    /// Of the next task.
+    /// A lock's holder has inherited a waiter's priority.
+    Boost,
+    /// When the next task was posted.
     Post,
     PostFromThread,
     /// A piece of the next record's name.
@@ -82,32 +82,33 @@ impl From<Kind> for Label {
     }
 }
 
-/// What is known of a task or an activity as it begins.
+/// What is known of a task or another span as it begins. Spans nest.
 #[derive(Clone, Copy)]
-pub struct Heading<'a> {
+pub struct SpanInfo<'a> {
     pub label: Label,
     pub location: Option<Location>,
     pub name: Option<&'a str>,
 }
 
-impl<'a> From<Activity<'a>> for Heading<'a> {
-    fn from(activity: Activity<'a>) -> Self {
-        let (label, location, name) = match activity {
-            Activity::Core(Span::Callback(at)) => (Kind::Callback.into(), Some(at), None),
-            Activity::Core(Span::Resumed(name)) => (Kind::Resumed.into(), None, Some(name)),
-            Activity::Core(Span::Checkpoint) => (Kind::Checkpoint.into(), None, None),
-            Activity::Core(Span::Microtask(MicrotaskKind::Ordinary, at)) => {
-                (Kind::Microtask.into(), Some(at), None)
-            }
-            Activity::Core(Span::Microtask(MicrotaskKind::Tick, at)) => {
-                (Kind::Tick.into(), Some(at), None)
-            }
-            Activity::Frame => (Kind::Frame.into(), None, None),
-            Activity::Phase(phase) => {
-                (Label { kind: Kind::Phase, detail: phase as u8 }, None, None)
-            }
-            Activity::Named(name, at) => (Kind::Named.into(), Some(at), Some(name)),
+impl SpanInfo<'_> {
+    pub fn frame() -> Self {
+        SpanInfo { label: Kind::Frame.into(), location: None, name: None }
+    }
+
+    pub fn phase(phase: FramePhase) -> Self {
+        SpanInfo { label: Label { kind: Kind::Phase, detail: phase as u8 }, ..SpanInfo::frame() }
+    }
+}
+
+impl<'a> From<Span<'a>> for SpanInfo<'a> {
+    fn from(span: Span<'a>) -> Self {
+        let (kind, location, name) = match span {
+            Span::Callback(at) => (Kind::Callback, Some(at), None),
+            Span::Resumed(name) => (Kind::Resumed, None, Some(name)),
+            Span::Checkpoint => (Kind::Checkpoint, None, None),
+            Span::Microtask(MicrotaskKind::Ordinary, at) => (Kind::Microtask, Some(at), None),
+            Span::Microtask(MicrotaskKind::Tick, at) => (Kind::Tick, Some(at), None),
         };
-        Heading { label, location, name }
+        SpanInfo { label: kind.into(), location, name }
     }
 }

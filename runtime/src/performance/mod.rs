@@ -21,17 +21,16 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | hear of long tasks, long frames and dropped frames | [`observe`], or [`entries`] afterwards |
+//! | be told of long tasks, long frames and dropped frames | [`observe`], or [`entries`] afterwards |
 //! | name the part of a task that is slow | [`span`] |
 //! | count | [`metrics()`] |
 //! | export counters and histograms, from any thread | [`meter()`] |
-//! | hear of a task while it is still stuck | [`Builder::watchdog`](crate::Builder::watchdog) |
+//! | be told of a task while it is still stuck | [`Builder::watchdog`](crate::Builder::watchdog) |
 //! | see what led up to a stall | [`Builder::flight_recorder`](crate::Builder::flight_recorder), or set `FRAMELOOP_FLIGHTS` |
 //! | see a whole timeline | [`Builder::trace_file`](crate::Builder::trace_file), or set `FRAMELOOP_TRACE` |
 //! | learn why `run` has not returned | [`outstanding()`] |
 //! | feed `tracing` | enable the target `frameloop` at the `TRACE` level |
 
-mod activity;
 #[cfg_attr(
     not(all(
         feature = "backtrace",
@@ -48,6 +47,7 @@ mod histogram;
 mod label;
 mod meter;
 mod metrics;
+mod moment;
 mod monitor;
 mod observer;
 mod open_spans;
@@ -60,13 +60,14 @@ mod timeline;
 mod user_timing;
 mod watchdog;
 
-pub(crate) use activity::{Activity, Moment};
 pub use entry::{
-    DroppedFrames, Entry, LongFrame, LongIntake, Mark, Measure, PhaseTime, SlowCallback, LongTask,
+    DroppedFrames, Entry, LongFrame, LongIntake, LongTask, Mark, Measure, PhaseTime, SlowCallback,
 };
 pub use histogram::{Histogram, WaitTimes};
+pub(crate) use label::SpanInfo;
 pub use meter::{Meter, Reading, meter};
 pub use metrics::{Metrics, QueueMetrics, metrics};
+pub(crate) use moment::Moment;
 pub(crate) use monitor::Monitor;
 pub use observer::{PerformanceObserver, entries, flight_recorder, observe};
 pub(crate) use options::Options;

@@ -1,4 +1,4 @@
-//! The loop's one probe, which passes what it hears to each facility that is on.
+//! The loop's one probe, which passes each event on to the diagnostics that are enabled.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::io;
@@ -7,12 +7,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::activity::{Activity, Moment};
 use super::backtrace;
 use super::counters::Counters;
 use super::entry::Entry;
 use super::feed::Feed;
-use super::label::{Heading, Kind};
+use super::label::{Kind, SpanInfo};
+use super::moment::Moment;
 use super::open_spans::OpenSpans;
 use super::options::{DEFAULT_RECORDER_BYTES, Options};
 use super::outstanding::explain_deadlock;
@@ -37,7 +37,7 @@ pub(crate) struct Monitor {
     /// Set once the meter has been started.
     pub(super) counters: OnceCell<Arc<Counters>>,
     pub(super) journal: Journal,
-    /// Kept for the watchdog and the recorder.
+    /// Set if there is a watchdog or a flight recorder.
     open: Option<Arc<OpenSpans>>,
     watchdog: RefCell<Option<Watchdog>>,
     spans: Spans,
@@ -66,12 +66,16 @@ impl Monitor {
             .map(|path| Stream::start(core, &path, options.trace_limit))
             .transpose()?;
         let watchdog = watchdog.zip(open.clone());
-        let watchdog =
-            watchdog.map(|(options, open)| Watchdog::start(open, options, first_sample, recorder.clone()));
+        let watchdog = watchdog
+            .map(|(options, open)| Watchdog::start(open, options, first_sample, recorder.clone()));
         core.probe().attach(Box::new(Monitor {
             feed: core.local(),
             reporter: RefCell::new(Reporter::new(options.long_task_threshold)),
-            counters: options.records_wait_times.then(Arc::default).map(OnceCell::from).unwrap_or_default(),
+            counters: options
+                .records_wait_times
+                .then(Arc::default)
+                .map(OnceCell::from)
+                .unwrap_or_default(),
             journal: Journal { recorder, stream },
             open,
             watchdog: RefCell::new(watchdog.transpose()?),
@@ -93,26 +97,27 @@ impl Monitor {
         stream.map(Stream::destination).map(|(path, limit)| (path.to_owned(), limit))
     }
 
-    pub fn during<R>(core: &Core, activity: Activity<'_>, f: impl FnOnce() -> R) -> R {
-        struct End<'a>(&'a Core, Activity<'a>, Instant);
+    /// Calls `f` inside `span`.
+    pub fn during<R>(core: &Core, span: SpanInfo<'_>, f: impl FnOnce() -> R) -> R {
+        struct End<'a>(&'a Core, SpanInfo<'a>, Instant);
 
         impl Drop for End<'_> {
             fn drop(&mut self) {
-                let End(core, activity, start) = *self;
-                Monitor::of(core).end(activity, [start, core.probe().close(core.clock().now())]);
+                let End(core, span, start) = *self;
+                Monitor::of(core).end(span, [start, core.probe().close(core.clock().now())]);
             }
         }
 
         let _end = core.probe().is_watching().then(|| {
             let start = core.probe().open(core.clock().now());
-            Monitor::of(core).begin(activity, start);
-            End(core, activity, start)
+            Monitor::of(core).begin(span, start);
+            End(core, span, start)
         });
         f()
     }
 
     pub fn tell(core: &Core, moment: Moment<'_>) {
-        Monitor::of(core).hear(core, moment);
+        Monitor::of(core).handle(core, moment);
     }
 
     pub(super) fn record(core: &Core, entry: Entry) {
@@ -129,18 +134,20 @@ impl Monitor {
 }
 
 impl Monitor {
-    fn begin(&self, activity: Activity<'_>, start: Instant) {
-        self.open.iter().for_each(|open| open.open(activity.into(), start));
-        self.spans.enter(|| spans::of_activity(activity));
+    fn begin(&self, span: SpanInfo<'_>, start: Instant) {
+        if let Some(open) = &self.open {
+            open.open(span, start);
+        }
+        self.spans.enter(|| spans::of_span(span));
     }
 
-    fn end(&self, activity: Activity<'_>, times: [Instant; 2]) {
+    fn end(&self, span: SpanInfo<'_>, times: [Instant; 2]) {
         self.close();
-        if let Activity::Core(Span::Microtask(_, location)) = activity {
+        if let (Kind::Microtask | Kind::Tick, Some(location)) = (span.label.kind, span.location) {
             self.reporter.borrow_mut().callback_ran(location, times);
         }
         if self.journal.is_kept() {
-            self.journal.span(activity.into(), times);
+            self.journal.span(span, times);
         }
     }
 
@@ -152,35 +159,46 @@ impl Monitor {
         }
     }
 
-    fn hear(&self, core: &Core, moment: Moment<'_>) {
+    fn handle(&self, core: &Core, moment: Moment<'_>) {
         self.spans.note(core, moment);
         if self.journal.is_kept() {
             self.journal.moment(core, moment);
         }
         match moment {
-            Moment::Core(Note::FallingAsleep) => self.rest(core, Stream::send_on),
-            Moment::Core(Note::Leaving) => self.rest(core, Stream::flush),
-            Moment::Core(Note::Awake) => self.watchdog.borrow().iter().for_each(Watchdog::resume),
+            Moment::Core(Note::FallingAsleep) => self.pause(core, Stream::submit),
+            Moment::Core(Note::Leaving) => self.pause(core, Stream::flush),
+            Moment::Core(Note::Awake) => {
+                if let Some(watchdog) = &*self.watchdog.borrow() {
+                    watchdog.resume();
+                }
+            }
             Moment::Core(Note::Deadlocked) => panic!("frameloop: {}", explain_deadlock(core)),
             Moment::Core(Note::SeemsDeadlocked) => errors::print(&explain_deadlock(core)),
             _ => {
                 let entry = self.reporter.borrow_mut().note(core, moment);
-                entry.into_iter().for_each(|entry| Monitor::record(core, entry));
+                if let Some(entry) = entry {
+                    Monitor::record(core, entry);
+                }
             }
         }
     }
 
-    fn rest(&self, core: &Core, write: fn(&Stream)) {
-        self.watchdog.borrow().iter().for_each(Watchdog::pause);
-        self.journal.stream.iter().for_each(write);
-        self.catch_up(core);
+    /// Prepares for the loop to sleep or for its thread to leave it.
+    fn pause(&self, core: &Core, write: fn(&Stream)) {
+        if let Some(watchdog) = &*self.watchdog.borrow() {
+            watchdog.pause();
+        }
+        if let Some(stream) = &self.journal.stream {
+            write(stream);
+        }
+        self.check_periodically(core);
     }
 
-    /// Sees to what is too slow or too rare to be checked after every task.
-    fn catch_up(&self, core: &Core) {
+    /// Does the checks that are too slow, or too rarely needed, to follow every task.
+    fn check_periodically(&self, core: &Core) {
         if let Some(counters) = self.counters.get() {
-counters.refresh(core);
-}
+            counters.refresh(core);
+        }
         if self.panics_seen.replace(core.errors().panics()) < core.errors().panics() {
             self.save_because(Cause::Panic);
         }
@@ -190,9 +208,12 @@ counters.refresh(core);
     }
 
     fn save_because(&self, cause: Cause) {
-        self.journal.recorder.iter().for_each(|recorder| recorder.save_because(cause));
+        if let Some(recorder) = &self.journal.recorder {
+            recorder.save_because(cause);
+        }
     }
 
+    /// Tells the core which events are needed, since reporting them costs time.
     fn choose_interest(&self, core: &Core) {
         let is_tracing = self.spans.review();
         let wants_spans = is_tracing
@@ -212,7 +233,7 @@ impl Probe for Monitor {
     fn begin_task(&self, task: &TaskInfo, start: Instant) {
         if let Some(open) = &self.open {
             let (label, location) = (Kind::Task.at(task.priority), Some(task.location));
-            open.open(Heading { label, location, name: task.name.as_deref() }, start);
+            open.open(SpanInfo { label, location, name: task.name.as_deref() }, start);
         }
         self.spans.enter(|| Some(spans::of_task(task, start)));
     }
@@ -235,20 +256,20 @@ impl Probe for Monitor {
     }
 
     fn enter(&self, span: Span<'_>, start: Instant) {
-        self.begin(Activity::Core(span), start);
+        self.begin(span.into(), start);
     }
 
     fn exit(&self, span: Span<'_>, start: Instant, end: Instant) {
-        self.end(Activity::Core(span), [start, end]);
+        self.end(span.into(), [start, end]);
     }
 
     fn note(&self, note: Note<'_>) {
-        context::current(|core| self.hear(core, Moment::Core(note)));
+        context::current(|core| self.handle(core, Moment::Core(note)));
     }
 
     fn review(&self) {
         context::current(|core| {
-            self.catch_up(core);
+            self.check_periodically(core);
             self.choose_interest(core);
         });
     }
@@ -256,12 +277,14 @@ impl Probe for Monitor {
     fn finish(&self) {
         self.watchdog.take();
         context::current(|core| {
-            self.catch_up(core);
+            self.check_periodically(core);
             // A panic in `block_on`'s own future goes to no hook.
             if std::thread::panicking() {
                 self.save_because(Cause::Panic);
             }
-            self.journal.recorder.iter().for_each(FlightRecorder::finish);
+            if let Some(recorder) = &self.journal.recorder {
+                recorder.finish();
+            }
             if let Some(Err(error)) = self.journal.stream.as_ref().map(Stream::finish) {
                 core.errors().report(LoopError::UnreportedIo { error });
             }

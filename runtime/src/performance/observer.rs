@@ -1,4 +1,4 @@
-//! Reaching what the loop has recorded.
+//! The functions that give access to a loop's entries and its flight recorder.
 
 use std::fmt;
 

@@ -1,11 +1,11 @@
-//! What a loop is in the middle of, for other threads to see.
+//! The stack of spans that a loop is in, which other threads can read.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 
-use super::label::{Heading, Kind, Label};
+use super::label::{Kind, Label, SpanInfo};
 use crate::core::Location;
 use crate::ground::instant::Instant;
 use crate::ground::shared_location::SharedLocation;
@@ -23,7 +23,7 @@ struct Level {
     name: Mutex<String>,
 }
 
-/// Only the loop's thread opens and closes.
+/// Only the loop's thread opens and closes spans.
 #[derive(Default)]
 pub struct OpenSpans {
     is_virtual: bool,
@@ -35,7 +35,7 @@ pub struct OpenSpan {
     pub label: Label,
     pub location: Option<Location>,
     pub name: Option<String>,
-    /// On the loop's clock, and on the OS clock.
+    /// When the span began on the loop's clock, and on the OS clock.
     pub start: Instant,
     pub real_start: Instant,
     /// For a checkpoint, its latest microtask.
@@ -48,7 +48,7 @@ impl OpenSpans {
     }
 
     #[inline(always)]
-    pub fn open(&self, Heading { label, location, name }: Heading<'_>, start: Instant) {
+    pub fn open(&self, SpanInfo { label, location, name }: SpanInfo<'_>, start: Instant) {
         let depth = self.depth.load(Relaxed);
         if let Some(level) = self.levels.get(depth) {
             let real_start = if self.is_virtual { Instant::real_now() } else { start };
@@ -66,7 +66,7 @@ impl OpenSpans {
         self.depth.store(self.depth.load(Relaxed) - 1, Release);
     }
 
-    /// Outermost first. It is empty if the outermost ended meanwhile.
+    /// The open spans, outermost first. There are none if the outermost ended during the read.
     pub fn read(&self) -> Vec<OpenSpan> {
         let began = || self.levels[0].real_start.load(Acquire);
         let (first_began, depth) = (began(), self.depth.load(Acquire).min(LEVELS));
@@ -83,7 +83,7 @@ impl OpenSpans {
         let level = &self.levels[depth];
         let bits = level.label.load(Relaxed);
         let label = Label::from_bits(bits as u16);
-        // A level is not cleared when it closes.
+        // A level is not cleared when it closes, so the next still holds a checkpoint's latest microtask.
         let inner = self.levels.get(depth + 1).filter(|_| label.kind == Kind::Checkpoint);
         let link = |inner: &Level| {
             Some((Label::from_bits(inner.label.load(Relaxed) as u16).kind, inner.location.get()?))

@@ -1,4 +1,4 @@
-//! Which facilities a loop has on, by its builder and the environment.
+//! Which diagnostics are enabled for a loop, by its builder or by the environment.
 
 use std::env;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::timeline::AutoSave;
 use super::watchdog::Report;
 
-/// Within what DevTools can load, since it reads a file into one string.
+/// DevTools cannot load a much larger file, since it reads the whole into one string.
 const DEFAULT_TRACE_LIMIT: u64 = 256 << 20;
 pub const DEFAULT_RECORDER_BYTES: usize = 1 << 20;
 const DEFAULT_GAP_BETWEEN_SAVES: Duration = Duration::from_secs(10);

@@ -59,7 +59,7 @@ pub struct LiveTask {
     pub name: Option<String>,
     /// Where it was spawned or posted. A `with_priority` has an entry of its own.
     pub location: &'static Location<'static>,
-    /// Its priority now, with any loan.
+    /// Its priority now, with any that it has inherited.
     pub priority: Priority,
     /// What it is doing.
     pub state: TaskState,
@@ -123,7 +123,9 @@ impl Outstanding {
         let (mut holds, mut waits) =
             (core.liveness().purposes(), HashMap::<TaskId, Vec<WaitReason>>::new());
         let mut note = |task: Option<TaskId>, wait| {
-            _ = task.map(|task| waits.entry(task).or_default().push(wait))
+            if let Some(task) = task {
+                waits.entry(task).or_default().push(wait);
+            }
         };
         core.timers().survey(|deadline, alarm| match *alarm {
             Alarm::Future(task) | Alarm::Callback(task) => {
@@ -134,7 +136,9 @@ impl Outstanding {
         });
         core.reactor().survey(|waiter| note(waker::task_of(waiter, core.id()), WaitReason::Io));
         note(core.parker().guest().map(|guest| guest.task()), WaitReason::Io);
-        tasks.iter().for_each(|task| note(task.joiner, WaitReason::Task(core.tasks().location(task.id))));
+        for task in &tasks {
+            note(task.joiner, WaitReason::Task(core.tasks().location(task.id)));
+        }
         holds.extend(
             core.remote().holders().into_iter().map(|at| ("a `KeepAlive` guard", Some(at))),
         );
@@ -170,33 +174,41 @@ impl Outstanding {
 impl fmt::Display for Outstanding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "live tasks: {}, live resources: {}", self.tasks.len(), self.resources.len())?;
-        let likeness = |task: &LiveTask| {
+        let group_key = |task: &LiveTask| {
             let waits: Vec<_> = task.waits_for.iter().map(std::mem::discriminant).collect();
             (task.location, task.name.clone(), task.priority, task.state, task.keeps_alive, waits)
         };
-        write_groups(f, &self.tasks, likeness)?;
+        write_groups(f, &self.tasks, group_key)?;
         write_groups(f, &self.resources, |resource| (resource.description, resource.location))
     }
 }
 
+/// Writes the first item of each group, and how many more the group has.
 fn write_groups<T: fmt::Display, K: Eq + std::hash::Hash>(
     f: &mut fmt::Formatter<'_>,
     items: &[T],
-    likeness: impl Fn(&T) -> K,
+    group_key: impl Fn(&T) -> K,
 ) -> fmt::Result {
     let mut counts = HashMap::<K, usize>::new();
-    items.iter().for_each(|item| *counts.entry(likeness(item)).or_default() += 1);
-    items.iter().try_for_each(|item| match counts.remove(&likeness(item)) {
-        Some(1) => write!(f, "\n  {item}"),
-        Some(count) => write!(f, "\n  {item}; and {} more like it", count - 1),
-        None => Ok(()),
-    })
+    for item in items {
+        *counts.entry(group_key(item)).or_default() += 1;
+    }
+    for item in items {
+        match counts.remove(&group_key(item)) {
+            Some(1) => write!(f, "\n  {item}")?,
+            Some(count) => write!(f, "\n  {item}; and {} more like it", count - 1)?,
+            None => {}
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Display for LiveTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the task ")?;
-        self.name.iter().try_for_each(|name| write!(f, "{name:?} "))?;
+        if let Some(name) = &self.name {
+            write!(f, "{name:?} ")?;
+        }
         write!(f, "from {}, at {:?}, {:.1?} old: ", self.location, self.priority, self.age)?;
         let waits: Vec<_> = self.waits_for.iter().map(WaitReason::to_string).collect();
         match self.state {
@@ -227,6 +239,9 @@ impl fmt::Display for WaitReason {
 impl fmt::Display for LiveResource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.description)?;
-        self.location.iter().try_for_each(|location| write!(f, " from {location}"))
+        if let Some(location) = self.location {
+            write!(f, " from {location}")?;
+        }
+        Ok(())
     }
 }

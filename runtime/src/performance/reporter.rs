@@ -2,23 +2,24 @@
 
 use std::time::Duration;
 
-use super::activity::Moment;
 use super::entry::{
-    DroppedFrames, Entry, LongFrame, LongIntake, PhaseTime, SlowCallback, LongTask,
+    DroppedFrames, Entry, LongFrame, LongIntake, LongTask, PhaseTime, SlowCallback,
 };
+use super::moment::Moment;
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
 use crate::pacing::Agenda;
 
-/// What takes less than this is not named as the cause of something long.
+/// Work that takes less than this is not listed as a cause of a long task or frame.
 const LEAST_CONTRIBUTION: Duration = Duration::from_millis(5);
 const MOST_CONTRIBUTIONS: usize = 64;
 
 pub struct Reporter {
     threshold: Duration,
-    /// The latest slow callbacks, each with its start, by which a task or frame claims it.
+    /// The latest slow callbacks, each with its start, which tells what task or frame it was in.
     callbacks: Vec<(Instant, SlowCallback)>,
+    /// The app's spans in the running task or frame, each with its first start and its total time.
     spans: Vec<(Instant, SlowCallback)>,
     longest_before_due: Option<LongTask>,
     tasks_past_due: Vec<LongTask>,
@@ -42,7 +43,7 @@ impl Reporter {
         }
     }
 
-    /// It has no use for what ran for less than this.
+    /// Work that ran for less than this can appear in no entry.
     pub fn least_of_interest(&self) -> Duration {
         self.threshold.min(LEAST_CONTRIBUTION)
     }
@@ -119,7 +120,7 @@ impl Reporter {
         let wants_frame = core.local::<Agenda>().wants_frame();
         let delays_frame = wants_frame && ran >= LEAST_CONTRIBUTION;
         if !wants_frame {
-            // Whatever frame they held up has been called off.
+            // The frame that the earlier tasks delayed is no longer wanted.
             self.longest_before_due = None;
             self.tasks_past_due.clear();
         }

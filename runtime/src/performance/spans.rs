@@ -4,25 +4,26 @@ use std::cell::{Cell, RefCell};
 use std::panic::Location;
 
 use tracing::span::EnteredSpan;
-use tracing::{Level, trace, trace_span, warn};
+use tracing::{Level, field, trace, trace_span, warn};
 
-use super::activity::{Activity, Moment};
 use super::entry::Entry;
-use crate::core::probe::{Note, Span, TaskInfo};
+use super::label::{Kind, SpanInfo};
+use super::moment::Moment;
+use crate::core::probe::{Note, TaskInfo};
 use crate::core::{Core, context};
 use crate::ground::instant::Instant;
 
-/// A subscriber is the user's code, and so is isolated.
+/// The `tracing` spans that are entered. A subscriber is the user's code, so its panics are caught.
 #[derive(Default)]
 pub struct Spans {
     are_wanted: Cell<bool>,
-    /// Whether they are wanted, or any is still entered.
+    /// Whether spans are wanted, or any is still entered.
     is_busy: Cell<bool>,
     entered: RefCell<Vec<Option<EnteredSpan>>>,
 }
 
 impl Spans {
-    /// Asks the subscriber whether it wants them.
+    /// Asks the subscriber whether it wants spans.
     pub fn review(&self) -> bool {
         self.are_wanted.set(tracing::span_enabled!(target: "frameloop", Level::TRACE));
         self.is_busy.set(self.are_wanted.get() || !self.entered.borrow().is_empty());
@@ -75,18 +76,15 @@ pub fn of_task(task: &TaskInfo, start: Instant) -> tracing::Span {
     )
 }
 
-pub fn of_activity(activity: Activity<'_>) -> Option<tracing::Span> {
-    Some(match activity {
-        Activity::Core(Span::Callback(location)) => {
-            trace_span!(target: "frameloop", "callback", %location)
-        }
-        Activity::Core(Span::Checkpoint) => trace_span!(target: "frameloop", "checkpoint"),
-        Activity::Core(Span::Microtask(..) | Span::Resumed(_)) => return None,
-        Activity::Frame => trace_span!(target: "frameloop", "frame"),
-        Activity::Phase(phase) => trace_span!(target: "frameloop", "frame_phase", ?phase),
-        Activity::Named(name, location) => {
-            trace_span!(target: "frameloop", "span", name, %location)
-        }
+pub fn of_span(SpanInfo { label, location, name }: SpanInfo<'_>) -> Option<tracing::Span> {
+    let location = location.map(field::display);
+    Some(match label.kind {
+        Kind::Callback => trace_span!(target: "frameloop", "callback", location),
+        Kind::Checkpoint => trace_span!(target: "frameloop", "checkpoint"),
+        Kind::Frame => trace_span!(target: "frameloop", "frame"),
+        Kind::Phase => trace_span!(target: "frameloop", "frame_phase", phase = ?label.phase()),
+        Kind::Named => trace_span!(target: "frameloop", "span", name, location),
+        _ => return None,
     })
 }
 

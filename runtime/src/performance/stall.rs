@@ -1,4 +1,4 @@
-//! What the watchdog reports, and whom it blames.
+//! What the watchdog reports, and how it picks the code that is responsible.
 
 use std::fmt;
 use std::panic::Location;
@@ -63,7 +63,10 @@ pub struct StackFrame {
 impl fmt::Display for StackFrame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.function)?;
-        self.source.iter().try_for_each(|(file, line)| write!(f, " at {}:{line}", file.display()))
+        if let Some((file, line)) = &self.source {
+            write!(f, " at {}:{line}", file.display())?;
+        }
+        Ok(())
     }
 }
 
@@ -79,10 +82,19 @@ impl fmt::Display for Stall {
             "the loop has been stuck for {:.1?} in {cause} from {}",
             self.elapsed, self.location
         )?;
-        self.name.iter().try_for_each(|name| write!(f, ", in the task {name:?}"))?;
-        self.span.iter().try_for_each(|span| write!(f, ", in the span {span:?}"))?;
-        self.phase.iter().try_for_each(|phase| write!(f, ", in the frame's phase {phase:?}"))?;
-        self.backtrace.iter().try_for_each(|call| write!(f, "\n    in {call}"))
+        if let Some(name) = &self.name {
+            write!(f, ", in the task {name:?}")?;
+        }
+        if let Some(span) = &self.span {
+            write!(f, ", in the span {span:?}")?;
+        }
+        if let Some(phase) = self.phase {
+            write!(f, ", in the frame's phase {phase:?}")?;
+        }
+        for frame in &self.backtrace {
+            write!(f, "\n    in {frame}")?;
+        }
+        Ok(())
     }
 }
 
@@ -96,9 +108,9 @@ impl Stall {
             (_, link) => link.map(|(_, location)| (StallKind::MicrotaskChain, location)),
         };
         let inside_out = || open.iter().rev();
-        let culprit =
+        let responsible =
             inside_out().filter(|span| now - span.real_start >= elapsed / 2).find_map(blame);
-        let (kind, location) = culprit.or_else(|| inside_out().find_map(blame))?;
+        let (kind, location) = responsible.or_else(|| inside_out().find_map(blame))?;
         let name_of = |is_apps: bool| {
             inside_out()
                 .filter(|span| (span.label.kind == Kind::Named) == is_apps)

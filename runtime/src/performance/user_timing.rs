@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::activity::{Activity, Moment};
 use super::entry::{Entry, Mark, Measure};
+use super::label::{Kind, SpanInfo};
+use super::moment::Moment;
 use super::monitor::Monitor;
 use crate::core::context;
 use crate::ground::instant::Instant;
@@ -45,7 +46,9 @@ pub fn span<R>(name: &str, f: impl FnOnce() -> R) -> R {
     context::try_with(|core| {
         let Some(core) = core else { return f() };
         let start = core.clock().now();
-        let result = Monitor::during(core, Activity::Named(name, location), f);
+        let span =
+            SpanInfo { label: Kind::Named.into(), location: Some(location), name: Some(name) };
+        let result = Monitor::during(core, span, f);
         Monitor::tell(core, Moment::SpanRan(name, location, start));
         result
     })

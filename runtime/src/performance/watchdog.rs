@@ -47,7 +47,8 @@ impl Watchdog {
         let shared = Arc::new((Mutex::new(Mode::Asleep), Condvar::new()));
         let sampler = Sampler::of_this_thread();
         let first_sample = first_sample.unwrap_or(limit).min(limit);
-let checker = Checker { open, first_sample, limit, report, recorder, sampler, watched: None };
+        let checker =
+            Checker { open, first_sample, limit, report, recorder, sampler, watched: None };
         let (theirs, thread) =
             (shared.clone(), thread::Builder::new().name("frameloop-watchdog".into()));
         Ok(Watchdog { shared, thread: Some(thread.spawn(move || checker.run(&theirs))?) })
@@ -130,7 +131,8 @@ impl Checker {
             next_sample: self.first_sample,
         });
         // If this thread is far behind its own schedule, the whole process was stopped.
-        watched.elapsed += (now - watched.checked_at).min(self.first_sample / CHECKS_PER_SAMPLE * 2);
+        watched.elapsed +=
+            (now - watched.checked_at).min(self.first_sample / CHECKS_PER_SAMPLE * 2);
         watched.checked_at = now;
         let elapsed = watched.elapsed;
         if elapsed < watched.next_sample {
@@ -147,8 +149,10 @@ impl Checker {
         if sample.is_none() && !is_at_limit {
             return;
         }
-        let stall: LazyStall = Arc::new(LazyLock::new(Box::new(move || {
-            Stall { elapsed, backtrace: sample.map(Sample::backtrace).unwrap_or_default(), ..stall }
+        let stall: LazyStall = Arc::new(LazyLock::new(Box::new(move || Stall {
+            elapsed,
+            backtrace: sample.map(Sample::backtrace).unwrap_or_default(),
+            ..stall
         })));
         if let Some(recorder) = &self.recorder {
             recorder.record_stall(stall.clone(), times);
@@ -162,7 +166,7 @@ impl Checker {
         if let Some(recorder) = &self.recorder {
             recorder.save_because(Cause::Stall);
         }
-        // The loop is stuck, so its hook cannot be told.
+        // The loop is stuck, so its error hook cannot be called.
         if let Err(caught) = catch(stall.location, || (self.report)(stall)) {
             let panic = caught.panic();
             errors::print(&format_args!("the watchdog's report panicked: {}", panic.message()));

@@ -23,11 +23,12 @@ use crate::core::errors::{self, LoopError};
 use crate::core::threads::{Remote, send};
 use crate::ground::explain::explain;
 use crate::ground::instant::Instant;
-use crate::performance::label::Heading;
+use crate::performance::label::SpanInfo;
 use crate::performance::open_spans::OpenSpans;
 use crate::performance::stall::LazyStall;
 
-/// A larger ring takes too long to copy, and also too long to be overwritten while a thread starts.
+/// A ring up to this size is copied by the thread that asks for a save, before the loop can overwrite
+/// it. A larger one would delay that thread, and lasts until the saving thread has started.
 const LARGEST_COPIED_AT_ONCE: usize = 1 << 20;
 const FILES_KEPT: usize = 16;
 const STALLS_KEPT: usize = 64;
@@ -121,8 +122,8 @@ impl FlightRecorder {
         let (report, result) = async_channel::bounded(1);
         let (path, remote) = (path.into(), self.0.remote.clone());
         self.start_saving(path, move |saved| {
-            if let Err(unheard) = report.try_send(saved) {
-                report_failure(&remote, unheard.into_inner());
+            if let Err(unreceived) = report.try_send(saved) {
+                report_failure(&remote, unreceived.into_inner());
             }
         });
         Saving { result: Box::pin(result), remote: self.0.remote.clone() }
@@ -148,15 +149,13 @@ impl FlightRecorder {
         let Some(AutoSave { directory, least_gap }) = &self.0.auto_save else { return };
         let mut history = self.0.history.lock();
         match cause {
-            _ if history.has_gap_passed(*least_gap) => {
-                history.early_saves = 0
-            }
+            _ if history.has_gap_passed(*least_gap) => history.early_saves = 0,
             Cause::LongTask | Cause::DroppedFrames => return,
             _ if history.early_saves < MOST_EARLY_SAVES => history.early_saves += 1,
             _ => return history.deferred = Some(cause),
         }
         history.last_saved = Some(Instant::real_now());
-history.deferred = None;
+        history.deferred = None;
         history.count += 1;
         let cause = match cause {
             Cause::LongTask => "long-task",
@@ -240,9 +239,9 @@ impl Recorder {
         let (mut records, open) = (self.ring.copy(), self.open.read());
         let now = self.open.now(&open);
         for span in open.iter().rev() {
-            let heading =
-                Heading { label: span.label, location: span.location, name: span.name.as_deref() };
-            records.extend(Record::of_span(heading, [span.start, now]));
+            let info =
+                SpanInfo { label: span.label, location: span.location, name: span.name.as_deref() };
+            records.extend(Record::of_span(info, [span.start, now]));
         }
         records
     }

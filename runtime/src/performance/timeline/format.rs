@@ -34,7 +34,7 @@ pub fn is_opening(text: &str) -> bool {
         && lines.next().is_some_and(|event| fields.iter().all(|field| event.contains(field)))
 }
 
-/// Whose timeline it is.
+/// The loop that a timeline belongs to.
 #[derive(Clone)]
 pub struct Track {
     pub owner: LoopId,
@@ -50,7 +50,7 @@ impl Track {
     }
 }
 
-/// What overlaps tasks without holding them gets a row of its own.
+/// A row of the chart. Slices on a row must nest, so those that only overlap tasks get other rows.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Row {
     Main(u64),
@@ -63,15 +63,15 @@ enum Row {
 
 const ROWS_PER_LOOP: u64 = 64;
 
-/// What the records before an event have said of it.
+/// The fields that an event's prefix records give it.
 #[derive(Default)]
-struct Preface {
+struct Prefix {
     name: Option<Vec<u8>>,
     queue: Option<Vec<u8>>,
     post: Option<(Row, Instant)>,
 }
 
-/// Its name and fields are escaped already.
+/// One line of the file. Its name and fields are escaped already.
 struct Event<'a> {
     row: Row,
     phase: char,
@@ -90,7 +90,7 @@ pub struct Formatter {
     measures_end: Vec<Instant>,
     /// Each location in short and in full, as the insides of JSON strings.
     locations: HashMap<usize, Arc<[String; 2]>>,
-    preface: Preface,
+    prefix: Prefix,
     arrows: u64,
 }
 
@@ -103,7 +103,7 @@ impl Formatter {
             named_rows: HashSet::new(),
             measures_end: Vec::new(),
             locations: HashMap::new(),
-            preface: Preface::default(),
+            prefix: Prefix::default(),
             arrows: 0,
         };
         formatter.named_row(formatter.main_row(), "");
@@ -114,22 +114,22 @@ impl Formatter {
     pub fn add(&mut self, record: &Record, is_in_file: impl FnOnce(LoopId) -> bool) {
         let time = record.times()[0];
         match record.label().kind {
-            Kind::Name => record.append_text(self.preface.name.get_or_insert_default()),
-            Kind::QueueName => record.append_text(self.preface.queue.get_or_insert_default()),
+            Kind::Name => record.append_text(self.prefix.name.get_or_insert_default()),
+            Kind::QueueName => record.append_text(self.prefix.queue.get_or_insert_default()),
             Kind::PostFromThread if is_in_file(LoopId(record.number())) => {
-                self.preface.post = Some((Row::Main(record.number()), time));
+                self.prefix.post = Some((Row::Main(record.number()), time));
             }
             Kind::PostFromThread => {
-                self.preface.post =
+                self.prefix.post =
                     Some((self.named_row(Row::OtherThreads, ": other threads"), time));
             }
-            Kind::Post => self.preface.post = Some((self.main_row(), time)),
+            Kind::Post => self.prefix.post = Some((self.main_row(), time)),
             _ => self.add_event(record),
         }
     }
 
     fn add_event(&mut self, record: &Record) {
-        let Preface { name, queue, post } = std::mem::take(&mut self.preface);
+        let Prefix { name, queue, post } = std::mem::take(&mut self.prefix);
         let [name, queue] =
             [name, queue].map(|text| text.map(|text| escaped(&String::from_utf8_lossy(&text))));
         let (label, times, main) = (record.label(), record.times(), self.main_row());
@@ -183,7 +183,7 @@ impl Formatter {
                 times[0],
                 format_args!(r#""missed":{}"#, record.number()),
             ),
-            Kind::Loan => {
+            Kind::Boost => {
                 let name = name.as_ref().map_or("null".to_owned(), |name| format!(r#""{name}""#));
                 let priority = label.priority();
                 let args = format_args!(r#"{located},"name":{name},"priority":"{priority:?}""#);
@@ -249,7 +249,7 @@ impl Formatter {
 
     fn arrow(&mut self, (from, posted_at): (Row, Instant), start: Instant) {
         self.arrows += 1;
-        // Unique in the file, and small enough for JavaScript's numbers.
+        // The id is unique in the file, and small enough for JavaScript's numbers.
         let id = ((self.track.owner.0 % (1 << 20)) << 32) | (self.arrows % (1 << 32));
         let (name, category, time) = ("Post", "task", posted_at.min(start));
         // DevTools ties each end of an arrow to an event of the same time and category, and

@@ -6,9 +6,9 @@ use super::stream::Stream;
 use crate::core::Core;
 use crate::core::probe::{Arrival, Note, Poster, TaskInfo};
 use crate::ground::instant::Instant;
-use crate::performance::activity::Moment;
 use crate::performance::entry::Entry;
-use crate::performance::label::{Heading, Kind, Label};
+use crate::performance::label::{Kind, Label, SpanInfo};
+use crate::performance::moment::Moment;
 
 pub struct Journal {
     pub recorder: Option<FlightRecorder>,
@@ -27,31 +27,34 @@ impl Journal {
         let is_plain_post = posted_at == ready_at && poster == Poster::THIS_LOOP;
         let has_other_post = !is_plain_post && posted_at < Instant::NEVER;
         if has_other_post || task.name.is_some() || task.queue.custom().is_some() {
-            self.preface(task, has_other_post);
+            self.write_prefix(task, has_other_post);
         }
         let label = if is_plain_post { Kind::PostedTask } else { Kind::Task }.at(task.priority);
         self.write(Record::new(label, Some(task.location), times, times[0].nanos_since(ready_at)));
     }
 
+    /// Writes the records that go ahead of a task's own: its post, its name and its queue's name.
     #[inline(never)]
-    fn preface(&self, task: &TaskInfo, has_post: bool) {
+    fn write_prefix(&self, task: &TaskInfo, has_post: bool) {
         let (kind, number) = match task.arrival.poster {
             Poster::THIS_LOOP => (Kind::Post, 0),
             sender => (Kind::PostFromThread, sender.number()),
         };
-        let post =
-            has_post.then(|| Record::new(kind.into(), None, [task.arrival.posted_at; 2], number));
-        let name = task.name.iter().flat_map(|name| Record::of_text(Kind::Name, name));
-        let queue = task
-            .queue
-            .custom()
-            .into_iter()
-            .flat_map(|queue| Record::of_text(Kind::QueueName, queue.name()));
-        post.into_iter().chain(name).chain(queue).for_each(|record| self.write(record));
+        if has_post {
+            self.write(Record::new(kind.into(), None, [task.arrival.posted_at; 2], number));
+        }
+        let queue = task.queue.custom().map(|queue| queue.name());
+        for (kind, text) in [(Kind::Name, task.name.as_deref()), (Kind::QueueName, queue)] {
+            for record in text.into_iter().flat_map(|text| Record::of_text(kind, text)) {
+                self.write(record);
+            }
+        }
     }
 
-    pub fn span(&self, heading: Heading<'_>, times: [Instant; 2]) {
-        Record::of_span(heading, times).for_each(|record| self.write(record));
+    pub fn span(&self, info: SpanInfo<'_>, times: [Instant; 2]) {
+        for record in Record::of_span(info, times) {
+            self.write(record);
+        }
     }
 
     pub fn moment(&self, core: &Core, moment: Moment<'_>) {
@@ -63,9 +66,9 @@ impl Journal {
             }
             Moment::Core(Note::Borrowed(task, priority)) => {
                 let (name, location) = (core.tasks().name(task), Some(core.tasks().location(task)));
-                let heading =
-                    Heading { label: Kind::Loan.at(priority), location, name: name.as_deref() };
-                self.span(heading, [core.clock().now(); 2]);
+                let info =
+                    SpanInfo { label: Kind::Boost.at(priority), location, name: name.as_deref() };
+                self.span(info, [core.clock().now(); 2]);
             }
             Moment::FrameBegan(tick, missed) => plain(Kind::Vsync, [tick; 2], missed),
             Moment::IdlePeriod(start, end) => plain(Kind::IdlePeriod, [start, end], 0),
@@ -81,7 +84,7 @@ impl Journal {
             }
             _ => return,
         };
-        self.span(Heading { label: Label::from(kind), location: None, name: Some(name) }, times);
+        self.span(SpanInfo { label: Label::from(kind), location: None, name: Some(name) }, times);
     }
 
     #[inline(always)]

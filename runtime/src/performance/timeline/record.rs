@@ -2,7 +2,7 @@
 
 use crate::core::Location;
 use crate::ground::instant::Instant;
-use crate::performance::label::{Heading, Kind, Label};
+use crate::performance::label::{Kind, Label, SpanInfo};
 
 const TEXT_BYTES: usize = 16;
 const LABEL_BITS: u32 = u16::BITS;
@@ -11,7 +11,7 @@ const LARGEST_NUMBER: u64 = u64::MAX >> LABEL_BITS;
 #[derive(Clone, Copy)]
 pub struct Record {
     pub location: Option<Location>,
-    /// The start, the end, and the label under a number.
+    /// The start, the end, and a number in the bits above the label.
     pub words: [u64; 3],
 }
 
@@ -43,16 +43,16 @@ impl Record {
         })
     }
 
-    pub fn of_span(heading: Heading<'_>, times: [Instant; 2]) -> impl Iterator<Item = Record> {
-        let name = heading.name.into_iter().flat_map(|name| Record::of_text(Kind::Name, name));
-        name.chain([Record::new(heading.label, heading.location, times, 0)])
+    pub fn of_span(info: SpanInfo<'_>, times: [Instant; 2]) -> impl Iterator<Item = Record> {
+        let name = info.name.into_iter().flat_map(|name| Record::of_text(Kind::Name, name));
+        name.chain([Record::new(info.label, info.location, times, 0)])
     }
 
     pub fn label(&self) -> Label {
         Label::from_bits(self.words[2] as u16)
     }
 
-    /// Whether it says something of the next record.
+    /// Whether this record belongs to the event that follows it.
     pub fn is_prefix(&self) -> bool {
         matches!(
             self.label().kind,

@@ -36,7 +36,7 @@ impl Ring {
         let (mut slots, length) = (Vec::new(), bytes / size_of::<Slot>());
         slots
             .try_reserve_exact(length)
-            .map_err(|error| refuse(format!("cannot be had: {error}")))?;
+            .map_err(|error| refuse(format!("cannot be allocated: {error}")))?;
         slots.resize_with(length, Slot::default);
         Ok(Ring { slots, written: AtomicU64::new(0), next: AtomicUsize::new(0) })
     }
@@ -49,15 +49,17 @@ impl Ring {
     pub fn push(&self, record: Record) {
         let index = self.next.load(Relaxed);
         let slot = &self.slots[index];
-        // Whoever sees any of this record must also see the count that says its slot is in use.
+        // A reader that sees any of this record must also see the count that says its slot is in use.
         fence(Release);
         slot.location.set(record.location);
-        slot.words.iter().zip(record.words).for_each(|(word, value)| word.store(value, Relaxed));
+        for (word, value) in slot.words.iter().zip(record.words) {
+            word.store(value, Relaxed);
+        }
         self.next.store(if index + 1 == self.slots.len() { 0 } else { index + 1 }, Relaxed);
         self.written.store(self.written.load(Relaxed) + 1, Release);
     }
 
-    /// Oldest first, and only whole events.
+    /// The records of all whole events, oldest first.
     pub fn copy(&self) -> Vec<Record> {
         let (end, length) = (self.written.load(Acquire), self.slots.len() as u64);
         let first = end.saturating_sub(length);
@@ -73,7 +75,7 @@ impl Ring {
         let first_intact = (self.written.load(Relaxed) + 1).saturating_sub(length);
         if first_intact > 0 {
             records.drain(..(first_intact.min(end) - first) as usize);
-            // That event may have lost some of its text.
+            // The oldest event may have had some of its prefix overwritten.
             let first_event = records.iter().position(|record| !record.is_prefix());
             records.drain(..first_event.map_or(records.len(), |position| position + 1));
         }

@@ -1,4 +1,4 @@
-//! Getting records into the trace file.
+//! Writes records to the trace file.
 //!
 //! The loop writes them itself while that takes little of its time, so that an `exit` loses none
 //! from before its last sleep. When they come faster, it leaves them to a thread.
@@ -25,11 +25,11 @@ use crate::ground::instant::Instant;
 const CHUNK: usize = 512;
 const WRITE_AT_BYTES: usize = 64 << 10;
 
-/// The loop writes one record for itself in each such time, and may save up for so many.
+/// A token bucket limits the loop's own writing: one record in this time, in bursts of up to `BURST`.
 const TIME_PER_RECORD: Duration = Duration::from_micros(50);
-const MOST_SAVED_UP: u32 = 4096;
+const BURST: u32 = 4096;
 
-/// 64 MiB. With this many chunks unwritten, the loop waits.
+/// With this many chunks unwritten, which is 64 MiB, the loop waits for the file.
 const LONGEST_BACKLOG: usize = 4096;
 
 struct Sink {
@@ -44,8 +44,8 @@ struct Sink {
 pub struct Stream {
     sink: Arc<Sink>,
     chunk: RefCell<Vec<Record>>,
-    /// When the loop will have earned what it has written. `None` on virtual time.
-    earned_at: Cell<Option<Instant>>,
+    /// The time at which the token bucket was empty. `None` on virtual time, where there is no limit.
+    bucket_empty_at: Cell<Option<Instant>>,
     writer: OnceCell<Option<mpsc::SyncSender<()>>>,
 }
 
@@ -61,11 +61,12 @@ impl Stream {
             has_failed: AtomicBool::new(false),
             remote: Arc::downgrade(core.remote()),
         };
-        let earned_at = Cell::new(core.clock().as_virtual().is_none().then_some(Instant::DAWN));
+        let bucket_empty_at =
+            Cell::new(core.clock().as_virtual().is_none().then_some(Instant::DAWN));
         Ok(Stream {
             sink: Arc::new(sink),
             chunk: RefCell::default(),
-            earned_at,
+            bucket_empty_at,
             writer: OnceCell::new(),
         })
     }
@@ -86,37 +87,40 @@ impl Stream {
         chunk.push(record);
         if chunk.len() == CHUNK {
             drop(chunk);
-            self.send_on();
+            self.submit();
         }
     }
 
-    /// Has the records so far written soon.
+    /// Writes the records so far, or leaves them to the writer thread.
     #[inline(never)]
-    pub fn send_on(&self) {
-        let (records, chunks) = self.hand_over();
-        let is_ours = chunks == 1 && self.can_afford(records) || chunks >= LONGEST_BACKLOG;
-        match (records > 0 && !is_ours).then(|| self.writer.get_or_init(|| self.start_writer())) {
-            // If it is full, the thread has been told already.
-            Some(Some(writer)) => _ = writer.try_send(()),
-            _ if records > 0 => self.sink.drain_and_report(),
-            _ => {}
+    pub fn submit(&self) {
+        let (records, chunks) = self.queue_chunk();
+        if records == 0 {
+            return;
+        }
+        let writes_here = chunks == 1 && self.take_tokens(records) || chunks >= LONGEST_BACKLOG;
+        if !writes_here && let Some(writer) = self.writer.get_or_init(|| self.start_writer()) {
+            // If the channel is full, the thread has been woken already.
+            let _ = writer.try_send(());
+        } else {
+            self.sink.drain_and_report();
         }
     }
 
     /// Returns once the records so far have been written.
     pub fn flush(&self) {
-        self.hand_over();
+        self.queue_chunk();
         self.sink.drain_and_report();
     }
 
     /// Like `flush`, for when the loop is closing.
     pub fn finish(&self) -> io::Result<()> {
-        self.hand_over();
+        self.queue_chunk();
         self.sink.drain()
     }
 
     /// Returns how many records there were, and how many chunks now wait.
-    fn hand_over(&self) -> (usize, usize) {
+    fn queue_chunk(&self) -> (usize, usize) {
         let (mut chunk, mut backlog) = (self.chunk.borrow_mut(), self.sink.backlog.lock());
         let records = chunk.len();
         if records > 0 {
@@ -126,18 +130,23 @@ impl Stream {
         (records, backlog.len())
     }
 
-    fn can_afford(&self, records: usize) -> bool {
-        let Some(earned_at) = self.earned_at.get() else { return true };
+    fn take_tokens(&self, records: usize) -> bool {
+        let Some(bucket_empty_at) = self.bucket_empty_at.get() else { return true };
         let now = Instant::real_now();
-        let earned_at =
-            earned_at.max(now - TIME_PER_RECORD * MOST_SAVED_UP) + TIME_PER_RECORD * records as u32;
-        (earned_at <= now).then(|| self.earned_at.set(Some(earned_at))).is_some()
+        let bucket_empty_at =
+            bucket_empty_at.max(now - TIME_PER_RECORD * BURST) + TIME_PER_RECORD * records as u32;
+        if bucket_empty_at <= now {
+            self.bucket_empty_at.set(Some(bucket_empty_at));
+        }
+        bucket_empty_at <= now
     }
 
     fn start_writer(&self) -> Option<mpsc::SyncSender<()>> {
         let ((writer, calls), sink) = (mpsc::sync_channel(1), Arc::downgrade(&self.sink));
         let write = move || {
-            calls.iter().filter_map(|()| sink.upgrade()).for_each(|sink| sink.drain_and_report())
+            for sink in calls.iter().filter_map(|()| sink.upgrade()) {
+                sink.drain_and_report();
+            }
         };
         thread::Builder::new().name("frameloop-trace".into()).spawn(write).ok().and(Some(writer))
     }
@@ -146,30 +155,29 @@ impl Stream {
 impl Sink {
     fn drain_and_report(&self) {
         if let (Err(error), Some(remote)) = (self.drain(), self.remote.upgrade()) {
-            // Between tasks, since the loop may be on its way to sleep or in the middle of a span.
+            // The error is posted, since the loop may be about to sleep or be in the middle of a span.
             send::error(&remote, LoopError::UnreportedIo { error });
         }
     }
 
     fn drain(&self) -> io::Result<()> {
         let mut formatter = self.formatter.lock();
-        if self.has_failed.load(Relaxed) {
+        let written =
+            if self.has_failed.load(Relaxed) { Ok(()) } else { self.write_backlog(&mut formatter) };
+        if self.has_failed.fetch_or(written.is_err(), Relaxed) || written.is_err() {
             self.backlog.lock().clear();
-            return Ok(());
         }
-        let mut records = std::iter::from_fn(|| self.backlog.lock().pop_front()).flatten();
-        let written = records.try_for_each(|record| {
-            formatter.add(&record, |other| self.file.has(other));
-            self.write_if_over(WRITE_AT_BYTES, &mut formatter)
-        });
-        written.and_then(|()| self.write_if_over(0, &mut formatter)).inspect_err(|_| {
-            self.has_failed.store(true, Relaxed);
-            self.backlog.lock().clear();
-        })
+        written
     }
 
-    fn write_if_over(&self, bytes: usize, formatter: &mut Formatter) -> io::Result<()> {
-        if formatter.output.len() <= bytes {
+    fn write_backlog(&self, formatter: &mut Formatter) -> io::Result<()> {
+        for record in std::iter::from_fn(|| self.backlog.lock().pop_front()).flatten() {
+            formatter.add(&record, |other| self.file.has(other));
+            if formatter.output.len() > WRITE_AT_BYTES {
+                self.file.append(&mut formatter.output, self.limit)?;
+            }
+        }
+        if formatter.output.is_empty() {
             return Ok(());
         }
         self.file.append(&mut formatter.output, self.limit)

@@ -1,27 +1,17 @@
-//! What the monitor hears of: the core's spans and notes, and those of frames and idle periods.
+//! The events that the monitor gets: the core's notes, and those of frames, idle periods and spans.
 
 use std::time::Duration;
 
 use crate::core::Location;
-use crate::core::probe::{Note, Span};
+use crate::core::probe::Note;
 use crate::ground::instant::Instant;
 use crate::pacing::FramePhase;
-
-/// Something other than a task that the loop does for a while. Activities nest.
-#[derive(Clone, Copy)]
-pub enum Activity<'a> {
-    Core(Span<'a>),
-    Frame,
-    Phase(FramePhase),
-    /// One of the app's own.
-    Named(&'a str, Location),
-}
 
 /// Something that happens in an instant.
 #[derive(Clone, Copy)]
 pub enum Moment<'a> {
     Core(Note<'a>),
-    /// A frame begins for the tick at this time, after so many missed ticks.
+    /// A frame begins for the tick at this time, after this many missed ticks.
     FrameBegan(Instant, u64),
     PhaseRan(FramePhase, Duration),
     FrameEnded,
