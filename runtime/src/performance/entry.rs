@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::time::Duration;
 
+use super::group::group_by;
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::pacing::FramePhase;
@@ -140,12 +141,14 @@ impl fmt::Display for Entry {
             Entry::LongTask(task) => write!(f, "long task: {task}"),
             Entry::LongFrame(frame) => {
                 write!(f, "long frame: {:.1?}", frame.duration)?;
-                for (task, runs) in grouped(
-                    &frame.tasks,
-                    |a, b| (a.location, &a.name) == (b.location, &b.name),
-                    |task| &mut task.ran,
-                ) {
-                    write!(f, "; held up {task}{runs}")?;
+                for runs in group_by(&frame.tasks, |task| (task.location, &task.name)) {
+                    let ran = runs.iter().map(|task| task.ran).sum();
+                    write!(
+                        f,
+                        "; held up {}{}",
+                        LongTask { ran, ..runs[0].clone() },
+                        count_of(&runs)
+                    )?;
                 }
                 write_callbacks(f, "; ", &frame.callbacks)?;
                 let slowest = frame.phases.iter().max_by_key(|time| time.ran);
@@ -190,40 +193,13 @@ fn write_callbacks(
     lead: &str,
     callbacks: &[SlowCallback],
 ) -> fmt::Result {
-    let groups = grouped(
-        callbacks,
-        |a, b| (a.location, &a.span) == (b.location, &b.span),
-        |callback| &mut callback.ran,
-    );
-    for (callback, runs) in groups {
-        write!(f, "{lead}{callback}{runs}")?;
+    for runs in group_by(callbacks, |callback| (callback.location, &callback.span)) {
+        let ran = runs.iter().map(|callback| callback.ran).sum();
+        write!(f, "{lead}{}{}", SlowCallback { ran, ..runs[0].clone() }, count_of(&runs))?;
     }
     Ok(())
 }
 
-/// The first item of each group that `is_same` finds, with its `time` set to the group's total.
-fn grouped<T: Clone>(
-    items: &[T],
-    is_same: fn(&T, &T) -> bool,
-    time: fn(&mut T) -> &mut Duration,
-) -> Vec<(T, Runs)> {
-    let mut groups: Vec<(T, Runs)> = Vec::new();
-    for mut item in items.iter().cloned() {
-        match groups.iter_mut().find(|(first, _)| is_same(first, &item)) {
-            Some((first, runs)) => {
-                *time(first) += *time(&mut item);
-                runs.0 += 1;
-            }
-            None => groups.push((item, Runs(1))),
-        }
-    }
-    groups
-}
-
-struct Runs(usize);
-
-impl fmt::Display for Runs {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0 > 1 { write!(f, " ({} runs)", self.0) } else { Ok(()) }
-    }
+fn count_of<T>(runs: &[T]) -> String {
+    if runs.len() > 1 { format!(" ({} runs)", runs.len()) } else { String::new() }
 }

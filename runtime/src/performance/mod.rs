@@ -43,6 +43,7 @@ mod backtrace;
 mod counters;
 mod entry;
 mod feed;
+mod group;
 mod histogram;
 mod label;
 mod meter;

@@ -6,6 +6,7 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::group::group_by;
 use crate::core::tasks::survey::{self, Surveyed};
 use crate::core::tasks::{TaskId, waker};
 use crate::core::waiting::Alarm;
@@ -178,26 +179,16 @@ impl fmt::Display for Outstanding {
             let waits: Vec<_> = task.waits_for.iter().map(std::mem::discriminant).collect();
             (task.location, task.name.clone(), task.priority, task.state, task.keeps_alive, waits)
         };
-        write_groups(f, &self.tasks, group_key)?;
-        write_groups(f, &self.resources, |resource| (resource.description, resource.location))
+        write_groups(f, group_by(&self.tasks, group_key))?;
+        write_groups(f, group_by(&self.resources, |it| (it.description, it.location)))
     }
 }
 
-/// Writes the first item of each group, and how many more the group has.
-fn write_groups<T: fmt::Display, K: Eq + std::hash::Hash>(
-    f: &mut fmt::Formatter<'_>,
-    items: &[T],
-    group_key: impl Fn(&T) -> K,
-) -> fmt::Result {
-    let mut counts = HashMap::<K, usize>::new();
-    for item in items {
-        *counts.entry(group_key(item)).or_default() += 1;
-    }
-    for item in items {
-        match counts.remove(&group_key(item)) {
-            Some(1) => write!(f, "\n  {item}")?,
-            Some(count) => write!(f, "\n  {item}; and {} more like it", count - 1)?,
-            None => {}
+fn write_groups(f: &mut fmt::Formatter<'_>, groups: Vec<Vec<impl fmt::Display>>) -> fmt::Result {
+    for group in groups {
+        write!(f, "\n  {}", group[0])?;
+        if group.len() > 1 {
+            write!(f, "; and {} more like it", group.len() - 1)?;
         }
     }
     Ok(())

@@ -71,14 +71,15 @@ struct Prefix {
     post: Option<(Row, Instant)>,
 }
 
-/// One line of the file. Its name and fields are escaped already.
-struct Event<'a> {
-    row: Row,
-    phase: char,
-    name: &'a str,
-    category: &'static str,
-    time: Instant,
-    fields: fmt::Arguments<'a>,
+/// How an event is drawn, which the format calls its phase.
+#[derive(Clone, Copy)]
+enum Shape {
+    Slice([Instant; 2]),
+    Instant(Instant),
+    /// Each end of an arrow has the arrow's id.
+    ArrowTail(Instant, u64),
+    ArrowHead(Instant, u64),
+    Metadata,
 }
 
 pub struct Formatter {
@@ -138,56 +139,54 @@ impl Formatter {
         let given = |category| unreserved(name.clone().unwrap_or_default(), category);
         let (none, located) = (format_args!(""), format_args!(r#""location":"{full}""#));
         let at = |what| format!("{what} {short}");
+        let (row, shape) = match label.kind {
+            Kind::IdlePeriod => (self.named_row(Row::Idle, ": idle periods"), Shape::Slice(times)),
+            Kind::Measure => (self.row_for_measure(times), Shape::Slice(times)),
+            Kind::Mark | Kind::Vsync | Kind::Boost => (main, Shape::Instant(times[0])),
+            _ => (main, Shape::Slice(times)),
+        };
+        if label.kind == Kind::PostedTask {
+            self.arrow((main, times[0] - Duration::from_nanos(record.number())), times[0]);
+        } else if let Some(from) = post {
+            self.arrow(from, times[0]);
+        }
+        let mut write = |name: &str, category, args: fmt::Arguments<'_>| {
+            self.write(row, shape, name, category, args)
+        };
         match label.kind {
             Kind::Task | Kind::PostedTask => {
-                let waited = Duration::from_nanos(record.number());
-                let plain_post =
-                    (label.kind == Kind::PostedTask).then_some((main, times[0] - waited));
-                if let Some(from) = post.or(plain_post) {
-                    self.arrow(from, times[0]);
-                }
                 let (queue, priority) = (queue.as_deref().unwrap_or("default"), label.priority());
                 let waited = (record.number() + 500) / 1_000;
                 let args = format_args!(
                     r#"{located},"priority":"{priority:?}","queue":"{queue}","waited_us":{waited}"#
                 );
-                let name = if name.is_some() { given("task") } else { at("Task") };
-                self.slice(main, &name, "task", times, args);
+                write(&if name.is_some() { given("task") } else { at("Task") }, "task", args);
             }
-            Kind::Callback => self.slice(main, &at("Callback"), "callback", times, located),
-            Kind::Resumed => self.slice(main, &given("callback"), "callback", times, none),
-            Kind::Checkpoint => self.slice(main, "Run microtasks", "checkpoint", times, none),
-            Kind::Microtask => self.slice(main, &at("Microtask"), "microtask", times, located),
-            Kind::Tick => self.slice(main, &at("Tick"), "microtask", times, located),
-            Kind::Frame => self.slice(main, "Update the rendering", "frame", times, none),
+            Kind::Callback => write(&at("Callback"), "callback", located),
+            Kind::Resumed => write(&given("callback"), "callback", none),
+            Kind::Checkpoint => write("Run microtasks", "checkpoint", none),
+            Kind::Microtask => write(&at("Microtask"), "microtask", located),
+            Kind::Tick => write(&at("Tick"), "microtask", located),
+            Kind::Frame => write("Update the rendering", "frame", none),
             Kind::Phase => {
                 // DevTools reads `args.data` of any event that is named `Paint`.
-                let args = format_args!(r#""data":{{}}"#);
-                self.slice(main, &format!("{:?}", label.phase()), "frame_phase", times, args)
+                write(
+                    &format!("{:?}", label.phase()),
+                    "frame_phase",
+                    format_args!(r#""data":{{}}"#),
+                )
             }
-            Kind::Named => self.slice(main, &given("span"), "span", times, located),
-            Kind::Intake => self.slice(main, "Take in", "intake", times, none),
-            Kind::IdlePeriod => {
-                let row = self.named_row(Row::Idle, ": idle periods");
-                self.slice(row, "Idle period", "idle", times, none);
-            }
-            Kind::Measure => {
-                let row = self.row_for_measure(times);
-                self.slice(row, &given("measure"), "measure", times, none);
-            }
-            Kind::Mark => self.instant(main, &given("mark"), "mark", times[0], none),
-            Kind::Vsync => self.instant(
-                main,
-                "Vsync",
-                "vsync",
-                times[0],
-                format_args!(r#""missed":{}"#, record.number()),
-            ),
+            Kind::Named => write(&given("span"), "span", located),
+            Kind::Intake => write("Take in", "intake", none),
+            Kind::IdlePeriod => write("Idle period", "idle", none),
+            Kind::Measure => write(&given("measure"), "measure", none),
+            Kind::Mark => write(&given("mark"), "mark", none),
+            Kind::Vsync => write("Vsync", "vsync", format_args!(r#""missed":{}"#, record.number())),
             Kind::Boost => {
                 let name = name.as_ref().map_or("null".to_owned(), |name| format!(r#""{name}""#));
                 let priority = label.priority();
                 let args = format_args!(r#"{located},"name":{name},"priority":"{priority:?}""#);
-                self.instant(main, "Priority loan", "loan", times[0], args);
+                write("Priority loan", "loan", args);
             }
             Kind::Name | Kind::QueueName | Kind::Post | Kind::PostFromThread => {}
         }
@@ -203,7 +202,7 @@ impl Formatter {
             r#""location":"{location}","message":"{message}","backtrace":[{backtrace}]"#
         );
         let row = self.named_row(Row::Stalls, ": stalls");
-        self.slice(row, "Stall", "stall", times, args);
+        self.write(row, Shape::Slice(times), "Stall", "stall", args);
     }
 
     fn location(&mut self, location: Location) -> Arc<[String; 2]> {
@@ -225,15 +224,8 @@ impl Formatter {
     fn named_row(&mut self, row: Row, suffix: &str) -> Row {
         if self.named_rows.insert(row) {
             let name = unreserved(escaped(&self.track.thread_name), "thread");
-            let fields = format_args!(r#""s":"t","args":{{"name":"{name}{suffix}"}}"#);
-            self.write(Event {
-                row,
-                phase: 'M',
-                name: "thread_name",
-                category: "__metadata",
-                time: Instant::DAWN,
-                fields,
-            });
+            let args = format_args!(r#""name":"{name}{suffix}""#);
+            self.write(row, Shape::Metadata, "thread_name", "__metadata", args);
         }
         row
     }
@@ -251,47 +243,28 @@ impl Formatter {
         self.arrows += 1;
         // The id is unique in the file, and small enough for JavaScript's numbers.
         let id = ((self.track.owner.0 % (1 << 20)) << 32) | (self.arrows % (1 << 32));
-        let (name, category, time) = ("Post", "task", posted_at.min(start));
+        let time = posted_at.min(start);
         // DevTools ties each end of an arrow to an event of the same time and category, and
         // Perfetto to a slice that is open then.
-        match from {
-            Row::OtherThreads => {
-                self.slice(from, name, category, [time, time + RESOLUTION], format_args!(""))
-            }
-            _ => self.instant(from, name, category, time, format_args!("")),
+        let anchor = match from {
+            Row::OtherThreads => Shape::Slice([time, time + RESOLUTION]),
+            _ => Shape::Instant(time),
+        };
+        let head = (self.main_row(), Shape::ArrowHead(start, id));
+        for (row, shape) in [(from, anchor), (from, Shape::ArrowTail(time, id)), head] {
+            self.write(row, shape, "Post", "task", format_args!(""));
         }
-        let fields = format_args!(r#""id":{id},"args":{{}}"#);
-        self.write(Event { row: from, phase: 's', name, category, time, fields });
-        let fields = format_args!(r#""bp":"e",{fields}"#);
-        self.write(Event { row: self.main_row(), phase: 'f', name, category, time: start, fields });
     }
 
-    fn slice(
+    /// Writes one line of the file. `name` and `args` must be escaped already.
+    fn write(
         &mut self,
         row: Row,
+        shape: Shape,
         name: &str,
-        category: &'static str,
-        [time, end]: [Instant; 2],
+        category: &str,
         args: fmt::Arguments<'_>,
     ) {
-        let length = Microseconds(rounded(end).saturating_sub(rounded(time)));
-        let fields = format_args!(r#""dur":{length},"args":{{{args}}}"#);
-        self.write(Event { row, phase: 'X', name, category, time, fields });
-    }
-
-    fn instant(
-        &mut self,
-        row: Row,
-        name: &str,
-        category: &'static str,
-        time: Instant,
-        args: fmt::Arguments<'_>,
-    ) {
-        let fields = format_args!(r#""s":"t","args":{{{args}}}"#);
-        self.write(Event { row, phase: 'I', name, category, time, fields });
-    }
-
-    fn write(&mut self, Event { row, phase, name, category, time, fields }: Event<'_>) {
         let own = self.track.owner.0 * ROWS_PER_LOOP;
         let thread = match row {
             Row::Main(owner) => owner * ROWS_PER_LOOP + 1,
@@ -300,13 +273,31 @@ impl Formatter {
             Row::Measures(number) => own + 4 + number,
             Row::OtherThreads => own + ROWS_PER_LOOP,
         };
-        let (time, process) = (Microseconds(rounded(time)), self.process);
+        let process = self.process;
         // Writing to a `Vec` cannot fail.
         let _ = write!(
             self.output,
-            ",\n{{\"name\":\"{name}\",\"cat\":\"{category}\",\"ph\":\"{phase}\",\"ts\":{time},\
-             \"pid\":{process},\"tid\":{thread},{fields}}}"
+            ",\n{{\"name\":\"{name}\",\"cat\":\"{category}\",{shape},\
+             \"pid\":{process},\"tid\":{thread},\"args\":{{{args}}}}}"
         );
+    }
+}
+
+impl Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ts = |time| Microseconds(rounded(time));
+        match *self {
+            Shape::Slice([start, end]) => {
+                let length = Microseconds(rounded(end).saturating_sub(rounded(start)));
+                write!(f, r#""ph":"X","ts":{},"dur":{length}"#, ts(start))
+            }
+            Shape::Instant(time) => write!(f, r#""ph":"I","ts":{},"s":"t""#, ts(time)),
+            Shape::ArrowTail(time, id) => write!(f, r#""ph":"s","ts":{},"id":{id}"#, ts(time)),
+            Shape::ArrowHead(time, id) => {
+                write!(f, r#""ph":"f","ts":{},"bp":"e","id":{id}"#, ts(time))
+            }
+            Shape::Metadata => f.write_str(r#""ph":"M","ts":0"#),
+        }
     }
 }
 

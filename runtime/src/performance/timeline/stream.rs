@@ -162,9 +162,13 @@ impl Sink {
 
     fn drain(&self) -> io::Result<()> {
         let mut formatter = self.formatter.lock();
-        let written =
-            if self.has_failed.load(Relaxed) { Ok(()) } else { self.write_backlog(&mut formatter) };
-        if self.has_failed.fetch_or(written.is_err(), Relaxed) || written.is_err() {
+        if self.has_failed.load(Relaxed) {
+            self.backlog.lock().clear();
+            return Ok(());
+        }
+        let written = self.write_backlog(&mut formatter);
+        if written.is_err() {
+            self.has_failed.store(true, Relaxed);
             self.backlog.lock().clear();
         }
         written
