@@ -1,4 +1,4 @@
-//! Standard input, and readiness for any descriptor.
+//! Standard input, output and error, and readiness for any descriptor.
 //!
 //! ```no_run
 //! use futures_lite::io::{AsyncBufReadExt, BufReader};
@@ -23,6 +23,10 @@ mod operation;
 #[cfg_attr(unix, path = "stdin_unix.rs")]
 #[cfg_attr(windows, path = "stdin_windows.rs")]
 mod stdin;
+mod stdout;
+#[cfg_attr(unix, path = "writer_unix.rs")]
+#[cfg_attr(windows, path = "writer_windows.rs")]
+mod writer;
 
 #[cfg(unix)]
 pub use descriptor::Descriptor;
@@ -32,3 +36,4 @@ pub(crate) use halves::{split, stream_traits};
 pub use operation::Operation;
 pub(crate) use operation::{Receives, Sends};
 pub use stdin::{Stdin, stdin};
+pub use stdout::{Output, stderr, stdout};

@@ -56,7 +56,8 @@ impl Reader {
     fn of(input: BorrowedFd<'_>) -> io::Result<Reader> {
         Ok(match descriptor::file_type(input)? {
             FileType::Socket => Reader::Socket,
-            _ => descriptor::reopen(input)?.map_or(Reader::Direct, Reader::Reopened),
+            _ => descriptor::reopen(input, File::options().read(true))?
+                .map_or(Reader::Direct, Reader::Reopened),
         })
     }
 

@@ -72,7 +72,7 @@ shared!(frame::ExternalVsync, frame::VsyncDemand, frame::Visibility, frame::Visi
 shared!(frame::Anchor, frame::Point, frame::Size, frame::Rect);
 shared!(frame::Resize, frame::Scroll, frame::MediaChange, frame::ResizeLoopError);
 
-shared!(net::Address, net::TcpListener, net::TcpStream, net::UdpSocket, io::Stdin);
+shared!(net::Address, net::TcpListener, net::TcpStream, net::UdpSocket, io::Stdin, io::Output);
 shared!(io::ReadHalf<net::TcpStream>, io::WriteHalf<net::TcpStream>);
 assert_impl_all!(io::Operation<'static, u8>: Send, Unpin);
 assert_not_impl_any!(io::Operation<'static, u8>: Sync);

@@ -42,6 +42,8 @@ mod signals;
 #[cfg(unix)]
 mod stdin;
 #[cfg(unix)]
+mod stdout;
+#[cfg(unix)]
 mod unix;
 #[cfg(unix)]
 mod urgent_byte;

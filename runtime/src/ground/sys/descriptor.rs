@@ -1,6 +1,6 @@
 //! What a Unix descriptor can do, which its file type does not say.
 
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::Path;
@@ -30,9 +30,9 @@ pub fn reports_events(file: BorrowedFd<'_>) -> io::Result<bool> {
     }
 }
 
-/// Opens a terminal or pipe afresh, for reads that do not block. Unlike a duplicate, the new
+/// Opens a terminal or pipe afresh, for I/O that does not block. Unlike a duplicate, the new
 /// descriptor shares that flag with nobody. Gives `None` if the system has no way, or forbids it.
-pub fn reopen(fd: BorrowedFd<'_>) -> io::Result<Option<File>> {
+pub fn reopen(fd: BorrowedFd<'_>, access: &mut OpenOptions) -> io::Result<Option<File>> {
     // To open a pseudo-terminal's master again is to make a new terminal.
     let is_terminal = rustix::termios::isatty(fd) && rustix::pty::ptsname(fd, Vec::new()).is_err();
     let by_number = (IS_LINUX && (is_terminal || file_type(fd)? == FileType::Fifo))
@@ -40,7 +40,7 @@ pub fn reopen(fd: BorrowedFd<'_>) -> io::Result<Option<File>> {
     // A process may always open its controlling terminal by this name, even after `su`.
     let is_controlling = is_terminal && rustix::termios::tcgetpgrp(fd).is_ok();
     let paths = by_number.as_deref().into_iter().chain(is_controlling.then_some("/dev/tty"));
-    Ok(paths.map(Path::new).find_map(|path| open_at_once(File::options().read(true), path).ok()))
+    Ok(paths.map(Path::new).find_map(|path| open_at_once(access, path).ok()))
 }
 
 /// Whether `fd` is ready to be read, or with `OUT` written, for where poll(2) cannot say.

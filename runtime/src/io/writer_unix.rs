@@ -1,0 +1,82 @@
+//! Writing a standard stream on Unix. It stays blocking, since other programs share that flag.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::task::{Context, Poll, ready};
+
+use rustix::event::PollFlags;
+use rustix::fs::FileType;
+
+use super::descriptor::check_ready;
+use crate::core::context;
+use crate::core::scheduling::coop;
+use crate::core::waiting::{Direction, Source};
+use crate::ground::sys::descriptor;
+
+/// A file is written on the loop's thread, so one write must stay brief.
+const LARGEST_WRITE: usize = 64 * 1024;
+/// A pipe that is ready has room for this much on every system: POSIX's least `PIPE_BUF`.
+const LARGEST_BLOCKING_WRITE: usize = 512;
+
+pub struct Writer {
+    source: Source<OwnedFd>,
+    target: Target,
+}
+
+/// How to write without blocking.
+enum Target {
+    /// A terminal or pipe, opened again as non-blocking.
+    Reopened(File),
+    /// A file is always ready.
+    File,
+    /// A socket, a device or what could not be opened again. It gets a little whenever it is ready.
+    Blocking,
+}
+
+impl Writer {
+    pub fn new(stream: impl AsFd) -> io::Result<Writer> {
+        // A duplicate, since a loop can register each descriptor number only once.
+        let output = stream.as_fd().try_clone_to_owned()?;
+        let target = match descriptor::file_type(output.as_fd())? {
+            FileType::RegularFile => Target::File,
+            _ => descriptor::reopen(output.as_fd(), File::options().write(true))?
+                .map_or(Target::Blocking, Target::Reopened),
+        };
+        Ok(Writer { source: Source::new(output), target })
+    }
+
+    pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let write = |output: &OwnedFd| self.target.write(output.as_fd(), bytes);
+        // Output that is ready, as a file always is, needs no loop.
+        ready!(context::try_with(
+            |core| core.map_or(Poll::Ready(()), |core| coop::poll_proceed(core, cx))
+        ));
+        match write(self.source.get_ref()) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                self.source.poll_io(cx, Direction::Write, write)
+            }
+            result => Poll::Ready(result),
+        }
+    }
+
+    pub fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl Target {
+    fn write(&self, output: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
+        let (output, limit) = match self {
+            Target::Reopened(file) => (file.as_fd(), LARGEST_WRITE),
+            Target::File => (output, LARGEST_WRITE),
+            Target::Blocking => {
+                check_ready(output, PollFlags::OUT)?;
+                (output, LARGEST_BLOCKING_WRITE)
+            }
+        };
+        Ok(rustix::io::write(output, &bytes[..bytes.len().min(limit)])?)
+    }
+}

@@ -1,0 +1,61 @@
+//! Writing a standard stream on Windows, which has no readiness for it: a thread writes behind.
+
+use std::io::{self, Write};
+use std::pin::Pin;
+use std::sync::mpsc;
+use std::task::{Context, Poll, ready};
+use std::thread::{self, JoinHandle};
+
+use futures_channel::oneshot;
+
+const LARGEST_WRITE: usize = 64 * 1024;
+
+type Request = (Vec<u8>, oneshot::Sender<io::Result<()>>);
+
+pub struct Writer {
+    /// `None` only while this is dropped.
+    thread: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
+    /// The result of the one write that may be in progress.
+    pending: Option<oneshot::Receiver<io::Result<()>>>,
+}
+
+impl Writer {
+    pub fn new(mut stream: impl Write + Send + 'static) -> io::Result<Writer> {
+        let (sender, requests) = mpsc::channel::<Request>();
+        let thread = thread::Builder::new().name("frameloop-output".into()).spawn(move || {
+            for (bytes, reply) in requests {
+                // The writer may have been dropped.
+                let _ = reply.send(stream.write_all(&bytes).and_then(|()| stream.flush()));
+            }
+        })?;
+        Ok(Writer { thread: Some((sender, thread)), pending: None })
+    }
+
+    pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        ready!(self.poll_flush(cx))?;
+        let bytes = &bytes[..bytes.len().min(LARGEST_WRITE)];
+        let (reply, pending) = oneshot::channel();
+        let (requests, _) = self.thread.as_ref().expect("the thread is there until the end");
+        requests.send((bytes.to_vec(), reply)).map_err(io::Error::other)?;
+        self.pending = Some(pending);
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(pending) = &mut self.pending else { return Poll::Ready(Ok(())) };
+        let result = ready!(Pin::new(pending).poll(cx));
+        self.pending = None;
+        Poll::Ready(result.map_err(io::Error::other)?)
+    }
+}
+
+impl Drop for Writer {
+    /// Waits for a write that was not flushed, which the end of the process would otherwise cut off.
+    fn drop(&mut self) {
+        if let Some((requests, thread)) = self.thread.take() {
+            drop(requests);
+            // The thread's panic has been printed.
+            let _ = thread.join();
+        }
+    }
+}
