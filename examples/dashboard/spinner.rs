@@ -1,20 +1,18 @@
 //! A spinner that the compositor's thread draws straight on the terminal.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
 use frameloop::compositor::{Composite, Compositor, Motion};
 use frameloop::frame::Frame;
-use frameloop_ratatui::crossterm::terminal;
 use parking_lot::Mutex;
-use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Position;
 
 const STEPS: [char; 8] = ['⣾', '⣷', '⣯', '⣟', '⡿', '⢿', '⣻', '⣽'];
 const STEPS_A_SECOND: f64 = 12.0;
 
-/// Each thread uses it only while it has standard output locked, as the adapter does to draw.
+/// The compositor keeps it locked while it draws, so it never draws where the spinner no longer is.
 type Place = Arc<Mutex<Option<(Position, Cell)>>>;
 
 pub struct Spinner {
@@ -44,14 +42,13 @@ impl Composite for Turner {
     type Scene = ();
 
     fn composite(&mut self, (): &(), frame: Frame) -> Motion {
-        let mut stdout = io::stdout().lock();
-        let is_ours = terminal::is_raw_mode_enabled().unwrap_or(false);
-        let Some((Position { x, y }, mut cell)) = self.0.lock().clone().filter(|_| is_ours) else {
-            return Motion::Still;
-        };
+        let mut place = self.0.lock();
+        let Some((position, cell)) = &mut *place else { return Motion::Still };
         cell.set_char(STEPS[frame.number() as usize % STEPS.len()]);
-        let drawn = CrosstermBackend::new(&mut stdout).draw([(x, y, &cell)].into_iter());
-        // The loop's next frame meets the same failure, and reports it.
-        if drawn.and_then(|()| stdout.flush()).is_ok() { Motion::Animating } else { Motion::Still }
+        if frameloop_ratatui::draw_cell(*position, cell) {
+            Motion::Animating
+        } else {
+            Motion::Still
+        }
     }
 }

@@ -171,6 +171,14 @@ impl Surface {
         })
     }
 
+    /// Draws the frame that is wanted after the current task, without waiting for its tick. This
+    /// suits the answer to a key on a terminal, which has no vsync to keep to.
+    ///
+    /// It does nothing if no frame is wanted, if the cap forbids one, or with an [`ExternalVsync`].
+    pub fn skip_vsync(&self) {
+        self.0.core.update(|core| self.0.pacer.skip_vsync(core));
+    }
+
     /// When a host that draws this surface itself should next do so, by its frame rate and cap. That
     /// is the present if it is due, and `None` while no frame is wanted.
     pub fn frame_due(&self) -> Option<Instant> {

@@ -244,6 +244,14 @@ impl Pacer {
         core.lookout().check_by(Instant::DAWN);
     }
 
+    /// Brings a frame that waits for the timer's tick forward to now.
+    pub fn skip_vsync(&self, core: &Core) {
+        let now = core.synchronize();
+        if self.next_frame().unless_never().is_some_and(|due| due > now) {
+            self.tick(core, now, 1);
+        }
+    }
+
     /// Plans the wanted frame afresh.
     fn replan(&self, core: &Core) {
         if self.next_frame() > core.clock().now() {

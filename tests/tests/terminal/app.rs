@@ -3,7 +3,7 @@
 use std::io;
 use std::process::Command;
 
-use frameloop::{performance, spawn, spawn_blocking, time};
+use frameloop::{Priority, performance, spawn, spawn_at, spawn_blocking, time};
 use frameloop_ratatui::crossterm::event::{Event, KeyCode};
 use frameloop_ratatui::ratatui::Frame;
 use frameloop_ratatui::{App, AppHandle};
@@ -40,16 +40,28 @@ impl App for Echo {
             Some(KeyCode::Enter) => app.exit(self.text.clone()),
             Some(KeyCode::Char('F')) => self.fails_to_draw = true,
             Some(KeyCode::Char('P')) => drop(spawn(async { panic!("a task's bug") })),
-            Some(KeyCode::Char('T')) => drop(std::thread::spawn(|| panic!("a thread's bug"))),
+            Some(KeyCode::Char('B')) => drop(spawn_blocking(|| panic!("a job's bug"))),
+            Some(KeyCode::Char('C')) => {
+                let caught = std::panic::catch_unwind(|| panic!("a caught bug"));
+                let joined = std::thread::spawn(|| panic!("a thread's bug")).join();
+                self.text = format!("handled {} {}", caught.is_err(), joined.is_err());
+            }
+            Some(KeyCode::Char('X')) => std::process::exit(3),
+            Some(KeyCode::Char('N')) => app.print(format!("note \x1b[2J{}", self.text)),
             Some(KeyCode::Char('L')) => {
                 drop(time::set_timeout(ms(1_000), move || app.update(|echo| echo.text += "later")))
             }
             Some(KeyCode::Char('S')) => time::advance(ms(80)),
             Some(KeyCode::Char('A')) => drop(spawn(animate())),
             Some(KeyCode::Char('J')) => self.text = jank(),
-            Some(KeyCode::Char('E')) => drop(spawn(edit(app))),
+            Some(KeyCode::Char('E')) => drop(spawn_at(Priority::Input, edit(app))),
             Some(KeyCode::Char(character)) => self.text.push(character),
-            _ => self.text.extend(event.as_paste_event().map(|text| format!("<{}>", text.len()))),
+            _ => match event {
+                Event::Paste(text) => self.text += &format!("<{}>", text.len()),
+                Event::Mouse(mouse) => self.text += &format!("({},{})", mouse.column, mouse.row),
+                Event::FocusLost => self.text += "(away)",
+                _ => {}
+            },
         }
     }
 }

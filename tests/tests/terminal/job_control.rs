@@ -56,3 +56,49 @@ fn ctrl_c_and_ctrl_z_in_an_editor_are_the_editors() {
     pty.send("\r");
     pty.expect_prompt_after("outcome: Ok(\"xkept\")");
 }
+
+#[test]
+fn kill_ends_a_suspended_job() {
+    let mut pty = Pty::start();
+    pty.send("\x1a");
+    pty.expect_prompt_after("Stopped");
+    pty.send("kill %1\n");
+    pty.expect("ended by SIGTERM");
+    pty.assert_is_taken(false);
+}
+
+#[test]
+fn a_job_in_the_background_leaves_the_terminal_alone_until_fg() {
+    let mut pty = Pty::start();
+    pty.send("L\x1a");
+    pty.expect_prompt_after("Stopped");
+    pty.send("bg\necho $((6 * 7))\n");
+    pty.expect_prompt_after("42");
+    pty.send("fg\n");
+    pty.expect("[later]");
+    pty.assert_is_taken(true);
+}
+
+#[test]
+fn keys_that_the_shell_or_an_editor_left_unread_are_not_the_apps() {
+    let mut pty = Pty::start();
+    pty.send("a\x1a");
+    pty.expect_prompt_after("Stopped");
+    pty.send("fg\nfor the shell\n");
+    pty.expect("100x30 [a]");
+    pty.send("E");
+    pty.expect("<a>.");
+    pty.send("b\nfor the editor\n");
+    pty.expect("100x30 [ab]");
+    pty.send("c\r");
+    pty.expect_prompt_after("outcome: Ok(\"abc\")");
+}
+
+#[test]
+fn keys_that_come_with_the_editors_key_are_the_editors() {
+    let mut pty = Pty::start();
+    pty.send("Eearly");
+    pty.expect("<>.");
+    pty.send("\n");
+    pty.expect("[early]");
+}

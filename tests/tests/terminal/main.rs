@@ -2,7 +2,13 @@
 
 mod app;
 #[cfg(target_os = "linux")]
+mod bad_terminals;
+#[cfg(target_os = "linux")]
+mod inline;
+#[cfg(target_os = "linux")]
 mod job_control;
+#[cfg(target_os = "linux")]
+mod modes;
 #[cfg(target_os = "linux")]
 mod pty;
 mod scripted;

@@ -1,8 +1,8 @@
 //! `TestTerminal`.
 
 use frameloop::time;
-use frameloop_ratatui::TestTerminal;
 use frameloop_ratatui::crossterm::event::{Event, KeyCode};
+use frameloop_ratatui::{AppHandle, Options, TestTerminal};
 use frameloop_tests::support::ms;
 use static_assertions::assert_not_impl_any;
 
@@ -99,3 +99,27 @@ async fn inside_a_loop_it_says_what_to_do() {
 assert_not_impl_any!(frameloop_ratatui::AppHandle<Echo>: Send, Sync);
 assert_not_impl_any!(TestTerminal<Echo>: Send, Sync);
 assert_not_impl_any!(frameloop_ratatui::HandOver<Echo, std::future::Pending<()>>: Send, Sync);
+
+#[test]
+fn an_inline_app_has_its_rows_and_prints_above_them() {
+    let terminal = TestTerminal::with_options(Options::new().inline(3), 30, 9, |_| Echo::default());
+    terminal.type_text("aN");
+    assert_eq!(
+        (terminal.screen(), terminal.printed()),
+        ("30x3 [a]".into(), vec!["note [2Ja".into()])
+    );
+    terminal.send(Event::Resize(20, 2));
+    assert_eq!(terminal.screen(), "20x2 [a]");
+}
+
+#[test]
+fn a_hand_over_does_not_throttle_timers() {
+    let terminal = TestTerminal::new(30, 2, |app: &AppHandle<Echo>| {
+        frameloop::spawn(app.hand_over(std::future::pending::<()>()));
+        let app = app.clone();
+        time::set_interval(ms(100), move || app.update(|echo| echo.text.push('.')));
+        Echo::default()
+    });
+    terminal.wait(ms(2_050));
+    assert_eq!(terminal.app().read(|echo| echo.text.len()), 20);
+}

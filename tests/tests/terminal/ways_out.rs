@@ -1,7 +1,9 @@
 //! Input on a real terminal, and its state after each way that an app can end.
 
+use frameloop_tests::support::on_drop;
 use rustix::process::Signal;
 
+use crate::app::Echo;
 use crate::pty::Pty;
 
 #[test]
@@ -30,10 +32,69 @@ fn a_panic_in_a_detached_task() {
 }
 
 #[test]
-fn a_panic_on_another_thread() {
+fn a_panic_in_a_blocking_job() {
     let mut pty = Pty::start();
-    pty.send("AT");
+    pty.send("AB");
     pty.expect_prompt_after("because a thread panicked");
+    pty.expect("a job's bug");
+}
+
+#[test]
+fn handled_panics_end_nothing_and_are_printed_afterwards() {
+    let mut pty = Pty::start();
+    pty.send("C");
+    pty.expect("[handled true true]");
+    assert!(!pty.screen().contains("bug"));
+    pty.assert_is_taken(true);
+    pty.send("\r");
+    pty.expect_prompt_after("outcome: Ok");
+    pty.expect("a caught bug");
+    pty.expect("a thread's bug");
+}
+
+#[test]
+fn keys_after_the_last_one_are_the_shells() {
+    let mut pty = Pty::start();
+    pty.send("a\recho $((6 * 7))\n");
+    pty.expect_prompt_after("outcome: Ok(\"a\")");
+    // The line was typed in raw mode, so an empty one follows to end it.
+    pty.send("\n");
+    pty.expect("42");
+}
+
+fn stick() -> ! {
+    eprint!("never coming back");
+    loop {
+        std::thread::park();
+    }
+}
+
+#[test]
+fn a_signal_while_the_app_is_stuck_at_its_start() {
+    let mut pty = Pty::shell(|| drop(frameloop_ratatui::run::<Echo>(|_| stick())));
+    pty.send("app\n");
+    pty.expect("never coming back");
+    pty.signal(Signal::TERM);
+    pty.expect_prompt_after("did not answer SIGTERM");
+}
+
+#[test]
+fn a_signal_while_the_app_is_stuck_at_its_end() {
+    let mut pty = Pty::shell(|| {
+        drop(frameloop_ratatui::run(|_| {
+            let guard = on_drop(|| stick());
+            frameloop::spawn(async move {
+                let _guard = guard;
+                std::future::pending::<()>().await;
+            });
+            Echo::default()
+        }));
+    });
+    pty.run("app", "100x30 []");
+    pty.send("\r");
+    pty.expect("never coming back");
+    pty.signal(Signal::TERM);
+    pty.expect_prompt_after("did not answer SIGTERM");
 }
 
 #[test]

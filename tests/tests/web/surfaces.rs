@@ -166,3 +166,25 @@ fn its_next_frame_is_refused_in_another_loop() {
         [(); 2].map(|()| frameloop_tests::support::strict_builder().build().unwrap());
     other.block_on(own.enter(Surface::new).next_frame());
 }
+
+#[test]
+fn skipping_vsync_draws_at_once_unless_the_cap_forbids_it() {
+    virtual_loop().block_on(async {
+        let (log, surface) = (Log::default(), Surface::new());
+        surface.set_renderer(Painter("frame", log.clone()));
+        time::sleep(ms(20)).await;
+        log.take();
+        let frames_after_skip = async |is_wanted| {
+            time::sleep(ms(1)).await;
+            if is_wanted {
+                surface.invalidate(Damage::Paint);
+            }
+            surface.skip_vsync();
+            time::sleep(ms(1)).await;
+            log.take().len()
+        };
+        assert_eq!([frames_after_skip(false).await, frames_after_skip(true).await], [0, 1]);
+        surface.set_frame_rate_cap(Some(10.0)).unwrap();
+        assert_eq!(frames_after_skip(true).await, 0);
+    });
+}

@@ -9,24 +9,26 @@ use std::{fmt, io};
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use frameloop::frame::{self, Damage, Renderer, Size, Surface, Visibility};
 use frameloop::time::Instant;
-use frameloop::{Handle, performance};
+use frameloop::{Handle, Priority, performance};
 use pin_project_lite::pin_project;
+use ratatui::text::Text;
 
-use crate::screen::Screen;
+use crate::screen::{Notice, Screen};
 
 /// A terminal app: its state, how it looks, and what input does to it.
 pub trait App: Sized + 'static {
     /// What it [exits](AppHandle::exit) with.
     type Output: 'static;
 
-    /// Draws the whole screen, in the paint step of a frame.
+    /// Draws the app's whole area, in the paint step of a frame. While the terminal is not reading,
+    /// frames are skipped.
     ///
     /// # Errors
     ///
     /// An error ends the app with that error.
     fn draw(&mut self, frame: &mut ratatui::Frame<'_>, app: &AppHandle<Self>) -> io::Result<()>;
 
-    /// Handles a key, a paste or a resize, in an `Input` task. A frame follows.
+    /// Handles a key, a paste, a resize, the mouse or focus, in an `Input` task. A frame follows.
     ///
     /// Ctrl-C is a key like any other. Releases of keys, which only some terminals report, are left out.
     fn event(&mut self, event: Event, app: &AppHandle<Self>);
@@ -45,8 +47,8 @@ struct Shared<A: App> {
     outcome: RefCell<Option<io::Result<A::Output>>>,
     has_ended: Cell<bool>,
     screen: Rc<dyn Screen>,
-    /// How many others have the terminal.
-    borrowers: Cell<usize>,
+    /// How many hand-overs are in progress.
+    hand_overs: Cell<usize>,
     surface: Surface,
     event_loop: Handle,
     input_time: Cell<Instant>,
@@ -86,6 +88,15 @@ impl<A: App> AppHandle<A> {
         self.end(Err(error));
     }
 
+    /// Prints whole lines above an [inline](crate::Options::inline) app, with its next frame.
+    /// Control characters other than tabs are left out.
+    ///
+    /// The lines of a full-screen app wait until the normal screen is back.
+    pub fn print<'a>(&self, text: impl Into<Text<'a>>) {
+        self.0.screen.print(&text.into());
+        self.0.surface.invalidate(Damage::Paint);
+    }
+
     /// Lets another program have the terminal until `future` ends or is dropped.
     ///
     /// The terminal is restored, no key is read and no frame is drawn, while other tasks go on.
@@ -98,12 +109,20 @@ impl<A: App> AppHandle<A> {
     /// # }
     /// ```
     ///
+    /// Keys that the program leaves unread are discarded. If standard input or output may be a pipe,
+    /// give the program [`terminal_stdio`](crate::terminal_stdio).
+    ///
     /// If the terminal cannot be taken back, the app ends with that error.
     pub fn hand_over<F: IntoFuture>(&self, future: F) -> HandOver<A, F::IntoFuture> {
-        HandOver { future: future.into_future(), app: self.clone(), loan: None }
+        HandOver {
+            future: future.into_future(),
+            app: self.clone(),
+            released: None,
+            is_restored: false,
+        }
     }
 
-    /// When the latest event was read from the terminal, which a busy loop learns only later.
+    /// When the latest event arrived from the terminal, which a busy loop learns only later.
     pub fn input_time(&self) -> Instant {
         self.0.input_time.get()
     }
@@ -122,7 +141,7 @@ impl<A: App> AppHandle<A> {
             outcome: RefCell::new(None),
             has_ended: Cell::new(false),
             screen,
-            borrowers: Cell::new(0),
+            hand_overs: Cell::new(0),
             surface: frame::default_surface(),
             event_loop: Handle::current(),
             input_time: Cell::new(Instant::now()),
@@ -151,9 +170,8 @@ impl<A: App> AppHandle<A> {
     }
 
     /// The terminal is not taken back after this.
-    pub(crate) fn release_for_good(&self) {
+    pub(crate) fn mark_ended(&self) {
         self.0.has_ended.set(true);
-        self.0.screen.release();
     }
 
     #[cfg(unix)]
@@ -163,52 +181,75 @@ impl<A: App> AppHandle<A> {
 
     #[cfg(unix)]
     pub(crate) fn is_handed_over(&self) -> bool {
-        self.0.borrowers.get() > 0
+        self.0.hand_overs.get() > 0
     }
 
-    pub(crate) fn lend(&self) -> Loan<A> {
-        if self.0.borrowers.replace(self.0.borrowers.get() + 1) == 0 {
+    /// Releases the terminal until the guard is dropped.
+    pub(crate) fn release(&self) -> Released<A> {
+        let released = Released { app: self.clone(), _unthrottled: Surface::new() };
+        if self.0.hand_overs.replace(self.0.hand_overs.get() + 1) == 0 {
             self.0.screen.release();
             self.0.surface.set_visibility(Visibility::Hidden);
         }
-        Loan(self.clone())
+        released
     }
 
     fn take_screen(&self) {
         let weak = Rc::downgrade(&self.0);
-        let listener = move |event, time| {
-            if let Some(shared) = weak.upgrade() {
-                AppHandle(shared).hear(event, time);
+        self.0.screen.clone().take(Rc::new(move |notice| {
+            if let Some(app) = weak.upgrade().map(AppHandle)
+                && !app.0.has_ended.get()
+                && let Err(error) = app.hear(notice)
+            {
+                app.end(Err(error));
             }
-        };
-        match self.0.screen.take(Rc::new(listener)) {
-            Ok((columns, rows)) => self.resize(columns, rows),
-            Err(error) => self.end(Err(error)),
-        }
+        }));
         self.0.surface.set_visibility(Visibility::Visible);
-        self.0.surface.invalidate(Damage::Paint);
     }
 
-    fn resize(&self, columns: u16, rows: u16) {
-        self.0.surface.set_viewport(Size::new(columns.into(), rows.into()));
-    }
-
-    fn hear(&self, event: io::Result<Event>, time: Instant) {
-        self.0.input_time.set(time);
-        let handled = event.and_then(|event| {
-            match event {
-                _ if self.0.has_ended.get() => return Ok(()),
-                Event::Key(key) if key.is_release() => return Ok(()),
-                Event::Key(key) if self.read(|app| app.is_suspend_key(key)) => {
-                    return self.0.screen.suspend();
-                }
-                Event::Resize(columns, rows) => self.resize(columns, rows),
-                _ => {}
+    fn hear(&self, notice: Notice) -> io::Result<()> {
+        match notice {
+            Notice::Event(event, time) => {
+                self.0.input_time.set(time);
+                self.dispatch(event)
             }
-            self.update(|app| performance::span("App::event", || app.event(event, self)));
-            Ok(())
-        });
-        handled.unwrap_or_else(|error| self.end(Err(error)));
+            Notice::Ready => {
+                // A resize goes unheard while another program has the terminal.
+                let before = self.0.surface.viewport();
+                let resize = self.fit()?;
+                if self.0.frame.get().is_some() && self.0.surface.viewport() != before {
+                    let app = self.clone();
+                    frameloop::post_task(Priority::Input, move || app.deliver(resize));
+                }
+                self.0.surface.invalidate(Damage::Paint);
+                Ok(())
+            }
+            Notice::Failed(error) => Err(error),
+        }
+    }
+
+    fn dispatch(&self, event: Event) -> io::Result<()> {
+        match event {
+            Event::Key(key) if key.is_release() => {}
+            Event::Key(key) if self.read(|app| app.is_suspend_key(key)) => {
+                let suspend = self.hand_over(self.0.screen.clone().suspend());
+                frameloop::spawn_at(Priority::Control, suspend);
+            }
+            Event::Resize(..) => self.deliver(self.fit()?),
+            event => self.deliver(event),
+        }
+        Ok(())
+    }
+
+    /// Gives the surface the screen's size, and returns the event that says so.
+    fn fit(&self) -> io::Result<Event> {
+        let size = self.0.screen.size()?;
+        self.0.surface.set_viewport(Size::new(size.width.into(), size.height.into()));
+        Ok(Event::Resize(size.width, size.height))
+    }
+
+    fn deliver(&self, event: Event) {
+        self.update(|app| performance::span("App::event", || app.event(event, self)));
     }
 
     #[track_caller]
@@ -221,13 +262,17 @@ impl<A: App> AppHandle<A> {
     }
 }
 
-pub(crate) struct Loan<A: App>(AppHandle<A>);
+pub(crate) struct Released<A: App> {
+    app: AppHandle<A>,
+    /// The loop throttles web timers while every surface is hidden, so this one stays visible.
+    _unthrottled: Surface,
+}
 
-impl<A: App> Drop for Loan<A> {
+impl<A: App> Drop for Released<A> {
     fn drop(&mut self) {
-        let Shared { borrowers, has_ended, .. } = &*self.0.0;
-        if borrowers.replace(borrowers.get() - 1) == 1 && !has_ended.get() {
-            self.0.take_screen();
+        let Shared { hand_overs, has_ended, .. } = &*self.app.0;
+        if hand_overs.replace(hand_overs.get() - 1) == 1 && !has_ended.get() {
+            self.app.take_screen();
         }
     }
 }
@@ -239,7 +284,9 @@ pin_project! {
         #[pin]
         future: F,
         app: AppHandle<A>,
-        loan: Option<Loan<A>>,
+        released: Option<Released<A>>,
+        // Whether the terminal has read the output that restores it.
+        is_restored: bool,
     }
 }
 
@@ -248,9 +295,13 @@ impl<A: App, F: Future> Future for HandOver<A, F> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        this.loan.get_or_insert_with(|| this.app.lend());
+        this.released.get_or_insert_with(|| this.app.release());
+        if !*this.is_restored {
+            ready!(this.app.0.screen.poll_flush(cx));
+            *this.is_restored = true;
+        }
         let output = ready!(this.future.poll(cx));
-        this.loan.take();
+        this.released.take();
         Poll::Ready(output)
     }
 }

@@ -29,19 +29,20 @@
 #![deny(missing_docs, missing_debug_implementations)]
 
 mod app;
-mod keyboard;
-mod modes;
-#[cfg(unix)]
-mod rescue;
+pub mod crossterm;
+mod options;
 mod screen;
 mod session;
-#[cfg_attr(unix, path = "signals_unix.rs")]
-#[cfg_attr(not(unix), path = "signals_none.rs")]
-mod signals;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod sys;
+mod terminal;
 mod test_terminal;
 mod tty;
 
 pub use app::{App, AppHandle, HandOver};
+pub use options::Options;
+pub use ratatui;
 pub use session::{run, run_with};
+pub use terminal::{draw_cell, terminal_stdio};
 pub use test_terminal::TestTerminal;
-pub use {crossterm, ratatui};

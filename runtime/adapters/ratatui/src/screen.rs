@@ -2,24 +2,73 @@
 
 use std::io;
 use std::rc::Rc;
+use std::task::{Context, Poll};
 
 use crossterm::event::Event;
 use frameloop::time::Instant;
+use futures_lite::future::BoxedLocal;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Size};
+use ratatui::text::Text;
 
-/// Takes each event, with the time at which it was read.
-pub type Listener = Rc<dyn Fn(io::Result<Event>, Instant)>;
+/// A real terminal's input, with the time at which each event arrived.
+pub type Events = futures_lite::stream::BoxedLocal<io::Result<(Event, Instant)>>;
+
+pub type Listener = Rc<dyn Fn(Notice)>;
+
+/// What a screen tells its app.
+pub enum Notice {
+    /// Input, and the time at which it arrived.
+    Event(Event, Instant),
+    /// The screen can be drawn on, and needs a frame.
+    Ready,
+    Failed(io::Error),
+}
 
 pub type Draw<'a> = &'a mut dyn FnMut(&mut ratatui::Frame<'_>) -> io::Result<()>;
 
 pub trait Screen {
-    /// Starts with a blank screen, and returns its columns and rows.
-    fn take(&self, listener: Listener) -> io::Result<(u16, u16)>;
+    /// Takes the terminal as soon as the shell allows, and then gives [`Notice::Ready`].
+    fn take(self: Rc<Self>, listener: Listener);
 
-    /// Leaves the terminal as a shell expects it, and stops reading.
+    /// Stops reading, and starts to put the terminal back as a shell expects it.
     fn release(&self);
 
+    /// Ready once the terminal has taken all output, including that of `release`.
+    fn poll_flush(&self, cx: &mut Context<'_>) -> Poll<()>;
+
+    /// The size of the app's area.
+    fn size(&self) -> io::Result<Size>;
+
+    /// Draws a frame. A screen that cannot take one skips it, and gives [`Notice::Ready`] later.
     fn draw(&self, draw: Draw<'_>) -> io::Result<()>;
 
-    /// The user has asked to stop the program until `fg`.
-    fn suspend(&self) -> io::Result<()>;
+    fn print(&self, text: &Text<'_>);
+
+    /// Stops the job until `fg`. The future is to be polled only once the terminal is released.
+    fn suspend(self: Rc<Self>) -> BoxedLocal<()>;
+}
+
+/// Draws frames in memory. ratatui's other backends ask the terminal questions and block on them,
+/// and a backend of our own would stop compiling when a user enables `scrolling-regions`.
+pub struct Canvas(Terminal<TestBackend>);
+
+impl Canvas {
+    pub fn new() -> Canvas {
+        let Ok(terminal) = Terminal::new(TestBackend::new(0, 0));
+        Canvas(terminal)
+    }
+
+    /// Returns the frame's cells, and where it shows the cursor.
+    pub fn draw(&mut self, size: Size, draw: Draw<'_>) -> io::Result<(Buffer, Option<Position>)> {
+        self.0.backend_mut().resize(size.width, size.height);
+        let mut drawn = Ok(());
+        let Ok(frame) = self.0.draw(|frame| drawn = draw(frame));
+        drawn?;
+        let cells = frame.buffer.clone();
+        let backend = self.0.backend();
+        Ok((cells, backend.cursor_visible().then(|| backend.cursor_position())))
+    }
 }

@@ -1,53 +1,51 @@
 //! Running an app on the process's terminal.
 
 use std::cell::RefCell;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
+use std::time::Duration;
 
 use frameloop::{Builder, EventLoop, Handle, PanicPolicy};
 
 use crate::app::{App, AppHandle};
-use crate::modes;
+use crate::options::Options;
 use crate::screen::Screen;
-use crate::signals::Signals;
+use crate::sys::{Rescue, Signals};
+use crate::terminal::{self, Claim, Output, Terminal, panics};
 use crate::tty::Tty;
 
+/// How long the app's start waits for the terminal, so that modes which the app sets come after ours.
+const START_PATIENCE: Duration = Duration::from_millis(100);
+
 /// Runs the app that `make` returns until it [exits](AppHandle::exit). `make` is called inside the
-/// loop, so it can spawn.
+/// loop, so it can spawn. If standard input or output is a pipe or a file, it is left to the app,
+/// and the process's controlling terminal is used.
 ///
 /// The terminal is restored on every way out. Errors that would go to the loop's hook are printed
 /// after that. If a stuck app leaves `SIGTERM` or `SIGHUP` unanswered for 2 s, the process exits.
 ///
 /// # Errors
 ///
-/// Inside a loop, if standard output is no terminal, or if drawing or reading fails. With
-/// `Interrupted` after `SIGINT`, `SIGQUIT`, `SIGTERM` or `SIGHUP`. Also after a panic on another
-/// thread, such as a blocking job's.
+/// Inside a loop, if there is no terminal or it is lost, or if drawing fails. With `Interrupted`
+/// after `SIGINT`, `SIGQUIT`, `SIGTERM` or `SIGHUP`. Also after a blocking job's panic.
 ///
 /// # Panics
 ///
-/// If the app or any task does.
+/// If the app or any task does, and does not catch it.
 #[track_caller]
 pub fn run<A: App>(make: impl FnOnce(&AppHandle<A>) -> A) -> io::Result<A::Output> {
-    let unheard = Rc::new(RefCell::new(String::new()));
-    let log = unheard.clone();
-    let builder = EventLoop::builder()
-        .on_error(move |error| *log.borrow_mut() += &format!("frameloop: {error}\n"));
-    let outcome = run_with(builder, make);
-    // The terminal may have gone.
-    let _ = io::stderr().write_all(unheard.borrow().as_bytes());
-    outcome
+    run_with(Options::new(), make)
 }
 
-/// Like [`run`], on the loop that `builder` makes. Its panic policy is set to `Propagate`. Give it an
-/// error hook, since the default one would print over the app.
+/// Like [`run`], with [`Options`], or just with the loop's [`Builder`].
 ///
 /// # Errors
 ///
 /// Also if the loop cannot be built.
 #[track_caller]
 pub fn run_with<A: App>(
-    builder: Builder,
+    options: impl Into<Options>,
     make: impl FnOnce(&AppHandle<A>) -> A,
 ) -> io::Result<A::Output> {
     if Handle::try_current().is_some() {
@@ -55,29 +53,58 @@ pub fn run_with<A: App>(
             "this app makes a loop of its own. Run it from a plain `fn main`, not inside another",
         ));
     }
-    if !io::stdout().is_terminal() {
-        return Err(io::Error::other("this app needs a terminal, and standard output is not one"));
-    }
-    if modes::are_entered() {
-        return Err(io::Error::other("another app has the terminal"));
-    }
-    let mut signals = Signals::listen()?;
-    let event_loop = builder.panic_policy(PanicPolicy::Propagate).build()?;
-    let mut session = Session { tty: Rc::default(), event_loop: None, app: None };
-    let event_loop = session.event_loop.insert(event_loop);
-    let app = session.app.insert(event_loop.enter(|| AppHandle::start(session.tty.clone(), make)));
+    let mut options = options.into();
+    let errors = Rc::new(RefCell::new(String::new()));
+    let builder = options.builder.take().unwrap_or_else(|| {
+        let errors = errors.clone();
+        EventLoop::builder()
+            .on_error(move |error| *errors.borrow_mut() += &format!("frameloop: {error}\n"))
+    });
+    // The rescue outlasts everything that can be stuck: the app's start, its destructors and ours.
+    let rescue = Rescue::stand_by()?;
+    let outcome = Claim::new(&options).and_then(|claim| run_claimed(&claim, builder, make));
+    // The terminal may have gone.
+    let _ = io::stderr().write_all(errors.borrow().as_bytes());
+    let dismissed = rescue.dismiss();
+    outcome.and_then(|output| dismissed.map(|()| output))
+}
+
+#[track_caller]
+fn run_claimed<A: App>(
+    claim: &Claim,
+    builder: Builder,
+    make: impl FnOnce(&AppHandle<A>) -> A,
+) -> io::Result<A::Output> {
+    let tty = Rc::new(Tty::new(claim));
+    let output = claim.output.clone();
+    let mut session =
+        Session { signals: None, tty: tty.clone(), output, event_loop: None, app: None };
+    let signals = session.signals.insert(Signals::listen()?);
+    let event_loop =
+        session.event_loop.insert(builder.panic_policy(PanicPolicy::Propagate).build()?);
+    let make = |app: &AppHandle<A>| {
+        claim.output.flush(START_PATIENCE);
+        make(app)
+    };
+    let app = session.app.insert(event_loop.enter(|| AppHandle::start(tty.clone(), make)));
     let _until_exit = event_loop.handle().keep_alive();
-    signals.run(event_loop, app)?;
+    let run = || signals.run(event_loop, app, &tty.job_control);
+    match panic::catch_unwind(AssertUnwindSafe(run)) {
+        Ok(ran) => ran?,
+        Err(_) if panics::latest_was_elsewhere() => {
+            return Err(io::Error::other("the app ended because a thread panicked"));
+        }
+        Err(panic) => panic::resume_unwind(panic),
+    }
     app.take_outcome().unwrap_or_else(|| {
-        Err(io::Error::other(match modes::are_entered() {
-            true => "the loop quit, but the app gave no output; use `AppHandle::exit`",
-            false => "the app ended because a thread panicked",
-        }))
+        Err(io::Error::other("the loop quit, but the app gave no output; use `AppHandle::exit`"))
     })
 }
 
 struct Session<A: App> {
+    signals: Option<Signals>,
     tty: Rc<Tty>,
+    output: Output,
     event_loop: Option<EventLoop>,
     app: Option<AppHandle<A>>,
 }
@@ -85,9 +112,17 @@ struct Session<A: App> {
 impl<A: App> Drop for Session<A> {
     /// The terminal comes first, so that whatever destructors print can be read.
     fn drop(&mut self) {
-        self.app.iter().for_each(AppHandle::release_for_good);
+        if let Some(app) = &self.app {
+            app.mark_ended();
+        }
         self.tty.release();
+        terminal::with(Terminal::close);
+        // From here on, Ctrl-C ends a program that is slow to end.
+        self.signals.take();
+        self.output.flush(Duration::MAX);
         self.event_loop.take();
-        self.app.iter().for_each(AppHandle::drop_app);
+        if let Some(app) = &self.app {
+            app.drop_app();
+        }
     }
 }

@@ -1,20 +1,23 @@
 //! Running an app in a test.
 
-use std::cell::RefCell;
-use std::convert::Infallible;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io};
 
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use frameloop::time::{self, Instant};
-use frameloop::{Builder, EventLoop, LoopError, PanicPolicy, Priority, frame};
-use ratatui::Terminal;
-use ratatui::backend::TestBackend;
+use frameloop::{EventLoop, LoopError, PanicPolicy, Priority, frame};
+use futures_lite::future::BoxedLocal;
 use ratatui::buffer::{Buffer, CellWidth};
+use ratatui::layout::Size;
+use ratatui::text::Text;
 
 use crate::app::{App, AppHandle};
-use crate::screen::{Draw, Listener, Screen};
+use crate::options::{Options, Viewport};
+use crate::screen::{Canvas, Draw, Listener, Notice, Screen};
+use crate::terminal::paint;
 
 /// Runs an [`App`] on virtual time, with scripted input and a screen in memory.
 ///
@@ -31,29 +34,40 @@ impl<A: App> TestTerminal<A> {
     /// Starts the app that `make` returns, and draws its first frame.
     #[track_caller]
     pub fn new(columns: u16, rows: u16, make: impl FnOnce(&AppHandle<A>) -> A) -> Self {
-        let builder = EventLoop::builder().on_error(|error| {
-            // A panic is on its way to the test already.
-            assert!(matches!(error, LoopError::Panic(_)), "{error}");
-        });
-        TestTerminal::with_builder(builder, columns, rows, make)
+        TestTerminal::with_options(Options::new(), columns, rows, make)
     }
 
-    /// Like [`new`](Self::new), on the loop that `builder` makes, with virtual time.
+    /// Like [`new`](Self::new), with what [`run_with`](crate::run_with) takes. The loop always has
+    /// virtual time.
     ///
     /// # Panics
     ///
-    /// If that cannot be built.
+    /// If the loop cannot be built.
     #[track_caller]
-    pub fn with_builder(
-        builder: Builder,
+    pub fn with_options(
+        options: impl Into<Options>,
         columns: u16,
         rows: u16,
         make: impl FnOnce(&AppHandle<A>) -> A,
     ) -> Self {
+        let Options { viewport, builder, .. } = options.into();
+        let builder = builder.unwrap_or_else(|| {
+            EventLoop::builder().on_error(|error| {
+                // A panic is on its way to the test already.
+                assert!(matches!(error, LoopError::Panic(_)), "{error}");
+            })
+        });
         let event_loop = builder.virtual_time().panic_policy(PanicPolicy::Propagate).build();
         let event_loop = event_loop.expect("frameloop-ratatui: cannot build the loop");
-        let terminal = sure(Terminal::new(TestBackend::new(columns, rows)));
-        let screen = Rc::new(Memory { terminal: terminal.into(), listener: RefCell::default() });
+        let size = viewport.size_in(Size::new(columns, rows));
+        let screen = Rc::new(Memory {
+            viewport,
+            size: Cell::new(size),
+            canvas: RefCell::new(Canvas::new()),
+            shown: RefCell::new(Buffer::empty(size.into())),
+            printed: RefCell::default(),
+            listener: RefCell::default(),
+        });
         let app = event_loop.enter(|| AppHandle::start(screen.clone(), make));
         let this = TestTerminal { event_loop: Some(event_loop), screen, app };
         this.wait(Duration::ZERO);
@@ -80,11 +94,12 @@ impl<A: App> TestTerminal<A> {
     /// terminal is handed over, the app hears nothing.
     pub fn send(&self, event: Event) {
         if let Event::Resize(columns, rows) = event {
-            self.screen.terminal.borrow_mut().backend_mut().resize(columns, rows);
+            self.screen.size.set(self.screen.viewport.size_in(Size::new(columns, rows)));
         }
-        let listener = self.screen.listener.borrow().clone();
-        let deliver = move || listener.inspect(|listener| listener(Ok(event), Instant::now()));
-        self.event_loop().enter(|| frameloop::post_task(Priority::Input, || drop(deliver())));
+        if let Some(listener) = self.screen.listener.borrow().clone() {
+            let deliver = move || listener(Notice::Event(event, Instant::now()));
+            self.event_loop().enter(|| frameloop::post_task(Priority::Input, deliver));
+        }
         self.wait(Duration::ZERO);
     }
 
@@ -99,7 +114,7 @@ impl<A: App> TestTerminal<A> {
         });
     }
 
-    /// The screen's text: a line for each row, without the spaces and empty rows at the end.
+    /// The text of the app's area: a line for each row, without the spaces and empty rows at the end.
     pub fn screen(&self) -> String {
         let cells = self.buffer();
         let line = |row: &[ratatui::buffer::Cell]| {
@@ -116,12 +131,17 @@ impl<A: App> TestTerminal<A> {
 
     /// The screen's cells, with their styles.
     pub fn buffer(&self) -> Buffer {
-        self.screen.terminal.borrow().backend().buffer().clone()
+        self.screen.shown.borrow().clone()
     }
 
     /// The app's handle, by which to read its state.
     pub fn app(&self) -> &AppHandle<A> {
         &self.app
+    }
+
+    /// The text of every line that the app has [printed](AppHandle::print).
+    pub fn printed(&self) -> Vec<String> {
+        self.screen.printed.borrow().clone()
     }
 
     /// Calls `f` inside the loop, where it can spawn and read the diagnostics.
@@ -142,7 +162,7 @@ impl<A: App> TestTerminal<A> {
 
 impl<A: App> Drop for TestTerminal<A> {
     fn drop(&mut self) {
-        self.app.release_for_good();
+        self.app.mark_ended();
         self.event_loop.take();
         self.app.drop_app();
     }
@@ -155,33 +175,46 @@ impl<A: App> fmt::Debug for TestTerminal<A> {
 }
 
 struct Memory {
-    terminal: RefCell<Terminal<TestBackend>>,
+    viewport: Viewport,
+    size: Cell<Size>,
+    canvas: RefCell<Canvas>,
+    shown: RefCell<Buffer>,
+    printed: RefCell<Vec<String>>,
     listener: RefCell<Option<Listener>>,
 }
 
 impl Screen for Memory {
-    fn take(&self, listener: Listener) -> io::Result<(u16, u16)> {
-        self.listener.replace(Some(listener));
-        let size = sure(self.terminal.borrow().size());
-        Ok((size.width, size.height))
+    fn take(self: Rc<Self>, listener: Listener) {
+        self.listener.replace(Some(listener.clone()));
+        listener(Notice::Ready);
     }
 
     fn release(&self) {
         self.listener.take();
     }
 
-    fn draw(&self, draw: Draw<'_>) -> io::Result<()> {
-        let mut drawn = Ok(());
-        sure(self.terminal.borrow_mut().draw(|frame| drawn = draw(frame)));
-        drawn
+    fn poll_flush(&self, _: &mut Context<'_>) -> Poll<()> {
+        Poll::Ready(())
     }
 
-    fn suspend(&self) -> io::Result<()> {
+    fn size(&self) -> io::Result<Size> {
+        Ok(self.size.get())
+    }
+
+    fn draw(&self, draw: Draw<'_>) -> io::Result<()> {
+        let (cells, _) = self.canvas.borrow_mut().draw(self.size.get(), draw)?;
+        self.shown.replace(cells);
         Ok(())
     }
-}
 
-fn sure<T>(result: Result<T, Infallible>) -> T {
-    let Ok(value) = result;
-    value
+    fn print(&self, text: &Text<'_>) {
+        for line in text {
+            let line = paint::spans(text, line).map(|(_, content)| content).collect();
+            self.printed.borrow_mut().push(line);
+        }
+    }
+
+    fn suspend(self: Rc<Self>) -> BoxedLocal<()> {
+        Box::pin(async {})
+    }
 }

@@ -1,0 +1,20 @@
+//! The terminal, its input and its signals on Unix.
+
+mod arrival;
+mod device;
+mod input;
+mod mask;
+mod parser;
+mod rescue;
+mod signals;
+
+pub use device::{Device, redirect_stderr};
+pub use input::events;
+pub use mask::block_signals_for_good;
+pub use rescue::Rescue;
+pub use signals::{JobControl, Signals};
+
+// The Windows input's logic has no system call, so it is tested here too.
+#[cfg(test)]
+#[path = "../windows/alt_codes.rs"]
+mod alt_codes;
