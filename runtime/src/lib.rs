@@ -96,7 +96,7 @@ pub mod worker;
 pub use frameloop_macros::{main, test};
 
 #[cfg(not(target_family = "wasm"))]
-pub use crate::blocking::spawn_blocking;
+pub use crate::blocking::spawn::spawn_blocking;
 pub use crate::core::errors::{JoinError, LoopError, Panic, PanicPolicy, PostError};
 pub use crate::core::tasks::{AbortOnDrop, JoinHandle};
 pub use crate::core::threads::{Handle, KeepAlive, RemoteJoinHandle};

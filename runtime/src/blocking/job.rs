@@ -1,23 +1,23 @@
 //! One job: what it holds of its loop, and how its outcome gets back.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::pool::{self, Staffing, Ticket};
+use super::pool::{self, JobId, Threads};
+use super::status::{AwaitedJobs, JobKind, RUNNING, Status};
 use crate::core::callbacks::{Key, Registry};
-use crate::core::errors::{Caught, catch};
+use crate::core::errors::{Caught, Unheard, catch};
 use crate::core::holds::Hold;
 use crate::core::scheduling::current;
-use crate::core::tasks::{TaskId, lifecycle};
+use crate::core::tasks::{LoopId, TaskId, lifecycle};
 use crate::core::threads::{Remote, send};
-use crate::core::{Core, Local, Presence, context};
+use crate::core::{Core, Local, Presence, context, shutdown};
 use crate::ground::priority::Priority;
 use crate::task::{spawn_at, yield_now};
 use crate::time::sleep;
@@ -25,95 +25,75 @@ use crate::time::sleep;
 /// How long to wait after the system has refused a thread.
 const RETRY_DELAY: Duration = Duration::from_millis(10);
 
-/// Work on the pool, as a future of its output. Dropping it aborts the job.
+/// Work on the pool, as a future of its output. Dropping it aborts the job, unless that is a write.
 pub struct Job<T> {
     reply: Arc<Reply<T>>,
-    /// Its place in the pool's line, if no thread was to be had for it at once.
-    pub(super) ticket: Option<Arc<Mutex<Ticket>>>,
+    pub(super) status: Arc<Status>,
+    /// The job's place in the pool's queue, if no thread was to be had for it at once.
+    pub(super) queued: Option<Arc<Mutex<JobId>>>,
     pub(super) key: Key,
 }
 
-type Outcome<T> = Result<T, Caught>;
-
-struct Reply<T> {
-    outcome: Mutex<(Option<Outcome<T>>, Option<Waker>)>,
-    is_aborted: AtomicBool,
-}
-
-trait Abortable {
-    fn is_aborted(&self) -> bool;
-}
-
-impl<T> Abortable for Reply<T> {
-    fn is_aborted(&self) -> bool {
-        self.is_aborted.load(Ordering::Relaxed)
-    }
-}
-
-thread_local! {
-    static RUNNING: RefCell<Option<Arc<dyn Abortable>>> = const { RefCell::new(None) };
-}
-
-/// Within a blocking job, whether its result is no longer wanted: its handle has been aborted, or
-/// its loop dropped. A long job should ask now and then, and return early.
-///
-/// A job whose handle was merely dropped is still wanted. Outside any job this is false.
-pub fn is_aborted() -> bool {
-    RUNNING.with_borrow(|job| job.as_ref().is_some_and(|job| job.is_aborted()))
-}
+/// The job's outcome once it has one, and until then the waker of whoever waits for it.
+type Reply<T> = Mutex<(Option<Result<T, Unheard<Caught>>>, Option<Waker>)>;
 
 impl<T: Send + 'static> Job<T> {
     /// Submits `f` at the priority of the running code.
-    pub fn start(core: &Core, f: impl FnOnce() -> T + Send + 'static) -> Job<T> {
-        Job::start_with(core, f, ())
+    #[track_caller]
+    pub fn start(core: &Core, kind: JobKind, f: impl FnOnce() -> T + Send + 'static) -> Job<T> {
+        Job::start_at(core, Location::caller(), kind, f)
     }
 
-    /// `guard` is dropped once the output has been handed over, or dropped for want of a taker.
-    pub fn start_with(
+    /// Like `start`, with a panic in `f` put down to `location`.
+    pub(super) fn start_at(
         core: &Core,
+        location: &'static Location<'static>,
+        kind: JobKind,
         f: impl FnOnce() -> T + Send + 'static,
-        guard: impl Send + 'static,
     ) -> Job<T> {
-        let (here, jobs) = (Location::caller(), core.local::<Jobs>());
+        let jobs = core.local::<Jobs>();
         let record = Record { holds: Some(holds(core)).into(), task: Cell::new(None) };
-        let key = jobs.records.insert(here, record);
+        let key = jobs.records.insert(location, record);
         let end = End { remote: core.remote().clone(), key };
-        let reply = Arc::new(Reply { outcome: Mutex::default(), is_aborted: false.into() });
-        let theirs = reply.clone();
+        let (status, listing) = Status::new(core.id(), kind);
+        let reply = Arc::<Reply<T>>::default();
+        let (owner, their_status, their_reply) = (core.id(), status.clone(), reply.clone());
         let work = move || {
-            RUNNING.set(Some(theirs.clone()));
-            let outcome = catch(here, f);
+            RUNNING.set(Some(their_status));
+            let outcome = catch(location, f).map_err(|caught| Unheard::new(owner, caught));
             RUNNING.set(None);
-            // Waking, and dropping an outcome that nobody wants, are the user's code too.
-            let _ = catch(here, move || {
-                let (_, waker) =
-                    std::mem::replace(&mut *theirs.outcome.lock(), (Some(outcome), None));
-                waker.into_iter().for_each(Waker::wake);
+            // Waking, and dropping an output that nobody wants, run the user's code too.
+            isolate(owner, location, move || {
+                let (_, waker) = std::mem::replace(&mut *their_reply.lock(), (Some(outcome), None));
+                if let Some(waker) = waker {
+                    waker.wake();
+                }
             });
-            // After the wake, so that the loop never sees neither a job nor a task.
-            drop((guard, end));
+            // The job ends after the wake, so that the loop always sees either a job or a task.
+            drop((end, listing));
         };
-        let (ticket, staffing) = pool::submit(current::priority(core), Box::new(work));
-        if staffing == Staffing::Refused && !jobs.is_retrying.replace(true) {
-            spawn_at(Priority::Control, retry_until_staffed());
+        let (id, threads) = pool::submit(current::priority(core), Box::new(work));
+        if threads == Threads::Refused && !jobs.is_retrying.replace(true) {
+            spawn_at(Priority::Control, retry_refused_threads());
         }
-        let ticket = (staffing != Staffing::Enough).then(|| Arc::new(Mutex::new(ticket)));
-        Job { reply, ticket, key }
+        let queued = (threads != Threads::Enough).then(|| Arc::new(Mutex::new(id)));
+        Job { reply, status, queued, key }
+    }
+}
+
+/// Runs user code on a pool thread. A panic in it goes to the loop `owner`.
+fn isolate(owner: LoopId, location: &'static Location<'static>, f: impl FnOnce()) {
+    if let Err(caught) = catch(location, f) {
+        drop(Unheard::new(owner, caught));
     }
 }
 
 impl<T> Job<T> {
-    /// Lets the job start even if this is dropped first.
-    pub fn never_withdrawn(mut self) -> Job<T> {
-        self.ticket = None;
-        self
-    }
-
-    /// The output, if the job has ended. Its panic goes on from here.
+    /// The output, if the job has ended. If the job panicked, the panic goes on from here.
     pub(super) fn poll_with(&self, waker: Option<Waker>) -> Poll<T> {
-        let (outcome, _old) = std::mem::replace(&mut *self.reply.outcome.lock(), (None, waker));
+        let (outcome, _old) = std::mem::replace(&mut *self.reply.lock(), (None, waker));
         match outcome {
-            Some(outcome) => Poll::Ready(outcome.unwrap_or_else(|caught| caught.resume())),
+            Some(outcome) => Poll::Ready(outcome.unwrap_or_else(|panic| panic.hear().resume())),
             None => Poll::Pending,
         }
     }
@@ -129,26 +109,35 @@ impl<T> Future for Job<T> {
 
 impl<T> Drop for Job<T> {
     fn drop(&mut self) {
-        self.reply.is_aborted.store(true, Ordering::Relaxed);
-        // A loop's end aborts nothing that was detached, so such a job must still get its turn.
-        let is_closing = |core: &Core| core.presence() == Presence::Closing;
-        let ticket = self.ticket.take().map(|ticket| *ticket.lock());
-        if !context::try_with(|core| core.is_some_and(is_closing)) {
-            drop(ticket.and_then(pool::withdraw));
+        if self.status.kind == JobKind::Write {
+            return;
+        }
+        self.status.abort();
+        if let Some(id) = self.queued.take().map(|id| *id.lock())
+            && !context::try_with(|core| core.is_some_and(|core| outlives_task(core, self.key)))
+        {
+            drop(pool::withdraw(id));
         }
     }
 }
 
-async fn retry_until_staffed() {
+/// Whether the job's task is being dropped only because its loop is. Such a job must still run.
+fn outlives_task(core: &Core, job: Key) -> bool {
+    let jobs = core.existing_local::<Jobs>().filter(|_| core.presence() == Presence::Closing);
+    let task = jobs.and_then(|jobs| jobs.records.peek(job, |record| record.task.get())?);
+    task.is_some_and(|task| core.tasks().is_live_future(task))
+}
+
+async fn retry_refused_threads() {
     let is_virtual = context::current(|core| core.clock().as_virtual().is_some());
-    while pool::staff() == Staffing::Refused {
-        // Virtual time waits for the very job that waits for this.
+    while pool::grow() == Threads::Refused {
+        // A sleep would never end on virtual time, which waits for the job that lacks a thread.
         if is_virtual { yield_now().await } else { sleep(RETRY_DELAY).await }
     }
     context::current(|core| core.local::<Jobs>().is_retrying.set(false));
 }
 
-/// Tells the loop that a job has ended, or will never start.
+/// Dropping this tells the loop that a job has ended, or will never start.
 struct End {
     remote: Arc<Remote>,
     key: Key,
@@ -158,11 +147,11 @@ impl Drop for End {
     fn drop(&mut self) {
         let key = self.key;
         send::command(&self.remote, move |core| {
-            let record = core.local::<Jobs>().records.remove(key);
-            // Out of turn, so that whoever awaits the task is queued now, at its own priority.
-            record
-                .and_then(|record| record.task.get())
-                .inspect(|&task| lifecycle::poll_now(core, task));
+            let record = core.existing_local::<Jobs>().and_then(|jobs| jobs.records.remove(key));
+            // The job's task runs out of turn, so that whoever awaits it is queued now.
+            if let Some(task) = record.and_then(|record| record.task.get()) {
+                lifecycle::poll_now(core, task);
+            }
         });
     }
 }
@@ -184,8 +173,15 @@ impl Local for Jobs {
     fn new(_: &Core) -> Self {
         Jobs::default()
     }
+
+    fn release(&self, core: &Core) {
+        let mut jobs = AwaitedJobs::of(core.id());
+        jobs.abort();
+        shutdown::wait_for(core, move || jobs.awaited());
+    }
 }
 
+/// Keeps `run` going, and virtual time from jumping.
 fn holds(core: &Core) -> [Hold; 2] {
     let purpose = ("a blocking job", core.running().task().map(|task| core.tasks().location(task)));
     [core.liveness(), core.lookout().clock_holds()].map(|holds| holds.hold(purpose))

@@ -1,142 +1,160 @@
 //! The process's pool of threads. It grows with demand, and starts the most urgent job first.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{env, thread};
-
-use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::ground::selector::{DEFAULT_STARVATION_LIMIT, Line};
+use crate::ground::sys::PerProcess;
 
-const DEFAULT_MOST_THREADS: usize = 500;
+const DEFAULT_MAX_THREADS: usize = 500;
 const IDLE_LIFETIME: Duration = Duration::from_millis(500);
 
-/// It must not panic.
+/// What a thread runs. It must not panic.
 pub type Work = Box<dyn FnOnce() + Send>;
 
-/// Finds a job in the line again.
+/// Finds a job in the queue again.
 #[derive(Clone, Copy)]
-pub struct Ticket {
+pub struct JobId {
     priority: Priority,
     number: u64,
 }
 
-/// Whether each job in the line has a thread on its way.
+/// Whether the pool has a thread for each job that has not started.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Staffing {
+pub enum Threads {
     Enough,
     AtLimit,
-    /// The system refused a thread. Only a call of `staff` tries again.
+    /// The system refused a thread. The pool tries again only at the next `submit` or `grow`.
     Refused,
 }
 
+/// The lock is std's because `parking_lot` lists sleeping threads in a table of its own, and after
+/// a `fork` that table would still point at the parent's idle threads.
+struct Pool {
+    state: Mutex<State>,
+    has_work: Condvar,
+}
+
 struct State {
-    line: Line<(Ticket, Work)>,
-    /// By number, the jobs that have a thread on its way, which no later job may take from them.
-    promised: BTreeMap<u64, Work>,
+    queue: Line<(JobId, Work)>,
+    /// The jobs that have a thread on its way, by number. No later job may take that thread.
+    assigned: BTreeMap<u64, Work>,
     last_number: u64,
     threads: usize,
-    most_threads: usize,
+    max_threads: usize,
     /// The threads that have no job: those that wait, and those that are starting.
-    spare: usize,
+    idle: usize,
 }
 
 impl State {
     fn waiting(&self) -> usize {
-        self.line.len() + self.promised.len()
+        self.queue.len() + self.assigned.len()
     }
 
-    fn next_in_line(&mut self) -> Option<(Ticket, Work)> {
-        let &(ticket, _) = self.line.choose(Instant::real_now)?;
-        self.line.remove(ticket.priority, ticket.number)
+    fn dequeue(&mut self) -> Option<(JobId, Work)> {
+        let &(id, _) = self.queue.choose(Instant::real_now)?;
+        self.queue.remove(id.priority, id.number)
     }
 
     fn next_job(&mut self) -> Option<Work> {
-        let promised = self.promised.pop_first().map(|(_, work)| work);
-        promised.or_else(|| self.next_in_line().map(|(_, work)| work))
+        let assigned = self.assigned.pop_first().map(|(_, work)| work);
+        assigned.or_else(|| self.dequeue().map(|(_, work)| work))
     }
 
-    fn promise_spare_threads(&mut self) {
-        while self.promised.len() < self.spare
-            && let Some((ticket, work)) = self.next_in_line()
+    fn assign_idle_threads(&mut self) {
+        while self.assigned.len() < self.idle
+            && let Some((id, work)) = self.dequeue()
         {
-            self.promised.insert(ticket.number, work);
+            self.assigned.insert(id.number, work);
         }
     }
 }
 
-static HAS_WORK: Condvar = Condvar::new();
-static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
+static POOL: PerProcess<Pool> = PerProcess::new(|| {
     let limit = env::var("BLOCKING_MAX_THREADS").ok().and_then(|text| text.parse().ok());
-    Mutex::new(State {
-        line: Line::new(Some(DEFAULT_STARVATION_LIMIT)),
-        promised: BTreeMap::new(),
+    let state = State {
+        queue: Line::new(Some(DEFAULT_STARVATION_LIMIT)),
+        assigned: BTreeMap::new(),
         last_number: 0,
         threads: 0,
-        most_threads: limit.unwrap_or(DEFAULT_MOST_THREADS).clamp(1, 10_000),
-        spare: 0,
-    })
+        max_threads: limit.unwrap_or(DEFAULT_MAX_THREADS).clamp(1, 10_000),
+        idle: 0,
+    };
+    Pool { state: Mutex::new(state), has_work: Condvar::new() }
 });
 
-pub fn submit(priority: Priority, work: Work) -> (Ticket, Staffing) {
-    let mut state = STATE.lock();
+fn lock() -> MutexGuard<'static, State> {
+    POOL.get().state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn submit(priority: Priority, work: Work) -> (JobId, Threads) {
+    let mut state = lock();
     state.last_number += 1;
-    let ticket = Ticket { priority, number: state.last_number };
-    state.line.insert(priority, ticket.number, (ticket, work));
-    let staffing = start_threads(state);
-    HAS_WORK.notify_one();
-    (ticket, staffing)
+    let id = JobId { priority, number: state.last_number };
+    state.queue.insert(priority, id.number, (id, work));
+    let threads = start_threads(state);
+    POOL.get().has_work.notify_one();
+    (id, threads)
 }
 
 /// Takes back a job that has not started.
-pub fn withdraw(ticket: Ticket) -> Option<Work> {
-    let mut state = STATE.lock();
-    let promised = state.promised.remove(&ticket.number);
-    promised.or_else(|| state.line.remove(ticket.priority, ticket.number).map(|(_, work)| work))
+pub fn withdraw(id: JobId) -> Option<Work> {
+    let mut state = lock();
+    let assigned = state.assigned.remove(&id.number);
+    assigned.or_else(|| state.queue.remove(id.priority, id.number).map(|(_, work)| work))
 }
 
-/// A job that has not started keeps its age.
-pub fn set_priority(ticket: Ticket, priority: Priority) -> Ticket {
-    let (line, moved) = (&mut STATE.lock().line, Ticket { priority, ..ticket });
-    if let Some((_, work)) = line.remove(ticket.priority, ticket.number) {
-        line.insert(priority, ticket.number, (moved, work));
+/// Moves a job that has not started, which keeps its age. Returns the job's new id.
+pub fn set_priority(id: JobId, priority: Priority) -> JobId {
+    let (queue, moved) = (&mut lock().queue, JobId { priority, ..id });
+    if let Some((_, work)) = queue.remove(id.priority, id.number) {
+        queue.insert(priority, id.number, (moved, work));
     }
     moved
 }
 
-pub fn staff() -> Staffing {
-    start_threads(STATE.lock())
+/// Starts a thread for each job that lacks one, up to the limit.
+pub fn grow() -> Threads {
+    start_threads(lock())
 }
 
-fn start_threads(mut state: MutexGuard<'_, State>) -> Staffing {
-    while state.waiting() > state.spare {
-        if state.threads >= state.most_threads {
-            return Staffing::AtLimit;
+fn start_threads(mut state: MutexGuard<'static, State>) -> Threads {
+    while state.waiting() > state.idle {
+        if state.threads >= state.max_threads {
+            return Threads::AtLimit;
         }
-        (state.threads, state.spare) = (state.threads + 1, state.spare + 1);
-        let start = || thread::Builder::new().name("frameloop-pool".into()).spawn(serve);
-        if MutexGuard::unlocked(&mut state, start).is_err() {
-            (state.threads, state.spare) = (state.threads - 1, state.spare - 1);
-            return Staffing::Refused;
+        (state.threads, state.idle) = (state.threads + 1, state.idle + 1);
+        drop(state);
+        let started = thread::Builder::new().name("frameloop-pool".into()).spawn(serve);
+        state = lock();
+        if started.is_err() {
+            (state.threads, state.idle) = (state.threads - 1, state.idle - 1);
+            return Threads::Refused;
         }
     }
-    state.promise_spare_threads();
-    Staffing::Enough
+    state.assign_idle_threads();
+    Threads::Enough
 }
 
 fn serve() {
-    let mut state = STATE.lock();
+    let mut state = lock();
     loop {
         while let Some(work) = state.next_job() {
-            state.spare -= 1;
-            MutexGuard::unlocked(&mut state, work);
-            state.spare += 1;
+            state.idle -= 1;
+            drop(state);
+            work();
+            state = lock();
+            state.idle += 1;
         }
-        if HAS_WORK.wait_for(&mut state, IDLE_LIFETIME).timed_out() && state.waiting() == 0 {
-            (state.threads, state.spare) = (state.threads - 1, state.spare - 1);
+        let woken = POOL.get().has_work.wait_timeout(state, IDLE_LIFETIME);
+        let wait;
+        (state, wait) = woken.unwrap_or_else(PoisonError::into_inner);
+        if wait.timed_out() && state.waiting() == 0 {
+            (state.threads, state.idle) = (state.threads - 1, state.idle - 1);
             return;
         }
     }

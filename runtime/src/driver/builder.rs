@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::pin::pin;
+use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -59,7 +60,7 @@ pub struct Builder {
     on_deadlock: OnDeadlock,
     inbox_capacity: Option<usize>,
     task_limit: usize,
-    shutdown_timeout: Option<Duration>,
+    shutdown_timeout: Duration,
     errors: Reporter,
     wake: Option<WakeCallback>,
     host_input: Option<HostInput>,
@@ -81,7 +82,7 @@ impl Builder {
             on_deadlock: DEFAULT_ON_DEADLOCK,
             inbox_capacity: None,
             task_limit: MAX_TASKS,
-            shutdown_timeout: None,
+            shutdown_timeout: Duration::MAX,
             errors: Reporter::default(),
             wake: None,
             host_input: None,
@@ -168,12 +169,13 @@ impl Builder {
         Builder { inbox_capacity: Some(posts), ..self }
     }
 
-    /// Sets how long dropping the loop waits for [file writes](crate::fs) that are under way, in real
-    /// time. By default it waits until they end, which one to a FIFO may never do.
+    /// Sets how long, in real time and in all, dropping the loop waits for
+    /// [blocking jobs](crate::spawn_blocking) and [file writes](crate::fs). By default it waits until
+    /// they end, which a write to a FIFO may never do.
     ///
-    /// If the limit passes, the error hook hears a [`LoopError::UnreportedIo`] of kind `TimedOut`.
+    /// If a write is left, the error hook hears a [`LoopError::UnreportedIo`] of kind `TimedOut`.
     pub fn shutdown_timeout(self, limit: Duration) -> Builder {
-        Builder { shutdown_timeout: Some(limit), ..self }
+        Builder { shutdown_timeout: limit, ..self }
     }
 
     /// Has `hook` told of panics, unhandled rejections and other errors that have no caller to go
@@ -229,7 +231,7 @@ impl Builder {
     ///
     /// A task of tokio's keeps [`run`](EventLoop::run) going only while it can run, or while it
     /// waits in one of this crate's timers or wrappers. Dropping the loop drops its own tasks, then
-    /// tokio's, and then waits for tokio's blocking jobs up to the [limit](Self::shutdown_timeout).
+    /// tokio's, and then waits for blocking jobs up to the [limit](Self::shutdown_timeout).
     ///
     /// [`build`](Self::build) fails inside another tokio runtime, and on virtual time without the
     /// feature `tokio-test-util`.
@@ -364,28 +366,30 @@ impl Builder {
             agenda,
             profile: self.profile,
             embedding,
+            host_input: None,
+            shutdown_timeout: self.shutdown_timeout,
             #[cfg(feature = "tokio")]
             tokio: None,
         };
         let core = &event_loop.core;
         core.local::<pacing::Pacer>().set_period(core, period);
-        self.host_input.into_iter().for_each(|ask| core.lookout().set_host_input(ask));
+        if let Some((location, is_pending)) = self.host_input {
+            let weak = Rc::downgrade(event_loop.host_input.insert(is_pending.into()));
+            let is_pending = move || weak.upgrade().is_some_and(|is_pending| is_pending());
+            core.lookout().set_host_input((location, Box::new(is_pending)));
+        }
         profile::adopt(core, self.profile);
         for (priority, share) in Priority::ALL.into_iter().zip(self.min_shares) {
             if share > 0.0 {
                 core.tasks().set_min_share(priority, share);
             }
         }
-        #[cfg(not(target_family = "wasm"))]
-        if let Some(limit) = self.shutdown_timeout {
-            crate::fs::writes::set_shutdown_timeout(core, limit);
-        }
-        // The one place where a lower floor must reach a higher one.
+        // Promises may not import events, so the two are joined here.
         core.local::<Tracker>().announce.set(event::global::announce_rejection);
         context::scoped(core, || Monitor::attach(core, self.diagnostics))?;
         #[cfg(feature = "tokio")]
         if let Some(options) = self.tokio {
-            let start = || super::tokio::Tokio::start(core, options, self.shutdown_timeout);
+            let start = || super::tokio::Tokio::start(core, options);
             event_loop.tokio = Some(context::scoped(core, start)?);
         }
         event_loop.embedding = Embedding::new(core, self.wake)?;

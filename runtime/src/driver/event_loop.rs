@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::embedding::Embedding;
 use super::{phases, turn};
@@ -19,7 +20,9 @@ use crate::profile::Profile;
 
 /// An event loop. It stays on the thread that built it; use its [`Handle`] from others.
 ///
-/// Dropping it drops each pending closure and future once, on this thread.
+/// Dropping it drops each pending closure and future once, on this thread. It then waits for
+/// blocking jobs that have started and for file writes, up to a
+/// [limit](crate::Builder::shutdown_timeout).
 ///
 /// # Panics
 ///
@@ -31,6 +34,9 @@ pub struct EventLoop {
     pub(super) agenda: Rc<Agenda>,
     pub(super) profile: Profile,
     pub(super) embedding: Embedding,
+    /// The core holds this callback weakly, so that it can be dropped before any job is awaited.
+    pub(super) host_input: Option<Rc<dyn Fn() -> bool>>,
+    pub(super) shutdown_timeout: Duration,
     #[cfg(feature = "tokio")]
     pub(super) tokio: Option<Rc<super::tokio::Tokio>>,
 }
@@ -173,9 +179,11 @@ enum Goal<'a> {
 impl Drop for EventLoop {
     fn drop(&mut self) {
         self.embedding.take_over(&self.core);
+        // The host's callbacks may own something that a job is waiting for.
+        (self.embedding, self.host_input) = Default::default();
         #[cfg(feature = "tokio")]
         let _entered = self.tokio.as_ref().map(|tokio| tokio.handle().enter());
-        shutdown::shut_down(&self.core);
+        shutdown::shut_down(&self.core, self.shutdown_timeout);
     }
 }
 

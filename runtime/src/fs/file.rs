@@ -1,33 +1,43 @@
-//! A file that is read, written and sought through the pool.
+//! A file that is read and written through the pool.
 
 use std::fs::{self, Metadata, OpenOptions};
-use std::io::{self, Seek, SeekFrom};
+use std::future::poll_fn;
+use std::io::{self, IoSlice, SeekFrom};
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::{fmt, mem};
 
 use futures_io::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
 
-use super::open_file::OpenFile;
+use super::open_file::{OpenFile, Owner, RELEASED, closed};
+use super::order::{self, Queue};
 use super::pace::Pace;
-use super::read_buffer::{ReadBuffer, USUAL_PIECE, uninterrupted};
-use crate::blocking::{Job, unblock};
+use super::reader::{MAX_TRIES, Reader};
+use super::{change, change_path, read_path, unheard, writer};
+use crate::blocking::{self, Job, JobKind, unblock};
 use crate::core::context;
+use crate::core::errors::Unheard;
 use crate::ground::explain::explain;
 use crate::io::Operation;
 
 /// An open file, with the futures-io traits. It is buffered both ways, in bounded memory.
 ///
 /// It yields when [`should_yield`](crate::scheduler::should_yield) is true, so a loop over its lines
-/// needs no yield of its own. While operations are quick, it asks at every 16th. Reading and writing
-/// are cancel safe.
+/// needs no yield of its own. While operations are quick, it asks at every 16th. Reading, writing
+/// and seeking are cancel safe.
 ///
-/// A write returns once its bytes are queued, and they reach the file with no further call. A
-/// failure comes from a later write, `flush`, `close` or sync. If the file is dropped first, it goes
-/// to the error hook as [`LoopError::UnreportedIo`](crate::LoopError::UnreportedIo). Dropping the
-/// loop waits for queued writes.
+/// A write returns once its bytes are accepted. They reach the file with no further call, and every
+/// later operation of this module sees them, even if the `File` is dropped first. Dropping the loop
+/// waits for them. Before other code looks at the file, call `flush`.
+///
+/// `Ok` from `flush`, `close` or a sync means that every accepted byte is in the file. If a write
+/// fails, a later call gives the error, and the calls after that first try the unwritten bytes again.
+/// An error that no call gives goes to the error hook, as
+/// [`LoopError::UnreportedIo`](crate::LoopError::UnreportedIo). `close` closes the descriptor even
+/// if it fails, though an [`Operation`] made before that keeps it open until it ends.
 ///
 /// ```
 /// use frameloop::fs::File;
@@ -45,33 +55,32 @@ use crate::io::Operation;
 ///
 /// # Panics
 ///
-/// If it is polled outside a loop.
+/// If it is polled outside a loop, or asked for its descriptor after `close`.
 pub struct File {
-    open: Arc<OpenFile>,
-    buffer: ReadBuffer,
-    /// Whatever moves the cursor, apart from writes. It has the buffer meanwhile.
-    step: Option<(Step, Job<Outcome>)>,
-    /// Reads the piece after `buffer` while that is being used up.
-    read_ahead: Option<Job<Outcome>>,
-    spare: ReadBuffer,
-    /// Whether a seek has been refused, as by a pipe. Then reads and writes have no cursor to share.
-    is_stream: bool,
+    /// This comes before `owner`, so that a drop stops a read before it waits for one.
+    reader: Reader,
+    /// `None` once closed.
+    owner: Option<Owner>,
+    /// Where this handle's last write ends in the backlog.
+    mark: u64,
+    /// The job that a seek to the end is waiting for, and how many came before it.
+    catching_up: (Option<Job<()>>, u8),
+    closing: Option<Job<()>>,
+    /// Whether `close` gave up on bytes that could not be written.
+    has_lost_bytes: bool,
+    /// The error that `close` will give once the descriptor is closed.
+    close_error: Option<Unheard<io::Error>>,
+    /// Whether `poll_fill_buf` has just answered, and nothing has been done since.
+    is_offered: bool,
     pace: Pace,
 }
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Step {
-    Read,
-    Seek(SeekFrom),
-}
-
-/// With a read's count, or a seek's position.
-type Outcome = (ReadBuffer, io::Result<u64>);
 
 impl File {
     /// Opens a file for reading.
     pub fn open(path: impl AsRef<Path>) -> Operation<'static, File> {
-        File::open_with(path, OpenOptions::new().read(true))
+        read_path("open", path.as_ref(), |path, queue| {
+            Ok(File::new(OpenFile::new(fs::File::open(path)?, Some((path.to_owned(), queue)))))
+        })
     }
 
     /// Opens a file for writing. It is created if need be, and emptied if not.
@@ -82,10 +91,14 @@ impl File {
     /// Opens a file in any other way, such as for appending.
     pub fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> Operation<'static, File> {
         let (path, options) = (path.as_ref().to_owned(), options.clone());
-        Operation::new(unblock(move || {
+        Operation::new(change_path(path, move |path, is_stream| {
+            if is_stream {
+                // Opening a pipe changes nothing, and may wait for ever for the other end.
+                blocking::let_exit_go_ahead();
+            }
             let file =
-                options.open(&path).map_err(|error| explain("open", path.display(), error))?;
-            Ok(File::new(OpenFile::new(file, Some(path))))
+                options.open(path).map_err(|error| explain("open", path.display(), error))?;
+            Ok(File::new(OpenFile::new(file, Some((path.to_owned(), Queue::of_path(path))))))
         }))
     }
 
@@ -95,45 +108,65 @@ impl File {
     }
 
     fn new(open: OpenFile) -> File {
-        let (open, (buffer, spare)) = (Arc::new(open), Default::default());
         File {
-            open,
-            buffer,
-            step: None,
-            read_ahead: None,
-            spare,
-            is_stream: false,
+            reader: Reader::default(),
+            mark: open.backlog.mark(),
+            owner: Some(Owner::new(open)),
+            catching_up: (None, 0),
+            closing: None,
+            has_lost_bytes: false,
+            close_error: None,
+            is_offered: false,
             pace: Pace::new(),
         }
+    }
+
+    /// Flushes the file and gives it back as std's, with its cursor where this one's was. What was
+    /// read ahead from a pipe or a device is lost.
+    pub fn into_std(mut self) -> Operation<'static, fs::File> {
+        Operation::new(async move {
+            let owner = self.owner.take().ok_or_else(closed)?;
+            let mark = owner.open.backlog.mark();
+            poll_fn(|cx| writer::poll_written(&owner.open, cx, mark)).await?;
+            owner.open.release_cursor()?;
+            drop(self);
+            // An operation that is still awaited keeps the first descriptor.
+            Arc::try_unwrap(unblock(|| owner.finish()).await)
+                .map_or_else(|open| open.file.try_clone(), |open| Ok(open.file))
+        })
+    }
+
+    /// Makes a second handle with a descriptor of its own. As with std's, the two share one cursor.
+    pub fn try_clone(&self) -> Operation<'static, File> {
+        let clone = self.owner().and_then(|owner| owner.open.try_clone()).map(File::new);
+        Operation::new(std::future::ready(clone))
     }
 
     /// Reads `length` bytes from `offset`, or fewer if the file ends first. The cursor stays where
     /// it is, and any number of these may be under way at once.
     #[doc(alias = "pread")]
     pub fn read_at(&self, offset: u64, length: usize) -> Operation<'static, Vec<u8>> {
-        // So that a length far beyond the file's costs nothing.
+        // The buffer grows piece by piece, so that a length far beyond the file's costs nothing.
         const PIECE: usize = 1 << 20;
-        let open = self.open.clone();
-        Operation::new(unblock(move || {
+        self.after_writes("read", move |open| {
             let mut bytes = Vec::new();
             while bytes.len() < length {
                 let filled = bytes.len();
                 bytes.resize(length.min(filled + PIECE), 0);
                 let at = offset.saturating_add(filled as u64);
-                let count = uninterrupted(|| open.read_at(&mut bytes[filled..], at))?;
+                let count = open.read_at(&mut bytes[filled..], at)?;
                 bytes.truncate(filled + count);
                 if count == 0 {
                     break;
                 }
             }
             Ok(bytes)
-        }))
+        })
     }
 
     /// Describes the file, as it is once the writes so far have reached it.
     pub fn metadata(&self) -> Operation<'static, Metadata> {
-        let open = self.open.clone();
-        Operation::new(unblock(move || open.in_order("examine", fs::File::metadata)))
+        self.after_writes("examine", |open| open.file.metadata())
     }
 
     /// Waits until the writes so far, and the file's metadata, are on the disk.
@@ -148,88 +181,92 @@ impl File {
         self.sync(fs::File::sync_data)
     }
 
+    /// A sync counts as a write, since the system may tell of lost data only once. It is not queued
+    /// as a change, so that no reader waits for the disk.
     fn sync(&self, sync: fn(&fs::File) -> io::Result<()>) -> Operation<'static, ()> {
-        let open = self.open.clone();
+        let owner = self.owner().cloned();
         Operation::new(async move {
-            let theirs = open.clone();
-            let synced = unblock(move || theirs.in_order("sync", sync)).await;
-            open.take_failure().and(synced)
+            let open = owner?.open;
+            let (work, number) = (checked_write(&open, "sync", sync), order::next_number());
+            let synced =
+                context::current(|core| Job::start(core, JobKind::Write, move || work(number)));
+            synced.await.ok_or_else(|| open.backlog.failure())?.map_err(Unheard::hear)
         })
     }
 
-    /// Takes `step`, after any other that was left under way. `wanted` is how much to read.
-    fn poll_step(
-        &mut self,
-        cx: &mut Context<'_>,
-        step: Step,
-        wanted: usize,
-    ) -> Poll<io::Result<u64>> {
-        ready!(self.poll_read_ahead(cx));
-        loop {
-            let (under_way, job) = self.step.get_or_insert_with(|| {
-                (step, start(self.open.clone(), mem::take(&mut self.buffer), step, wanted))
+    /// Cuts the file to `length` bytes, or extends it with zeros, after the writes so far. The
+    /// cursor stays where it is.
+    #[doc(alias = "truncate")]
+    pub fn set_len(&self, length: u64) -> Operation<'static, ()> {
+        let owner = self.owner().cloned();
+        Operation::new(async move {
+            let open = owner?.open;
+            let work = checked_write(&open, "resize", move |file| file.set_len(length));
+            let resized = change(&open.order.file, work);
+            open.invalidate();
+            resized.await.ok_or_else(|| open.backlog.failure())?.map_err(Unheard::hear)
+        })
+    }
+
+    /// Calls `operation` on the pool, unless a write that was accepted before has failed.
+    fn after_writes<T: Send + 'static>(
+        &self,
+        verb: &'static str,
+        operation: impl FnOnce(&OpenFile) -> io::Result<T> + Send + 'static,
+    ) -> Operation<'static, T> {
+        let owner = self.owner().cloned();
+        Operation::new(async move {
+            let owner = owner?;
+            let mark = owner.open.backlog.read_mark();
+            writer::retry(&owner.open, mark);
+            let access = owner.access();
+            let outcome = unblock(move || {
+                access.catch_up();
+                access.with(|open| {
+                    let outcome = open.backlog.has_written(mark).then(|| operation(open));
+                    outcome.transpose().map_err(|error| open.explain(verb, error))
+                })
             });
-            let (is_ours, (buffer, result)) = (*under_way == step, ready!(Pin::new(job).poll(cx)));
-            (self.buffer, self.step) = (buffer, None);
-            if is_ours {
-                return Poll::Ready(result);
-            }
-        }
+            outcome.await?.ok_or_else(|| owner.open.backlog.failure())
+        })
     }
 
-    #[inline]
-    fn poll_fill(&mut self, cx: &mut Context<'_>, wanted: usize) -> Poll<io::Result<&[u8]>> {
-        if self.buffer.unread().is_empty() {
-            ready!(self.poll_refill(cx, wanted))?;
-        } else {
-            ready!(self.pace.poll_turn(cx));
-        }
-        Poll::Ready(Ok(self.buffer.unread()))
+    fn owner(&self) -> io::Result<&Owner> {
+        self.owner.as_ref().ok_or_else(closed)
     }
 
-    fn poll_refill(&mut self, cx: &mut Context<'_>, wanted: usize) -> Poll<io::Result<()>> {
-        ready!(self.pace.poll_turn(cx));
-        ready!(self.poll_read_ahead(cx));
-        if self.buffer.unread().is_empty() {
-            ready!(self.poll_step(cx, Step::Read, wanted))?;
-        }
-        if self.buffer.is_full() {
-            let spare = mem::take(&mut self.spare);
-            self.read_ahead = Some(start(self.open.clone(), spare, Step::Read, USUAL_PIECE));
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    /// Its failure is let go: the cursor has not moved, so the read that is wanted will meet it too.
-    fn poll_read_ahead(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if let Some(job) = &mut self.read_ahead {
-            (self.spare, _) = ready!(Pin::new(job).poll(cx));
-            self.read_ahead = None;
-            self.buffer.append(&mut self.spare);
-        }
-        Poll::Ready(())
+    /// The system's file, with its cursor brought up to date.
+    fn descriptor(&self) -> &fs::File {
+        let owner = self.owner.as_ref().expect("frameloop: a closed `File` has no descriptor");
+        // If the system refuses the position, the next write or seek meets the same error.
+        let _ = owner.open.release_cursor();
+        &owner.open.file
     }
 }
 
-fn start(open: Arc<OpenFile>, mut buffer: ReadBuffer, step: Step, wanted: usize) -> Job<Outcome> {
-    let work = move || {
-        let result = match step {
-            // A seek that failed has left what was read before it.
-            Step::Read if !buffer.unread().is_empty() => Ok(0),
-            Step::Read => open.in_order("read", |file| Ok(buffer.fill(file, wanted)? as u64)),
-            Step::Seek(target) => open.in_order("seek in", |mut file| {
-                let read_ahead = buffer.unread().len() as i64;
-                let position = file.seek(match target {
-                    SeekFrom::Current(by) => SeekFrom::Current(by.saturating_sub(read_ahead)),
-                    fixed => fixed,
-                })?;
-                buffer.discard();
-                Ok(position)
-            }),
-        };
-        (buffer, result)
-    };
-    context::with("fs::File", |core| Job::start(core, work))
+/// Makes work for the pool, which calls `operation` after the changes below the number that it is
+/// passed. The work gives `None` if a write that was accepted before has failed.
+fn checked_write<F: FnOnce(&fs::File) -> io::Result<()>>(
+    open: &Arc<OpenFile>,
+    verb: &'static str,
+    operation: F,
+) -> impl FnOnce(u64) -> Option<Result<(), Unheard<io::Error>>> + use<F> {
+    let (open, mark, unheard) = (open.clone(), open.backlog.mark(), unheard());
+    writer::retry(&open, mark);
+    move |number| {
+        open.order.catch_up(number);
+        let outcome = open.backlog.has_written(mark).then(|| operation(&open.file))?;
+        Some(outcome.map_err(|error| unheard(open.explain(verb, error))))
+    }
+}
+
+impl Drop for File {
+    /// Another descriptor may share the cursor, as a child process's does.
+    fn drop(&mut self) {
+        if let Some(owner) = &self.owner {
+            let _ = owner.open.release_cursor();
+        }
+    }
 }
 
 impl AsyncRead for File {
@@ -238,73 +275,184 @@ impl AsyncRead for File {
         cx: &mut Context<'_>,
         into: &mut [u8],
     ) -> Poll<io::Result<usize>> {
+        let File { owner, reader, pace, is_offered, .. } = self.get_mut();
+        let owner = owner.as_ref().ok_or_else(closed)?;
         if into.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        let this = self.get_mut();
-        let count = io::Read::read(&mut ready!(this.poll_fill(cx, into.len()))?, into)?;
-        this.buffer.consume(count);
-        Poll::Ready(Ok(count))
+        *is_offered = false;
+        ready!(pace.poll_turn(cx));
+        loop {
+            let start = match reader.buffered_position(&owner.open) {
+                Some(position) => position,
+                None => ready!(reader.poll_fill(owner, cx, into.len()))?,
+            };
+            let count = io::Read::read(&mut reader.bytes_from(start), into)?;
+            // A clone on another thread may have taken these bytes first.
+            let end = start + count as u64;
+            if owner.open.position().compare_exchange(start, end, Relaxed, Relaxed).is_ok() {
+                return Poll::Ready(Ok(count));
+            }
+        }
     }
 }
 
 impl AsyncBufRead for File {
     #[inline]
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
-        let this = self.get_mut();
-        // A `fill_buf` may poll twice for one answer, and then both must be ready.
-        if !mem::take(&mut this.buffer.is_offered) {
-            ready!(this.poll_fill(cx, 0))?;
-            this.buffer.is_offered = true;
+        let File { owner, reader, pace, is_offered, .. } = self.get_mut();
+        let owner = owner.as_ref().ok_or_else(closed)?;
+        // futures-lite polls twice for one answer, and panics unless the second is ready too.
+        let must_be_ready = mem::take(is_offered);
+        if !must_be_ready {
+            ready!(pace.poll_turn(cx));
         }
-        Poll::Ready(Ok(this.buffer.unread()))
+        let start = match reader.buffered_position(&owner.open) {
+            Some(position) => position,
+            None if must_be_ready => reader.fill_here(owner)?,
+            None => ready!(reader.poll_fill(owner, cx, 0))?,
+        };
+        *is_offered = !must_be_ready;
+        Poll::Ready(Ok(reader.bytes_from(start)))
     }
 
     #[inline]
     fn consume(mut self: Pin<&mut Self>, count: usize) {
-        self.buffer.consume(count);
+        self.is_offered = false;
+        let Some(Owner { open, .. }) = &self.owner else { return };
+        let mut start = open.position().load(Relaxed);
+        if start == RELEASED {
+            // Asking for the descriptor, or dropping a clone, has handed the cursor back.
+            let is_idle = open.backlog.has_written(open.backlog.read_mark());
+            let Some(Ok(taken)) = is_idle.then(|| open.take_cursor()) else { return };
+            start = taken;
+        }
+        let count = count.min(self.reader.bytes_from(start).len());
+        open.position().store(start + count as u64, Relaxed);
     }
 }
 
 impl AsyncWrite for File {
     fn poll_write(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let is_reading = self.step.is_some() || self.read_ahead.is_some();
-        if !self.is_stream && (is_reading || !self.buffer.unread().is_empty()) {
-            // The system's cursor is ahead of the reader's.
-            match ready!(self.poll_step(cx, Step::Seek(SeekFrom::Current(0)), 0)) {
-                Err(error) if error.kind() == io::ErrorKind::NotSeekable => self.is_stream = true,
-                result => drop(result?),
-            }
-        }
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffers: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.is_offered = false;
         ready!(self.pace.poll_turn(cx));
-        self.open.poll_queue(cx, bytes)
+        let (count, mark) = ready!(writer::poll_accept(&self.owner()?.open, cx, buffers))?;
+        self.mark = mark;
+        Poll::Ready(Ok(count))
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.open.poll_flush(cx)
+        match &self.owner {
+            Some(owner) => writer::poll_written(&owner.open, cx, self.mark),
+            None if self.has_lost_bytes => {
+                Poll::Ready(Err(io::Error::other("the file was closed after a write had failed")))
+            }
+            None => Poll::Ready(Ok(())),
+        }
     }
 
-    fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.open.poll_flush(cx)
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.owner.is_some() {
+            let flushed = ready!(self.as_mut().poll_flush(cx));
+            (self.has_lost_bytes, self.close_error) =
+                (flushed.is_err(), flushed.err().map(unheard()));
+            self.reader = Reader::default();
+            self.closing = self.owner.take().map(|owner| {
+                let _ = owner.open.release_cursor();
+                context::current(|core| Job::start(core, JobKind::Write, || drop(owner.finish())))
+            });
+        }
+        if let Some(closing) = &mut self.closing {
+            ready!(Pin::new(closing).poll(cx));
+            self.closing = None;
+        }
+        match self.close_error.take() {
+            Some(error) => Poll::Ready(Err(error.hear())),
+            None => self.poll_flush(cx),
+        }
     }
 }
 
+/// A seek moves the cursor only in the poll that returns, so giving one up changes nothing.
 impl AsyncSeek for File {
     fn poll_seek(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-        target: SeekFrom,
+        mut target: SeekFrom,
     ) -> Poll<io::Result<u64>> {
-        self.poll_step(cx, Step::Seek(target), 0)
+        let File { owner, reader, catching_up: (job, tries), is_offered, pace, .. } =
+            self.get_mut();
+        let owner = owner.as_ref().ok_or_else(closed)?;
+        let open = &owner.open;
+        ready!(pace.poll_turn(cx));
+        ready!(writer::poll_written(open, cx, open.backlog.read_mark()))?;
+        while matches!(target, SeekFrom::End(_)) && open.order.has_changes() {
+            let access = owner.access();
+            if *tries == MAX_TRIES {
+                access.catch_up();
+                break;
+            }
+            let start = |core: &_| Job::start(core, JobKind::Read, move || access.catch_up());
+            ready!(Pin::new(job.get_or_insert_with(|| context::with("fs::File", start))).poll(cx));
+            (*job, *tries) = (None, *tries + 1);
+        }
+        (*job, *tries) = (None, 0);
+        if let (SeekFrom::Current(by), true) = (&mut target, open.is_stream) {
+            *by = by.saturating_sub(reader.bytes_from(open.position().load(Relaxed)).len() as i64);
+        }
+        open.release_cursor()?;
+        let position = open.seek(target)?;
+        reader.discard();
+        *is_offered = false;
+        Poll::Ready(Ok(position))
+    }
+}
+
+/// Accepted writes may still be on their way, so flush before using the descriptor.
+#[cfg(unix)]
+impl std::os::fd::AsFd for File {
+    fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
+        self.descriptor().as_fd()
+    }
+}
+
+#[cfg(unix)]
+impl std::os::fd::AsRawFd for File {
+    fn as_raw_fd(&self) -> std::os::fd::RawFd {
+        self.descriptor().as_raw_fd()
+    }
+}
+
+/// Accepted writes may still be on their way, so flush before using the handle.
+#[cfg(windows)]
+impl std::os::windows::io::AsHandle for File {
+    fn as_handle(&self) -> std::os::windows::io::BorrowedHandle<'_> {
+        self.descriptor().as_handle()
+    }
+}
+
+#[cfg(windows)]
+impl std::os::windows::io::AsRawHandle for File {
+    fn as_raw_handle(&self) -> std::os::windows::io::RawHandle {
+        self.descriptor().as_raw_handle()
     }
 }
 
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("File").field("path", &self.open.path()).finish_non_exhaustive()
+        let path = self.owner.as_ref().and_then(|owner| owner.open.path.as_ref());
+        f.debug_struct("File").field("path", &path).finish_non_exhaustive()
     }
 }

@@ -17,48 +17,62 @@
 //! thread, is withdrawn. Until it ends it keeps [`run`](crate::EventLoop::run) going and virtual time
 //! from jumping. Errors name the path.
 //!
+//! An operation sees every write that was accepted before it started, through any [`File`] of the
+//! process, and every unfinished [`write()`] or [`File::create`] of the same path.
+//!
 //! To stream a file, use [`File`]. For anything else in `std::fs`, use
 //! [`spawn_blocking`](crate::spawn_blocking).
 
+mod backlog;
 mod file;
 mod open_file;
+mod order;
 mod pace;
-mod read_buffer;
-pub(crate) mod writes;
+mod reader;
+#[cfg_attr(unix, path = "system_unix.rs")]
+#[cfg_attr(windows, path = "system_windows.rs")]
+mod system;
+mod writer;
 
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
 
+pub(crate) use backlog::report_failures;
 pub use file::File;
-use writes::Unreported;
+use order::{Order, Queue};
 
-use crate::blocking::unblock;
+use crate::blocking::{Job, JobKind, unblock};
 use crate::core::context;
+use crate::core::errors::Unheard;
 use crate::ground::explain::explain;
 use crate::io::Operation;
 
 /// Reads a whole file.
 #[doc(alias = "readFile")]
 pub fn read(path: impl AsRef<Path>) -> Operation<'static, Vec<u8>> {
-    on_pool("read", path.as_ref(), |path| fs::read(path))
+    read_path("read", path.as_ref(), |path, _| fs::read(path))
 }
 
 /// Reads a whole file of UTF-8 text.
 pub fn read_to_string(path: impl AsRef<Path>) -> Operation<'static, String> {
-    on_pool("read", path.as_ref(), |path| fs::read_to_string(path))
+    read_path("read", path.as_ref(), |path, _| fs::read_to_string(path))
 }
 
 /// Describes a file or directory, following symbolic links.
 #[doc(alias = "stat")]
 pub fn metadata(path: impl AsRef<Path>) -> Operation<'static, Metadata> {
-    on_pool("examine", path.as_ref(), |path| fs::metadata(path))
+    read_path("examine", path.as_ref(), |path, _| fs::metadata(path))
 }
 
 /// Lists a directory, in no particular order.
 #[doc(alias = "readdir")]
 pub fn read_dir(path: impl AsRef<Path>) -> Operation<'static, Vec<DirEntry>> {
-    on_pool("list", path.as_ref(), |path| fs::read_dir(path)?.collect())
+    read_path("list", path.as_ref(), |path, _| {
+        order::catch_up_in(path, order::next_number());
+        fs::read_dir(path)?.collect()
+    })
 }
 
 /// Makes `contents` the whole of a file, which is created if need be.
@@ -70,25 +84,72 @@ pub fn read_dir(path: impl AsRef<Path>) -> Operation<'static, Vec<DirEntry>> {
 pub fn write(path: impl AsRef<Path>, contents: impl Into<Vec<u8>>) -> Operation<'static, ()> {
     let (path, contents) = (path.as_ref().to_owned(), contents.into());
     Operation::new(async move {
-        let job = context::with("fs::write", |core| {
-            let mut failure = Unreported::new(core);
-            writes::start(core, move || {
-                let written = fs::write(&path, contents);
-                failure.note(written.map_err(|error| explain("write", path.display(), error)));
-                failure
-            })
+        let unheard = unheard();
+        let written = change_path(path, move |path, _| {
+            fs::write(path, contents)
+                .map_err(|error| unheard(explain("write", path.display(), error)))
         });
-        job.await.take()
+        written.await.map_err(Unheard::hear)
     })
 }
 
-fn on_pool<T: Send + 'static>(
+/// Calls `operation` on the pool, after the changes to `path` that have started by the first poll.
+fn read_path<T: Send + 'static>(
     verb: &'static str,
     path: &Path,
-    operation: fn(&Path) -> io::Result<T>,
+    operation: fn(&Path, Arc<Queue>) -> io::Result<T>,
 ) -> Operation<'static, T> {
     let path = path.to_owned();
-    Operation::new(unblock(move || {
-        operation(&path).map_err(|error| explain(verb, path.display(), error))
-    }))
+    Operation::new(async move {
+        let number = order::next_number();
+        let read = move || {
+            let queue = Queue::of_path(&path);
+            if let Some(order) = Order::at(&path, queue.clone()) {
+                order.catch_up(number);
+            }
+            operation(&path, queue).map_err(|error| explain(verb, path.display(), error))
+        };
+        unblock(read).await
+    })
+}
+
+/// Like `read_path`, for an `operation` that later ones must follow. It is told whether the path
+/// names a stream.
+async fn change_path<T: Send + 'static>(
+    path: PathBuf,
+    operation: impl FnOnce(&Path, bool) -> T + Send + 'static,
+) -> T {
+    let queue = Queue::of_path(&path);
+    let theirs = queue.clone();
+    let changed = change(&queue, move |number| {
+        let Some(order) = Order::at(&path, theirs) else { return operation(&path, true) };
+        order.catch_up(number);
+        let output = operation(&path, false);
+        // The file may also be open under another name.
+        order.file.invalidate();
+        output
+    });
+    queue.invalidate();
+    changed.await
+}
+
+/// Queues `work` at once, with a job that sees that it is done. Any thread may be the one to do it.
+fn change<T: Send + 'static, F: FnOnce(u64) -> T + Send + 'static>(
+    queue: &Arc<Queue>,
+    work: F,
+) -> Job<T> {
+    context::with("a file operation", |core| {
+        let (queue, (sender, output)) = (queue.clone(), mpsc::sync_channel(1));
+        let change = queue.push(move |number| drop(sender.send(work(number))));
+        Job::start(core, JobKind::Write, move || {
+            queue.run(&change);
+            output.recv().expect("a change that has been made has an output")
+        })
+    })
+}
+
+/// Makes a wrapper for errors, which sends them to this loop's hook unless a caller hears them.
+fn unheard() -> impl FnOnce(io::Error) -> Unheard<io::Error> + Send {
+    let owner = context::with("a file operation", |core| core.id());
+    move |error| Unheard::new(owner, error)
 }

@@ -1,167 +1,225 @@
-//! What a `File` shares with its jobs: the system's file, and the writes that have yet to reach it.
+//! What a `File` shares with its jobs: the descriptor, its cursor, and its place in the order.
+//!
+//! Writes use the system's cursor. Reads name their offset and leave that cursor alone, so reading
+//! ahead, or a read that is given up, changes nothing. Between reads the position is kept here, and
+//! it is handed back to the system before anything else uses the cursor.
 
-use std::io::{self, Write};
+use std::fs;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-use std::{fs, mem};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
-use super::writes::{self, Unreported};
-use crate::core::context;
+use super::backlog::Backlog;
+use super::order::{self, Order, Queue};
+use super::system;
 use crate::ground::explain::explain;
 
-/// A writer waits while this much is queued behind the piece that is being written.
-const MOST_QUEUED: usize = 512 << 10;
+/// As a position, this says that the system's cursor is the true one.
+pub const RELEASED: u64 = u64::MAX;
+
+/// How long dropping a file waits for a call that a pool thread is still making on the descriptor.
+const DROP_PATIENCE: Duration = Duration::from_millis(50);
 
 pub struct OpenFile {
-    file: fs::File,
-    path: Option<PathBuf>,
-    /// Held by the job that is using the file's cursor.
-    cursor: Mutex<()>,
-    backlog: Mutex<Backlog>,
+    pub file: fs::File,
+    pub path: Option<PathBuf>,
+    /// A pipe, a socket or a device. Its reads and writes are independent, and have no offsets.
+    pub is_stream: bool,
+    pub order: Order,
+    pub backlog: Arc<Backlog>,
+    cursor: Arc<Cursor>,
 }
 
-#[derive(Default)]
-struct Backlog {
-    queued: Vec<u8>,
-    /// Whether a job will see to `queued`, or is writing what it took from there.
-    has_writer: bool,
-    failure: Option<Unreported>,
-    waiter: Option<Waker>,
+struct Cursor {
+    /// Where the next read starts, or [`RELEASED`]. On a stream it counts the bytes handed out.
+    position: AtomicU64,
+    /// Guards the system's cursor, where reads disturb it.
+    lock: Mutex<()>,
 }
 
-impl Backlog {
-    fn take_failure(&mut self) -> io::Result<()> {
-        self.failure.as_mut().map_or(Ok(()), Unreported::take)
+impl Cursor {
+    fn at(position: u64) -> Arc<Cursor> {
+        Arc::new(Cursor { position: position.into(), lock: Mutex::default() })
     }
 }
 
-/// For the loop's thread. These never block.
 impl OpenFile {
-    pub fn new(file: fs::File, path: Option<PathBuf>) -> OpenFile {
-        OpenFile { file, path, cursor: Mutex::default(), backlog: Mutex::default() }
+    pub fn new(file: fs::File, path: Option<(PathBuf, Arc<Queue>)>) -> OpenFile {
+        let (path, queue) = path.unzip();
+        let id = system::identify(&file).filter(|_| (&file).stream_position().is_ok());
+        let is_stream = id.is_none();
+        let order = id.map(|id| Order::new(queue.unwrap_or_default(), id)).unwrap_or_default();
+        let cursor = Cursor::at(if is_stream { 0 } else { RELEASED });
+        OpenFile { file, path, is_stream, order, backlog: Arc::default(), cursor }
     }
 
-    pub fn path(&self) -> Option<&PathBuf> {
-        self.path.as_ref()
-    }
-
-    /// Queues some of `bytes`, or gives the failure of an earlier write.
-    pub fn poll_queue(self: &Arc<Self>, cx: &Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        context::with("fs::File", |core| {
-            let mut backlog = self.backlog.lock();
-            backlog.take_failure()?;
-            let count = bytes.len().min(MOST_QUEUED - backlog.queued.len());
-            if count == 0 && !bytes.is_empty() {
-                drop(backlog);
-                return self.wait(cx, |backlog| backlog.queued.len() < MOST_QUEUED);
-            }
-            backlog.queued.extend_from_slice(&bytes[..count]);
-            if !mem::replace(&mut backlog.has_writer, true) {
-                backlog.failure = Some(Unreported::new(core));
-                drop(backlog);
-                let this = self.clone();
-                drop(writes::start(core, move || this.write_until_idle()));
-            }
-            Poll::Ready(Ok(count))
+    pub fn try_clone(&self) -> io::Result<OpenFile> {
+        Ok(OpenFile {
+            file: self.file.try_clone().map_err(|error| self.explain("clone", error))?,
+            path: self.path.clone(),
+            is_stream: self.is_stream,
+            order: self.order.clone(),
+            backlog: self.backlog.clone(),
+            cursor: if self.is_stream { Cursor::at(0) } else { self.cursor.clone() },
         })
     }
 
-    pub fn poll_flush(&self, cx: &Context<'_>) -> Poll<io::Result<()>> {
-        let mut backlog = self.backlog.lock();
-        if backlog.has_writer {
-            drop(backlog);
-            return self.wait(cx, |backlog| !backlog.has_writer);
+    #[inline]
+    pub fn position(&self) -> &AtomicU64 {
+        &self.cursor.position
+    }
+
+    /// The position for a read. No accepted write may be unwritten, as that would move the cursor.
+    pub fn take_cursor(&self) -> io::Result<u64> {
+        let position = self.seek(SeekFrom::Current(0))?;
+        self.position().store(position, Relaxed);
+        Ok(position)
+    }
+
+    /// Moves the system's cursor to where reading has got to.
+    pub fn release_cursor(&self) -> io::Result<()> {
+        let position = self.position().load(Relaxed);
+        if position != RELEASED && !self.is_stream {
+            self.seek(SeekFrom::Start(position))?;
+            self.position().store(RELEASED, Relaxed);
         }
-        Poll::Ready(backlog.take_failure())
+        Ok(())
     }
 
-    pub fn take_failure(&self) -> io::Result<()> {
-        self.backlog.lock().take_failure()
+    /// Moves the system's cursor, which takes no access to the disk.
+    pub fn seek(&self, target: SeekFrom) -> io::Result<u64> {
+        let _lock = self.lock_cursor();
+        (&self.file).seek(target).map_err(|error| self.explain("seek in", error))
     }
 
-    fn wait<T>(&self, cx: &Context<'_>, is_over: impl FnOnce(&Backlog) -> bool) -> Poll<T> {
-        let waker = cx.waker().clone();
-        let mut backlog = self.backlog.lock();
-        let (_old, is_over) = (backlog.waiter.replace(waker), is_over(&backlog));
-        drop(backlog);
-        if is_over {
-            cx.waker().wake_by_ref();
+    /// Tells the readers of this file that it is changing. What a stream has read stays true.
+    pub fn invalidate(&self) {
+        if !self.is_stream {
+            self.order.file.invalidate();
         }
-        Poll::Pending
-    }
-}
-
-/// For the pool's threads.
-impl OpenFile {
-    /// Calls `operation` with the cursor to itself, after every write that has been queued.
-    pub fn in_order<T>(
-        &self,
-        verb: &str,
-        operation: impl FnOnce(&fs::File) -> io::Result<T>,
-    ) -> io::Result<T> {
-        let _cursor = self.cursor.lock();
-        self.write_queued(&mut Vec::new());
-        operation(&self.file).map_err(|error| self.explain(verb, error))
     }
 
-    /// Reads at `offset`, after every write that has been queued, and leaves the cursor alone.
+    /// Reads once from `offset`. It blocks.
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        #[cfg(unix)]
-        {
-            self.in_order("read", |_| Ok(()))?;
-            let read = std::os::unix::fs::FileExt::read_at(&self.file, buffer, offset);
-            read.map_err(|error| self.explain("read", error))
+        let lock = self.lock_cursor();
+        let cursor = lock.as_ref().map(|_| (&self.file).stream_position()).transpose()?;
+        let read = uninterrupted(|| system::read_at(&self.file, buffer, offset));
+        if let Some(cursor) = cursor {
+            (&self.file).seek(SeekFrom::Start(cursor))?;
         }
-        #[cfg(windows)]
-        self.in_order("read", |mut file| {
-            use std::io::Seek;
-
-            // Windows moves the cursor even for a read at an offset.
-            let cursor = file.stream_position()?;
-            let read = std::os::windows::fs::FileExt::seek_read(file, buffer, offset);
-            file.seek(io::SeekFrom::Start(cursor)).and(read)
-        })
+        read
     }
 
-    fn write_until_idle(&self) {
-        let (_cursor, mut piece) = (self.cursor.lock(), Vec::new());
-        loop {
-            self.write_queued(&mut piece);
-            let mut backlog = self.backlog.lock();
-            if backlog.queued.is_empty() {
-                (backlog.has_writer, backlog.queued) = (false, Vec::new());
-                let waiter = backlog.waiter.take();
-                drop(backlog);
-                return waiter.into_iter().for_each(Waker::wake);
+    /// Reads a stream once. It blocks.
+    pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        uninterrupted(|| (&self.file).read(buffer))
+    }
+
+    /// Returns how many bytes were written, also after a failure. It blocks.
+    pub fn write_all(&self, bytes: &[u8]) -> (usize, io::Result<()>) {
+        let (_lock, mut count) = (self.lock_cursor(), 0);
+        while count < bytes.len() {
+            match uninterrupted(|| (&self.file).write(&bytes[count..])) {
+                Ok(0) => {
+                    return (count, Err(self.explain("write", io::ErrorKind::WriteZero.into())));
+                }
+                Ok(more) => count += more,
+                Err(error) => return (count, Err(self.explain("write", error))),
             }
         }
+        (count, Ok(()))
     }
 
-    /// `piece` is an empty buffer, to swap for the full one.
-    fn write_queued(&self, piece: &mut Vec<u8>) {
-        let mut backlog = self.backlog.lock();
-        mem::swap(&mut backlog.queued, piece);
-        let waiter = backlog.waiter.take();
-        drop(backlog);
-        waiter.into_iter().for_each(Waker::wake);
-        if let Err(error) = (&self.file).write_all(piece) {
-            let mut backlog = self.backlog.lock();
-            // What came after would leave a hole.
-            backlog.queued.clear();
-            if let Some(failure) = &mut backlog.failure {
-                failure.note(Err(self.explain("write", error)));
-            }
-        }
-        piece.clear();
+    fn lock_cursor(&self) -> Option<MutexGuard<'_, ()>> {
+        (system::READ_AT_SEEKS && !self.is_stream).then(|| self.cursor.lock.lock())
     }
 
-    fn explain(&self, verb: &str, error: io::Error) -> io::Error {
+    pub fn explain(&self, verb: &str, error: io::Error) -> io::Error {
         match &self.path {
             Some(path) => explain(verb, path.display(), error),
             None => explain(verb, "a file", error),
         }
     }
+}
+
+fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}
+
+/// Keeps a descriptor open for a `File`, or for an operation that someone still awaits.
+#[derive(Clone)]
+pub struct Owner {
+    pub open: Arc<OpenFile>,
+    /// This is dropped after `open`, so that no further call can start while it waits.
+    calls: Arc<Calls>,
+}
+
+/// Each job holds this lock for reading while it has the descriptor.
+struct Calls(Arc<RwLock<()>>);
+
+impl Drop for Calls {
+    fn drop(&mut self) {
+        drop(self.0.try_write_for(DROP_PATIENCE));
+    }
+}
+
+impl Owner {
+    pub fn new(open: OpenFile) -> Owner {
+        Owner { open: Arc::new(open), calls: Arc::new(Calls(Arc::default())) }
+    }
+
+    /// Access for a job, which follows the changes that have started so far.
+    pub fn access(&self) -> Access {
+        Access {
+            open: Arc::downgrade(&self.open),
+            calls: self.calls.0.clone(),
+            order: self.open.order.clone(),
+            number: order::next_number(),
+        }
+    }
+
+    /// Blocks until no job has the descriptor, and gives up this claim on it. A stream's read may
+    /// be one that nothing can interrupt, so that is not waited for.
+    pub fn finish(self) -> Arc<OpenFile> {
+        if !self.open.is_stream {
+            self.open.order.catch_up(order::next_number());
+            drop(self.calls.0.write());
+        }
+        self.open
+    }
+}
+
+/// A job's way to the descriptor, which does not keep it open.
+pub struct Access {
+    open: Weak<OpenFile>,
+    calls: Arc<RwLock<()>>,
+    order: Order,
+    number: u64,
+}
+
+impl Access {
+    /// Blocks until the changes that started before this access have been made.
+    pub fn catch_up(&self) {
+        self.order.catch_up(self.number);
+    }
+
+    /// Calls `f` with the file. It fails only if the file is closed, and then nobody is waiting.
+    pub fn with<T>(&self, f: impl FnOnce(&OpenFile) -> io::Result<T>) -> io::Result<T> {
+        let _call = self.calls.read();
+        let open = self.open.upgrade().ok_or_else(closed)?;
+        f(&open)
+    }
+}
+
+pub fn closed() -> io::Error {
+    io::Error::other("the file has been closed")
 }

@@ -77,7 +77,7 @@ impl<T: AsFd> Descriptor<T> {
 
     /// Splits it, for two tasks to read and write at once.
     pub fn split(self) -> (ReadHalf<Self>, WriteHalf<Self>) {
-        split(self)
+        split(self, Self::end_writes)
     }
 
     /// [`read_with`](Self::read_with), for a closure or a `T` that is not `Send`. Await it through

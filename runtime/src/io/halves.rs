@@ -1,19 +1,37 @@
 //! A stream's two directions, for two tasks to use at once.
 
 use std::sync::Arc;
+use std::{fmt, io};
 
 /// The reading half of a stream. The stream is closed when both halves are dropped.
 #[derive(Debug)]
 pub struct ReadHalf<S>(Arc<S>);
 
-/// The writing half of a stream. Closing it tells the peer that no more will come, and merely
-/// dropping it does not.
-#[derive(Debug)]
-pub struct WriteHalf<S>(Arc<S>);
+/// The writing half of a stream. Closing or dropping it tells the peer that no more will come.
+pub struct WriteHalf<S> {
+    stream: Arc<S>,
+    end_writes: fn(&S) -> io::Result<()>,
+}
 
-pub(crate) fn split<S>(stream: S) -> (ReadHalf<S>, WriteHalf<S>) {
+impl<S> Drop for WriteHalf<S> {
+    fn drop(&mut self) {
+        // This fails only if the connection has ended already.
+        let _ = (self.end_writes)(&self.stream);
+    }
+}
+
+impl<S: fmt::Debug> fmt::Debug for WriteHalf<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("WriteHalf").field(&self.stream).finish()
+    }
+}
+
+pub(crate) fn split<S>(
+    stream: S,
+    end_writes: fn(&S) -> io::Result<()>,
+) -> (ReadHalf<S>, WriteHalf<S>) {
     let stream = Arc::new(stream);
-    (ReadHalf(stream.clone()), WriteHalf(stream))
+    (ReadHalf(stream.clone()), WriteHalf { stream, end_writes })
 }
 
 impl<S> ReadHalf<S> {
@@ -26,7 +44,7 @@ impl<S> ReadHalf<S> {
 impl<S> WriteHalf<S> {
     /// The whole stream, for its addresses and options.
     pub fn get_ref(&self) -> &S {
-        &self.0
+        &self.stream
     }
 }
 

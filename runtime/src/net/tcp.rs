@@ -110,7 +110,7 @@ impl TcpStream {
 
     /// Splits it, for two tasks to read and write at once.
     pub fn split(self) -> (ReadHalf<TcpStream>, WriteHalf<TcpStream>) {
-        split(self)
+        split(self, Self::end_writes)
     }
 
     /// Waits for data and copies it, leaving it to be read. It is cancel safe.

@@ -96,7 +96,7 @@ impl UnixStream {
 
     /// Splits it, for two tasks to read and write at once.
     pub fn split(self) -> (ReadHalf<UnixStream>, WriteHalf<UnixStream>) {
-        split(self)
+        split(self, Self::end_writes)
     }
 
     /// Ends reading, writing or both.

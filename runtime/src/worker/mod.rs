@@ -26,24 +26,26 @@
 //! A worker ends when nothing keeps its loop alive, when it is terminated, or at the first panic in
 //! any of its tasks, which goes to [`Worker::join`]. Its panics and other errors go to the parent
 //! loop's error hook. [`WorkerBuilder::configure`] can change both.
+//!
+//! Dropping the parent's loop waits for the file writes that a worker has accepted. If the worker is
+//! detached and has blocking jobs, it is terminated, and those are waited for too.
 
 mod port;
 
-use std::panic::AssertUnwindSafe;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Poll, ready};
 use std::{fmt, io};
 
-use async_channel::Receiver;
 use futures_core::Stream;
 use parking_lot::Mutex;
-pub use port::{Port, Sender, Sending};
+pub use port::{Port, Sender};
 
 use crate::core::tasks::spawn;
 use crate::task::spawn_from;
 use crate::thread::LoopThread;
-use crate::{Builder, JoinError, Panic, Priority, RemoteJoinHandle};
+use crate::{Builder, JoinError, Priority, RemoteJoinHandle};
 
 /// A running worker, whose main future gives a `T`. Dropping this detaches it.
 pub struct Worker<T = ()> {
@@ -70,8 +72,22 @@ impl<T> Worker<T> {
 
     /// Waits for the worker to end. Gives its panic if it had one, and otherwise its main future's
     /// output, or [`JoinError::Cancelled`] if it was terminated before there was one.
-    pub fn join(self) -> Join<T> {
-        Join { ended: Box::pin(self.thread.ended()), output: self.output }
+    ///
+    /// Dropping the future detaches the worker.
+    pub fn join(self) -> impl Future<Output = Result<T, JoinError>> + Unpin {
+        let mut ended = Box::pin(self.thread.ended());
+        poll_fn(move |cx| {
+            // The whole of `self` stays in the future, or the worker would count as detached.
+            let worker = &self;
+            if let Some(panic) = ready!(ended.as_mut().poll_next(cx)) {
+                return Poll::Ready(Err(JoinError::Panicked(panic)));
+            }
+            // The worker's loop is gone, so the result is there.
+            let main = worker.output.lock().take();
+            main.map_or(Poll::Ready(Err(JoinError::Cancelled)), |mut main| {
+                Pin::new(&mut main).poll(cx)
+            })
+        })
     }
 }
 
@@ -81,42 +97,15 @@ impl<T> fmt::Debug for Worker<T> {
     }
 }
 
-/// The future of [`Worker::join`]. Dropping it detaches the worker.
-#[must_use = "futures do nothing unless awaited"]
-pub struct Join<T = ()> {
-    ended: Pin<Box<Receiver<Panic>>>,
-    output: Output<T>,
-}
-
-impl<T> Future for Join<T> {
-    type Output = Result<T, JoinError>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if let Some(panic) = ready!(self.ended.as_mut().poll_next(cx)) {
-            return Poll::Ready(Err(JoinError::Panicked(panic)));
-        }
-        // The loop is gone, so the result is there.
-        let main = self.output.lock().take();
-        main.map_or(Poll::Ready(Err(JoinError::Cancelled)), |mut main| Pin::new(&mut main).poll(cx))
-    }
-}
-
-impl<T> fmt::Debug for Join<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Join").finish_non_exhaustive()
-    }
-}
-
 /// The options of a [`Worker`].
-#[derive(Clone)]
 #[must_use = "a builder does nothing until `spawn`"]
 pub struct WorkerBuilder {
     name: String,
     capacity: Option<usize>,
-    configure: Option<Arc<AssertUnwindSafe<Box<Configure>>>>,
+    configure: Option<Box<Configure>>,
 }
 
-type Configure = dyn Fn(Builder) -> Builder + Send + Sync;
+type Configure = dyn FnOnce(Builder) -> Builder + Send;
 
 impl fmt::Debug for WorkerBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -137,9 +126,9 @@ impl WorkerBuilder {
     /// A [hook](Builder::on_error) of the worker's own hears its errors in place of the parent's.
     pub fn configure(
         self,
-        configure: impl Fn(Builder) -> Builder + Send + Sync + 'static,
+        configure: impl FnOnce(Builder) -> Builder + Send + 'static,
     ) -> WorkerBuilder {
-        WorkerBuilder { configure: Some(Arc::new(AssertUnwindSafe(Box::new(configure)))), ..self }
+        WorkerBuilder { configure: Some(Box::new(configure)), ..self }
     }
 
     /// Starts the thread, which spawns the future that `main` makes from its port. That future need
@@ -169,8 +158,7 @@ impl WorkerBuilder {
         let location = std::panic::Location::caller();
         let output = Output::default();
         let their_output = output.clone();
-        let configure =
-            move |builder| self.configure.iter().fold(builder, |builder, f| f.0(builder));
+        let configure = self.configure.unwrap_or_else(|| Box::new(|builder| builder));
         let thread = LoopThread::spawn("WorkerBuilder::spawn", &self.name, configure, move || {
             // Kept to the end, so that the parent hears of a panic before its stream ends.
             let to_parent = theirs.sender();

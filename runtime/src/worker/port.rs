@@ -1,7 +1,7 @@
 //! The link between a worker and its parent.
 
 use std::fmt;
-use std::panic::AssertUnwindSafe;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -11,15 +11,15 @@ use futures_core::Stream;
 
 use crate::PostError;
 use crate::core::scheduling::coop::OnePerTask;
-use crate::sync::{Acquire, Semaphore, SemaphorePermit};
+use crate::sync::{Semaphore, SemaphorePermit};
 
 /// A permit for each message that may yet be sent. A bounded channel would allocate them all.
-type Room = Option<Arc<AssertUnwindSafe<Semaphore>>>;
+type Room = Option<Arc<Semaphore>>;
 
 pub(super) fn pair<A, B>(capacity: Option<usize>) -> (Port<A, B>, Port<B, A>) {
     fn one_way<T>(capacity: Option<usize>) -> (Sender<T>, Incoming<T>) {
         let (sender, receiver) = async_channel::unbounded();
-        let room = capacity.map(|messages| Arc::new(AssertUnwindSafe(Semaphore::new(messages))));
+        let room = capacity.map(|messages| Arc::new(Semaphore::new(messages)));
         (
             Sender { messages: sender, room: room.clone() },
             Incoming { messages: Box::pin(receiver), room },
@@ -40,7 +40,9 @@ impl<T> Drop for Incoming<T> {
     /// A sender that finds the link closed gives its permit back, so one frees them all.
     fn drop(&mut self) {
         self.messages.close();
-        self.room.iter().for_each(|room| room.add_permits(1));
+        if let Some(room) = &self.room {
+            room.add_permits(1);
+        }
     }
 }
 
@@ -67,7 +69,7 @@ impl<Out, In> Port<Out, In> {
     }
 
     /// As [`Sender::send`].
-    pub fn send(&self, message: Out) -> Sending<'_, Out> {
+    pub fn send(&self, message: Out) -> impl Future<Output = Result<(), PostError<Out>>> + Unpin {
         self.outgoing.send(message)
     }
 
@@ -125,15 +127,35 @@ impl<T> Sender<T> {
         message: T,
     ) -> Result<(), PostError<T>> {
         self.messages.try_send(message).map_err(|error| PostError::Closed(error.into_inner()))?;
-        permit.into_iter().for_each(SemaphorePermit::forget);
+        if let Some(permit) = permit {
+            permit.forget();
+        }
         Ok(())
     }
 
     /// Sends `message`, waiting while a bounded link is full. It is handed back if the other port
-    /// is gone.
-    pub fn send(&self, message: T) -> Sending<'_, T> {
-        let room = self.room.as_ref().map(|room| AssertUnwindSafe(room.acquire()));
-        Sending { sender: self, room, message: Some(message) }
+    /// is gone. Dropping the future before it is done drops the message unsent.
+    pub fn send(&self, message: T) -> impl Future<Output = Result<(), PostError<T>>> + Unpin {
+        let (mut room, mut message) =
+            (self.room.as_ref().map(|room| room.acquire()), Movable(Some(message)));
+        poll_fn(move |cx| {
+            let permit = match &mut room {
+                Some(room) => Some(ready!(Pin::new(room).poll(cx))),
+                None => None,
+            };
+            Poll::Ready(self.send_with(permit, message.take()))
+        })
+    }
+}
+
+/// A message that waits to be sent. It is never pinned, so its future is `Unpin` whatever it is.
+struct Movable<T>(Option<T>);
+
+impl<T> Unpin for Movable<T> {}
+
+impl<T> Movable<T> {
+    fn take(&mut self) -> T {
+        self.0.take().expect("frameloop: a send was polled after it returned")
     }
 }
 
@@ -146,34 +168,5 @@ impl<T> Clone for Sender<T> {
 impl<T> fmt::Debug for Sender<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sender").finish_non_exhaustive()
-    }
-}
-
-/// The future of [`Sender::send`]. Dropping it before it is done drops the message unsent.
-#[must_use = "futures do nothing unless awaited"]
-pub struct Sending<'a, T> {
-    sender: &'a Sender<T>,
-    room: Option<AssertUnwindSafe<Acquire<'a>>>,
-    message: Option<T>,
-}
-
-impl<T> Unpin for Sending<'_, T> {}
-
-impl<T> Future for Sending<'_, T> {
-    type Output = Result<(), PostError<T>>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let permit = match &mut self.room {
-            Some(room) => Some(ready!(Pin::new(room).poll(cx))),
-            None => None,
-        };
-        let message = self.message.take().expect("frameloop: a send was polled after it returned");
-        Poll::Ready(self.sender.send_with(permit, message))
-    }
-}
-
-impl<T> fmt::Debug for Sending<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sending").finish_non_exhaustive()
     }
 }

@@ -84,8 +84,13 @@ shared!(signal::Signal, signal::Signals);
 shared!(hyper::Io<net::TcpStream>, hyper::Executor, hyper::Timer);
 
 shared!(worker::Worker);
-shared!(worker::Join, worker::Port<u8, u8>, worker::Sender<u8>);
-shared!(worker::Sending<'static, u8>);
+shared!(worker::Port<u8, u8>, worker::Sender<u8>);
+const _: fn(worker::Worker<u8>, worker::Port<PhantomPinned, u8>) = |worker, port| {
+    fn shared(_: impl Send + Sync + Unpin) {}
+    shared(worker.join());
+    shared(port.send(PhantomPinned));
+    shared(port.sender().send(PhantomPinned));
+};
 assert_impl_all!(worker::WorkerBuilder: Send, Unpin);
 
 struct Blank;

@@ -24,8 +24,8 @@ fn waits_of<'a>(outstanding: &'a Outstanding, name: &str) -> (TaskState, &'a [Wa
 #[test]
 fn each_task_says_what_it_waits_for() {
     static LOCK: Mutex<()> = Mutex::new(());
-    let (_release, released) = mpsc::channel::<()>();
     let outstanding = virtual_loop().block_on(async {
+        let (_release, released) = mpsc::channel::<()>();
         let (_guard, queue) = (LOCK.lock().await, TaskQueue::new("paused", Priority::Input));
         named("timer", time::sleep(ms(500)));
         named("lock", LOCK.lock());

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use frameloop::time::{self, Instant};
-use frameloop::{EventLoop, JoinError, TurnStatus, spawn, spawn_blocking, yield_now};
+use frameloop::{EventLoop, JoinError, TurnStatus, spawn, spawn_blocking};
 use frameloop_tests::support::{Log, ms, virtual_loop};
 
 use crate::real_time::{self, run};
@@ -64,18 +64,6 @@ fn a_job_keeps_the_loop_alive_even_once_aborted() {
     release.send("ran to its end").unwrap();
     event_loop.run();
     assert_eq!(finished.try_recv(), Ok("ran to its end"));
-}
-
-#[test]
-fn dropping_the_loop_does_not_wait_for_a_job() {
-    let (release, released) = mpsc::channel();
-    let (finish, finished) = mpsc::channel();
-    run(async {
-        spawn_blocking(move || finish.send(released.recv().unwrap()).unwrap());
-        yield_now().await;
-    });
-    release.send("after the loop").unwrap();
-    assert_eq!(finished.recv(), Ok("after the loop"));
 }
 
 #[test]

@@ -74,15 +74,15 @@ fn a_write_that_is_never_polled_does_nothing() {
 }
 
 /// A named pipe. A write to it cannot end until the test reads it, or fail until the test closes it.
-struct Fifo {
-    path: PathBuf,
+pub struct Fifo {
+    pub path: PathBuf,
     _directory: TempDir,
 }
 
 impl Fifo {
     const MORE_THAN_IT_HOLDS: usize = 2 << 20;
 
-    fn new() -> Fifo {
+    pub fn new() -> Fifo {
         let directory = tempdir().unwrap();
         let path = directory.path().join("fifo");
         assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());

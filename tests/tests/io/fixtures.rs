@@ -115,6 +115,20 @@ pub async fn fill(mut writer: impl AsyncWrite + Unpin) -> usize {
     total
 }
 
+/// Stands in for a full disk: no file of the process may grow past `bytes`.
+#[cfg(unix)]
+pub fn limit_file_size(bytes: Option<u64>) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    // SAFETY: ignoring a signal installs no handler. By default this one ends the process.
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+    }
+    let maximum = getrlimit(Resource::Fsize).maximum;
+    setrlimit(Resource::Fsize, Rlimit { current: bytes.or(maximum), maximum }).unwrap();
+}
+
 #[track_caller]
 pub fn assert_mentions(error: impl Display, cause: impl Display) {
     let (error, cause) = (error.to_string(), cause.to_string());

@@ -3,8 +3,8 @@
 use frameloop::time::sleep;
 use frameloop::{EventLoop, Handle, Priority, post_task, quit};
 use frameloop_tests::support::Log;
-use rustix::process::{Resource, Rlimit, setrlimit};
 
+use crate::fixtures::limit_file_size;
 use crate::real_time::PATIENCE;
 use crate::subprocess::run_alone;
 
@@ -14,12 +14,7 @@ fn traced(hook: impl Fn() + 'static) -> EventLoop {
 }
 
 fn let_no_file_grow() {
-    // SAFETY: ignoring a signal installs no handler. By default this one ends the process.
-    #[allow(unsafe_code)]
-    unsafe {
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-    }
-    setrlimit(Resource::Fsize, Rlimit { current: Some(1), maximum: Some(1) }).unwrap();
+    limit_file_size(Some(1));
 }
 
 fn assert_ends_the_sleep(hook: fn()) {

@@ -13,14 +13,14 @@ use tempfile::NamedTempFile;
 use crate::fixtures::{assert_mentions, read_all, read_bytes};
 use crate::real_time::{pattern, run};
 
-fn file_of(contents: impl AsRef<[u8]>) -> NamedTempFile {
+pub fn file_of(contents: impl AsRef<[u8]>) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, contents).unwrap();
     file
 }
 
 /// A loop whose hook logs the kind of each unreported failure.
-fn listening_builder(log: &Log) -> frameloop::Builder {
+pub fn listening_builder(log: &Log) -> frameloop::Builder {
     let log = log.clone();
     EventLoop::builder().on_error(move |error| match error {
         LoopError::UnreportedIo { error, .. } => log.push(format!("{:?}", error.kind())),

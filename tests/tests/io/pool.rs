@@ -10,12 +10,12 @@ use frameloop_tests::support::{Log, ms, virtual_loop};
 use crate::real_time::{self, run};
 use crate::subprocess::{Subprocess, command};
 
-fn with_one_thread(test: impl FnOnce()) {
+pub fn with_one_thread(test: impl FnOnce()) {
     Subprocess::start(command(test).env("BLOCKING_MAX_THREADS", "1")).expect_success();
 }
 
 /// Takes up a thread until the sender is dropped.
-fn occupy_a_thread() -> (JoinHandle<()>, mpsc::Sender<()>) {
+pub fn occupy_a_thread() -> (JoinHandle<()>, mpsc::Sender<()>) {
     let ((release, released), (start, started)) = (mpsc::channel(), mpsc::channel());
     let job = spawn_blocking(move || {
         start.send(()).unwrap();

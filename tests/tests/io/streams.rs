@@ -77,16 +77,27 @@ macro_rules! stream_tests {
             }
 
             #[test]
-            fn the_stream_stays_open_until_both_halves_are_dropped() {
+            fn dropping_the_write_half_ends_writing_only() {
                 run(async {
                     let (ours, mut peer) = $pair;
-                    let (mut reader, writer) = ours.split();
+                    let (reader, mut writer) = ours.split();
+                    writer.write_all(b"question").await.unwrap();
                     drop(writer);
-                    peer.write_all(b"x").await.unwrap();
-                    assert_eq!(&read_bytes(&mut reader).await, b"x");
-                    abandon_a_read(&peer).await;
+                    assert_eq!(read_all(&peer).await, b"question");
+                    peer.write_all(b"answer").await.unwrap();
+                    assert_eq!(&read_bytes(reader).await, b"answer");
+                });
+            }
+
+            #[test]
+            fn dropping_the_read_half_leaves_the_stream_open() {
+                run(async {
+                    let (ours, peer) = $pair;
+                    let (reader, mut writer) = ours.split();
                     drop(reader);
-                    assert_eq!(read_all(&peer).await, b"");
+                    writer.write_all(b"x").await.unwrap();
+                    assert_eq!(&read_bytes(&peer).await, b"x");
+                    abandon_a_read(&peer).await;
                 });
             }
 

@@ -76,6 +76,35 @@ fn shutdown_waits_for_tokios_blocking_jobs_only_up_to_the_limit() {
 }
 
 #[test]
+fn whatever_feeds_a_blocking_job_of_either_runtime_is_dropped_before_the_wait() {
+    let log = Log::default();
+    real_loop().block_on(async {
+        let [(to_ours, ours), (to_tokios, tokios)] = [(); 2].map(|()| mpsc::channel::<()>());
+        let (start, started) = mpsc::channel();
+        let logger = |lines: mpsc::Receiver<()>| {
+            let (start, finish) = (start.clone(), log.says("finished"));
+            move || {
+                start.send(()).unwrap();
+                let closed = lines.recv_timeout(ms(60_000));
+                assert_eq!(closed, Err(mpsc::RecvTimeoutError::Disconnected));
+                // This stands for work that would be cut off if nothing waited for it.
+                std::thread::sleep(ms(30));
+                finish();
+            }
+        };
+        frameloop::performance::observe(move |_| _ = &to_tokios);
+        tokio::spawn(async move {
+            pending::<()>().await;
+            drop(to_ours);
+        });
+        frameloop::spawn_blocking(logger(ours));
+        tokio::task::spawn_blocking(logger(tokios));
+        assert_eq!(started.iter().take(2).count(), 2);
+    });
+    assert_eq!(log.take(), ["finished"; 2]);
+}
+
+#[test]
 fn a_panic_in_one_of_tokios_tasks_goes_to_its_handle() {
     real_loop().block_on(async {
         assert!(

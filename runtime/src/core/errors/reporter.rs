@@ -1,7 +1,8 @@
 //! Who hears of an error that has no caller to go to.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
+use std::rc::Rc;
 
 use super::error::LoopError;
 use super::panic::{Caught, Panic, catch};
@@ -19,11 +20,13 @@ pub enum PanicPolicy {
     Propagate,
 }
 
-type Hook = Box<dyn Fn(&LoopError)>;
+type Hook = Rc<dyn Fn(&LoopError)>;
 
 #[derive(Default)]
 pub struct Reporter {
-    hook: Option<Hook>,
+    hook: RefCell<Option<Hook>>,
+    /// Whether the hook owns anything that has a destructor.
+    hook_needs_drop: bool,
     /// Where errors go if there is no hook, in place of standard error.
     fallback: Option<Box<dyn Fn(LoopError)>>,
     policy: PanicPolicy,
@@ -35,8 +38,16 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn set_hook(&mut self, hook: impl Fn(&LoopError) + 'static) {
-        self.hook = Some(Box::new(hook));
+    pub fn set_hook<F: Fn(&LoopError) + 'static>(&mut self, hook: F) {
+        self.hook = Some(Rc::new(hook) as Hook).into();
+        self.hook_needs_drop = std::mem::needs_drop::<F>();
+    }
+
+    /// Drops the hook if that frees anything. Later errors then go where they would with no hook.
+    pub fn release_hook(&self) {
+        if self.hook_needs_drop {
+            drop(self.hook.take());
+        }
     }
 
     pub fn set_fallback(&mut self, fallback: impl Fn(LoopError) + 'static) {
@@ -68,10 +79,11 @@ impl Reporter {
 
     /// As on the web, an error that the hook itself sets off is only printed, or it could recur.
     pub fn report(&self, error: LoopError) {
-        if let (None, Some(fallback)) = (&self.hook, &self.fallback) {
+        let hook = self.hook.borrow().clone();
+        if let (None, Some(fallback)) = (&hook, &self.fallback) {
             return fallback(error);
         }
-        let Some(hook) = self.hook.as_ref().filter(|_| !self.is_in_hook.replace(true)) else {
+        let Some(hook) = hook.filter(|_| !self.is_in_hook.replace(true)) else {
             return print(&error);
         };
         let heard = catch(std::panic::Location::caller(), || hook(&error));
@@ -82,7 +94,7 @@ impl Reporter {
         }
     }
 
-    /// How many have been caught.
+    /// How many panics have been caught.
     pub fn panics(&self) -> u64 {
         self.panics.get()
     }

@@ -2,37 +2,37 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use super::inbox::Outbox;
 use super::remote::Remote;
 use crate::core::tasks::{LoopId, LoopTag, MAX_LOOPS, TaskId};
 use crate::core::waiting::Unpark;
+use crate::ground::sys::PerProcess;
 
-struct Loops {
-    by_tag: BTreeMap<LoopTag, Arc<Remote>>,
-    next_id: u64,
-}
+/// The lock is std's, since a wake never allocates and `parking_lot` may when a thread first waits.
+static LOOPS: PerProcess<RwLock<BTreeMap<LoopTag, Arc<Remote>>>> = PerProcess::new(RwLock::default);
 
-/// A wake never allocates, and `parking_lot` may when a thread first waits for one of its locks.
-static LOOPS: RwLock<Loops> = RwLock::new(Loops { by_tag: BTreeMap::new(), next_id: 0 });
+/// This counts on across a `fork`, so that the parent's wakers do not name the child's loops.
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 pub fn register(outbox: Outbox, unparker: Box<dyn Unpark>) -> io::Result<Arc<Remote>> {
-    let mut loops = LOOPS.write().unwrap_or_else(PoisonError::into_inner);
+    let mut loops = LOOPS.get().write().unwrap_or_else(PoisonError::into_inner);
     // Tags go round before any is used again, so old wakers seldom meet a new loop.
-    let id = (loops.next_id..)
+    let id = (NEXT_ID.load(Ordering::Relaxed)..)
         .take(MAX_LOOPS)
         .map(LoopId)
-        .find(|id| !loops.by_tag.contains_key(&id.tag()))
+        .find(|id| !loops.contains_key(&id.tag()))
         .ok_or_else(|| io::Error::other(format!("a process holds at most {MAX_LOOPS} loops")))?;
-    loops.next_id = id.0 + 1;
+    NEXT_ID.store(id.0 + 1, Ordering::Relaxed);
     let remote = Arc::new(Remote::new(id, outbox, unparker));
-    loops.by_tag.insert(id.tag(), remote.clone());
+    loops.insert(id.tag(), remote.clone());
     Ok(remote)
 }
 
 pub(super) fn unregister(id: LoopId) {
-    LOOPS.write().unwrap_or_else(PoisonError::into_inner).by_tag.remove(&id.tag());
+    LOOPS.get().write().unwrap_or_else(PoisonError::into_inner).remove(&id.tag());
 }
 
 /// Wakes a task from outside its loop. If the loop is gone, nothing happens.
@@ -49,7 +49,7 @@ pub fn find(id: LoopId) -> Option<Arc<Remote>> {
 }
 
 pub fn find_tag(tag: LoopTag) -> Option<Arc<Remote>> {
-    LOOPS.read().unwrap_or_else(PoisonError::into_inner).by_tag.get(&tag).cloned()
+    LOOPS.get().read().unwrap_or_else(PoisonError::into_inner).get(&tag).cloned()
 }
 
 /// Whether a handle, a worker or a job has a way to the loop, besides the loop and this registry.

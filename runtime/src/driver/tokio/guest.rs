@@ -16,6 +16,7 @@ use super::rounds::{Round, Rounds};
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::scheduling::run::Tentative;
 use crate::core::scheduling::{QueueRef, Scope};
+use crate::core::shutdown::{self, Awaited};
 use crate::core::tasks::{Kind, Placement, TaskId, body, spawn, wake};
 use crate::core::waiting::{Guest, Park};
 use crate::core::{Core, Local, Location, context};
@@ -80,32 +81,30 @@ pub struct Tokio {
 
 /// Ends the runtime after the loop's own tasks, which may need it to the last.
 #[derive(Default)]
-struct Owner(RefCell<Option<(Rc<Tokio>, Option<Duration>)>>);
+struct Owner(RefCell<Option<Rc<Tokio>>>);
 
 impl Local for Owner {
     fn new(_: &Core) -> Self {
         Owner::default()
     }
 
-    fn release(&self, _: &Core) {
-        let Some((tokio, limit)) = self.0.take() else { return };
-        tokio.rounds.take().into_iter().for_each(|rounds| rounds.shut_down(limit));
+    fn release(&self, core: &Core) {
+        if let Some(rounds) = self.0.take().and_then(|tokio| tokio.rounds.take()) {
+            let mut have_ended = rounds.shut_down();
+            shutdown::wait_for(core, move || (!have_ended()).then_some(Awaited::Job));
+        }
     }
 }
 
 fn with_tokio<R>(f: impl FnOnce(&Tokio, &Core) -> R) -> Option<R> {
     context::current(|core| {
-        let (tokio, _) = core.local::<Owner>().0.borrow().clone()?;
+        let tokio = core.local::<Owner>().0.borrow().clone()?;
         Some(f(&tokio, core))
     })
 }
 
 impl Tokio {
-    pub fn start(
-        core: &Core,
-        options: Options,
-        shutdown_timeout: Option<Duration>,
-    ) -> io::Result<Rc<Tokio>> {
+    pub fn start(core: &Core, options: Options) -> io::Result<Rc<Tokio>> {
         if Handle::try_current().is_ok() {
             return Err(io::Error::other(INSIDE_ANOTHER));
         }
@@ -155,7 +154,7 @@ impl Tokio {
             #[cfg(feature = "tokio-test-util")]
             clock: is_virtual.then(|| PausedClock::new(core.now())),
         });
-        core.local::<Owner>().0.replace(Some((tokio.clone(), shutdown_timeout)));
+        core.local::<Owner>().0.replace(Some(tokio.clone()));
         core.parker().admit(tokio.clone());
         core.lookout().never_be_calm();
         Ok(tokio)

@@ -1,5 +1,6 @@
 //! Driving a tokio runtime on the loop's thread.
 
+mod blocking_threads;
 #[cfg_attr(unix, path = "bridge_unix.rs")]
 #[cfg_attr(windows, path = "bridge_windows.rs")]
 mod bridge;

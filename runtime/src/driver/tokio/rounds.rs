@@ -8,10 +8,11 @@ use std::io;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
+
+use super::blocking_threads::BlockingThreads;
 
 #[derive(Default)]
 struct Shared {
@@ -30,6 +31,7 @@ pub enum Round {
 
 pub struct Rounds {
     runtime: Runtime,
+    blocking_threads: Arc<BlockingThreads>,
     length: u32,
     shared: Arc<Shared>,
     /// Not in `shared`: the runtime owns that through its hooks, and a waker owns the runtime.
@@ -46,6 +48,7 @@ impl Rounds {
     ) -> io::Result<Rounds> {
         let shared = Arc::new(Shared::default());
         let (parking, unparked, filling) = (shared.clone(), shared.clone(), shared.clone());
+        let blocking_threads = BlockingThreads::count(&mut builder);
         let runtime = builder
             .enable_all()
             .event_interval(length)
@@ -64,7 +67,7 @@ impl Rounds {
             own_waker.get_or_init(|| cx.waker().clone());
             filling.fill(cx)
         }));
-        let rounds = Rounds { runtime, length, shared, filler };
+        let rounds = Rounds { runtime, blocking_threads, length, shared, filler };
         rounds.step();
         Ok(rounds)
     }
@@ -93,18 +96,18 @@ impl Rounds {
         let mut begin = Some(begin);
         self.runtime.block_on(poll_fn(|cx| {
             let Some(begin) = begin.take() else { return Poll::Ready(()) };
-            self.filler.get().into_iter().for_each(Waker::wake_by_ref);
+            if let Some(filler) = self.filler.get() {
+                filler.wake_by_ref();
+            }
             begin(cx);
             Poll::Pending
         }));
     }
 
-    /// Drops tokio's tasks, and then waits for its blocking jobs.
-    pub fn shut_down(self, limit: Option<Duration>) {
-        match limit {
-            Some(limit) => self.runtime.shutdown_timeout(limit),
-            None => drop(self.runtime),
-        }
+    /// Drops tokio's tasks. Returns a check for whether its blocking jobs have all ended.
+    pub fn shut_down(self) -> impl FnMut() -> bool {
+        self.runtime.shutdown_background();
+        self.blocking_threads.have_ended()
     }
 }
 
@@ -119,6 +122,9 @@ impl Shared {
     }
 
     fn end_sleep(&self) {
-        self.sleeper.lock().take().into_iter().for_each(Waker::wake);
+        let sleeper = self.sleeper.lock().take();
+        if let Some(sleeper) = sleeper {
+            sleeper.wake();
+        }
     }
 }

@@ -59,11 +59,13 @@ mod family;
 pub mod descriptor;
 #[cfg(not(target_family = "wasm"))]
 mod native;
+mod per_process;
 pub mod valgrind;
 #[cfg(any(windows, test))]
 mod winsock;
 
 pub use counter::CycleCounter;
 pub use family::*;
+pub use per_process::PerProcess;
 #[cfg(not(target_family = "wasm"))]
 pub use {alarm::WaitTimer, native::*};

@@ -1,11 +1,15 @@
 //! A thread with a loop of its own, whose errors reach the loop that started it.
 
+mod children;
+
 use std::cell::OnceCell;
 use std::io;
 use std::panic::Location;
 use std::rc::Rc;
-use std::sync::mpsc;
+use std::sync::{Arc, Weak, mpsc};
 use std::thread::{self, JoinHandle};
+
+use children::Child;
 
 use crate::core::context;
 use crate::core::errors::{JoinError, LoopError, Panic, catch};
@@ -14,6 +18,7 @@ use crate::performance::Monitor;
 use crate::{Builder, EventLoop, Handle, PanicPolicy};
 
 pub struct LoopThread {
+    child: Weak<Child>,
     handle: Handle,
     /// Closed once the thread has dropped its loop. The panic that ended it comes first, if any.
     ended: async_channel::Receiver<Panic>,
@@ -37,6 +42,8 @@ impl LoopThread {
         let location = Location::caller();
         let (parent, trace_file) =
             context::with(caller, |core| (core.remote().clone(), Monitor::trace_file(core)));
+        let child = context::current(Child::of);
+        let weak_child = Arc::downgrade(&child);
         let (built, handle) = mpsc::channel();
         let (ending, ended) = async_channel::bounded(1);
         let main = move || {
@@ -56,6 +63,7 @@ impl LoopThread {
                 Ok(event_loop) => event_loop,
                 Err(error) => return drop(built.send(Err(error))),
             };
+            event_loop.enter(|| context::current(|core| child.set_loop(core)));
             let _ = built.send(Ok(event_loop.handle()));
             let (mut kept, mut policy) = (None, PanicPolicy::Propagate);
             let ran = catch(location, || {
@@ -75,23 +83,23 @@ impl LoopThread {
             if let Some(panic) = forwarded.cloned().or_else(escaped) {
                 let _ = ending.try_send(panic);
             }
-            drop(kept);
+            drop((child, kept));
         };
         if name.contains('\0') {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a thread's name holds a NUL"));
         }
         let thread = thread::Builder::new().name(name.to_owned()).spawn(main)?;
         let handle = handle.recv().map_err(io::Error::other)??;
-        Ok(LoopThread { handle, ended, thread: Some(thread) })
+        Ok(LoopThread { child: weak_child, handle, ended, thread: Some(thread) })
     }
 
-    /// Has the loop stop after its current task.
+    /// Makes the loop stop after its current task.
     pub fn stop(&self) {
         self.handle.quit();
     }
 
-    pub fn ended(self) -> async_channel::Receiver<Panic> {
-        self.ended
+    pub fn ended(&self) -> async_channel::Receiver<Panic> {
+        self.ended.clone()
     }
 
     pub fn stop_and_join(&mut self) -> Result<(), JoinError> {
@@ -99,5 +107,13 @@ impl LoopThread {
         // The thread catches its own panics.
         let _ = self.thread.take().map(JoinHandle::join);
         self.ended.try_recv().map_or(Ok(()), |panic| Err(JoinError::Panicked(panic)))
+    }
+}
+
+impl Drop for LoopThread {
+    fn drop(&mut self) {
+        if let Some(child) = self.child.upgrade() {
+            child.detach();
+        }
     }
 }
