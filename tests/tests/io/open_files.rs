@@ -1,7 +1,7 @@
 //! `fs::File`.
 
 use std::fs::OpenOptions;
-use std::io::{ErrorKind, SeekFrom};
+use std::io::SeekFrom;
 
 use frameloop::fs::File;
 use frameloop::time::{self, Instant};
@@ -142,7 +142,7 @@ fn shutdown_gives_up_on_a_write_that_cannot_end() {
     listening_builder(&log).shutdown_timeout(ms(10)).build().unwrap().block_on(async {
         assert!(time::timeout(ms(1), frameloop::fs::write(&fifo, "unread")).await.is_err());
     });
-    assert_eq!(log.take(), [format!("{:?}", ErrorKind::TimedOut)]);
+    assert_eq!(log.take(), [format!("{:?}", std::io::ErrorKind::TimedOut)]);
     assert_eq!(std::fs::read(&fifo).unwrap(), b"unread");
 }
 

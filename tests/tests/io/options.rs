@@ -1,6 +1,5 @@
 //! A socket option takes effect in full, or fails and changes nothing.
 
-use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
@@ -34,7 +33,10 @@ fn keepalive_is_rounded_up_to_whole_seconds() {
 fn a_keepalive_that_is_too_long_changes_nothing() {
     for idle in [Duration::from_secs(32_768), Duration::from_secs((1 << 32) + 5), Duration::MAX] {
         let (stream, _peer) = tcp_pair();
-        assert_eq!(stream.set_keepalive(Some(idle)).unwrap_err().kind(), ErrorKind::InvalidInput);
+        assert_eq!(
+            stream.set_keepalive(Some(idle)).unwrap_err().kind(),
+            std::io::ErrorKind::InvalidInput
+        );
         assert_eq!(sockopt::socket_keepalive(&stream), Ok(false));
 
         stream.set_keepalive(Some(ms(9000))).unwrap();
