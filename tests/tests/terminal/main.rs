@@ -10,6 +10,8 @@ mod job_control;
 #[cfg(target_os = "linux")]
 mod modes;
 #[cfg(target_os = "linux")]
+mod picker;
+#[cfg(target_os = "linux")]
 mod pty;
 mod scripted;
 #[cfg(target_os = "linux")]
