@@ -320,15 +320,20 @@ impl AsyncBufRead for File {
     fn consume(mut self: Pin<&mut Self>, count: usize) {
         self.is_offered = false;
         let Some(Owner { open, .. }) = &self.owner else { return };
-        let mut start = open.position().load(Relaxed);
-        if start == RELEASED {
-            // Asking for the descriptor, or dropping a clone, has handed the cursor back.
-            let is_idle = open.backlog.has_written(open.backlog.read_mark());
-            let Some(Ok(taken)) = is_idle.then(|| open.take_cursor()) else { return };
-            start = taken;
+        let position = open.position();
+        if !self.reader.consume(position, count) && position.load(Relaxed) == RELEASED {
+            retake_cursor(open);
+            self.reader.consume(position, count);
         }
-        let count = count.min(self.reader.bytes_from(start).len());
-        open.position().store(start + count as u64, Relaxed);
+    }
+}
+
+/// Asking for the descriptor, or dropping a clone, may come between `fill_buf` and `consume`.
+#[cold]
+fn retake_cursor(open: &OpenFile) {
+    if open.backlog.has_written(open.backlog.read_mark()) {
+        // If the system refuses, the next read meets the same error.
+        let _ = open.take_cursor();
     }
 }
 

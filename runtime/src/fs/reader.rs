@@ -6,7 +6,7 @@
 use std::io;
 use std::mem;
 use std::pin::Pin;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
@@ -94,6 +94,17 @@ impl Reader {
         let position = open.position().load(Relaxed);
         let is_buffered = position.wrapping_sub(self.piece.offset) < self.piece.length as u64;
         (is_buffered && open.order.version() == self.piece.version).then_some(position)
+    }
+
+    /// Moves `position` past at most `count` buffered bytes. Returns false if it is not at one.
+    #[inline]
+    pub fn consume(&self, position: &AtomicU64, count: usize) -> bool {
+        let (start, length) = (position.load(Relaxed), self.piece.length as u64);
+        let used = start.wrapping_sub(self.piece.offset);
+        if used < length {
+            position.store(start + (length - used).min(count as u64), Relaxed);
+        }
+        used < length
     }
 
     /// Forgets what has been read, and stops any read under way. Pieces then start small again.

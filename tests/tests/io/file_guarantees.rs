@@ -254,8 +254,11 @@ fn the_descriptors_cursor_is_where_reading_has_got_to() {
             (std::fs::File::from(file.as_fd().try_clone_to_owned()?), [0; 2]);
         shared.read_exact(&mut two)?;
         assert_eq!((&two, &read_bytes(&mut file).await), (b"23", b"45"));
+        assert_eq!(file.fill_buf().await?, b"6789");
+        file.as_fd();
+        file.consume(1);
         drop(file);
-        assert_eq!(std::io::read_to_string(shared)?, "6789");
+        assert_eq!(std::io::read_to_string(shared)?, "789");
         std::io::Result::Ok(())
     })
     .unwrap();
