@@ -2,7 +2,7 @@
 
 use std::{fs, io, process};
 
-use frameloop::frame;
+use frameloop::{frame, signal};
 use frameloop_ratatui::crossterm::event::Event;
 use frameloop_ratatui::ratatui::Frame;
 use frameloop_ratatui::{App, AppHandle};
@@ -75,6 +75,8 @@ fn sigterm_ends_an_app_whose_terminal_does_not_read() {
 
 fn lose_the_terminal(command: &str) -> String {
     let mut pty = Pty::shell(|| {
+        // The shell may pass the signal on only after `run` has returned, which would kill us here.
+        let _hangups = signal::listen(&[signal::Signal::Hangup]).unwrap();
         let error = frameloop_ratatui::run(|_| Echo::default()).unwrap_err();
         fs::write("error", format!("{error}\n")).unwrap();
     });
