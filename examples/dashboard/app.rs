@@ -9,7 +9,7 @@ use std::time::Duration;
 use frameloop::frame::{self, Damage, Frame, Visibility};
 use frameloop::scheduler::TaskBuilder;
 use frameloop::time::Instant;
-use frameloop::{AbortOnDrop, Priority};
+use frameloop::{JoinHandle, Priority};
 use tui_input::Input;
 
 use crate::job::{self, Index, Pace};
@@ -34,9 +34,9 @@ pub struct App {
     pub timings: Timings,
     pub is_hidden: bool,
     // Dropping one of these stops its task.
-    animation: Option<AbortOnDrop<()>>,
-    job: Option<AbortOnDrop<()>>,
-    search: Option<AbortOnDrop<()>>,
+    animation: Option<JoinHandle<()>>,
+    job: Option<JoinHandle<()>>,
+    search: Option<JoinHandle<()>>,
 }
 
 impl App {
@@ -119,7 +119,7 @@ fn spawn(
     name: &str,
     priority: Priority,
     future: impl Future<Output = ()> + 'static,
-) -> AbortOnDrop<()> {
+) -> JoinHandle<()> {
     TaskBuilder::new().name(name).priority(priority).spawn(future).abort_on_drop()
 }
 

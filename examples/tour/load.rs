@@ -8,7 +8,7 @@ use std::time::Duration;
 use frameloop::net::TcpListener;
 use frameloop::scheduler::{TaskBuilder, should_yield, yield_if_needed};
 use frameloop::time::Instant;
-use frameloop::{AbortOnDrop, Handle, Priority, idle, spawn_blocking, yield_now};
+use frameloop::{Handle, JoinHandle, Priority, idle, spawn_blocking, yield_now};
 use frameloop_examples::{FrameStats, animate, compute_for};
 
 use crate::visitor::{self, Latencies};
@@ -67,7 +67,7 @@ pub async fn measure(busy_tasks: usize) -> io::Result<Measurements> {
 
 /// The name shows in a timeline.
 #[track_caller]
-fn spawn<F: Future + 'static>(name: &str, priority: Priority, future: F) -> AbortOnDrop<F::Output> {
+fn spawn<F: Future + 'static>(name: &str, priority: Priority, future: F) -> JoinHandle<F::Output> {
     TaskBuilder::new().name(name).priority(priority).spawn(future).abort_on_drop()
 }
 

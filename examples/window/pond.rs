@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
+use frameloop::CallbackHandle;
 use frameloop::JoinHandle;
 use frameloop::frame::{self, Damage, Point, Surface};
-use frameloop::time::{self, Instant, TimerHandle};
+use frameloop::time::{self, Instant};
 
 const LIFETIME: Duration = Duration::from_secs(2);
 const BETWEEN_RAINDROPS: Duration = Duration::from_millis(300);
@@ -42,7 +43,7 @@ type View = (Surface, Option<JoinHandle<()>>);
 #[derive(Clone, Default)]
 pub struct Pond {
     ripples: Rc<RefCell<VecDeque<Ripple>>>,
-    rain: Rc<Cell<Option<TimerHandle>>>,
+    rain: Rc<Cell<Option<CallbackHandle>>>,
     views: Rc<RefCell<Vec<View>>>,
 }
 

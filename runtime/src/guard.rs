@@ -2,12 +2,10 @@
 
 use std::fmt;
 
-use crate::abort::AbortCallbackHandle;
-use crate::event::{ListenerHandle, MutationObserver};
-use crate::frame::{AnimationFrameHandle, IntersectionObserver, ResizeObserver};
-use crate::idle::IdleCallbackHandle;
+use crate::core::callbacks::CallbackHandle;
+use crate::event::MutationObserver;
+use crate::frame::{IntersectionObserver, ResizeObserver};
 use crate::performance::PerformanceObserver;
-use crate::time::TimerHandle;
 
 /// Cancels a callback, removes a listener or disconnects an observer when it is dropped. It is one
 /// type for all of them, so a component can keep its own in a `Vec`.
@@ -38,11 +36,7 @@ macro_rules! guards {
 }
 
 guards! {
-    AbortCallbackHandle::cancel,
-    AnimationFrameHandle::cancel,
-    IdleCallbackHandle::cancel,
-    TimerHandle::cancel,
-    ListenerHandle::cancel,
+    CallbackHandle::cancel,
     IntersectionObserver::disconnect,
     MutationObserver<R>::disconnect,
     PerformanceObserver::disconnect,

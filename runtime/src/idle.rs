@@ -21,12 +21,11 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::core::callbacks::{Isolated, Key, Registry};
+use crate::core::callbacks::{CallbackHandle, CallbackList, Isolated, Key, Registry};
 use crate::core::context::{self, WeakCore};
-use crate::core::holds::Hold;
 use crate::core::scheduling::resume::Awaited;
 use crate::core::scheduling::{Scope, run};
-use crate::core::tasks::Ticket;
+use crate::core::tasks::CallbackTask;
 use crate::core::{Core, Local, Location};
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
@@ -44,7 +43,7 @@ const LONGEST_PERIOD: Duration = Duration::from_millis(50);
 /// Outside a loop.
 #[track_caller]
 #[doc(alias = "requestIdleCallback")]
-pub fn request_idle_callback(f: impl FnOnce(IdleDeadline) + 'static) -> IdleCallbackHandle {
+pub fn request_idle_callback(f: impl FnOnce(IdleDeadline) + 'static) -> CallbackHandle {
     request_idle_callback_with_timeout(Duration::MAX, f)
 }
 
@@ -57,7 +56,7 @@ pub fn request_idle_callback(f: impl FnOnce(IdleDeadline) + 'static) -> IdleCall
 pub fn request_idle_callback_with_timeout(
     timeout: Duration,
     f: impl FnOnce(IdleDeadline) + 'static,
-) -> IdleCallbackHandle {
+) -> CallbackHandle {
     let location = std::panic::Location::caller();
     context::with("request_idle_callback", |core| {
         request(core, timeout, location, Box::new(|_, deadline| f(deadline)))
@@ -67,13 +66,7 @@ pub fn request_idle_callback_with_timeout(
 /// Waits for an idle period, and resumes inside it whatever the task's priority.
 #[track_caller]
 pub fn next_idle() -> NextIdle {
-    next_idle_with_timeout(Duration::MAX)
-}
-
-/// Like [`next_idle`], but gives up waiting once `timeout` has passed since the first poll.
-#[track_caller]
-pub fn next_idle_with_timeout(timeout: Duration) -> NextIdle {
-    NextIdle { timeout, location: std::panic::Location::caller(), awaited: Awaited::new() }
+    NextIdle { location: std::panic::Location::caller(), awaited: Awaited::new() }
 }
 
 /// How long idle work may go on.
@@ -115,27 +108,6 @@ impl fmt::Debug for IdleDeadline {
     }
 }
 
-/// Cancels an idle callback. Dropping it does not.
-#[derive(Clone)]
-pub struct IdleCallbackHandle {
-    core: WeakCore,
-    key: Key,
-}
-
-impl IdleCallbackHandle {
-    /// Drops the callback. Harmless once it has run.
-    #[doc(alias = "cancelIdleCallback")]
-    pub fn cancel(&self) {
-        self.core.update(|core| drop(withdraw(core, self.key)));
-    }
-}
-
-impl fmt::Debug for IdleCallbackHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("IdleCallbackHandle").finish_non_exhaustive()
-    }
-}
-
 /// The future of [`next_idle`]. Dropping it withdraws the request.
 ///
 /// # Panics
@@ -143,25 +115,18 @@ impl fmt::Debug for IdleCallbackHandle {
 /// If it is polled outside a loop.
 #[must_use = "futures do nothing unless awaited"]
 pub struct NextIdle {
-    timeout: Duration,
     location: Location,
-    awaited: Awaited<IdleDeadline, IdleCallbackHandle>,
+    awaited: Awaited<IdleDeadline>,
 }
 
 impl Future for NextIdle {
     type Output = IdleDeadline;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<IdleDeadline> {
-        let NextIdle { timeout, location, awaited } = self.get_mut();
+        let NextIdle { location, awaited } = self.get_mut();
         context::with("next_idle", |core| {
-            awaited.poll(core, cx, |resume| request(core, *timeout, location, resume))
+            awaited.poll(core, cx, |resume| request(core, Duration::MAX, location, resume))
         })
-    }
-}
-
-impl Drop for NextIdle {
-    fn drop(&mut self) {
-        self.awaited.registration().into_iter().for_each(IdleCallbackHandle::cancel);
     }
 }
 
@@ -176,8 +141,7 @@ type Callback = Box<dyn FnOnce(&Core, IdleDeadline)>;
 struct Request {
     callback: Callback,
     age: Age,
-    timeout: Cell<Option<Rc<Ticket>>>,
-    _hold: Hold,
+    timeout: Cell<Option<Rc<CallbackTask>>>,
 }
 
 struct Period {
@@ -205,19 +169,38 @@ impl Period {
     }
 }
 
-#[derive(Default)]
 struct Idle {
+    core: WeakCore,
     requests: Registry<Request>,
     period: RefCell<Option<Rc<Period>>>,
 }
 
 impl Local for Idle {
-    fn new(_: &Core) -> Self {
-        Idle::default()
+    fn new(core: &Core) -> Self {
+        Idle { core: WeakCore::of(core), requests: Registry::default(), period: RefCell::default() }
     }
 
     fn release(&self, core: &Core) {
-        self.period.take().into_iter().for_each(|period| period.end(core, core.clock().now()));
+        if let Some(period) = self.period.take() {
+            period.end(core, core.clock().now());
+        }
+    }
+}
+
+impl CallbackList for Idle {
+    fn cancel(self: Rc<Self>, key: Key) {
+        self.core.update(|core| drop(withdraw(core, key)));
+    }
+
+    fn contains(&self, key: Key) -> bool {
+        self.requests.contains(key)
+    }
+
+    fn set_keep_alive(&self, key: Key, keep_alive: bool) {
+        self.core.update(|core| {
+            let purpose = ("an idle callback", self.requests.peek(key, Isolated::location));
+            self.requests.set_hold(key, keep_alive.then(|| core.liveness().hold(purpose)));
+        });
     }
 }
 
@@ -226,34 +209,36 @@ fn request(
     timeout: Duration,
     location: Location,
     callback: Callback,
-) -> IdleCallbackHandle {
-    let (now, requests) = (core.clock().now(), &core.local::<Idle>().requests);
-    let (age, _hold) =
-        (core.tasks().fence(now), core.liveness().hold(("an idle callback", Some(location))));
-    let key = requests.insert(location, Request { callback, age, timeout: Cell::new(None), _hold });
+) -> CallbackHandle {
+    let (now, idle) = (core.clock().now(), core.local::<Idle>());
+    let (age, requests) = (core.tasks().fence(now), &idle.requests);
+    let key = requests.insert(location, Request { callback, age, timeout: Cell::new(None) });
+    idle.set_keep_alive(key, true);
     if let Some(deadline) = (now + timeout).unless_never() {
-        let ticket = Ticket::once(core, Scope::default().into(), location, move |core| {
-            withdraw(core, key)
-                .into_iter()
-                .for_each(|request| request.into_inner().call(core, None));
+        let task = CallbackTask::once(core, Scope::default().into(), location, move |core| {
+            if let Some(request) = withdraw(core, key) {
+                request.into_inner().call(core, None);
+            }
         });
-        ticket.schedule_at(core, deadline);
-        requests.peek(key, |request| request.timeout.set(Some(ticket)));
+        task.set_keep_alive(false);
+        task.schedule_at(core, deadline);
+        requests.peek(key, |request| request.timeout.set(Some(task)));
     }
-    IdleCallbackHandle { core: WeakCore::of(core), key }
+    CallbackHandle::of_entry(&idle, key)
 }
 
 fn withdraw(core: &Core, key: Key) -> Option<Isolated<Request>> {
     let request = core.existing_local::<Idle>()?.requests.remove(key)?;
-    request.timeout.take().into_iter().for_each(|timeout| timeout.cancel());
+    if let Some(timeout) = request.timeout.take() {
+        timeout.cancel();
+    }
     Some(request)
 }
 
 impl Request {
     fn call(self, core: &Core, period: Option<Rc<Period>>) {
         let deadline = IdleDeadline { core: WeakCore::of(core), period };
-        core.running()
-            .within(Scope::plain(Priority::Background), || (self.callback)(core, deadline));
+        core.running().within(Scope::at(Priority::Background), || (self.callback)(core, deadline));
     }
 }
 
@@ -276,7 +261,9 @@ impl Idle {
             period =
                 Some(Rc::new(Period { started: now, fence, last_deadline: limit.clone(), limit }));
         }
-        period.iter().for_each(|period| period.last_deadline.set(period.live_deadline(core)));
+        if let Some(period) = &period {
+            period.last_deadline.set(period.live_deadline(core));
+        }
         self.period.replace(period.clone());
         period
     }

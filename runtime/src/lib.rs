@@ -47,6 +47,8 @@ compile_error!(
 // Each group imports only from those before it.
 
 // Ground and core.
+// Only tokio uses the seam for another executor.
+#[cfg_attr(not(feature = "tokio"), allow(dead_code))]
 mod core;
 mod ground;
 
@@ -97,12 +99,13 @@ pub use frameloop_macros::{main, test};
 
 #[cfg(not(target_family = "wasm"))]
 pub use crate::blocking::spawn::spawn_blocking;
+pub use crate::core::callbacks::CallbackHandle;
 pub use crate::core::errors::{JoinError, LoopError, Panic, PanicPolicy, PostError};
-pub use crate::core::tasks::{AbortOnDrop, JoinHandle};
-pub use crate::core::threads::{Handle, KeepAlive, RemoteJoinHandle};
+pub use crate::core::tasks::JoinHandle;
+pub use crate::core::threads::{Handle, KeepAlive};
 pub use crate::driver::{Builder, EventLoop, TurnStatus, block_on};
 pub use crate::ground::priority::Priority;
 pub use crate::guard::CancelOnDrop;
 pub use crate::profile::Profile;
-pub use crate::scheduler::group::{GroupShutdown, TaskGroup};
-pub use crate::task::{YieldNow, post_task, queue_microtask, quit, spawn, spawn_at, yield_now};
+pub use crate::scheduler::group::TaskGroup;
+pub use crate::task::{post_task, queue_microtask, quit, spawn, spawn_at, yield_now};

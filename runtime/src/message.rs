@@ -27,7 +27,7 @@ use crate::core::callbacks::{Isolated, Lent};
 use crate::core::context::{self, WeakCore};
 use crate::core::errors::PostError;
 use crate::core::scheduling::checkpoint;
-use crate::core::scheduling::coop::OnePerTask;
+use crate::core::scheduling::coop::{self, OnePerTask};
 use crate::core::tasks::spawn;
 use crate::core::threads::send;
 use crate::core::{Core, Local, Location};
@@ -243,7 +243,7 @@ impl<T> Stream for MessagePort<T> {
         );
         if self.incoming.messages.borrow().is_empty() {
             if self.incoming.is_closed.get() || self.incoming.senders.get() == 0 {
-                return Poll::Ready(None);
+                return coop::poll_ready(cx, || None);
             }
             self.incoming.reader.set(Some(cx.waker().clone()));
             return Poll::Pending;

@@ -39,11 +39,11 @@
 use std::panic::Location;
 use std::rc::Rc;
 
+use crate::core::callbacks::CallbackHandle;
 use crate::core::scheduling::{MicrotaskKind, Scope, checkpoint};
-use crate::core::tasks::Ticket;
+use crate::core::tasks::CallbackTask;
 use crate::core::{Core, context};
 use crate::profile::{self, PhaseQueue};
-use crate::time::TimerHandle;
 
 /// Runs `f` as soon as the current callback returns, before any microtask.
 ///
@@ -68,8 +68,8 @@ pub fn next_tick(f: impl FnOnce() + 'static) {
 /// Outside a loop.
 #[track_caller]
 #[doc(alias = "setImmediate")]
-pub fn set_immediate(f: impl FnOnce() + 'static) -> TimerHandle {
-    TimerHandle(queue_in("set_immediate", PhaseQueue::Check, f))
+pub fn set_immediate(f: impl FnOnce() + 'static) -> CallbackHandle {
+    CallbackHandle::of_task(queue_in("set_immediate", PhaseQueue::Check, f))
 }
 
 /// The phases that Node keeps for its own use, and that a host of Node's APIs needs.
@@ -100,14 +100,14 @@ pub fn post_task(phase: Phase, f: impl FnOnce() + 'static) {
 }
 
 #[track_caller]
-fn queue_in(caller: &str, phase: PhaseQueue, f: impl FnOnce() + 'static) -> Rc<Ticket> {
+fn queue_in(caller: &str, phase: PhaseQueue, f: impl FnOnce() + 'static) -> Rc<CallbackTask> {
     let location = Location::caller();
     context::with(caller, |core| {
-        let scope = Scope::from(profile::queue(core, phase));
+        let scope = profile::scope(core, phase);
         // What the callback starts belongs to the poll phase, not to this one.
         let call = |core: &Core| core.running().within(Scope::default(), f);
-        let ticket = Ticket::once(core, scope.into(), location, call);
-        ticket.schedule_now(core);
-        ticket
+        let task = CallbackTask::once(core, scope.into(), location, call);
+        task.schedule_now(core);
+        task
     })
 }

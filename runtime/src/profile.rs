@@ -1,8 +1,9 @@
 //! Whose ordering a loop follows, and the queues of Node's phases.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
-use crate::core::scheduling::{QueueRef, queue_control};
+use crate::core::scheduling::{Queue, Scope, queue_control};
 use crate::core::{Core, Local};
 use crate::ground::priority::Priority;
 
@@ -31,7 +32,7 @@ const NAMES: [&str; 5] = ["timers", "pending", "prepare", "check", "close"];
 
 /// Only a loop of the Node profile has this. The queues are paused, so that the selector never
 /// serves them, and each is emptied by its phase.
-pub struct Phases(OnceCell<[QueueRef; NAMES.len()]>);
+pub struct Phases(OnceCell<[Rc<Queue>; NAMES.len()]>);
 
 impl Local for Phases {
     fn new(_: &Core) -> Self {
@@ -40,12 +41,16 @@ impl Local for Phases {
 }
 
 impl Phases {
-    pub fn all(&self, core: &Core) -> &[QueueRef; NAMES.len()] {
+    pub fn queue(&self, core: &Core, phase: PhaseQueue) -> &Rc<Queue> {
+        &self.all(core)[phase as usize]
+    }
+
+    pub fn all(&self, core: &Core) -> &[Rc<Queue>; NAMES.len()] {
         self.0.get_or_init(|| {
             NAMES.map(|name| {
                 let queue = queue_control::create(core, name, Priority::default());
                 queue_control::pause(core, &queue);
-                QueueRef::Custom(queue)
+                queue
             })
         })
     }
@@ -62,12 +67,12 @@ pub fn of(core: &Core) -> Profile {
 }
 
 /// Where the callbacks of `phase` wait. A browser has no phases, so there it is the default queue.
-pub fn queue(core: &Core, phase: PhaseQueue) -> QueueRef {
-    let phases = core.existing_local::<Phases>();
-    phases.map(|phases| phases.all(core)[phase as usize].clone()).unwrap_or_default()
+pub fn scope(core: &Core, phase: PhaseQueue) -> Scope {
+    let queue = core.existing_local::<Phases>().map(|phases| phases.queue(core, phase).clone());
+    Scope { queue, ..Scope::default() }
 }
 
-pub fn is_phase(core: &Core, queue: &QueueRef) -> bool {
-    let phases = core.existing_local::<Phases>();
-    phases.is_some_and(|phases| phases.all(core).iter().any(|phase| phase.id() == queue.id()))
+pub fn is_phase(core: &Core, scope: &Scope) -> bool {
+    let phases = core.existing_local::<Phases>().zip(scope.queue.as_ref());
+    phases.is_some_and(|(phases, queue)| phases.all(core).iter().any(|it| Rc::ptr_eq(it, queue)))
 }

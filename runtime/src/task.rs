@@ -1,13 +1,12 @@
 //! Giving the current loop work.
 
+use std::future::poll_fn;
 use std::panic::Location;
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::Poll;
 
 use crate::core::context;
 use crate::core::scheduling::{MicrotaskKind, checkpoint};
-use crate::core::tasks::body::Body;
-use crate::core::tasks::{JoinHandle, spawn};
+use crate::core::tasks::{JoinHandle, NewFuture, spawn};
 use crate::ground::priority::Priority;
 
 /// Runs `future` at the default priority, starting in a later task. It need not be `Send`.
@@ -20,7 +19,7 @@ use crate::ground::priority::Priority;
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_from(Location::caller(), "spawn", Priority::default(), spawn::body_of("spawn", future))
+    spawn_from(Location::caller(), "spawn", Priority::default(), NewFuture::new("spawn", future))
 }
 
 /// Like [`spawn`], at `priority`. Every wake of the future queues it at that priority.
@@ -31,7 +30,7 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[inline]
 #[track_caller]
 pub fn spawn_at<F: Future + 'static>(priority: Priority, future: F) -> JoinHandle<F::Output> {
-    spawn_from(Location::caller(), "spawn_at", priority, spawn::body_of("spawn_at", future))
+    spawn_from(Location::caller(), "spawn_at", priority, NewFuture::new("spawn_at", future))
 }
 
 #[inline]
@@ -40,9 +39,9 @@ pub(crate) fn spawn_from<T>(
     location: &'static Location<'static>,
     caller: &str,
     priority: Priority,
-    body: Body,
+    future: NewFuture<T>,
 ) -> JoinHandle<T> {
-    context::with(caller, |core| JoinHandle::spawn(core, body, priority, location))
+    context::with(caller, |core| future.spawn(core, priority, location))
 }
 
 /// Queues `f` as a task. For a delay, a signal or a promise of the result, see
@@ -92,26 +91,13 @@ pub fn quit() {
 ///
 /// To let only more urgent work in, see [`yield_to_higher`](crate::scheduler::yield_to_higher).
 #[inline]
-pub fn yield_now() -> YieldNow {
-    YieldNow { has_yielded: false }
-}
-
-/// The future of [`yield_now`]. Dropping it loses nothing.
-#[derive(Debug)]
-#[must_use = "futures do nothing unless awaited"]
-pub struct YieldNow {
-    has_yielded: bool,
-}
-
-impl Future for YieldNow {
-    type Output = ();
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        if std::mem::replace(&mut self.has_yielded, true) {
+pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
+    let mut has_yielded = false;
+    poll_fn(move |cx| {
+        if std::mem::replace(&mut has_yielded, true) {
             return Poll::Ready(());
         }
         cx.waker().wake_by_ref();
         Poll::Pending
-    }
+    })
 }

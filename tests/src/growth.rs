@@ -5,6 +5,8 @@
 use std::future::pending;
 use std::iter::successors;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 
 use frameloop::event::{
     self, Bubbles, Event, EventTarget, ListenerOptions, MutationObserver, Observable,
@@ -20,7 +22,7 @@ use frameloop::{
     Handle, Priority, TaskGroup, idle, message, performance, post_task, spawn, spawn_at, yield_now,
 };
 use futures_lite::StreamExt;
-use futures_lite::future::BoxedLocal;
+use futures_lite::future::{BoxedLocal, poll_once};
 use futures_util::stream::FuturesUnordered;
 
 use crate::support::{PRIORITIES, ms};
@@ -62,6 +64,50 @@ jobs! {
     idle_callbacks(size) {
         let requests = many(size, |_| idle::request_idle_callback_with_timeout(ms(9), drop));
         requests.iter().step_by(2).for_each(|request| request.cancel())
+    }
+    an_accept_loop_at_its_limit(size) {
+        let permits = Arc::new(Semaphore::new(size / 2));
+        for n in 0..size {
+            let permit = permits.clone().acquire_owned().await;
+            spawn(async move {
+                permit.claim();
+                sleep(Duration::from_micros(1_000 + n as u64)).await;
+            });
+        }
+    }
+    a_group_behind_a_limiter(size) {
+        let (permits, group) = (Arc::new(Semaphore::new(size / 2)), TaskGroup::new());
+        for n in 0..size {
+            let permit = permits.clone().acquire_owned().await;
+            group.spawn(async move { drop((sleep(Duration::from_micros(1_000 + n as u64)).await, permit)) });
+        }
+        group.count().await
+    }
+    one_low_holder_among_many(size) {
+        let (permits, mut holders) = (Arc::new(Semaphore::new(size + 1)), TaskGroup::<()>::new());
+        for n in 0..=size {
+            let (permits, priority) = (permits.clone(), if n == 0 { Priority::Idle } else { Priority::Input });
+            holders.spawn(with_priority(priority, async move {
+                let _permit = permits.acquire().await;
+                pending().await
+            }));
+        }
+        sleep(ms(1)).await;
+        for _ in 0..size {
+            assert!(poll_once(permits.acquire()).await.is_none());
+        }
+        holders.shutdown().await
+    }
+    one_low_child_of_a_holder(size) {
+        let (mutex, mut group) = (Mutex::new(()), TaskGroup::new());
+        let _guard = mutex.lock().await;
+        many(size, |_| group.spawn(pending::<()>()));
+        group.spawn(with_priority(Priority::Idle, pending()));
+        yield_now().await;
+        for _ in 0..size {
+            assert!(poll_once(mutex.lock()).await.is_none());
+        }
+        group.shutdown().await
     }
     many_queues(size) { many(size, |_| TaskQueue::new("queue", Priority::Background).post_task(|| {}).is_ok()) }
     closed_queues(size) {

@@ -1,15 +1,17 @@
 //! Runs batches of one workload for `.ci/instructions` to count, and prints how many operations
 //! that was.
 //!
-//! The script builds this file by itself, against today's library and the released one. So it uses
-//! only released items, and none of the benchmarks' library.
+//! The script builds this file by itself, which spares it the benchmarks' dependencies. So it uses
+//! none of their library.
 
 #[path = "../workloads/tasks.rs"]
 mod tasks;
 
+use std::rc::Rc;
 use std::{env, io};
 
 use frameloop::EventLoop;
+use frameloop::sync::Mutex;
 use futures_lite::FutureExt;
 use futures_lite::future::poll_fn;
 
@@ -41,13 +43,35 @@ async fn run_batch(workload: &str) -> u64 {
             tasks::round_trips(&Frameloop, TRIPS).await;
             TRIPS
         }
+        "free-lock" => locking(1, TRIPS).await,
+        "busy-lock" => locking(16, TRIPS).await,
         _ => panic!("no workload is called `{workload}`"),
     }
 }
 
+/// With more than one task, each yields while it holds the lock.
+async fn locking(tasks: u64, operations: u64) -> u64 {
+    let mutex = Rc::new(Mutex::new(()));
+    let task = |_| {
+        let mutex = mutex.clone();
+        frameloop::spawn(async move {
+            for _ in 0..operations / tasks {
+                let _guard = mutex.lock().await;
+                if tasks > 1 {
+                    frameloop::yield_now().await;
+                }
+            }
+        })
+    };
+    for task in (0..tasks).map(task).collect::<Vec<_>>() {
+        task.await.expect("the task failed");
+    }
+    operations
+}
+
 fn main() -> io::Result<()> {
     let [_, workload, batches] = &env::args().collect::<Vec<_>>()[..] else {
-        return Err(io::Error::other("usage: instructions spawn|switch|round-trip BATCHES"));
+        return Err(io::Error::other("usage: instructions WORKLOAD BATCHES"));
     };
     let batches: u64 = batches.parse().map_err(io::Error::other)?;
     let operations = EventLoop::builder().build()?.block_on(async {

@@ -3,7 +3,8 @@
 use boa_engine::builtins::promise::PromiseState;
 use boa_engine::object::builtins::{JsFunction, JsPromise};
 use boa_engine::{Context, JsValue};
-use frameloop::event::{self, Bubbles, Event, EventTarget, ListenerHandle, ListenerOptions};
+use frameloop::CallbackHandle;
+use frameloop::event::{self, Bubbles, Event, EventTarget, ListenerOptions};
 use frameloop::message::{self, MessagePort};
 use frameloop::promise::{Rejection, RejectionHandled, UnhandledRejection};
 use frameloop::scheduler::AbortSignal;
@@ -23,8 +24,8 @@ struct Delivery(JsFunction);
 pub fn define(native: &mut Natives) {
     native.add("newTarget", || Held::new(EventTarget::new()));
     native.add("listen", listen);
-    native.add("unlisten", |listener: Held<ListenerHandle>| listener.cancel());
-    native.add("isListening", |listener: Held<ListenerHandle>| listener.is_active());
+    native.add("unlisten", |listener: Held<CallbackHandle>| listener.cancel());
+    native.add("isListening", |listener: Held<CallbackHandle>| listener.is_active());
     native.add("dispatch", |target: Held<EventTarget>, deliver, context: &mut Context| {
         lend(context, || target.dispatch(Delivery(deliver), Bubbles::No));
     });
@@ -59,7 +60,7 @@ fn listen(
     number: f64,
     once: bool,
     signal: Option<Held<AbortSignal>>,
-) -> Held<ListenerHandle> {
+) -> Held<CallbackHandle> {
     let mut options = ListenerOptions::new();
     if once {
         options = options.once();

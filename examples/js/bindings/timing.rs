@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use boa_engine::object::builtins::JsFunction;
-use frameloop::frame::{self, AnimationFrameHandle};
-use frameloop::idle::{self, IdleCallbackHandle, IdleDeadline};
-use frameloop::time::{self, Instant, TimerHandle};
+use frameloop::CallbackHandle;
+use frameloop::frame::{self};
+use frameloop::idle::{self, IdleDeadline};
+use frameloop::time::{self, Instant};
 use frameloop::{node, queue_microtask};
 
 use super::{Held, Natives};
@@ -21,15 +22,15 @@ pub fn define(native: &mut Natives) {
     native.add("setTimeout", |f, ms| Held::new(time::set_timeout(millis(ms), callback(f))));
     native.add("setInterval", |f, ms| Held::new(time::set_interval(millis(ms), callback(f))));
     native.add("setImmediate", |f| Held::new(node::set_immediate(callback(f))));
-    native.add("cancelTimer", |timer: Held<TimerHandle>| timer.cancel());
-    native.add("setKeepAlive", |timer: Held<TimerHandle>, keep| timer.set_keep_alive(keep));
+    native.add("cancelTimer", |timer: Held<CallbackHandle>| timer.cancel());
+    native.add("setKeepAlive", |timer: Held<CallbackHandle>, keep| timer.set_keep_alive(keep));
 
     native.add("requestFrame", move |f: JsFunction| {
         Held::new(frame::request_animation_frame(move |frame| {
             call(&f, &[to_millis(frame.timestamp() - origin).into()]);
         }))
     });
-    native.add("cancelFrame", |request: Held<AnimationFrameHandle>| request.cancel());
+    native.add("cancelFrame", |request: Held<CallbackHandle>| request.cancel());
 
     native.add("requestIdle", |f: JsFunction, timeout: Option<f64>| {
         let f = move |deadline: IdleDeadline| drop(call(&f, &[Held::new(deadline).to_value()]));
@@ -38,7 +39,7 @@ pub fn define(native: &mut Natives) {
             None => idle::request_idle_callback(f),
         })
     });
-    native.add("cancelIdle", |request: Held<IdleCallbackHandle>| request.cancel());
+    native.add("cancelIdle", |request: Held<CallbackHandle>| request.cancel());
     native.add("timeRemaining", |idle: Held<IdleDeadline>| to_millis(idle.time_remaining()));
     native.add("didTimeout", |idle: Held<IdleDeadline>| idle.did_timeout());
 }

@@ -5,5 +5,5 @@ mod signal;
 mod token;
 
 pub use reason::AbortReason;
-pub use signal::{AbortCallbackHandle, AbortController, AbortSignal, Aborted};
+pub use signal::{AbortController, AbortSignal};
 pub use token::{AbortListener, AbortToken};

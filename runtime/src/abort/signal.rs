@@ -1,14 +1,16 @@
 //! `AbortController` and `AbortSignal`.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::panic::Location;
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::Poll;
 use std::time::Duration;
 
 use super::reason::AbortReason;
-use super::token::{AbortKey, AbortListener, AbortToken, Stage};
+use super::token::AbortToken;
+use crate::core::callbacks::CallbackHandle;
 use crate::core::context;
+use crate::core::scheduling::coop;
 
 /// Aborts whatever was given its signal. Dropping it aborts nothing.
 #[derive(Clone, Debug, Default)]
@@ -79,65 +81,29 @@ impl AbortSignal {
     /// Calls `f` during the abort. As on the web, it is never called if the abort is past.
     #[track_caller]
     #[doc(alias = "onabort")]
-    pub fn on_abort(&self, f: impl FnOnce(&AbortReason) + 'static) -> AbortCallbackHandle {
-        let location = Location::caller();
-        AbortCallbackHandle(
-            (!self.is_aborted()).then(|| self.0.register(Stage::Event, location, f)),
-        )
+    pub fn on_abort(&self, f: impl FnOnce(&AbortReason) + 'static) -> CallbackHandle {
+        match self.is_aborted() {
+            true => CallbackHandle::NOTHING,
+            false => self.0.add_callback(Location::caller(), f),
+        }
     }
 
-    /// Waits for the abort, and gives the reason.
-    pub fn aborted(&self) -> Aborted {
-        Aborted { signal: self.clone(), listener: None }
+    /// Waits for the abort, and gives the reason. It is cancel safe.
+    pub fn aborted(&self) -> impl Future<Output = AbortReason> + Unpin + use<> {
+        let (signal, mut listener) = (self.clone(), None);
+        poll_fn(move |cx| {
+            if let Some(reason) = signal.reason() {
+                return coop::poll_ready(cx, || reason);
+            }
+            let waker = cx.waker().clone();
+            listener.replace(signal.0.listen(Location::caller(), move |_| waker.wake()));
+            Poll::Pending
+        })
     }
 }
 
 impl fmt::Debug for AbortSignal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AbortSignal").field("reason", &self.0.reason()).finish()
-    }
-}
-
-/// Cancels a callback of [`AbortSignal::on_abort`]. Dropping it does not.
-#[derive(Clone)]
-pub struct AbortCallbackHandle(Option<AbortKey>);
-
-impl AbortCallbackHandle {
-    /// Drops the callback. Harmless once it has run.
-    pub fn cancel(&self) {
-        self.0.iter().for_each(AbortKey::remove);
-    }
-}
-
-impl fmt::Debug for AbortCallbackHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AbortCallbackHandle").finish_non_exhaustive()
-    }
-}
-
-/// The future of [`AbortSignal::aborted`]. It is cancel safe.
-#[must_use = "futures do nothing unless awaited"]
-pub struct Aborted {
-    signal: AbortSignal,
-    listener: Option<AbortListener>,
-}
-
-impl Future for Aborted {
-    type Output = AbortReason;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<AbortReason> {
-        if let Some(reason) = self.signal.reason() {
-            return Poll::Ready(reason);
-        }
-        let waker = cx.waker().clone();
-        let wake = move |_: &_| waker.wake();
-        self.listener = Some(self.signal.0.listen(Location::caller(), wake));
-        Poll::Pending
-    }
-}
-
-impl fmt::Debug for Aborted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Aborted").field(&self.signal).finish()
     }
 }

@@ -3,16 +3,15 @@
 //! A source owns the signals that follow it, and a timer the signal that it will abort. Both let go
 //! as soon as nothing could notice that signal's abort: no token, no callback and no follower.
 
-use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use super::reason::AbortReason;
-use crate::core::callbacks::{Key, Registry};
+use crate::core::callbacks::{CallbackHandle, CallbackList, Key, Registry};
 use crate::core::scheduling::Scope;
-use crate::core::tasks::Ticket;
+use crate::core::tasks::CallbackTask;
 use crate::core::{Core, Location, context};
 
 /// A signal made from one that has at most this many sources follows those, so that a chain which
@@ -23,24 +22,19 @@ thread_local! {
     static LAST_SERIAL: Cell<u64> = const { Cell::new(0) };
 }
 
-/// The runtime's own reactions to an abort go before the app's.
-#[derive(Clone, Copy)]
-pub enum Stage {
-    Algorithm,
-    Event,
-}
-
 type Callbacks = Registry<Box<dyn FnOnce(&AbortReason)>>;
 
 struct State {
     /// Signals that abort together do so in the order they were made.
     serial: u64,
     reason: OnceCell<AbortReason>,
-    callbacks: [Callbacks; 2],
+    /// The runtime's own reactions to an abort, which go before the app's callbacks.
+    algorithms: Callbacks,
+    callbacks: Callbacks,
     has_token: Cell<bool>,
     sources: RefCell<Vec<Weak<State>>>,
     followers: RefCell<BTreeMap<u64, Rc<State>>>,
-    timer: Cell<Option<Rc<Ticket>>>,
+    timer: Cell<Option<Rc<CallbackTask>>>,
 }
 
 impl State {
@@ -55,8 +49,12 @@ impl State {
         }
         marked.sort_by_key(|state| state.serial);
         for state in marked {
-            state.leave_sources().into_iter().for_each(State::retire_if_unnoticed);
-            for callback in state.callbacks.iter().flat_map(Registry::drain) {
+            for source in state.leave_sources() {
+                source.retire_if_unnoticed();
+            }
+            for callback in
+                [&state.algorithms, &state.callbacks].into_iter().flat_map(Registry::drain)
+            {
                 context::isolate_if_inside(callback.location(), || callback.into_inner()(reason));
             }
         }
@@ -66,11 +64,13 @@ impl State {
         let (mut next, mut later) = (Some(self), Vec::new());
         while let Some(state) = next.take().or_else(|| later.pop()) {
             let is_noticed = state.has_token.get()
-                || !state.callbacks.iter().all(Registry::is_empty)
+                || !(state.algorithms.is_empty() && state.callbacks.is_empty())
                 || !state.followers.borrow().is_empty();
             if !is_noticed {
                 later.extend(state.leave_sources());
-                state.timer.take().into_iter().for_each(|timer| timer.cancel());
+                if let Some(timer) = state.timer.take() {
+                    timer.cancel();
+                }
             }
         }
     }
@@ -125,7 +125,8 @@ impl Default for AbortToken {
         AbortToken(Rc::new(Interest(Rc::new(State {
             serial: LAST_SERIAL.get(),
             reason: OnceCell::new(),
-            callbacks: Default::default(),
+            algorithms: Registry::default(),
+            callbacks: Registry::default(),
             has_token: Cell::new(true),
             sources: RefCell::default(),
             followers: RefCell::default(),
@@ -156,21 +157,11 @@ impl AbortToken {
         let token = AbortToken::default();
         let state = token.state().clone();
         let abort = move |_: &_| state.abort(&AbortReason::TimedOut);
-        let timer = Ticket::once(core, Scope::default().into(), location, abort);
+        let timer = CallbackTask::once(core, Scope::default().into(), location, abort);
         timer.set_keep_alive(false);
         timer.schedule_after(core, delay);
         token.state().timer.set(Some(timer));
         token
-    }
-
-    /// The token that `scope` carries.
-    pub fn of(scope: &Scope) -> Option<AbortToken> {
-        scope.signal.clone()?.downcast().ok().map(AbortToken)
-    }
-
-    /// For a scope to carry.
-    pub fn into_signal(self) -> Rc<dyn Any> {
-        self.0
     }
 
     pub fn reason(&self) -> Option<&AbortReason> {
@@ -181,15 +172,13 @@ impl AbortToken {
         self.state().abort(reason);
     }
 
-    /// The token must not be aborted yet.
-    pub fn register(
+    /// Registers a callback of the app's. The token must not be aborted yet.
+    pub fn add_callback(
         &self,
-        stage: Stage,
         location: Location,
         f: impl FnOnce(&AbortReason) + 'static,
-    ) -> AbortKey {
-        let key = self.state().callbacks[stage as usize].insert(location, Box::new(f));
-        AbortKey { state: Rc::downgrade(self.state()), stage, key }
+    ) -> CallbackHandle {
+        CallbackHandle::of_entry(self.state(), self.state().callbacks.insert(location, Box::new(f)))
     }
 
     /// Registers one of the runtime's own reactions, for as long as the result lives.
@@ -198,7 +187,8 @@ impl AbortToken {
         location: Location,
         f: impl FnOnce(&AbortReason) + 'static,
     ) -> AbortListener {
-        AbortListener(self.register(Stage::Algorithm, location, f))
+        let key = self.state().algorithms.insert(location, Box::new(f));
+        AbortListener(Rc::downgrade(self.state()), key)
     }
 
     fn state(&self) -> &Rc<State> {
@@ -206,28 +196,29 @@ impl AbortToken {
     }
 }
 
-/// Names a callback.
-#[derive(Clone)]
-pub struct AbortKey {
-    state: Weak<State>,
-    stage: Stage,
-    key: Key,
-}
+impl CallbackList for State {
+    fn cancel(self: Rc<Self>, key: Key) {
+        let _callback = self.callbacks.remove(key);
+        self.retire_if_unnoticed();
+    }
 
-impl AbortKey {
-    pub fn remove(&self) {
-        if let Some(state) = self.state.upgrade() {
-            let _callback = state.callbacks[self.stage as usize].remove(self.key);
-            state.retire_if_unnoticed();
-        }
+    fn contains(&self, key: Key) -> bool {
+        self.callbacks.contains(key)
+    }
+
+    fn set_keep_alive(&self, key: Key, keep_alive: bool) {
+        self.callbacks.hold_current_loop(key, keep_alive, "an abort callback");
     }
 }
 
-/// Removes its callback when it is dropped.
-pub struct AbortListener(AbortKey);
+/// Removes its reaction when it is dropped.
+pub struct AbortListener(Weak<State>, Key);
 
 impl Drop for AbortListener {
     fn drop(&mut self) {
-        self.0.remove();
+        if let Some(state) = self.0.upgrade() {
+            let _reaction = state.algorithms.remove(self.1);
+            state.retire_if_unnoticed();
+        }
     }
 }

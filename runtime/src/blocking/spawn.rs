@@ -8,8 +8,8 @@ use super::job::{self, Job};
 use super::pool;
 use super::status::JobKind;
 use crate::core::context;
-use crate::core::scheduling::{Scope, current};
-use crate::core::tasks::{JoinHandle, Kind, OnKeepAlive, body, spawn};
+use crate::core::scheduling::{Scope, current, notify};
+use crate::core::tasks::{JoinHandle, NewFuture, OnKeepAlive, spawn};
 use crate::performance::{WaitReason, Waits};
 
 /// Calls `f` on a [pool](crate::blocking) thread. Whoever awaits the handle resumes at its own priority.
@@ -30,12 +30,12 @@ use crate::performance::{WaitReason, Waits};
 pub fn spawn_blocking<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     let location = Location::caller();
     context::with("spawn_blocking", |core| {
-        core.tasks().assert_room();
+        spawn::reserve(core);
         let job = Job::start_at(core, location, JobKind::User, f);
         let (key, status, queued) = (job.key, job.status.clone(), job.queued.clone());
-        let body = body::future(core.pool(), poll_fn(move |_| job.poll_with(None)));
-        let placement = Scope::plain(current::priority(core)).into();
-        let task = spawn::add(core, body, Kind::Future, placement, location);
+        let future = NewFuture::new("spawn_blocking", poll_fn(move |_| job.poll_with(None)));
+        let placement = Scope::at(current::priority(core)).into();
+        let (handle, task) = future.add(core, placement, location);
         job::set_task(core, key, task);
         let on_keep_alive = move |core: &_, keeps_alive| {
             status.set_delays_exit(keeps_alive);
@@ -44,13 +44,13 @@ pub fn spawn_blocking<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static)
         core.tasks().attach(task, OnKeepAlive(Rc::new(on_keep_alive)));
         core.tasks().attach(task, Waits(Rc::new(|| Some(WaitReason::BlockingJob))));
         if let Some(queued) = queued {
-            core.tasks().watch(task, move |_| {
-                let priority = context::current(|core| core.tasks().priority(task));
+            notify::observe(core, task, move |core, _| {
+                let priority = core.tasks().priority(task);
                 let mut id = queued.lock();
                 *id = pool::set_priority(*id, priority.unwrap_or_default());
             });
         }
-        JoinHandle::of(core, task)
+        handle
     })
 }
 

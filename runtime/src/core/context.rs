@@ -1,15 +1,42 @@
 //! Finding a loop: the one that the thread is inside, or the one that a handle belongs to.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::rc::{Rc, Weak};
 
+use super::tasks::LoopTag;
 use super::{Core, Location, Presence};
 
 thread_local! {
     // A bare pointer has no destructor, so this still works while the thread is ending.
     static CURRENT: Cell<*const Core> = const { Cell::new(ptr::null()) };
+    /// The loops that this thread has built.
+    static LOOPS: RefCell<Vec<Weak<Core>>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(super) fn register(core: &Rc<Core>) {
+    // While the thread is ending, handles reach the loop as they would from another thread.
+    _ = LOOPS.try_with(|loops| {
+        loops.borrow_mut().retain(|core| core.strong_count() > 0);
+        loops.borrow_mut().push(Rc::downgrade(core));
+    });
+}
+
+/// The loop with this tag, if it belongs to this thread.
+pub fn local(tag: LoopTag) -> Option<Rc<Core>> {
+    let find = |loops: &RefCell<Vec<Weak<Core>>>| {
+        loops.borrow().iter().filter_map(upgrade).find(|core| core.id().tag() == tag)
+    };
+    LOOPS.try_with(find).ok()?
+}
+
+/// Calls `change` inside the loop with this tag, if it belongs to this thread.
+pub fn enter_local<R>(tag: LoopTag, change: impl FnOnce(&Core) -> R) -> Option<R> {
+    try_with(|current| match current.filter(|core| core.id().tag() == tag) {
+        Some(core) => Some(enter(core, change)),
+        None => Some(enter(&*local(tag)?, change)),
+    })
 }
 
 /// Makes `core` the current loop while `f` runs.
@@ -88,7 +115,7 @@ impl WeakCore {
     /// For changing the loop's work. Does nothing once the loop is gone.
     #[inline]
     pub fn update<R>(&self, change: impl FnOnce(&Core) -> R) -> Option<R> {
-        update(&self.0, change)
+        Some(enter(&*self.get()?, change))
     }
 
     /// For anything that runs no user code, and that the embedding host need not hear of.
@@ -105,9 +132,8 @@ fn upgrade(core: &Weak<Core>) -> Option<Rc<Core>> {
 
 /// The change is made inside the loop, so that the destructors and hooks which it sets off are too.
 #[inline]
-pub(super) fn update<R>(core: &Weak<Core>, change: impl FnOnce(&Core) -> R) -> Option<R> {
-    let core = upgrade(core)?;
-    let result = scoped(&core, || change(&core));
+fn enter<R>(core: &Core, change: impl FnOnce(&Core) -> R) -> R {
+    let result = scoped(core, || change(core));
     core.signal_if_outside();
-    Some(result)
+    result
 }

@@ -8,12 +8,13 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::context;
 use super::errors::Reporter;
 use super::holds::Holds;
 use super::pool::Pool;
 use super::probe::{ProbeSlot, Span};
 use super::scheduling::{Microtasks, Queues, Running};
-use super::tasks::{LoopId, Outputs, Tasks};
+use super::tasks::{LoopId, Tasks};
 use super::threads::{self, Inbox, Reason, Remote};
 use super::waiting::{Alarm, Lookout, OnDeadlock, Parker, Reactor, TimerClass, TimerId, Timers};
 use crate::ground::Location;
@@ -52,6 +53,7 @@ pub trait Local: Any {
 }
 
 pub struct Core {
+    this: Weak<Core>,
     id: LoopId,
     presence: Cell<Presence>,
     wants_quit: Cell<bool>,
@@ -61,7 +63,6 @@ pub struct Core {
     liveness: Holds,
 
     tasks: Tasks,
-    outputs: Rc<Outputs<Core>>,
     pool: Pool,
 
     queues: Queues,
@@ -108,7 +109,8 @@ impl Core {
         let remote = threads::register(outbox, unparker)?;
         let (now, liveness) = (clock.synchronize(), Holds::default());
         let spin = if clock.as_virtual().is_some() { Duration::ZERO } else { spin };
-        Ok(Rc::new_cyclic(|this| Core {
+        let core = Rc::new_cyclic(|this| Core {
+            this: this.clone(),
             id: remote.id(),
             presence: Cell::new(Presence::Outside),
             wants_quit: Cell::new(false),
@@ -116,7 +118,6 @@ impl Core {
             now: Cell::new(now),
             slice,
             tasks: Tasks::new(starvation_limit, task_limit, liveness.clone()),
-            outputs: Rc::new(Outputs::new(this.clone())),
             pool: Pool::new(),
             queues: Queues::default(),
             running: Running::default(),
@@ -131,14 +132,15 @@ impl Core {
             probe: ProbeSlot::new(),
             locals: RefCell::default(),
             errors,
-        }))
+        });
+        context::register(&core);
+        Ok(core)
     }
 
     parts! {
         clock: Clock,
         liveness: Holds,
         tasks: Tasks,
-        outputs: Rc<Outputs<Core>>,
         pool: Pool,
         queues: Queues,
         running: Running,
@@ -160,7 +162,7 @@ impl Core {
 
     #[inline]
     pub(super) fn downgrade(&self) -> Weak<Core> {
-        self.outputs.owner().clone()
+        self.this.clone()
     }
 
     #[inline]

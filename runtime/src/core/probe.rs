@@ -5,8 +5,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::scheduling::{MicrotaskKind, QueueRef};
-use super::tasks::{LoopId, Stamp, TaskId};
+use super::scheduling::{MicrotaskKind, Queue};
+use super::tasks::{LoopId, Stamp, TaskId, WakerId};
 use crate::ground::Location;
 use crate::ground::clock::Clock;
 use crate::ground::instant::{Instant, saturating_nanos};
@@ -15,16 +15,20 @@ use crate::ground::priority::Priority;
 pub struct TaskInfo {
     pub location: Location,
     pub name: Option<Rc<str>>,
-    pub queue: QueueRef,
+    pub queue: Option<Rc<Queue>>,
     pub priority: Priority,
     pub arrival: Arrival,
 }
 
 impl TaskInfo {
     #[inline]
-    pub fn new(location: Location, queue: QueueRef, ready_at: Instant) -> TaskInfo {
+    pub fn new(location: Location, priority: Priority, ready_at: Instant) -> TaskInfo {
         let arrival = Arrival::unposted(ready_at);
-        TaskInfo { location, name: None, priority: queue.priority(), queue, arrival }
+        TaskInfo { location, name: None, queue: None, priority, arrival }
+    }
+
+    pub fn queue_name(&self) -> &str {
+        self.queue.as_deref().map_or("default", Queue::name)
     }
 
     /// Rounded to microseconds, which hides the nanoseconds that keep ages apart.
@@ -106,7 +110,6 @@ pub trait Probe: Any {
     fn begin_task(&self, task: &TaskInfo, start: Instant);
     fn end_task(&self, task: &TaskInfo, start: Instant, end: Instant);
     /// In place of `end_task`, if nothing turned out to happen.
-    #[cfg(feature = "tokio")]
     fn discard_task(&self);
     fn enter(&self, span: Span<'_>, start: Instant);
     fn exit(&self, span: Span<'_>, start: Instant, end: Instant);
@@ -127,7 +130,7 @@ pub struct ProbeSlot {
     depth: Cell<usize>,
     last_edge: Cell<Instant>,
     /// The running task, if its waking itself can be noted afterwards.
-    may_yield: Cell<Option<TaskId>>,
+    may_yield: Cell<Option<WakerId>>,
     has_yielded: Cell<bool>,
     /// By slot.
     arrivals: RefCell<Vec<(Option<Stamp>, Arrival)>>,
@@ -174,7 +177,7 @@ impl ProbeSlot {
 
     /// The probe, if it wants tasks and spans.
     #[inline]
-    pub(super) fn watcher(&self) -> Option<&dyn Probe> {
+    pub fn watcher(&self) -> Option<&dyn Probe> {
         self.is_watching().then(|| self.probe.get().map(|probe| &**probe))?
     }
 
@@ -242,7 +245,7 @@ impl ProbeSlot {
 impl ProbeSlot {
     /// The task has been queued, or its timer set. If the running work did that, it is the poster.
     #[inline(always)]
-    pub(super) fn note_queued(&self, task: TaskId, now: Instant) {
+    pub(super) fn note_queued(&self, task: WakerId, now: Instant) {
         match self.depth.get() {
             0 => self.change_arrival(task, |arrival| arrival.ready_at = now),
             _ => self.note_posted(task, now),
@@ -250,10 +253,10 @@ impl ProbeSlot {
     }
 
     #[inline(always)]
-    fn note_posted(&self, task: TaskId, now: Instant) {
+    fn note_posted(&self, task: WakerId, now: Instant) {
         let posted = Arrival { ready_at: now, posted_at: now, poster: Poster::THIS_LOOP };
-        if let Some(entry) = self.arrivals.borrow_mut().get_mut(task.index as usize) {
-            entry.0 = Some(task.stamp);
+        if let Some(entry) = self.arrivals.borrow_mut().get_mut(task.index() as usize) {
+            entry.0 = Some(task.stamp());
             (entry.1.ready_at, entry.1.posted_at, entry.1.poster) = (now, now, posted.poster);
             return;
         }
@@ -262,20 +265,20 @@ impl ProbeSlot {
 
     /// A task that wakes itself cannot run before it has ended, so that takes no clock read.
     #[inline(always)]
-    pub(super) fn await_yield(&self, running: Option<TaskId>) {
+    pub(super) fn await_yield(&self, running: Option<WakerId>) {
         self.may_yield.set(running);
     }
 
     /// Whether the queueing of `task` is left to `note_yield`.
     #[inline(always)]
-    pub(super) fn is_yield(&self, task: TaskId) -> bool {
+    pub(super) fn is_yield(&self, task: WakerId) -> bool {
         let is_yield = self.may_yield.get() == Some(task);
         self.has_yielded.update(|has_yielded| has_yielded | is_yield);
         is_yield
     }
 
     #[inline(always)]
-    pub(super) fn note_yield(&self, task: TaskId, started: Instant, ended: Instant) {
+    pub(super) fn note_yield(&self, task: WakerId, started: Instant, ended: Instant) {
         self.may_yield.set(None);
         if self.has_yielded.take() {
             // Just within the task, where a timeline's arrow must start.
@@ -284,13 +287,13 @@ impl ProbeSlot {
     }
 
     #[inline(never)]
-    pub(super) fn change_arrival(&self, task: TaskId, change: impl FnOnce(&mut Arrival)) {
-        let (mut arrivals, index) = (self.arrivals.borrow_mut(), task.index as usize);
+    pub(super) fn change_arrival(&self, task: WakerId, change: impl FnOnce(&mut Arrival)) {
+        let (mut arrivals, index) = (self.arrivals.borrow_mut(), task.index() as usize);
         if index >= arrivals.len() {
             arrivals.resize(index + 1, (None, Arrival::unposted(Instant::NEVER)));
         }
         let (noted, arrival) = &mut arrivals[index];
-        if noted.replace(task.stamp) != Some(task.stamp) {
+        if noted.replace(task.stamp()) != Some(task.stamp()) {
             *arrival = Arrival::unposted(Instant::NEVER);
         }
         change(arrival);
@@ -298,9 +301,9 @@ impl ProbeSlot {
 
     /// `queued_at` serves if nothing was noted.
     #[inline(always)]
-    pub(super) fn take_arrival(&self, task: TaskId, queued_at: Instant) -> Arrival {
-        if let Some((noted, arrival)) = self.arrivals.borrow_mut().get_mut(task.index as usize)
-            && noted.take() == Some(task.stamp)
+    pub(super) fn take_arrival(&self, task: WakerId, queued_at: Instant) -> Arrival {
+        if let Some((noted, arrival)) = self.arrivals.borrow_mut().get_mut(task.index() as usize)
+            && noted.take() == Some(task.stamp())
         {
             return *arrival;
         }

@@ -73,7 +73,7 @@ pub fn shut_down(core: &Core, limit: Duration) {
             core.errors().report(LoopError::UnreportedIo { error });
             drop_everything(core, &mut waits);
         }
-        lifecycle::hand_over_outputs(core);
+        receive::unregister(core);
     });
     core.set_presence(Presence::Gone);
 }

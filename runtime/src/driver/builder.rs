@@ -17,10 +17,9 @@ use crate::core::{Core, Settings, context};
 use crate::ground::clock::Clock;
 use crate::ground::priority::Priority;
 use crate::ground::selector::DEFAULT_STARVATION_LIMIT;
+use crate::pacing;
 use crate::performance::{self, Monitor, Stall};
 use crate::profile::{self, Profile};
-use crate::promise::rejection::Tracker;
-use crate::{event, pacing};
 
 const NOT_IN_A_PAGE: &str = "a page has no threads and no files, which `on_wake`, the watchdog, \
     the trace file and the flight recorder need";
@@ -381,11 +380,9 @@ impl Builder {
         profile::adopt(core, self.profile);
         for (priority, share) in Priority::ALL.into_iter().zip(self.min_shares) {
             if share > 0.0 {
-                core.tasks().set_min_share(priority, share);
+                core.tasks().table().selector.set_min_share(priority, share);
             }
         }
-        // Promises may not import events, so the two are joined here.
-        core.local::<Tracker>().announce.set(event::global::announce_rejection);
         context::scoped(core, || Monitor::attach(core, self.diagnostics))?;
         #[cfg(feature = "tokio")]
         if let Some(options) = self.tokio {

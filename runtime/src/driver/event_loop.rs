@@ -12,6 +12,7 @@ use crate::core::probe::Note;
 use crate::core::scheduling::{checkpoint, run};
 use crate::core::tasks::root;
 use crate::core::threads::Handle;
+use crate::core::threads::receive;
 use crate::core::waiting::intake;
 use crate::core::{Core, Presence, context, shutdown};
 use crate::ground::instant::Instant;
@@ -131,7 +132,10 @@ impl EventLoop {
     }
 
     pub(super) fn hand_back(&self) {
-        context::scoped(&self.core, || self.core.probe().note(Note::Leaving));
+        context::scoped(&self.core, || {
+            receive::joins(&self.core);
+            self.core.probe().note(Note::Leaving);
+        });
         self.core.set_presence(Presence::Outside);
         self.embedding.hand_back(&self.core, || self.deadline());
     }

@@ -12,7 +12,7 @@ use wasm_bindgen::JsValue;
 use super::builder::Builder;
 use super::event_loop::EventLoop;
 use super::page_failure;
-use crate::core::tasks::spawn;
+use crate::core::tasks::NewFuture;
 use crate::core::{context, errors};
 use crate::frame::{self, ExternalVsync, Visibility};
 use crate::ground::instant::Instant;
@@ -49,7 +49,7 @@ pub fn launch(
         crate::quit();
     };
     let main = event_loop.enter(|| {
-        spawn_from(location, "launch", Priority::default(), spawn::body_of("launch", main))
+        spawn_from(location, "launch", Priority::default(), NewFuture::new("launch", main))
     });
     Page::start(event_loop, main);
     ExitCode::SUCCESS

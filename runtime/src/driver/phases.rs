@@ -8,7 +8,7 @@ use crate::frame::update::render_if_due;
 use crate::ground::instant::Instant;
 use crate::ground::selector::Reach;
 use crate::pacing::Agenda;
-use crate::profile::{self, PhaseQueue, Phases};
+use crate::profile::{PhaseQueue, Phases};
 use crate::time::node_lists;
 
 /// Goes once round the phases, unless `is_stopped` ends that early. It sleeps no later than `limit`,
@@ -50,11 +50,12 @@ pub fn turn_until(
 /// Whether a callback waits for its phase, and so must not be kept waiting by a sleep. An immediate
 /// that does not keep the loop alive does not count.
 pub fn has_phase_work(core: &Core) -> bool {
-    let (tasks, immediates) = (core.tasks(), profile::queue(core, PhaseQueue::Check));
-    core.local::<Phases>().all(core).iter().any(|queue| {
-        tasks.depth(queue.id()) > 0
+    let (tasks, phases) = (core.tasks(), core.local::<Phases>());
+    let immediates = phases.queue(core, PhaseQueue::Check);
+    phases.all(core).iter().any(|queue| {
+        tasks.depth(queue) > 0
             && (queue.id() != immediates.id()
-                || queue.any_member(|index| tasks.keeps_alive_at(index)))
+                || queue.any_member(|index| tasks.keeps_alive(tasks.id_at(index))))
     })
 }
 
@@ -86,7 +87,8 @@ impl Iteration<'_> {
 
     fn run_phase(&self, phase: PhaseQueue) {
         let Iteration { core, is_stopped, .. } = *self;
-        let (queue, fence) = (profile::queue(core, phase).id(), core.tasks().fence(core.now()));
+        let phases = core.local::<Phases>();
+        let (queue, fence) = (phases.queue(core, phase), core.tasks().fence(core.now()));
         let of_same_delay = || core.tasks().pick_if_queued(node_lists::next_of_same_delay(core)?);
         while !is_stopped()
             && let Some(picked) = of_same_delay().or_else(|| core.tasks().pick_from(queue, fence))

@@ -50,6 +50,7 @@ pub fn is_out_of_work(core: &Core) -> bool {
 
 #[inline(never)]
 pub fn idle_or_sleep(core: &Core, limit: Instant) {
+    core.tasks().table().selector.rest();
     if !idle::run_one(core) {
         sleep::until(core, limit.min(idle::next_chance(core)));
     }

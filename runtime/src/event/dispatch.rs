@@ -27,7 +27,7 @@ pub enum Bubbles {
 /// What the listeners made of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum DispatchResult {
     /// Go ahead with whatever the event does by default.
     Proceed,
     /// A listener called [`Event::prevent_default`].
@@ -70,7 +70,7 @@ pub struct Event<E> {
     /// Where on the path it is.
     step: Cell<(usize, Leg)>,
     stop: Cell<Stop>,
-    outcome: Cell<Outcome>,
+    outcome: Cell<DispatchResult>,
 }
 
 impl<E> Event<E> {
@@ -113,16 +113,16 @@ impl<E> Event<E> {
         self.stop.set(Stop::Now);
     }
 
-    /// Makes the outcome [`Outcome::DefaultPrevented`].
+    /// Makes the outcome [`DispatchResult::DefaultPrevented`].
     #[doc(alias = "preventDefault")]
     pub fn prevent_default(&self) {
-        self.outcome.set(Outcome::DefaultPrevented);
+        self.outcome.set(DispatchResult::DefaultPrevented);
     }
 
     /// Whether a listener has prevented the default.
     #[doc(alias = "defaultPrevented")]
     pub fn is_default_prevented(&self) -> bool {
-        self.outcome.get() == Outcome::DefaultPrevented
+        self.outcome.get() == DispatchResult::DefaultPrevented
     }
 }
 
@@ -138,18 +138,18 @@ impl<E: 'static> Event<E> {
             path: target.path().collect(),
             step: Cell::new((0, Leg::Down)),
             stop: Cell::new(Stop::No),
-            outcome: Cell::new(Outcome::Proceed),
+            outcome: Cell::new(DispatchResult::Proceed),
         }
     }
 
     /// Dispatches with no user code on the stack.
-    pub(super) fn fire(self, core: &Core, bubbles: Bubbles) -> Outcome {
+    pub(super) fn fire(self, core: &Core, bubbles: Bubbles) -> DispatchResult {
         // What a listener starts must not inherit the urgency of input.
         let scope = Scope::default();
         core.running().within(scope, || self.travel(core, bubbles, Dispatcher::Loop))
     }
 
-    fn travel(self, core: &Core, bubbles: Bubbles, dispatcher: Dispatcher) -> Outcome {
+    fn travel(self, core: &Core, bubbles: Bubbles, dispatcher: Dispatcher) -> DispatchResult {
         let climb = if bubbles == Bubbles::Yes { self.path.len() } else { 1 };
         let down = (0..self.path.len()).rev().map(|index| (index, Leg::Down));
         let up = (0..climb).map(|index| (index, Leg::Up));
@@ -201,7 +201,7 @@ impl EventTarget {
     /// Outside a loop.
     #[track_caller]
     #[doc(alias = "dispatchEvent")]
-    pub fn dispatch<E: 'static>(&self, event: E, bubbles: Bubbles) -> Outcome {
+    pub fn dispatch<E: 'static>(&self, event: E, bubbles: Bubbles) -> DispatchResult {
         context::with("EventTarget::dispatch", |core| {
             Event::new(self, event, None).travel(core, bubbles, Dispatcher::UserCode)
         })
@@ -216,14 +216,14 @@ impl EventTarget {
     ///
     /// Outside a loop.
     #[track_caller]
-    pub fn dispatch_as_host<E: 'static>(&self, event: E, bubbles: Bubbles) -> Outcome {
+    pub fn dispatch_as_host<E: 'static>(&self, event: E, bubbles: Bubbles) -> DispatchResult {
         context::with("EventTarget::dispatch_as_host", |core| {
             Event::new(self, event, None).fire(core, bubbles)
         })
     }
 
     /// Dispatches one of the runtime's own events, with no user code on the stack.
-    pub(crate) fn fire<E: 'static>(&self, core: &Core, event: E) -> Outcome {
+    pub(crate) fn fire<E: 'static>(&self, core: &Core, event: E) -> DispatchResult {
         Event::new(self, event, None).fire(core, Bubbles::No)
     }
 }

@@ -1,9 +1,7 @@
 //! The target at which the loop dispatches its own events.
 
-use super::{EventTarget, Outcome};
+use super::EventTarget;
 use crate::core::{Core, Local, context};
-use crate::promise::rejection::News;
-use crate::promise::{RejectionHandled, UnhandledRejection};
 
 struct Global(EventTarget);
 
@@ -15,7 +13,8 @@ impl Local for Global {
 
 /// The current loop's own target, which the web calls `window`.
 ///
-/// The loop dispatches these at it: [`UnhandledRejection`], [`RejectionHandled`],
+/// The loop dispatches these at it: [`UnhandledRejection`](crate::promise::UnhandledRejection),
+/// [`RejectionHandled`](crate::promise::RejectionHandled),
 /// [`Resize`](crate::frame::Resize), [`ResizeLoopError`](crate::frame::ResizeLoopError) and
 /// [`VisibilityChange`](crate::frame::VisibilityChange).
 ///
@@ -30,15 +29,4 @@ pub fn global() -> EventTarget {
 
 pub(crate) fn target(core: &Core) -> EventTarget {
     core.local::<Global>().0.clone()
-}
-
-pub(crate) fn announce_rejection(core: &Core, news: News) {
-    match news {
-        News::Handled(rejection) => drop(target(core).fire(core, RejectionHandled(rejection))),
-        News::Unhandled(rejection) => {
-            if target(core).fire(core, UnhandledRejection(rejection.clone())) == Outcome::Proceed {
-                rejection.report(core);
-            }
-        }
-    }
 }

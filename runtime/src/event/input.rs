@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
 use std::convert::Infallible;
 
-use super::{Bubbles, Event, EventTarget, Outcome};
+use super::{Bubbles, DispatchResult, Event, EventTarget};
 use crate::core::callbacks::{Isolated, IsolatedList};
 use crate::core::tasks::spawn;
 use crate::core::{Core, Local, Location, context};
@@ -26,7 +26,11 @@ impl EventTarget {
     ///
     /// Outside a loop. From other threads, use a [`sender`](Self::sender).
     #[track_caller]
-    pub fn post<E: 'static>(&self, event: E, bubbles: Bubbles) -> Promise<Outcome, Infallible> {
+    pub fn post<E: 'static>(
+        &self,
+        event: E,
+        bubbles: Bubbles,
+    ) -> Promise<DispatchResult, Infallible> {
         let location = std::panic::Location::caller();
         let (outcome, resolver) = Promise::pending_at(location);
         let target = self.clone();

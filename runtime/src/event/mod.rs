@@ -28,9 +28,9 @@ mod sender;
 mod subscribe;
 mod target;
 
-pub use dispatch::{Bubbles, Event, EventPhase, Outcome};
+pub use dispatch::{Bubbles, DispatchResult, Event, EventPhase};
 pub use global::global;
 pub use mutation::{MutationObserver, Observable};
 pub use sender::EventSender;
-pub use subscribe::{ListenerHandle, ListenerOptions};
+pub use subscribe::ListenerOptions;
 pub use target::EventTarget;

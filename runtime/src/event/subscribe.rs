@@ -2,14 +2,13 @@
 
 use std::any::TypeId;
 use std::cell::OnceCell;
-use std::fmt;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use super::listener::{Leg, Listener};
 use super::target::State;
 use super::{Event, EventTarget};
 use crate::abort::AbortSignal;
-use crate::core::callbacks::Key;
+use crate::core::callbacks::{CallbackHandle, CallbackList, Key};
 
 /// How a listener is added. See [`EventTarget::add_listener_with`].
 #[derive(Clone, Debug, Default)]
@@ -42,33 +41,17 @@ impl ListenerOptions {
     }
 }
 
-/// Removes a listener. Dropping it does not.
-#[derive(Clone)]
-pub struct ListenerHandle(Option<(Weak<State>, Key)>);
-
-impl ListenerHandle {
-    /// Removes the listener, also from a dispatch that is under way. Harmless once it is gone.
-    #[doc(alias = "removeEventListener")]
-    pub fn cancel(&self) {
-        if let Some((target, key)) = self.entry() {
-            target.listeners.remove(key);
-        }
+impl CallbackList for State {
+    fn cancel(self: Rc<Self>, key: Key) {
+        self.listeners.remove(key);
     }
 
-    /// Whether the listener is still there: not cancelled, aborted, or used up by `once`.
-    pub fn is_active(&self) -> bool {
-        self.entry().is_some_and(|(target, key)| target.listeners.contains(key))
+    fn contains(&self, key: Key) -> bool {
+        self.listeners.contains(key)
     }
 
-    fn entry(&self) -> Option<(Rc<State>, Key)> {
-        let (target, key) = self.0.as_ref()?;
-        Some((target.upgrade()?, *key))
-    }
-}
-
-impl fmt::Debug for ListenerHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ListenerHandle").field("active", &self.is_active()).finish()
+    fn set_keep_alive(&self, key: Key, keep_alive: bool) {
+        self.listeners.hold_current_loop(key, keep_alive, "a listener");
     }
 }
 
@@ -79,7 +62,7 @@ impl EventTarget {
     /// reported, and the event goes on to the next listener.
     #[track_caller]
     #[doc(alias = "addEventListener")]
-    pub fn add_listener<E: 'static>(&self, f: impl Fn(&Event<E>) + 'static) -> ListenerHandle {
+    pub fn add_listener<E: 'static>(&self, f: impl Fn(&Event<E>) + 'static) -> CallbackHandle {
         self.add_listener_with(ListenerOptions::new(), f)
     }
 
@@ -89,20 +72,24 @@ impl EventTarget {
         &self,
         options: ListenerOptions,
         f: impl Fn(&Event<E>) + 'static,
-    ) -> ListenerHandle {
+    ) -> CallbackHandle {
         if options.signal.as_ref().is_some_and(AbortSignal::is_aborted) {
-            return ListenerHandle(None);
+            return CallbackHandle::NOTHING;
         }
         let listener = Rc::new(Listener {
             event_type: TypeId::of::<E>(),
             leg: options.leg,
             once: options.once,
-            callback: Box::new(move |event| event.downcast_ref().into_iter().for_each(&f)),
+            callback: Box::new(move |event| {
+                if let Some(event) = event.downcast_ref() {
+                    f(event);
+                }
+            }),
             abort: OnceCell::new(),
         });
         let location = std::panic::Location::caller();
         let key = self.0.listeners.insert(location, listener.clone());
-        let handle = ListenerHandle(Some((Rc::downgrade(&self.0), key)));
+        let handle = CallbackHandle::of_entry(&self.0, key);
         if let Some(AbortSignal(token)) = options.signal {
             let handle = handle.clone();
             let remove = move |_: &_| handle.cancel();

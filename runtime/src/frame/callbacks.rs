@@ -1,16 +1,19 @@
 //! Animation frame callbacks, and their future form.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::pin::Pin;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use crate::core::callbacks::{Key, Registry};
+use super::parts::Parts;
+use crate::core::callbacks::{CallbackHandle, CallbackList, Key, Registry};
 use crate::core::context::{self, WeakCore};
 use crate::core::scheduling::resume::Awaited;
 use crate::core::scheduling::run;
-use crate::core::{Core, Local, Location};
-use crate::pacing::{Agenda, Frame, Pacer};
+use crate::core::{Core, Location};
+use crate::pacing::{Agenda, Frame, Need, Pacer};
 
 /// Calls `f` once, in the next frame, before layout and paint.
 ///
@@ -21,10 +24,10 @@ use crate::pacing::{Agenda, Frame, Pacer};
 /// Outside a loop.
 #[track_caller]
 #[doc(alias = "requestAnimationFrame")]
-pub fn request_animation_frame(f: impl FnOnce(Frame) + 'static) -> AnimationFrameHandle {
+pub fn request_animation_frame(f: impl FnOnce(Frame) + 'static) -> CallbackHandle {
     let location = std::panic::Location::caller();
     context::with("request_animation_frame", |core| {
-        core.local::<Callbacks>().request_closure(core, location, f)
+        Parts::default(core).callbacks.request_closure(core, location, f)
     })
 }
 
@@ -32,34 +35,6 @@ pub fn request_animation_frame(f: impl FnOnce(Frame) + 'static) -> AnimationFram
 #[track_caller]
 pub fn next_frame() -> NextFrame {
     NextFrame { location: std::panic::Location::caller(), surface: None, awaited: Awaited::new() }
-}
-
-/// Cancels an animation frame callback. Dropping it does not.
-#[derive(Clone)]
-pub struct AnimationFrameHandle(Option<(WeakCore, Weak<Callbacks>, Key)>);
-
-impl AnimationFrameHandle {
-    pub(super) fn spent() -> AnimationFrameHandle {
-        AnimationFrameHandle(None)
-    }
-
-    /// Drops the callback, even within its frame. Harmless once it has run.
-    #[doc(alias = "cancelAnimationFrame")]
-    pub fn cancel(&self) {
-        let Some((core, callbacks, key)) = &self.0 else { return };
-        core.update(|core| {
-            if let Some(callbacks) = callbacks.upgrade() {
-                let _cancelled = callbacks.waiting.remove(*key);
-                callbacks.tell_pacer(core);
-            }
-        });
-    }
-}
-
-impl fmt::Debug for AnimationFrameHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AnimationFrameHandle").finish_non_exhaustive()
-    }
 }
 
 /// The future of [`next_frame`]. Its first poll requests the frame, and dropping it withdraws that.
@@ -70,19 +45,14 @@ impl fmt::Debug for AnimationFrameHandle {
 #[must_use = "futures do nothing unless awaited"]
 pub struct NextFrame {
     location: Location,
-    /// Unless it is the default surface's.
-    surface: Option<Rc<dyn HasCallbacks>>,
-    awaited: Awaited<Frame, AnimationFrameHandle>,
-}
-
-pub(super) trait HasCallbacks {
-    /// `None` in a loop that is not the surface's.
-    fn callbacks_in(&self, core: &Core) -> Option<Rc<Callbacks>>;
+    /// `None` stands for the default surface.
+    surface: Option<Rc<Parts>>,
+    awaited: Awaited<Frame>,
 }
 
 impl NextFrame {
     #[track_caller]
-    pub(super) fn of(surface: Rc<dyn HasCallbacks>) -> NextFrame {
+    pub(super) fn of(surface: Rc<Parts>) -> NextFrame {
         NextFrame {
             location: std::panic::Location::caller(),
             surface: Some(surface),
@@ -97,20 +67,14 @@ impl Future for NextFrame {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Frame> {
         let NextFrame { location, surface, awaited } = self.get_mut();
         context::with("next_frame", |core| {
-            let callbacks =
-                surface.as_ref().map_or_else(|| Some(core.local()), |own| own.callbacks_in(core));
-            let callbacks = callbacks.expect("frameloop: this surface is another loop's");
+            let surface = surface.clone().unwrap_or_else(|| Parts::default(core));
+            assert!(surface.belongs_to(core), "frameloop: this surface is another loop's");
+            let callbacks = &surface.callbacks;
             let frame =
                 ready!(awaited.poll(core, cx, |resume| callbacks.request(core, location, resume)));
             core.local::<Agenda>().await_tick();
             Poll::Ready(frame)
         })
-    }
-}
-
-impl Drop for NextFrame {
-    fn drop(&mut self) {
-        self.awaited.registration().into_iter().for_each(AnimationFrameHandle::cancel);
     }
 }
 
@@ -122,21 +86,41 @@ impl fmt::Debug for NextFrame {
 
 type Callback = Box<dyn FnOnce(&Core, Frame)>;
 
-/// One surface's. The one that is a `Local` is the default surface's.
+/// The frame callbacks of one surface.
 pub(super) struct Callbacks {
+    core: WeakCore,
     waiting: Registry<Callback>,
+    /// Those of `waiting` that do not keep the loop alive.
+    unheld: RefCell<BTreeSet<Key>>,
     pacer: Rc<Pacer>,
 }
 
-impl Local for Callbacks {
-    fn new(core: &Core) -> Self {
-        Callbacks::of(core.local())
+impl CallbackList for Callbacks {
+    fn cancel(self: Rc<Self>, key: Key) {
+        self.core.update(|core| {
+            let _cancelled = self.waiting.remove(key);
+            self.unheld.borrow_mut().remove(&key);
+            self.tell_pacer(core);
+        });
+    }
+
+    fn contains(&self, key: Key) -> bool {
+        self.waiting.contains(key)
+    }
+
+    fn set_keep_alive(&self, key: Key, keep_alive: bool) {
+        match keep_alive || !self.contains(key) {
+            true => self.unheld.borrow_mut().remove(&key),
+            false => self.unheld.borrow_mut().insert(key),
+        };
+        self.core.update(|core| self.tell_pacer(core));
     }
 }
 
 impl Callbacks {
-    pub fn of(pacer: Rc<Pacer>) -> Callbacks {
-        Callbacks { waiting: Registry::default(), pacer }
+    pub fn new(core: &Core, pacer: Rc<Pacer>) -> Callbacks {
+        let (waiting, unheld) = Default::default();
+        Callbacks { core: WeakCore::of(core), waiting, unheld, pacer }
     }
 
     pub fn request_closure(
@@ -144,7 +128,7 @@ impl Callbacks {
         core: &Core,
         location: Location,
         f: impl FnOnce(Frame) + 'static,
-    ) -> AnimationFrameHandle {
+    ) -> CallbackHandle {
         let callback = |core: &Core, frame| {
             core.local::<Agenda>().await_tick();
             f(frame);
@@ -157,10 +141,10 @@ impl Callbacks {
         core: &Core,
         location: Location,
         callback: Callback,
-    ) -> AnimationFrameHandle {
+    ) -> CallbackHandle {
         let key = self.waiting.insert(location, callback);
         self.tell_pacer(core);
-        AnimationFrameHandle(Some((WeakCore::of(core), Rc::downgrade(self), key)))
+        CallbackHandle::of_entry(self, key)
     }
 
     /// Runs those requested so far. Each awaits the frame's tick itself, as late as it can.
@@ -168,6 +152,7 @@ impl Callbacks {
         for callback in self.waiting.drain() {
             run::callback(core, callback.location(), || callback.into_inner()(core, frame));
         }
+        self.unheld.borrow_mut().retain(|&key| self.waiting.contains(key));
         self.tell_pacer(core);
     }
 
@@ -176,6 +161,11 @@ impl Callbacks {
     }
 
     fn tell_pacer(&self, core: &Core) {
-        self.pacer.set_has_callbacks(core, !self.waiting.is_empty());
+        let need = match self.waiting.len() {
+            0 => Need::None,
+            waiting if waiting <= self.unheld.borrow().len() => Need::WhileAlive,
+            _ => Need::KeepsAlive,
+        };
+        self.pacer.set_need_of_callbacks(core, need);
     }
 }

@@ -42,7 +42,7 @@ pub(crate) mod update;
 mod viewport;
 mod visibility;
 
-pub use callbacks::{AnimationFrameHandle, NextFrame, next_frame, request_animation_frame};
+pub use callbacks::{NextFrame, next_frame, request_animation_frame};
 pub use external::ExternalVsync;
 pub use geometry::{Point, Rect, Size};
 pub use intersection::{IntersectionEntry, IntersectionObserver};

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
-use super::callbacks::{Callbacks, HasCallbacks};
+use super::callbacks::Callbacks;
 use super::renderer::Pipeline;
 use super::viewport::Viewport;
 use crate::core::context::WeakCore;
@@ -17,26 +17,30 @@ pub(super) struct Parts {
     pub pacer: Rc<Pacer>,
     pub callbacks: Rc<Callbacks>,
     pub pipeline: Rc<Pipeline>,
-    pub viewport: Rc<Viewport>,
+    pub viewport: Viewport,
     pub events: EventTarget,
 }
 
 impl Parts {
     pub fn new(core: &Core) -> Rc<Parts> {
         let pacer = Rc::new(core.local::<Pacer>().sibling(core));
-        let parts = Rc::new(Parts {
-            core: WeakCore::of(core),
-            callbacks: Rc::new(Callbacks::of(pacer.clone())),
-            pipeline: Rc::new(Pipeline::of(pacer.clone())),
-            viewport: Rc::default(),
-            events: EventTarget::new(),
-            pacer,
-        });
+        let parts = Parts::of(core, pacer, EventTarget::new());
         core.local::<Surfaces>()
             .others
             .borrow_mut()
             .insert(parts.pacer.id(), Rc::downgrade(&parts));
         parts
+    }
+
+    fn of(core: &Core, pacer: Rc<Pacer>, events: EventTarget) -> Rc<Parts> {
+        Rc::new(Parts {
+            core: WeakCore::of(core),
+            callbacks: Rc::new(Callbacks::new(core, pacer.clone())),
+            pipeline: Rc::new(Pipeline::of(pacer.clone())),
+            viewport: Viewport::default(),
+            events,
+            pacer,
+        })
     }
 
     pub fn default(core: &Core) -> Rc<Parts> {
@@ -84,25 +88,14 @@ struct Surfaces {
 
 impl Local for Surfaces {
     fn new(core: &Core) -> Self {
-        let default = Rc::new(Parts {
-            core: WeakCore::of(core),
-            pacer: core.local(),
-            callbacks: core.local(),
-            pipeline: core.local(),
-            viewport: core.local(),
-            events: event::global::target(core),
-        });
+        let default = Parts::of(core, core.local(), event::global::target(core));
         Surfaces { default, others: RefCell::default() }
     }
 
     fn release(&self, core: &Core) {
         let others = self.others.take().into_values().filter_map(|parts| parts.upgrade());
-        others.chain([self.default.clone()]).for_each(|parts| parts.clear(core));
-    }
-}
-
-impl HasCallbacks for Parts {
-    fn callbacks_in(&self, core: &Core) -> Option<Rc<Callbacks>> {
-        self.belongs_to(core).then(|| self.callbacks.clone())
+        for parts in others.chain([self.default.clone()]) {
+            parts.clear(core);
+        }
     }
 }

@@ -3,8 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use super::parts::Parts;
+use super::surface::Surface;
 use crate::core::callbacks::{Isolated, Lent};
-use crate::core::{Core, Local, Location, context};
+use crate::core::{Core, Location};
 use crate::pacing::{Frame, Pacer};
 
 /// The app's part of a frame. A simple app implements [`paint`](Self::paint) alone.
@@ -47,10 +49,7 @@ pub enum Damage {
 /// Outside a loop.
 #[track_caller]
 pub fn set_renderer(renderer: impl Renderer) {
-    let location = std::panic::Location::caller();
-    context::with("set_renderer", |core| {
-        core.local::<Pipeline>().set_renderer(core, location, Box::new(renderer))
-    });
+    Surface::default_for("set_renderer").set_renderer(renderer);
 }
 
 /// Asks for a frame that repairs `level` of damage. Any number of calls give one frame.
@@ -62,7 +61,7 @@ pub fn set_renderer(renderer: impl Renderer) {
 /// Outside a loop.
 #[track_caller]
 pub fn invalidate(level: Damage) {
-    context::with("invalidate", |core| damage(core, level));
+    Surface::default_for("invalidate").invalidate(level);
 }
 
 /// Runs style and layout now, if they are out of date, as reading geometry does on the web.
@@ -74,7 +73,7 @@ pub fn invalidate(level: Damage) {
 /// Outside a loop.
 #[track_caller]
 pub fn flush_layout() {
-    context::with("flush_layout", |core| core.local::<Pipeline>().flush_layout(core));
+    Surface::default_for("flush_layout").flush_layout();
 }
 
 #[derive(Clone, Copy)]
@@ -87,7 +86,7 @@ pub(super) enum Step {
 
 type SharedRenderer = Rc<Lent<dyn Renderer>>;
 
-/// One surface's. The one that is a `Local` is the default surface's.
+/// One surface's renderer, and which of its steps must run.
 pub(super) struct Pipeline {
     pacer: Rc<Pacer>,
     renderer: RefCell<Option<Isolated<SharedRenderer>>>,
@@ -98,15 +97,9 @@ pub(super) struct Pipeline {
     is_in_step: Cell<bool>,
 }
 
-impl Local for Pipeline {
-    fn new(core: &Core) -> Self {
-        Pipeline::of(core.local())
-    }
-}
-
-/// To the default surface.
+/// Damages the default surface.
 pub(super) fn damage(core: &Core, level: Damage) {
-    core.local::<Pipeline>().damage(core, level);
+    Parts::default(core).pipeline.damage(core, level);
 }
 
 impl Pipeline {

@@ -8,7 +8,7 @@ use super::node::Node;
 use super::observers::{Finding, Kind, NodeObserver, Watches};
 use crate::core::Core;
 use crate::core::errors::LoopError;
-use crate::event::{self, Outcome};
+use crate::event::{self, DispatchResult};
 
 /// A node whose size is new.
 #[derive(Clone, Debug, PartialEq)]
@@ -109,7 +109,7 @@ pub(super) fn run_round(core: &Core, depth: usize) -> Round {
 }
 
 pub(super) fn report_loop(core: &Core) {
-    if event::global::target(core).fire(core, ResizeLoopError) == Outcome::Proceed {
+    if event::global::target(core).fire(core, ResizeLoopError) == DispatchResult::Proceed {
         core.errors().report(LoopError::ResizeLoop);
     }
 }

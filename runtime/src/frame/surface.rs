@@ -4,13 +4,14 @@ use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
 
-use super::callbacks::{AnimationFrameHandle, NextFrame};
+use super::callbacks::NextFrame;
 use super::external::ExternalVsync;
 use super::geometry::Size;
 use super::parts::Parts;
 use super::renderer::{Damage, Renderer};
 use super::viewport::MediaQuery;
 use super::{node, visibility};
+use crate::core::callbacks::CallbackHandle;
 use crate::core::{Core, context};
 use crate::event::EventTarget;
 use crate::ground::instant::Instant;
@@ -24,7 +25,7 @@ use crate::pacing::{Frame, InvalidFrameRate, Visibility, VsyncDemand, period_of}
 /// Outside a loop.
 #[track_caller]
 pub fn default_surface() -> Surface {
-    Surface(context::with("default_surface", Parts::default))
+    Surface::default_for("default_surface")
 }
 
 /// One window, with its own renderer, damage, viewport, visibility and vsync.
@@ -46,6 +47,12 @@ pub fn default_surface() -> Surface {
 pub struct Surface(pub(super) Rc<Parts>);
 
 impl Surface {
+    /// The default surface, for the free function `caller`.
+    #[track_caller]
+    pub(super) fn default_for(caller: &str) -> Surface {
+        Surface(context::with(caller, Parts::default))
+    }
+
     /// A visible, empty surface at the default one's frame rate.
     ///
     /// # Panics
@@ -81,10 +88,10 @@ impl Surface {
 
     /// As [`request_animation_frame`](super::request_animation_frame).
     #[track_caller]
-    pub fn request_animation_frame(&self, f: impl FnOnce(Frame) + 'static) -> AnimationFrameHandle {
+    pub fn request_animation_frame(&self, f: impl FnOnce(Frame) + 'static) -> CallbackHandle {
         let location = Location::caller();
         let handle = self.0.core.update(|core| self.0.callbacks.request_closure(core, location, f));
-        handle.unwrap_or_else(AnimationFrameHandle::spent)
+        handle.unwrap_or(CallbackHandle::NOTHING)
     }
 
     /// As [`next_frame`](super::next_frame). The future keeps the surface.

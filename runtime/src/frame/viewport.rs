@@ -5,10 +5,11 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::geometry::Size;
-use super::node::geometry_changed;
+use super::parts::Parts;
 use super::renderer::{Damage, Pipeline};
+use super::surface::Surface;
 use crate::core::callbacks::Isolated;
-use crate::core::{Core, Local, context};
+use crate::core::{Core, context};
 use crate::event::EventTarget;
 use crate::ground::prune::prune_if_full;
 
@@ -31,11 +32,7 @@ pub struct Resize {
 /// Outside a loop.
 #[track_caller]
 pub fn set_viewport(size: Size) {
-    context::with("set_viewport", |core| {
-        if core.local::<Viewport>().resize(core, &core.local(), size) {
-            geometry_changed(core);
-        }
-    });
+    Surface::default_for("set_viewport").set_viewport(size);
 }
 
 /// The size that [`set_viewport`] was last given.
@@ -49,7 +46,7 @@ pub fn viewport() -> Size {
 }
 
 pub(super) fn size(core: &Core) -> Size {
-    core.local::<Viewport>().size.get()
+    Parts::default(core).viewport.size()
 }
 
 /// The event for a [`MediaQuery`] whose answer has changed since the last frame.
@@ -82,7 +79,7 @@ impl MediaQuery {
     /// Outside a loop.
     #[track_caller]
     pub fn new(predicate: impl Fn(Size) -> bool + 'static) -> MediaQuery {
-        context::with("MediaQuery::new", |core| core.local::<Viewport>()).query(predicate)
+        Surface::default_for("MediaQuery::new").media_query(predicate)
     }
 
     /// The answer for the viewport as it is now.
@@ -102,19 +99,13 @@ impl fmt::Debug for MediaQuery {
     }
 }
 
-/// One surface's. The one that is a `Local` is the default surface's.
+/// One surface's size, and the queries about it.
 #[derive(Default)]
 pub(super) struct Viewport {
     size: Rc<Cell<Size>>,
     reported_size: Cell<Size>,
     has_unqueried_size: Cell<bool>,
     queries: RefCell<Vec<Rc<Query>>>,
-}
-
-impl Local for Viewport {
-    fn new(_: &Core) -> Self {
-        Viewport::default()
-    }
 }
 
 impl Viewport {

@@ -1,5 +1,6 @@
 //! Hiding and showing.
 
+use super::surface::Surface;
 use crate::core::tasks::spawn;
 use crate::core::{Core, Location, context};
 use crate::event::{self, EventTarget};
@@ -28,10 +29,7 @@ pub struct VisibilityChange {
 /// Outside a loop.
 #[track_caller]
 pub fn set_visibility(visibility: Visibility) {
-    let location = std::panic::Location::caller();
-    context::with("set_visibility", |core| {
-        set(core, &core.local(), event::global::target(core), location, visibility);
-    });
+    Surface::default_for("set_visibility").set_visibility(visibility);
 }
 
 pub(super) fn set(

@@ -56,6 +56,11 @@ impl Priority {
         self.rank() < other.rank()
     }
 
+    #[inline]
+    pub(crate) fn most_urgent(priorities: [Option<Priority>; 2]) -> Option<Priority> {
+        priorities.into_iter().flatten().min_by_key(|priority| priority.rank())
+    }
+
     /// Whether its tasks go ahead of the loop's own work.
     #[inline]
     pub(crate) const fn is_urgent(self) -> bool {

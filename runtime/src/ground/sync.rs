@@ -1,22 +1,24 @@
-//! The primitives of the cross-thread protocol, which loom's stand in for when it checks that.
+//! The primitives of the cross-thread protocols, which loom's replace when it checks those.
 
 #[cfg(not(all(test, frameloop_loom)))]
-pub use {parking_lot::Mutex, std::sync::atomic};
+use std::sync as primitives;
+use std::sync::PoisonError;
 
 #[cfg(all(test, frameloop_loom))]
-pub use loom::sync::atomic;
+use loom::sync as primitives;
+pub use primitives::atomic;
 
-#[cfg(all(test, frameloop_loom))]
-pub struct Mutex<T>(loom::sync::Mutex<T>);
+/// This wraps std's mutex, since `parking_lot` may allocate when a thread first waits for a lock.
+pub struct Mutex<T>(primitives::Mutex<T>);
 
-#[cfg(all(test, frameloop_loom))]
 impl<T> Mutex<T> {
     pub fn new(value: T) -> Self {
-        Mutex(loom::sync::Mutex::new(value))
+        Mutex(primitives::Mutex::new(value))
     }
 
-    pub fn lock(&self) -> loom::sync::MutexGuard<'_, T> {
-        self.0.lock().unwrap()
+    #[inline]
+    pub fn lock(&self) -> primitives::MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -9,6 +9,8 @@ mod rate;
 
 pub use agenda::{Agenda, SurfaceId};
 pub use frame::Frame;
-pub use pacer::{DEFAULT_RATE, External, Pacer, Visibility, VsyncDemand, call, request_frame};
+pub use pacer::{
+    DEFAULT_RATE, External, Need, Pacer, Visibility, VsyncDemand, call, request_frame,
+};
 pub use phase::FramePhase;
 pub use rate::{InvalidFrameRate, period_of, set_frame_rate, set_frame_rate_cap};

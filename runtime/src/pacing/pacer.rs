@@ -50,10 +50,19 @@ impl External {
     }
 }
 
+/// How much a surface's callbacks need a frame.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    None,
+    /// They want one, but do not keep the loop alive for it.
+    WhileAlive,
+    KeepsAlive,
+}
+
 /// A frame that is wanted.
 struct Wanted {
     since: Instant,
-    _hold: Hold,
+    hold: Option<Hold>,
 }
 
 /// The one that is a `Local` is the default surface's.
@@ -68,7 +77,7 @@ pub struct Pacer {
     external_ticks: Cell<Option<(Instant, u64)>>,
 
     /// The two reasons for a frame. The first can be withdrawn by cancelling.
-    has_callbacks: Cell<bool>,
+    callbacks: Cell<Need>,
     has_other_work: Cell<bool>,
     /// Set while there is a reason for a frame and the surface is visible.
     wanted: RefCell<Option<Wanted>>,
@@ -96,7 +105,7 @@ impl Local for Pacer {
             visibility: Cell::default(),
             external: RefCell::new(None),
             external_ticks: Cell::new(None),
-            has_callbacks: Cell::new(false),
+            callbacks: Cell::new(Need::None),
             has_other_work: Cell::new(false),
             wanted: RefCell::new(None),
             next_frame: Cell::new(Instant::NEVER),
@@ -211,8 +220,8 @@ impl Pacer {
         self.review(core);
     }
 
-    pub fn set_has_callbacks(&self, core: &Core, has_callbacks: bool) {
-        self.has_callbacks.set(has_callbacks);
+    pub fn set_need_of_callbacks(&self, core: &Core, need: Need) {
+        self.callbacks.set(need);
         self.review(core);
     }
 
@@ -268,12 +277,15 @@ impl Pacer {
     }
 
     fn plan_after(&self, core: &Core, time: Instant) {
-        let is_wanted = (self.has_callbacks.get() || self.has_other_work.get())
-            && self.visibility() == Visibility::Visible;
+        let need = if self.has_other_work.get() { Need::KeepsAlive } else { self.callbacks.get() };
+        let is_wanted = need != Need::None && self.visibility() == Visibility::Visible;
         let has_changed = self.wants_frame() != is_wanted;
         if has_changed {
-            let hold = || core.liveness().hold(("a wanted frame", None));
-            self.wanted.replace(is_wanted.then(|| Wanted { since: time, _hold: hold() }));
+            self.wanted.replace(is_wanted.then_some(Wanted { since: time, hold: None }));
+        }
+        if let Some(Wanted { hold, .. }) = &mut *self.wanted.borrow_mut() {
+            let new = || core.liveness().hold(("a wanted frame", None));
+            *hold = (need == Need::KeepsAlive).then(|| hold.take().unwrap_or_else(new));
         }
         if !is_wanted {
             self.set_next_frame(core, Instant::NEVER);

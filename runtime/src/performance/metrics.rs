@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::histogram::WaitTimes;
 use super::monitor::Monitor;
 use crate::core::context;
+use crate::core::scheduling::Account;
 use crate::ground::priority::Priority;
+use crate::ground::selector::QueueId;
 use crate::pacing::Agenda;
 
 /// What the loop has done since it was built, and what it holds now.
@@ -65,16 +67,22 @@ pub struct QueueMetrics {
 #[track_caller]
 pub fn metrics() -> Metrics {
     context::with("performance::metrics", |core| {
-        let (agenda, queues) = (core.local::<Agenda>(), core.queues().all());
-        let queues: Vec<_> = (queues.iter())
-            .map(|queue| QueueMetrics {
-                name: queue.name().to_owned(),
-                priority: queue.priority(),
-                depth: core.tasks().depth(queue.id()),
-                tasks: core.queues().account(queue).tasks(),
-                run_time: core.queues().account(queue).run_time(),
-            })
-            .collect();
+        let (agenda, tasks) = (core.local::<Agenda>(), core.tasks());
+        let metrics = |name: &str, priority, depth, account: &Account| QueueMetrics {
+            name: name.to_owned(),
+            priority,
+            depth,
+            tasks: account.tasks(),
+            run_time: account.run_time(),
+        };
+        let built_in = Priority::ALL.into_iter().map(|priority| {
+            let depth = tasks.table().selector.depth(QueueId::built_in(priority));
+            metrics("default", priority, depth, core.queues().built_in_account(priority))
+        });
+        let app_made = core.queues().app_made().into_iter().map(|queue| {
+            metrics(queue.name(), queue.priority(), tasks.depth(&queue), queue.account())
+        });
+        let queues: Vec<_> = built_in.chain(app_made).collect();
         let waits = Monitor::of(core).counters.get().map(|counters| &counters.wait_times);
         Metrics {
             tasks: core.queues().tasks_of_dropped() + queues.iter().map(|q| q.tasks).sum::<u64>(),

@@ -129,13 +129,15 @@ impl Outstanding {
             }
         };
         core.timers().survey(|deadline, alarm| match *alarm {
-            Alarm::Future(task) | Alarm::Callback(task) => {
-                note(Some(task), WaitReason::Timer(deadline - now))
+            Alarm::Future(task) => {
+                note(core.tasks().resolve(task), WaitReason::Timer(deadline - now))
             }
+            Alarm::Callback(task) => note(Some(task), WaitReason::Timer(deadline - now)),
             Alarm::Waker { keeps_alive: true, .. } => holds.push(("a timer", None)),
             _ => {}
         });
-        core.reactor().survey(|waiter| note(waker::task_of(waiter, core.id()), WaitReason::Io));
+        let task_of = |waiter: &_| core.tasks().resolve(waker::task_of(waiter, core.id())?);
+        core.reactor().survey(|waiter| note(task_of(waiter), WaitReason::Io));
         note(core.parker().guest().map(|guest| guest.task()), WaitReason::Io);
         for task in &tasks {
             note(task.joiner, WaitReason::Task(core.tasks().location(task.id)));
@@ -150,7 +152,7 @@ impl Outstanding {
             waits_for.extend(tasks.attachment(id).and_then(|Waits(wait)| wait()));
             let state = match task {
                 Surveyed { is_running: true, .. } => TaskState::Running,
-                _ if tasks.is_paused(id) && !profile::is_phase(core, &tasks.scope(id).queue) => {
+                _ if tasks.is_paused(id) && !profile::is_phase(core, &tasks.scope(id)) => {
                     TaskState::Paused
                 }
                 Surveyed { is_queued: true, .. } => TaskState::Queued,

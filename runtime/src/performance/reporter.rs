@@ -130,7 +130,7 @@ impl Reporter {
         let task = LongTask {
             location: info.location,
             name: info.name.as_deref().map(str::to_owned),
-            queue: info.queue.name().to_owned(),
+            queue: info.queue_name().to_owned(),
             priority: info.priority,
             start,
             waited: info.waited_until(start),

@@ -13,8 +13,8 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use super::handle::Promise;
 use super::resolver::Resolution;
-use crate::core::scheduling::{QueueRef, current};
-use crate::core::tasks::{Kind, lifecycle, spawn, waker};
+use crate::core::scheduling::{Scope, current};
+use crate::core::tasks::{Kind, NewFuture, lifecycle, spawn, waker};
 use crate::core::{Core, context};
 
 impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
@@ -37,16 +37,17 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
     {
         let location = Location::caller();
         let (promise, resolver) = Promise::pending_at(location);
-        let body = spawn::body_of("Promise::from_async", async move {
+        let future = NewFuture::new("Promise::from_async", async move {
             let (mut function, mut relay) = (pin!(function), None);
             let poll = |cx: &mut Context<'_>| poll_function(function.as_mut(), &mut relay, cx);
             resolver.settle(std::future::poll_fn(poll).await);
         });
         context::with("Promise::from_async", |core| {
             let mut scope = current::scope(core);
-            if scope.queue.is_closed() {
-                scope.queue = QueueRef::BuiltIn(scope.queue.priority());
+            if scope.is_closed() {
+                scope = Scope { queue: None, priority: Some(scope.priority()), ..scope };
             }
+            let body = future.into_body();
             lifecycle::poll_now(core, spawn::add(core, body, Kind::Future, scope.into(), location));
         });
         promise
@@ -120,7 +121,9 @@ fn poll_function<F: Future>(
 #[inline(always)]
 fn set_keep_alive(keeps_alive: bool) {
     context::current(|core| {
-        core.running().task().inspect(|&task| core.tasks().set_keep_alive(task, keeps_alive));
+        if let Some(task) = core.running().task() {
+            core.tasks().set_keep_alive(task, keeps_alive);
+        }
     });
 }
 
@@ -133,7 +136,7 @@ pub(super) fn await_promise(
 ) -> Poll<()> {
     let polling = POLLING.get().filter(|polling| polling.relay == waker.data());
     let Some((polling, task)) = polling.zip(core.running().task()) else { return poll(waker) };
-    let polled = poll(&waker::new(core.id(), task));
+    let polled = poll(&waker::new(core.id(), task.waker));
     if polled.is_pending() {
         POLLING.set(Some(Polling { awaits_promise: true, ..polling }));
     }

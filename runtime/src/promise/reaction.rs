@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::state::{Reaction, State};
 use crate::core::context::{self, WeakCore};
 use crate::core::scheduling::resume::{self, Resumption};
-use crate::core::scheduling::{Job, MicrotaskKind, Scope, current};
+use crate::core::scheduling::{Job, MicrotaskKind, Scope, checkpoint, current};
 use crate::core::{Core, Location};
 
 impl<T, E: Debug> State<T, E> {
@@ -90,14 +90,19 @@ where
 
 impl<T, E, Target, Obsolete, Run> Job for Callback<T, E, Target, Obsolete, Run>
 where
+    Self: 'static,
     Run: FnOnce(Target, &Core, &Result<T, E>),
 {
     fn run(self: Box<Self>) {
         context::current(|core| {
+            if self.scope.is_paused() && !self.scope.is_closed() {
+                let (placement, location) = (self.scope.clone().into(), self.location);
+                return checkpoint::postpone(core, placement, location, || self.run());
+            }
             let Callback { source, scope, target, run, .. } = core.pool().unbox(self);
             let Some(source) = source else { return };
             if let Some(outcome) = source.outcome() {
-                core.running().within(scope, || run(target, core, outcome));
+                checkpoint::run_in(core, scope, || run(target, core, outcome));
             }
             core.pool().release(source);
         });

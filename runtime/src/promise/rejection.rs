@@ -11,6 +11,7 @@ use crate::core::context::{self, WeakCore};
 use crate::core::errors::LoopError;
 use crate::core::tasks::spawn;
 use crate::core::{Core, Local, Location};
+use crate::event::{DispatchResult, global};
 use crate::ground::priority::Priority;
 use crate::profile::{self, Profile};
 
@@ -46,7 +47,7 @@ impl Rejection {
     }
 
     /// Tells the error hook.
-    pub(crate) fn report(&self, core: &Core) {
+    fn report(&self, core: &Core) {
         let (reason, location) = (format!("{self:?}"), self.location());
         core.errors().report(LoopError::UnhandledRejection { reason, location });
     }
@@ -66,13 +67,13 @@ impl Debug for Rejection {
 /// [`event::global`](crate::event::global). Preventing its default keeps it from the error hook.
 #[derive(Debug)]
 #[doc(alias = "unhandledrejection")]
-pub struct UnhandledRejection(pub(crate) Rejection);
+pub struct UnhandledRejection(Rejection);
 
 /// The event for a rejection that was handled after it had been reported, dispatched at
 /// [`event::global`](crate::event::global).
 #[derive(Debug)]
 #[doc(alias = "rejectionhandled")]
-pub struct RejectionHandled(pub(crate) Rejection);
+pub struct RejectionHandled(Rejection);
 
 impl Deref for UnhandledRejection {
     type Target = Rejection;
@@ -90,30 +91,19 @@ impl Deref for RejectionHandled {
     }
 }
 
-pub(crate) enum News {
-    Unhandled(Rejection),
-    Handled(Rejection),
-}
-
-pub(crate) struct Tracker {
+#[derive(Default)]
+struct Tracker {
     /// Rejected with no handler since the last checkpoint.
     unreviewed: RefCell<Vec<Rejection>>,
     /// Waiting for the tasks that report them, one list a task.
     unreported: RefCell<VecDeque<Vec<Rejection>>>,
     /// In the Node profile, those that were handled late since the last checkpoint.
     handled: RefCell<Vec<Rejection>>,
-    /// Set by the driver, since events are built on promises and not the other way round.
-    pub announce: Cell<fn(&Core, News)>,
 }
 
 impl Local for Tracker {
     fn new(_: &Core) -> Self {
-        Tracker {
-            unreviewed: RefCell::default(),
-            unreported: RefCell::default(),
-            handled: RefCell::default(),
-            announce: Cell::new(|_, _| {}),
-        }
+        Tracker::default()
     }
 
     /// No task will come to report these, and they must not go unmentioned.
@@ -146,8 +136,7 @@ pub(super) fn handled_late(promise: Rc<dyn Rejected>) {
             core.microtasks().when_drained(|| context::current(review));
             return tracker.handled.borrow_mut().push(rejection);
         }
-        let announce = tracker.announce.get();
-        later(core, rejection.location(), move |core| announce(core, News::Handled(rejection)));
+        later(core, rejection.location(), move |core| announce_handled(core, rejection));
     });
 }
 
@@ -162,9 +151,9 @@ fn in_its_loop(rejection: Rejection, f: impl FnOnce(&Core, Rejection)) {
 
 fn review(core: &Core) {
     let tracker = core.local::<Tracker>();
-    let (mut unhandled, announce) = (Vec::new(), tracker.announce.get());
+    let mut unhandled = Vec::new();
     for rejection in tracker.handled.take() {
-        core.isolate(rejection.location(), || announce(core, News::Handled(rejection)));
+        core.isolate(rejection.location(), || announce_handled(core, rejection));
     }
     for rejection in tracker.unreviewed.take() {
         // Letting go of a handled one may drop its reason.
@@ -178,13 +167,14 @@ fn review(core: &Core) {
         let rejections = tracker.unreported.borrow_mut().pop_front().unwrap_or_default();
         for rejection in rejections {
             core.isolate(rejection.location(), move || {
-                // Asked only now, since a listener for one may have handled the next.
-                if rejection.is_unhandled() {
-                    // To Node, a handler that the listener adds is late already.
-                    if profile::of(core) == Profile::Node {
-                        rejection.0.handling().set(Handling::Reported);
-                    }
-                    announce(core, News::Unhandled(rejection.clone()));
+                // A listener for one may have handled the next. Node reports that one all the same,
+                // and to Node a handler that a listener adds is late already.
+                let is_node = profile::of(core) == Profile::Node;
+                if is_node && rejection.is_unhandled() {
+                    rejection.0.handling().set(Handling::Reported);
+                }
+                if is_node || rejection.is_unhandled() {
+                    announce_unhandled(core, &rejection);
                 }
                 if rejection.is_unhandled() {
                     rejection.0.handling().set(Handling::Reported);
@@ -196,6 +186,17 @@ fn review(core: &Core) {
         Profile::Browser => later(core, location, report),
         Profile::Node => report(core),
     }
+}
+
+fn announce_unhandled(core: &Core, rejection: &Rejection) {
+    let event = UnhandledRejection(rejection.clone());
+    if global::target(core).fire(core, event) == DispatchResult::Proceed {
+        rejection.report(core);
+    }
+}
+
+fn announce_handled(core: &Core, rejection: Rejection) {
+    global::target(core).fire(core, RejectionHandled(rejection));
 }
 
 /// Calls `f` in a task, or now if the loop has no room for one.

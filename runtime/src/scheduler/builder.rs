@@ -9,11 +9,9 @@ use super::{TaskQueue, TaskSignal, promised, scoped};
 use crate::abort::{AbortReason, AbortSignal};
 use crate::core::Core;
 use crate::core::context;
-use crate::core::scheduling::{QueueRef, Scope, checkpoint};
-use crate::core::tasks::body::Body;
-use crate::core::tasks::{JoinHandle, Placement, spawn};
+use crate::core::scheduling::{Placement, Scope, checkpoint};
+use crate::core::tasks::{JoinHandle, NewFuture};
 use crate::ground::priority::Priority;
-use crate::ground::selector::Precedence;
 use crate::promise::{Promise, Resolution};
 use crate::time::sleep;
 
@@ -28,8 +26,8 @@ use crate::time::sleep;
 pub struct TaskBuilder {
     name: Option<Rc<str>>,
     /// What the task was told to wait in, which overrides `followed`.
-    pinned: Option<QueueRef>,
-    followed: Option<QueueRef>,
+    pinned: Option<Scope>,
+    followed: Option<Scope>,
     signal: Option<AbortSignal>,
     delay: Duration,
 }
@@ -47,12 +45,12 @@ impl TaskBuilder {
 
     /// Fixes the task's priority, in place of any queue's or task signal's.
     pub fn priority(self, priority: Priority) -> TaskBuilder {
-        TaskBuilder { pinned: Some(QueueRef::BuiltIn(priority)), ..self }
+        TaskBuilder { pinned: Some(Scope::at(priority)), ..self }
     }
 
     /// Puts the task in `queue`, in place of any priority or task signal's.
     pub fn queue(self, queue: &TaskQueue) -> TaskBuilder {
-        TaskBuilder { pinned: Some(queue.reference()), ..self }
+        TaskBuilder { pinned: Some(queue.scope()), ..self }
     }
 
     /// Aborts the task when `signal` does.
@@ -62,10 +60,7 @@ impl TaskBuilder {
 
     /// Aborts the task when `signal` does, and follows its priority unless one is fixed.
     pub fn task_signal(self, signal: &TaskSignal) -> TaskBuilder {
-        TaskBuilder {
-            followed: Some(signal.queue().reference()),
-            ..self.signal(signal.abort_signal())
-        }
+        TaskBuilder { followed: Some(signal.queue().scope()), ..self.signal(signal.abort_signal()) }
     }
 
     /// Starts the task only after `delay`, and its age counts from then. While the loop is hidden,
@@ -88,6 +83,7 @@ impl TaskBuilder {
     }
 
     /// Like [`post_task`](Self::post_task), for a closure that returns a `Result` or another promise.
+    #[doc(hidden)]
     #[track_caller]
     pub fn post_task_resolving<T, E, R>(self, f: impl FnOnce() -> R + 'static) -> Promise<T, E>
     where
@@ -98,16 +94,14 @@ impl TaskBuilder {
         let location = Location::caller();
         context::with("TaskBuilder::post_task", |core| {
             let placement = self.placement(core);
-            let (promise, _) =
-                promised::post(core, placement, self.delay, location, |core, resolver| {
-                    let returned = core.errors().catch(location, f);
-                    checkpoint::perform(core);
-                    match returned {
-                        Ok(resolution) => resolver.settle(resolution),
-                        Err(panic) => resolver.reject_reported(AbortReason::other(panic).into()),
-                    }
-                });
-            promise
+            promised::post(core, placement, self.delay, location, |core, resolver| {
+                let returned = core.errors().catch(location, f);
+                checkpoint::perform(core);
+                match returned {
+                    Ok(resolution) => resolver.settle(resolution),
+                    Err(panic) => resolver.reject_reported(AbortReason::other(panic).into()),
+                }
+            })
         })
     }
 
@@ -115,33 +109,32 @@ impl TaskBuilder {
     #[track_caller]
     pub fn spawn<F: Future + 'static>(self, future: F) -> JoinHandle<F::Output> {
         if self.delay.is_zero() {
-            return self.spawn_body(spawn::body_of("TaskBuilder::spawn", future));
+            return self.spawn_new(NewFuture::new("TaskBuilder::spawn", future));
         }
         let (delay, future) = (sleep(self.delay), Box::pin(future));
-        self.spawn_body(spawn::body_of("TaskBuilder::spawn", async {
+        self.spawn_new(NewFuture::new("TaskBuilder::spawn", async {
             delay.await;
             future.await
         }))
     }
 
     #[track_caller]
-    fn spawn_body<T>(self, body: Body) -> JoinHandle<T> {
+    fn spawn_new<T>(self, future: NewFuture<T>) -> JoinHandle<T> {
         let location = Location::caller();
         context::with("TaskBuilder::spawn", |core| {
-            scoped::spawn(core, body, self.placement(core), location).0
+            scoped::spawn(core, future, self.placement(core), location).0
         })
     }
 
     fn placement(&self, core: &Core) -> Placement {
-        let queue = self.pinned.as_ref().or(self.followed.as_ref()).cloned().unwrap_or_default();
+        let scope = self.pinned.as_ref().or(self.followed.as_ref()).cloned().unwrap_or_default();
         assert!(
-            queue.custom().is_none_or(|queue| queue.owner() == core.id()),
+            scope.queue.as_ref().is_none_or(|queue| queue.owner() == core.id()),
             "frameloop: a `TaskQueue` or `TaskSignal` was used in a loop other than the one that \
              made it"
         );
-        let signal = self.signal.clone().map(|AbortSignal(token)| token.into_signal());
-        let (scope, name) = (Scope { queue, signal }, self.name.clone());
-        Placement { scope, precedence: Precedence::Ordinary, name }
+        let signal = self.signal.clone().map(|AbortSignal(token)| token);
+        Placement { name: self.name.clone(), ..Scope { signal, ..scope }.into() }
     }
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::promised;
 use crate::abort::AbortReason;
 use crate::core::context;
-use crate::core::scheduling::{Scope, current, shifts};
-use crate::core::tasks::{LoopId, Placement, Tie};
+use crate::core::scheduling::{Link, Placement, Scope, current};
+use crate::core::tasks::LoopId;
 use crate::ground::selector::Precedence;
 use crate::promise::Promise;
 
@@ -26,18 +26,15 @@ use crate::promise::Promise;
 pub fn yield_to_higher() -> Promise<(), AbortReason> {
     let location = Location::caller();
     context::with("yield_to_higher", |core| {
-        let owner = core.running().task();
-        let (scope, name) = (current::scope(core), owner.and_then(|task| core.tasks().name(task)));
-        let placement = Placement { scope, precedence: Precedence::Continuation, name };
-        let (promise, continuation) =
-            promised::post(core, placement, Duration::ZERO, location, |_, resolver| {
-                resolver.resolve(());
-            });
-        if let Some((continuation, owner)) = continuation.zip(owner) {
-            core.tasks().tie(continuation, Tie::Follows, Some(owner));
-            shifts::announce(core);
-        }
-        promise
+        let placement = Placement {
+            scope: current::scope(core),
+            precedence: Precedence::Continuation,
+            name: core.running().task().and_then(|task| core.tasks().name(task)),
+            link: current::task(core).map_or(Link::None, Link::Child),
+        };
+        promised::post(core, placement, Duration::ZERO, location, |_, resolver| {
+            resolver.resolve(());
+        })
     })
 }
 

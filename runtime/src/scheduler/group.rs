@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::fmt;
+use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::{Rc, Weak};
@@ -12,16 +13,15 @@ use futures_core::Stream;
 use slab::Slab;
 
 use super::scoped;
+use crate::core::context;
 use crate::core::errors::JoinError;
-use crate::core::scheduling::{Scope, current, shifts};
-use crate::core::tasks::body::Body;
-use crate::core::tasks::{JoinHandle, LoopId, TaskId, Tie, spawn};
-use crate::core::{Core, context};
+use crate::core::scheduling::{Link, Placement, Scope, coop, current};
+use crate::core::tasks::{JoinHandle, LoopId, NewFuture, TaskId};
 
 /// Tasks that inherit from whoever made the group, and do not outlive it.
 ///
 /// Children get the maker's priority, queue and abort signal, and follow when its priority changes
-/// or it [borrows](crate::sync) one. Dropping the group aborts them, so aborting the maker does too.
+/// or it [inherits](crate::sync) one. Dropping the group aborts them, so aborting the maker does too.
 ///
 /// As a `Stream` it gives each child's result as it ends, and `None` whenever no child is left.
 /// Reading is cancel safe. A result is kept until it is read.
@@ -42,15 +42,12 @@ use crate::core::{Core, context};
 #[doc(alias = "JoinSet", alias = "nursery")]
 pub struct TaskGroup<T> {
     owner: LoopId,
-    maker: Weak<Maker>,
-    /// The maker's, as last seen.
+    parent: Option<TaskId>,
+    /// The parent's scope as it was last seen, for children that are spawned after it has ended.
     scope: RefCell<Scope>,
     children: RefCell<Slab<JoinHandle<T>>>,
     ended: Rc<Ended>,
 }
-
-/// Attached to a task that has made a group, and so dropped when that task ends.
-struct Maker(TaskId);
 
 /// The children whose results have yet to be read, in the order they ended.
 #[derive(Default)]
@@ -59,17 +56,19 @@ struct Ended {
     reader: Cell<Option<Waker>>,
 }
 
-/// Attached to a child.
-struct Announcement {
+/// This is attached to a child, and so dropped when the child ends.
+struct EndNotice {
     ended: Weak<Ended>,
     key: usize,
 }
 
-impl Drop for Announcement {
+impl Drop for EndNotice {
     fn drop(&mut self) {
         if let Some(ended) = self.ended.upgrade() {
             ended.keys.borrow_mut().push_back(self.key);
-            ended.reader.take().into_iter().for_each(Waker::wake);
+            if let Some(reader) = ended.reader.take() {
+                reader.wake();
+            }
         }
     }
 }
@@ -85,7 +84,7 @@ impl<T: 'static> TaskGroup<T> {
     pub fn new() -> Self {
         context::with("TaskGroup::new", |core| TaskGroup {
             owner: core.id(),
-            maker: maker(core).as_ref().map(Rc::downgrade).unwrap_or_default(),
+            parent: current::task(core),
             scope: RefCell::new(current::scope(core)),
             children: RefCell::default(),
             ended: Rc::default(),
@@ -99,37 +98,41 @@ impl<T: 'static> TaskGroup<T> {
     /// Outside the loop that the group was made in.
     #[track_caller]
     pub fn spawn(&self, future: impl Future<Output = T> + 'static) {
-        self.spawn_body(spawn::body_of("TaskGroup::spawn", future));
+        self.spawn_new(NewFuture::new("TaskGroup::spawn", future));
     }
 
     #[track_caller]
-    fn spawn_body(&self, body: Body) {
+    fn spawn_new(&self, future: NewFuture<T>) {
         let location = Location::caller();
         context::with("TaskGroup::spawn", |core| {
             assert!(
                 self.owner == core.id(),
                 "frameloop: a `TaskGroup` was used in a loop other than the one that made it"
             );
-            let (tasks, maker) = (core.tasks(), self.maker.upgrade().map(|maker| maker.0));
-            let maker = maker.filter(|&maker| tasks.priority(maker).is_some());
-            maker.map(|maker| self.scope.replace(tasks.scope(maker)));
-            let scope = self.scope.borrow().clone();
-            let (handle, child) = scoped::spawn(core, body, scope.into(), location);
+            let tasks = core.tasks();
+            let parent = self.parent.filter(|&parent| tasks.priority(parent).is_some());
+            if let Some(parent) = parent {
+                self.scope.replace(tasks.scope(parent));
+            }
+            let (scope, link) =
+                (self.scope.borrow().clone(), parent.map_or(Link::None, Link::Child));
+            let (handle, child) =
+                scoped::spawn(core, future, Placement { link, ..scope.into() }, location);
             let key = self.children.borrow_mut().insert(handle);
-            tasks.attach(child, Announcement { ended: Rc::downgrade(&self.ended), key });
-            tasks.tie(child, Tie::Follows, maker);
-            tasks.set_keep_alive(
-                child,
-                maker.is_none_or(|maker| tasks.keeps_alive(tasks.principal(maker))),
-            );
-            shifts::announce(core);
+            tasks.attach(child, EndNotice { ended: Rc::downgrade(&self.ended), key });
+            let keeps_alive = parent.is_none_or(|parent| tasks.keeps_alive(tasks.owner(parent)));
+            tasks.set_keep_alive(child, keeps_alive);
         });
     }
 
     /// Aborts every child, and waits until they have all been dropped. Their results are discarded.
-    pub fn shutdown(&mut self) -> GroupShutdown<'_, T> {
+    /// They stay aborted even if the future is dropped.
+    pub fn shutdown(&mut self) -> impl Future<Output = ()> + Unpin {
         self.abort_all();
-        GroupShutdown(self)
+        poll_fn(move |cx| {
+            while ready!(Pin::new(&mut *self).poll_next(cx)).is_some() {}
+            Poll::Ready(())
+        })
     }
 }
 
@@ -146,23 +149,17 @@ impl<T> TaskGroup<T> {
 
     /// [Aborts](JoinHandle::abort) every child. The stream still gives a result for each.
     pub fn abort_all(&self) {
-        self.children.borrow().iter().for_each(|(_, child)| child.abort());
+        for (_, child) in self.children.borrow().iter() {
+            child.abort();
+        }
     }
-}
-
-/// The running task, unless the running code has a scope of its own, as a microtask has.
-fn maker(core: &Core) -> Option<Rc<Maker>> {
-    let task = core.running().task().filter(|_| !core.running().has_scope())?;
-    core.tasks().attachment(task).or_else(|| {
-        core.tasks().attach(task, Rc::new(Maker(task)));
-        core.tasks().attachment(task)
-    })
 }
 
 impl<T: 'static> Stream for TaskGroup<T> {
     type Item = Result<T, JoinError>;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        ready!(coop::poll_ready(cx, || ()));
         let key = self.ended.keys.borrow_mut().pop_front();
         let Some(key) = key else {
             if self.is_empty() {
@@ -174,7 +171,7 @@ impl<T: 'static> Stream for TaskGroup<T> {
             return Poll::Pending;
         };
         let mut child = self.children.borrow_mut().remove(key);
-        Pin::new(&mut child).poll(cx).map(Some)
+        Poll::Ready(Some(context::try_with(|core| child.take_result(core))))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -191,24 +188,5 @@ impl<T> Drop for TaskGroup<T> {
 impl<T> fmt::Debug for TaskGroup<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TaskGroup").field("len", &self.len()).finish()
-    }
-}
-
-/// The future of [`TaskGroup::shutdown`]. If it is dropped, the children stay aborted.
-#[must_use = "the children are aborted already, but only awaiting this waits for them"]
-pub struct GroupShutdown<'a, T>(&'a mut TaskGroup<T>);
-
-impl<T: 'static> Future for GroupShutdown<'_, T> {
-    type Output = ();
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        while ready!(Pin::new(&mut *self.0).poll_next(cx)).is_some() {}
-        Poll::Ready(())
-    }
-}
-
-impl<T> fmt::Debug for GroupShutdown<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("GroupShutdown").field(&self.0).finish()
     }
 }

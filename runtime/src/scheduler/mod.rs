@@ -25,17 +25,17 @@ mod continuation;
 mod controller;
 pub(crate) mod group;
 mod promised;
+mod proxy;
 mod queue;
 mod scoped;
 mod slicing;
-mod stand_in;
 mod wrapper;
 
 pub use builder::TaskBuilder;
 pub use continuation::{SchedulingContext, yield_to_higher};
 pub use controller::{PriorityChange, ReentrantPriorityChange, TaskController, TaskSignal};
 pub use queue::{PauseGuard, TaskQueue};
-pub use slicing::{YieldIfNeeded, should_yield, yield_if_needed};
+pub use slicing::{should_yield, yield_if_needed};
 pub use wrapper::{WithPriority, current_priority, with_priority};
 
-pub use crate::abort::{AbortCallbackHandle, AbortController, AbortReason, AbortSignal, Aborted};
+pub use crate::abort::{AbortController, AbortReason, AbortSignal};

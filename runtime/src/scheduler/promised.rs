@@ -4,8 +4,9 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use super::scoped::refusal;
-use crate::abort::{AbortReason, AbortToken};
-use crate::core::tasks::{Placement, TaskId, Ticket};
+use crate::abort::AbortReason;
+use crate::core::scheduling::Placement;
+use crate::core::tasks::CallbackTask;
 use crate::core::{Core, Location};
 use crate::promise::{Promise, Resolver};
 
@@ -23,14 +24,14 @@ impl<T: Clone, E: Clone + Debug + From<AbortReason>> Drop for RejectOnDrop<T, E>
     }
 }
 
-/// Returns no task if the task was refused, in which case its promise is rejected already.
+/// If the scope refuses the task, the promise is rejected already.
 pub fn post<T, E>(
     core: &Core,
     placement: Placement,
     delay: Duration,
     location: Location,
     run: impl FnOnce(&Core, &Resolver<T, E>) + 'static,
-) -> (Promise<T, E>, Option<TaskId>)
+) -> Promise<T, E>
 where
     T: Clone + 'static,
     E: Clone + Debug + From<AbortReason> + 'static,
@@ -38,22 +39,22 @@ where
     let (promise, resolver) = Promise::pending_at(location);
     if let Some(reason) = refusal(&placement.scope) {
         resolver.reject(E::from(reason));
-        return (promise, None);
+        return promise;
     }
-    let abort = AbortToken::of(&placement.scope);
+    let abort = placement.scope.signal.clone();
     let guard = RejectOnDrop(resolver.clone());
-    let ticket = Ticket::once(core, placement, location, move |core| {
+    let callback = CallbackTask::once(core, placement, location, move |core| {
         let guard = guard;
         run(core, &guard.0);
     });
-    if let Some((abort, task)) = abort.zip(ticket.task()) {
-        let ticket = ticket.clone();
+    if let Some((abort, task)) = abort.zip(callback.task()) {
+        let callback = callback.clone();
         let listener = abort.listen(location, move |reason| {
             resolver.reject(E::from(reason.clone()));
-            ticket.cancel();
+            callback.cancel();
         });
         core.tasks().attach(task, listener);
     }
-    ticket.schedule_after(core, delay);
-    (promise, ticket.task())
+    callback.schedule_after(core, delay);
+    promise
 }

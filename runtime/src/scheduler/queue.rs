@@ -7,8 +7,9 @@ use std::rc::Rc;
 use crate::core::Core;
 use crate::core::context::{self, WeakCore};
 use crate::core::errors::PostError;
-use crate::core::scheduling::{Queue, QueueRef, Scope, queue_control};
-use crate::core::tasks::{Kind, body, spawn, wake};
+use crate::core::scheduling::{Queue, Scope, queue_control};
+use crate::core::tasks::body::Body;
+use crate::core::tasks::{Kind, spawn, wake};
 use crate::core::threads::send;
 use crate::ground::budget::Budget;
 use crate::ground::priority::Priority;
@@ -19,8 +20,9 @@ use crate::ground::priority::Priority;
 /// [`TaskBuilder::queue`](super::TaskBuilder::queue). Clones are the same queue, and dropping them
 /// all leaves its tasks to run.
 ///
-/// A future that resumes from a promise, a frame or an idle period does so outside its queue, so
-/// neither a pause nor the budget holds that one poll back.
+/// The pause, the budget and closing also cover its tasks' [groups](crate::TaskGroup),
+/// [wrappers](super::with_priority) and async functions. A promise's reaction that comes due during a
+/// pause becomes a task of the queue.
 #[derive(Clone)]
 pub struct TaskQueue {
     core: WeakCore,
@@ -42,8 +44,8 @@ impl TaskQueue {
         TaskQueue { core: WeakCore::of(core), queue: queue_control::create(core, name, priority) }
     }
 
-    pub(super) fn reference(&self) -> QueueRef {
-        QueueRef::Custom(self.queue.clone())
+    pub(super) fn scope(&self) -> Scope {
+        Scope::in_queue(self.queue.clone())
     }
 
     /// The queue's name.
@@ -63,7 +65,7 @@ impl TaskQueue {
         };
         let (f, location) = (send::admission(&core, f)?, Location::caller());
         self.core.update(|core| {
-            let (body, scope) = (body::closure(core.pool(), f), Scope::from(self.reference()));
+            let (body, scope) = (Body::closure(core.pool(), f), self.scope());
             wake::enqueue(core, spawn::add(core, body, Kind::Callback, scope.into(), location));
         });
         Ok(())

@@ -1,30 +1,26 @@
 //! Spawning in a scope whose signal may abort, or whose queue may close.
 
-use crate::abort::{AbortReason, AbortToken};
+use crate::abort::AbortReason;
 use crate::core::context::WeakCore;
-use crate::core::scheduling::Scope;
-use crate::core::tasks::body::Body;
-use crate::core::tasks::{JoinHandle, Kind, Placement, TaskId, lifecycle, spawn, wake};
+use crate::core::scheduling::{Placement, Scope};
+use crate::core::tasks::{JoinHandle, NewFuture, TaskId, lifecycle, wake};
 use crate::core::{Core, Location};
 
 /// Why new work cannot be queued in `scope`, if it cannot.
 pub fn refusal(scope: &Scope) -> Option<AbortReason> {
-    let aborted = AbortToken::of(scope).and_then(|token| token.reason().cloned());
-    aborted.or_else(|| scope.queue.is_closed().then_some(AbortReason::Closed))
+    let aborted = scope.signal.as_ref().and_then(|token| token.reason().cloned());
+    aborted.or_else(|| scope.is_closed().then_some(AbortReason::Closed))
 }
 
-/// Queues `body`, which must be that of a future with the output `T`. If the scope refuses it, it
-/// is aborted already.
+/// Queues `future`. If the scope refuses it, it is aborted already.
 pub fn spawn<T>(
     core: &Core,
-    body: Body,
+    future: NewFuture<T>,
     placement: Placement,
     location: Location,
 ) -> (JoinHandle<T>, TaskId) {
-    let (is_refused, token) =
-        (refusal(&placement.scope).is_some(), AbortToken::of(&placement.scope));
-    let task = spawn::add(core, body, Kind::Future, placement, location);
-    let handle = JoinHandle::of(core, task);
+    let (is_refused, token) = (refusal(&placement.scope).is_some(), placement.scope.signal.clone());
+    let (handle, task) = future.add(core, placement, location);
     if is_refused {
         lifecycle::cancel(core, task);
         return (handle, task);

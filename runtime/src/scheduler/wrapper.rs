@@ -7,13 +7,13 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 use pin_project_lite::pin_project;
 
-use super::stand_in::StandIn;
+use super::proxy::ProxyTask;
 use crate::core::scheduling::current;
 use crate::core::{Core, Location, context};
 use crate::ground::priority::Priority;
 
 /// The priority of the running code: its task's, that of the [`with_priority`] that it is in, or
-/// the one that it has [borrowed](crate::sync).
+/// the one that it has [inherited](crate::sync) from a waiter.
 ///
 /// # Panics
 ///
@@ -45,7 +45,7 @@ pub fn current_priority() -> Priority {
 #[track_caller]
 pub fn with_priority<T>(priority: Priority, inner: T) -> WithPriority<T> {
     let location = std::panic::Location::caller();
-    WithPriority { inner, gate: Gate { priority, location, stand_in: None } }
+    WithPriority { inner, gate: Gate { priority, location, proxy: None } }
 }
 
 pin_project! {
@@ -65,6 +65,7 @@ pin_project! {
 impl<T> WithPriority<T> {
     /// Has diagnostics name `location` in place of the call of [`with_priority`], as a library would
     /// that wraps work on its user's behalf.
+    #[doc(hidden)]
     pub fn attributed_to(mut self, location: &'static std::panic::Location<'static>) -> Self {
         self.gate.location = location;
         self
@@ -74,8 +75,8 @@ impl<T> WithPriority<T> {
 struct Gate {
     priority: Priority,
     location: Location,
-    /// From the first poll until the end.
-    stand_in: Option<StandIn>,
+    /// The proxy exists from the first poll until the end.
+    proxy: Option<ProxyTask>,
 }
 
 impl Gate {
@@ -87,20 +88,20 @@ impl Gate {
         goes_on: impl FnOnce(&R) -> bool,
     ) -> Poll<R> {
         context::with("with_priority", |core| {
-            let stand_in = self.stand_in(core);
-            let output = ready!(stand_in.poll_in_turn(core, cx, poll));
+            let proxy = self.proxy(core);
+            let output = ready!(proxy.poll_in_turn(core, cx, poll));
             if goes_on(&output) {
-                stand_in.expect_more(core);
+                proxy.expect_more(core);
             } else {
-                self.stand_in = None;
+                self.proxy = None;
             }
             Poll::Ready(output)
         })
     }
 
-    fn stand_in(&mut self, core: &Core) -> &StandIn {
-        self.stand_in.take_if(|stand_in| !stand_in.is_in(core));
-        self.stand_in.get_or_insert_with(|| StandIn::new(core, self.priority, self.location))
+    fn proxy(&mut self, core: &Core) -> &ProxyTask {
+        self.proxy.take_if(|proxy| !proxy.adopt(core));
+        self.proxy.get_or_insert_with(|| ProxyTask::new(core, self.priority, self.location))
     }
 }
 

@@ -6,29 +6,30 @@
 
 use std::io;
 
-use futures_channel::oneshot;
+use async_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 use windows_sys::Win32::System::Console::{CTRL_C_EVENT, SetConsoleCtrlHandler};
 
 use crate::io::Operation;
 
 /// `None` until the handler is installed.
-static LISTENERS: Mutex<Option<Vec<oneshot::Sender<()>>>> = Mutex::new(None);
+static LISTENERS: Mutex<Option<Vec<Sender<()>>>> = Mutex::new(None);
 
 /// Waits for Ctrl-C. It listens from this call until it returns or is dropped.
 pub fn ctrl_c() -> Operation<'static, ()> {
     let listener = listen();
-    Operation::new(async { listener?.await.map_err(io::Error::other) })
+    Operation::new(async { listener?.recv().await.map_err(io::Error::other) })
 }
 
-fn listen() -> io::Result<oneshot::Receiver<()>> {
+fn listen() -> io::Result<Receiver<()>> {
     let mut listeners = LISTENERS.lock();
     // SAFETY: the handler is a function that lasts as long as the program.
     if listeners.is_none() && unsafe { SetConsoleCtrlHandler(Some(handle), 1) } == 0 {
         return Err(io::Error::last_os_error());
     }
-    let ((sender, receiver), listeners) = (oneshot::channel(), listeners.get_or_insert_default());
-    listeners.retain(|listener| !listener.is_canceled());
+    let ((sender, receiver), listeners) =
+        (async_channel::bounded(1), listeners.get_or_insert_default());
+    listeners.retain(|listener| !listener.is_closed());
     listeners.push(sender);
     Ok(receiver)
 }
@@ -36,7 +37,7 @@ fn listen() -> io::Result<oneshot::Receiver<()>> {
 /// The system calls this on a new thread. Zero passes the event on, in the end to the default action.
 extern "system" fn handle(event: u32) -> i32 {
     let listeners = LISTENERS.lock().as_mut().filter(|_| event == CTRL_C_EVENT).map(std::mem::take);
-    let heard = listeners.into_iter().flatten().filter_map(|listener| listener.send(()).ok());
+    let heard = listeners.into_iter().flatten().filter_map(|listener| listener.try_send(()).ok());
     (heard.count() > 0).into()
 }
 

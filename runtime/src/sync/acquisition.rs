@@ -1,12 +1,13 @@
 //! Waiting for a permit and holding one, through a reference or an `Arc` of either lock.
 
+use std::future::poll_fn;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
 
-use super::party::Party;
+use super::owner::LockOwner;
 use super::permits::Permits;
-use super::state::Key;
+use super::state::{HolderKey, WaiterKey};
 use crate::core::context;
 
 pub trait HasPermits {
@@ -17,20 +18,22 @@ pub trait HasPermits {
 pub struct Acquisition<L: Deref<Target: HasPermits>> {
     /// `None` once it has gone to the `Held`.
     lock: Option<L>,
-    waiter: Option<Key>,
+    waiter: Option<WaiterKey>,
 }
 
 impl<L: Deref<Target: HasPermits>> Acquisition<L> {
+    /// Waits for a permit of `lock`, and makes a guard of it.
     #[inline]
-    pub fn new(lock: L) -> Self {
-        Acquisition { lock: Some(lock), waiter: None }
+    pub fn then<G>(lock: L, guard: impl Fn(Held<L>) -> G) -> impl Future<Output = G> {
+        let mut acquisition = Acquisition { lock: Some(lock), waiter: None };
+        poll_fn(move |cx| acquisition.poll(cx).map(&guard))
     }
 
     #[inline]
-    pub fn poll(&mut self, cx: &Context<'_>) -> Poll<Held<L>> {
+    fn poll(&mut self, cx: &Context<'_>) -> Poll<Held<L>> {
         const MISUSE: &str = "frameloop: a lock's future was polled after it returned";
         let permits = self.lock.as_ref().expect(MISUSE).permits();
-        let holding = Some(ready!(permits.poll_take(&mut self.waiter, cx.waker())));
+        let holding = Some(ready!(permits.poll_take(&mut self.waiter, cx)));
         Poll::Ready(Held { lock: self.lock.take().expect(MISUSE), holding })
     }
 }
@@ -48,7 +51,7 @@ impl<L: Deref<Target: HasPermits>> Drop for Acquisition<L> {
 pub struct Held<L: Deref<Target: HasPermits>> {
     lock: L,
     /// `None` only on the way out.
-    holding: Option<Key>,
+    holding: Option<HolderKey>,
 }
 
 impl<L: Deref<Target: HasPermits>> Held<L> {
@@ -64,7 +67,9 @@ impl<L: Deref<Target: HasPermits>> Held<L> {
     }
 
     pub fn forget(mut self) {
-        self.holding.take().into_iter().for_each(|holding| self.lock.permits().forget(holding));
+        if let Some(holding) = self.holding.take() {
+            self.lock.permits().forget(holding);
+        }
     }
 }
 
@@ -80,27 +85,30 @@ impl<L: Deref<Target: HasPermits>> Drop for Held<L> {
 /// A permit that may move to another task. Nothing tells of a move, so that task must claim it.
 pub struct Movable<L: Deref<Target: HasPermits>> {
     pub held: Held<L>,
-    /// The task that loans go to.
+    /// The waker word of the task that last claimed the permit, to make claiming it again cheap.
     claimant: AtomicUsize,
 }
 
 impl<L: Deref<Target: HasPermits>> Movable<L> {
     #[inline]
     pub fn new(held: Held<L>) -> Self {
-        let [claimant, _] = Party::to_words(context::try_with(Party::running));
+        let claimant = context::try_with(LockOwner::running).map_or(usize::MAX, word_of);
         Movable { held, claimant: AtomicUsize::new(claimant) }
     }
 
-    /// Has loans go to the running task, if there is one.
+    /// Makes the running task the one that inherits, if there is one.
     #[inline]
     pub fn claim(&self) {
-        let party = context::try_with(Party::running);
-        let [claimant, _] = Party::to_words(party);
-        if let Some(holding) = self.held.holding.filter(|_| party.is_some())
-            && self.claimant.load(Ordering::Relaxed) != claimant
+        if let Some((holding, owner)) = self.held.holding.zip(context::try_with(LockOwner::running))
+            && self.claimant.load(Ordering::Relaxed) != word_of(owner)
         {
-            self.claimant.store(claimant, Ordering::Relaxed);
-            self.held.lock.permits().transfer(holding, party);
+            self.claimant.store(word_of(owner), Ordering::Relaxed);
+            self.held.lock.permits().transfer(holding, owner);
         }
     }
+}
+
+#[inline]
+fn word_of(owner: LockOwner) -> usize {
+    owner.task.waker.pack(owner.loop_id.tag())
 }

@@ -24,24 +24,29 @@
 //! Waiters are served by priority and then by age, and the loop's
 //! [starvation limit](crate::Builder::starvation_limit) applies to them as it does to tasks.
 //!
-//! A task that holds a lock or a permit *borrows* the priority of the most urgent waiter, until it
-//! lets go or that waiter leaves. It passes the loan on to the holders of whatever it waits for in
+//! A task that holds a lock or a permit *inherits* the priority of the most urgent waiter, until it
+//! lets go or that waiter leaves. It passes that boost on to the holders of whatever it waits for in
 //! turn, to its [groups](crate::TaskGroup) and to its
 //! [wrappers](crate::scheduler::with_priority). A task in a paused queue stays paused.
 //!
-//! The locks work on any thread and any executor, but loans stay within one loop. A waiter outside
+//! A waiter that does not take the lock when its turn comes holds nobody up. If its future is no
+//! longer polled, or its queue is paused, the lock goes to the next waiter. It keeps its age for when
+//! it is polled again.
+//!
+//! The locks work on any thread and any executor, but boosts stay within one loop. A waiter outside
 //! any loop has the default priority.
 
 mod acquisition;
+mod inheritance;
 mod ledger;
-mod lending;
 #[cfg(all(test, frameloop_loom))]
 mod locks_loom;
 mod mutex;
-mod party;
+mod offers;
+mod owner;
 mod permits;
 mod semaphore;
 mod state;
 
-pub use mutex::{Lock, LockOwned, Mutex, MutexGuard, OwnedMutexGuard};
-pub use semaphore::{Acquire, AcquireOwned, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+pub use mutex::{Mutex, MutexGuard, OwnedMutexGuard};
+pub use semaphore::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};

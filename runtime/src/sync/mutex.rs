@@ -1,13 +1,11 @@
-//! `Mutex`, its futures and its guards: a value beside a single permit.
+//! `Mutex` and its guards: a value beside a single permit.
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
 use super::acquisition::{Acquisition, HasPermits, Held, Movable};
 use super::permits::Permits;
@@ -40,16 +38,17 @@ impl<T> Mutex<T> {
 }
 
 impl<T: ?Sized> Mutex<T> {
-    /// Waits for the lock. Its place in the line dates from the first poll.
+    /// Waits for the lock. Its place in the line dates from the first poll, and is all that is
+    /// lost if the future is dropped.
     #[inline]
-    pub fn lock(&self) -> Lock<'_, T> {
-        Lock(Acquisition::new(self))
+    pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> + Unpin {
+        Acquisition::then(self, |held| MutexGuard(held, PhantomData))
     }
 
     /// Like [`lock`](Self::lock), for a guard that has no lifetime.
     #[inline]
-    pub fn lock_owned(self: Arc<Self>) -> LockOwned<T> {
-        LockOwned(Acquisition::new(self))
+    pub fn lock_owned(self: Arc<Self>) -> impl Future<Output = OwnedMutexGuard<T>> + Unpin {
+        Acquisition::then(self, |held| OwnedMutexGuard(Movable::new(held), PhantomData))
     }
 
     /// The lock, if nobody holds it.
@@ -92,44 +91,6 @@ impl<T: ?Sized + fmt::Debug> fmt::Debug for Mutex<T> {
     }
 }
 
-/// The future of [`Mutex::lock`]. It is cancel safe: dropping it loses only its place.
-#[must_use = "futures do nothing unless awaited"]
-pub struct Lock<'a, T: ?Sized>(Acquisition<&'a Mutex<T>>);
-
-impl<'a, T: ?Sized> Future for Lock<'a, T> {
-    type Output = MutexGuard<'a, T>;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll(cx).map(|held| MutexGuard(held, PhantomData))
-    }
-}
-
-impl<T: ?Sized> fmt::Debug for Lock<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lock").finish_non_exhaustive()
-    }
-}
-
-/// The future of [`Mutex::lock_owned`]. It is as cancel safe as [`Lock`].
-#[must_use = "futures do nothing unless awaited"]
-pub struct LockOwned<T: ?Sized>(Acquisition<Arc<Mutex<T>>>);
-
-impl<T: ?Sized> Future for LockOwned<T> {
-    type Output = OwnedMutexGuard<T>;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll(cx).map(|held| OwnedMutexGuard(Movable::new(held), PhantomData))
-    }
-}
-
-impl<T: ?Sized> fmt::Debug for LockOwned<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LockOwned").finish_non_exhaustive()
-    }
-}
-
 /// The lock on a [`Mutex`], which dereferences to its value. It may be dropped on any thread.
 #[must_use = "the mutex is unlocked as soon as this is dropped"]
 // The marker makes a guard `Sync` only if the value is.
@@ -159,8 +120,8 @@ impl<T: ?Sized + fmt::Debug> fmt::Debug for MutexGuard<'_, T> {
     }
 }
 
-/// A [`MutexGuard`] that keeps its mutex alive. If it is moved to another task, loans go to that
-/// task from when it first uses the value, or [claims](Self::claim) the guard.
+/// A [`MutexGuard`] that keeps its mutex alive. If it is moved to another task, that task inherits
+/// priorities from when it first uses the value, or [claims](Self::claim) the guard.
 #[must_use = "the mutex is unlocked as soon as this is dropped"]
 pub struct OwnedMutexGuard<T: ?Sized>(Movable<Arc<Mutex<T>>>, PhantomData<Box<T>>);
 

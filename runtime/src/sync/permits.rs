@@ -2,16 +2,16 @@
 //! exchange. A second, or a waiter, moves the lock to its full state until all have left.
 
 use std::sync::{Arc, OnceLock};
-use std::task::{Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
-use super::lending::{self, Shared};
-use super::party::{Asker, Party};
-use super::state::{Effects, Key, State};
+use super::inheritance::{self, Shared, TaskLocks};
+use super::offers::now;
+use super::owner::{LockOwner, OwnerCell, Waiter};
+use super::state::{Effects, HolderKey, State, WaiterKey};
 use crate::core::context;
-use crate::core::tasks::Shift;
-use crate::ground::instant::Instant;
+use crate::core::scheduling::coop;
+use crate::ground::sync::atomic::AtomicU8;
 use crate::ground::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::ground::sync::atomic::{AtomicU8, AtomicUsize};
 use crate::ground::sync::{Mutex, const_unless_loom};
 
 /// Nobody holds a permit, and there is one to take.
@@ -23,8 +23,8 @@ const TRACKED: u8 = 2;
 
 pub struct Permits {
     mode: AtomicU8,
-    /// Who holds it once. That holder alone writes these, and only its own loop goes by them.
-    first_party: [AtomicUsize; 2],
+    /// The owner of the one permit in the mode `HELD_ONCE`. That holder alone writes this.
+    first_owner: OwnerCell,
     initial: usize,
     state: OnceLock<Shared>,
 }
@@ -37,7 +37,7 @@ impl Permits {
         pub fn new(permits: usize) -> Permits {
             Permits {
                 mode: AtomicU8::new(if permits > 0 { FREE } else { TRACKED }),
-                first_party: [AtomicUsize::new(Party::NOBODY), AtomicUsize::new(Party::NOBODY)],
+                first_owner: OwnerCell::new(),
                 initial: permits,
                 state: OnceLock::new(),
             }
@@ -45,47 +45,46 @@ impl Permits {
     }
 
     #[inline]
-    pub fn try_take(&self) -> Option<Key> {
-        self.try_take_first().or_else(|| {
-            let party = context::try_with(Party::running);
-            self.change(|state, _| state.try_take(party))
+    pub fn try_take(&self) -> Option<HolderKey> {
+        let owner = context::try_with(LockOwner::running);
+        self.try_take_first(owner).or_else(|| self.change(|state, _| state.try_take(owner)))
+    }
+
+    /// `key` is set while the caller waits, and must be given to `stop_waiting` if it is left so.
+    #[inline]
+    pub fn poll_take(&self, key: &mut Option<WaiterKey>, cx: &Context<'_>) -> Poll<HolderKey> {
+        context::try_with(|core| {
+            if key.is_none() {
+                ready!(coop::poll_proceed_cheaply(core, cx));
+                if let Some(holder) = self.try_take_first(LockOwner::running(core)) {
+                    return Poll::Ready(holder);
+                }
+            }
+            self.poll_tracked(key, cx.waker())
         })
     }
 
-    /// `waiter` is set while it waits, and must be given to `stop_waiting` if it is left so.
     #[inline]
-    pub fn poll_take(&self, waiter: &mut Option<Key>, waker: &Waker) -> Poll<Key> {
-        if waiter.is_none()
-            && let Some(holding) = self.try_take_first()
-        {
-            return Poll::Ready(holding);
-        }
-        self.poll_tracked(waiter, waker)
-    }
-
-    #[inline]
-    pub fn give_back(&self, holding: Key) {
-        if holding == Key::FIRST {
-            // First, so that whoever looks next cannot take this holder for a later one.
-            self.set_first_party(None);
+    pub fn give_back(&self, holder: HolderKey) {
+        if holder == HolderKey::FIRST {
+            // This comes first, so that whoever looks next cannot take this holder for a later one.
+            self.first_owner.clear();
             if self.mode.compare_exchange(HELD_ONCE, FREE, Release, Relaxed).is_ok() {
                 return;
             }
         }
-        self.end_holding(holding, 1);
+        self.end_holding(holder, 1);
     }
 
-    pub fn forget(&self, holding: Key) {
-        self.end_holding(holding, 0);
+    pub fn forget(&self, holder: HolderKey) {
+        self.end_holding(holder, 0);
     }
 
-    /// A permit that it had been granted goes to the next in line.
-    pub fn stop_waiting(&self, waiter: Key) {
+    /// A permit that the waiter had been offered goes to the next in line.
+    pub fn stop_waiting(&self, waiter: WaiterKey) {
         self.change(|state, effects| {
-            if let Some(holder) = state.remove_waiter(waiter, effects) {
-                state.remove_holder(holder, effects);
-                state.add(1, now, effects);
-            }
+            let permits = usize::from(state.stop_waiting(waiter, effects));
+            state.add(permits, now, effects);
         });
     }
 
@@ -101,76 +100,53 @@ impl Permits {
         self.change(|state, _| state.free)
     }
 
-    /// Has loans for `holding` go to `party`.
-    pub fn transfer(&self, holding: Key, party: Option<Party>) {
-        self.change(|state, effects| state.set_party(key_of(state, holding), party, effects));
+    /// Has `owner` inherit in place of whoever took the permit.
+    pub fn transfer(&self, holder: HolderKey, owner: LockOwner) {
+        self.change(|state, _| state.set_owner(key_of(state, holder), Some(owner)));
     }
 
     #[inline]
-    fn try_take_first(&self) -> Option<Key> {
+    fn try_take_first(&self, owner: Option<LockOwner>) -> Option<HolderKey> {
         self.mode.compare_exchange(FREE, HELD_ONCE, Acquire, Relaxed).ok()?;
-        self.set_first_party(context::try_with(Party::running));
-        Some(Key::FIRST)
-    }
-
-    #[inline]
-    fn set_first_party(&self, party: Option<Party>) {
-        for (word, value) in self.first_party.iter().zip(Party::to_words(party)) {
-            word.store(value, Relaxed);
+        if let Some(owner) = owner {
+            self.first_owner.set(owner);
         }
+        Some(HolderKey::FIRST)
     }
 
     #[inline(never)]
-    fn poll_tracked(&self, waiter: &mut Option<Key>, waker: &Waker) -> Poll<Key> {
+    fn poll_tracked(&self, key: &mut Option<WaiterKey>, waker: &Waker) -> Poll<HolderKey> {
         context::try_with(|core| {
-            let (asker, mut waker) = (Asker::running(core), Some(waker.clone()));
-            let (mut is_new_to_task, old_key) = (true, waiter.take());
+            let (waiter, waker) = (Waiter::running(core), waker.clone());
             let taken = self.change(|state, effects| {
-                let Some(key) = old_key else {
-                    return state.try_take(asker.party).or_else(|| {
-                        *waiter = waker.take().map(|waker| state.add_waiter(asker, waker, effects));
-                        None
-                    });
-                };
-                let Some(old) = state.asker(key) else {
-                    let holder = state.remove_waiter(key, effects)?;
-                    if state.holder(holder)?.party != asker.party {
-                        state.set_party(holder, asker.party, effects);
+                let taken = state.poll(key, waiter, waker, effects);
+                if let Some(core) = core.filter(|_| taken.is_none()) {
+                    state.line.set_starvation_limit(core.tasks().starvation_limit());
+                    if let Some(owner) = waiter.owner {
+                        TaskLocks::note(core, owner.task, self.shared());
                     }
-                    return Some(holder);
-                };
-                (*waiter, is_new_to_task) = (Some(key), old.party != asker.party);
-                if old != asker {
-                    state.set_asker(key, asker, Shift::Other, effects);
                 }
-                state.set_waker(key, waker.take()?, effects);
-                None
+                taken
             });
-            if let Some(((core, party), key)) =
-                core.zip(asker.party).zip(*waiter).filter(|_| is_new_to_task)
-            {
-                lending::follow(core, party.task, self.shared(), key);
-            }
             taken.map_or(Poll::Pending, Poll::Ready)
         })
     }
 
     #[inline(never)]
-    fn end_holding(&self, holding: Key, permits_back: usize) {
+    fn end_holding(&self, holder: HolderKey, permits_back: usize) {
         self.change(|state, effects| {
-            state.remove_holder(key_of(state, holding), effects);
-            if holding == Key::FIRST {
-                self.set_first_party(None);
+            state.remove_holder(key_of(state, holder));
+            if holder == HolderKey::FIRST {
+                self.first_owner.clear();
             }
             state.add(permits_back, now, effects);
         });
     }
 
     fn change<R>(&self, f: impl FnOnce(&mut State, &mut Effects) -> R) -> R {
-        lending::change(self.shared(), |state, effects| {
+        inheritance::change(self.shared(), |state, effects| {
             if self.mode.load(Acquire) != TRACKED && self.mode.swap(TRACKED, AcqRel) == HELD_ONCE {
-                let words = self.first_party.each_ref().map(|word| word.load(Relaxed));
-                state.first_holder = state.try_take(Party::from_words(words));
+                state.first_holder = state.try_take(self.first_owner.get());
             }
             let result = f(state, effects);
             if state.is_unused() && state.free > 0 {
@@ -185,13 +161,9 @@ impl Permits {
     }
 }
 
-fn key_of(state: &State, holding: Key) -> Key {
-    match holding {
-        Key::FIRST => state.first_holder.expect("the full state has taken in its first holder"),
+fn key_of(state: &State, holder: HolderKey) -> HolderKey {
+    match holder {
+        HolderKey::FIRST => state.first_holder.expect("the state has taken in its first holder"),
         key => key,
     }
-}
-
-fn now() -> Instant {
-    context::try_with(|core| core.map_or_else(Instant::real_now, |core| core.clock().now()))
 }

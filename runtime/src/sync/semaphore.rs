@@ -1,9 +1,7 @@
-//! `Semaphore`, its futures and its permits.
+//! `Semaphore` and its permits.
 
 use std::fmt;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
 use super::acquisition::{Acquisition, HasPermits, Held, Movable};
 use super::permits::Permits;
@@ -11,7 +9,7 @@ use crate::ground::sync::const_unless_loom;
 
 /// A number of permits, such as the connections of a pool, given out [by priority](super).
 ///
-/// While anyone waits, every task that holds a permit borrows the most urgent waiter's priority.
+/// While anyone waits, every task that holds a permit inherits the most urgent waiter's priority.
 pub struct Semaphore(Permits);
 
 impl Semaphore {
@@ -28,16 +26,17 @@ impl Semaphore {
         }
     }
 
-    /// Waits for a permit. Its place in the line dates from the first poll.
+    /// Waits for a permit. Its place in the line dates from the first poll, and is all that is
+    /// lost if the future is dropped.
     #[inline]
-    pub fn acquire(&self) -> Acquire<'_> {
-        Acquire(Acquisition::new(self))
+    pub fn acquire(&self) -> impl Future<Output = SemaphorePermit<'_>> + Unpin {
+        Acquisition::then(self, SemaphorePermit)
     }
 
     /// Like [`acquire`](Self::acquire), for a permit that has no lifetime.
     #[inline]
-    pub fn acquire_owned(self: Arc<Self>) -> AcquireOwned {
-        AcquireOwned(Acquisition::new(self))
+    pub fn acquire_owned(self: Arc<Self>) -> impl Future<Output = OwnedSemaphorePermit> + Unpin {
+        Acquisition::then(self, |held| OwnedSemaphorePermit(Movable::new(held)))
     }
 
     /// A permit, if one is free. None is while anyone waits.
@@ -81,32 +80,6 @@ impl fmt::Debug for Semaphore {
     }
 }
 
-/// The future of [`Semaphore::acquire`]. It is cancel safe: dropping it loses only its place.
-#[must_use = "futures do nothing unless awaited"]
-pub struct Acquire<'a>(Acquisition<&'a Semaphore>);
-
-impl<'a> Future for Acquire<'a> {
-    type Output = SemaphorePermit<'a>;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll(cx).map(SemaphorePermit)
-    }
-}
-
-/// The future of [`Semaphore::acquire_owned`]. It is as cancel safe as [`Acquire`].
-#[must_use = "futures do nothing unless awaited"]
-pub struct AcquireOwned(Acquisition<Arc<Semaphore>>);
-
-impl Future for AcquireOwned {
-    type Output = OwnedSemaphorePermit;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll(cx).map(Movable::new).map(OwnedSemaphorePermit)
-    }
-}
-
 /// One permit, which goes back when this is dropped.
 #[must_use = "the permit goes back as soon as this is dropped"]
 pub struct SemaphorePermit<'a>(Held<&'a Semaphore>);
@@ -123,8 +96,8 @@ impl SemaphorePermit<'_> {
 pub struct OwnedSemaphorePermit(Movable<Arc<Semaphore>>);
 
 impl OwnedSemaphorePermit {
-    /// Makes the running task the holder. Until then, loans go to the task that acquired the
-    /// permit, so call this first thing in a task that the permit was moved to.
+    /// Makes the running task the holder. Until then the task that acquired the permit inherits
+    /// priorities, so call this first thing in a task that the permit was moved to.
     pub fn claim(&self) {
         self.0.claim();
     }
@@ -135,14 +108,14 @@ impl OwnedSemaphorePermit {
     }
 }
 
-macro_rules! debug_by_name {
-    ($($name:ident $(<$lifetime:lifetime>)?),*) => {$(
-        impl fmt::Debug for $name $(<$lifetime>)? {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).finish_non_exhaustive()
-            }
-        }
-    )*};
+impl fmt::Debug for SemaphorePermit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SemaphorePermit").finish_non_exhaustive()
+    }
 }
 
-debug_by_name!(Acquire<'_>, AcquireOwned, SemaphorePermit<'_>, OwnedSemaphorePermit);
+impl fmt::Debug for OwnedSemaphorePermit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OwnedSemaphorePermit").finish_non_exhaustive()
+    }
+}

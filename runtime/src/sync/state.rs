@@ -1,232 +1,286 @@
-//! Who holds a lock's permits and who waits for them. It runs no user code, and touches no loop:
-//! what must follow from a change is handed back, for when the state is no longer locked.
+//! Who holds a lock's permits and who waits for them. Nothing here runs user code or touches a
+//! loop: what must follow from a change is handed back, for when the state is no longer locked.
+//!
+//! A permit that comes free is *offered* to the next waiter, which counts as its holder meanwhile.
+//! An offer that is not taken up *lapses*. That waiter is out of the line until it is polled again,
+//! and then rejoins it with the age that it had.
 
-use std::collections::BTreeMap;
+use std::mem::replace;
 use std::num::NonZeroU64;
 use std::task::Waker;
 
 use slab::Slab;
 
 use super::ledger::Ledger;
-use super::party::{Asker, Party};
-use crate::core::tasks::{LoopTag, Shift, TaskId};
+use super::owner::{LockOwner, Waiter};
+use crate::core::scheduling::PriorityUpdate;
+use crate::core::tasks::LoopId;
+use crate::core::threads;
 use crate::ground::instant::Instant;
-use crate::ground::priority::Priority;
 use crate::ground::selector::{DEFAULT_STARVATION_LIMIT, Line};
 
-/// A lock that nobody waits for keeps room for this many.
+/// A lock that nobody waits for keeps room for this many waiters.
 const SPARE_ROOM: usize = 16;
 
-/// Names a holder or a waiter, by its slot and the low bits of its ticket. It is one word, so that
-/// guards are passed in registers.
+/// Names a holder's slot. It is one word and never zero, so that guards are passed in registers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Key(NonZeroU64);
+pub struct HolderKey(NonZeroU64);
 
-impl Key {
-    /// For the holder who took its permit without coming here. No slot has its index.
-    pub const FIRST: Key = Key(NonZeroU64::MAX);
-
-    fn new(index: usize, ticket: u64) -> Key {
-        Key(NonZeroU64::MIN | ticket << 1 & u64::from(u32::MAX) | (index as u64) << u32::BITS)
-    }
+impl HolderKey {
+    /// The key of the holder that took its permit on the fast path. No slot has its index.
+    pub const FIRST: HolderKey = HolderKey(NonZeroU64::MAX);
 
     fn index(self) -> usize {
-        (self.0.get() >> u32::BITS) as usize
-    }
-
-    fn has_ticket(self, ticket: u64) -> bool {
-        self == Key::new(self.index(), ticket)
+        (self.0.get() - 1) as usize
     }
 }
 
-pub struct Holder {
-    ticket: u64,
-    pub party: Option<Party>,
-    pub loan: Option<(TaskId, Priority)>,
+/// Names a waiter's slot.
+#[derive(Clone, Copy)]
+pub struct WaiterKey(usize);
+
+/// Names one offer, which may have been taken up or withdrawn since.
+#[derive(Clone, Copy)]
+pub struct Offer {
+    waiter: WaiterKey,
+    serial: u64,
 }
 
-struct Waiter {
-    ticket: u64,
-    asker: Asker,
+struct Entry {
+    /// The lower this is, the longer the waiter has waited.
+    age: u64,
+    waiter: Waiter,
     progress: Progress,
 }
 
 enum Progress {
-    Waiting(Waker),
-    Granted(Key),
-}
-
-/// What a loop must do about its loans.
-pub enum Review {
-    /// Its waiters have changed.
-    Waiters(Shift),
-    Holder(Key),
-    /// A holder with this loan is gone.
-    Withdraw(TaskId, Priority),
+    InLine(Waker),
+    Offered { holder: HolderKey, serial: u64 },
+    Lapsed,
 }
 
 #[derive(Default)]
-#[must_use]
 pub struct Effects {
-    pub reviews: Vec<(LoopTag, Review)>,
-    pub woken: Vec<Waker>,
-    /// Only to be dropped.
+    /// One change seldom makes more than one offer, and the first needs no allocation.
+    pub first_offer: Option<(Offer, Waiter, Waker)>,
+    pub more_offers: Vec<(Offer, Waiter, Waker)>,
+    /// This waker is only to be dropped.
     spare: Option<Waker>,
 }
 
 pub struct State {
-    /// None is free while anyone waits.
+    /// No permit is free while anyone is in line.
     pub free: usize,
-    /// The holder who took its permit without coming here, once someone else has.
-    pub first_holder: Option<Key>,
-    pub ledgers: BTreeMap<LoopTag, Ledger>,
-    holders: Slab<Holder>,
-    waiters: Slab<Waiter>,
-    line: Line<usize>,
-    last_ticket: u64,
+    /// The holder that took its permit on the fast path, once someone else has needed this state.
+    pub first_holder: Option<HolderKey>,
+    /// A loop has a ledger from when it first has a waiter.
+    pub ledgers: Vec<(LoopId, Ledger)>,
+    pub line: Line<usize>,
+    holders: Slab<Option<LockOwner>>,
+    entries: Slab<Entry>,
+    last_serial: u64,
 }
 
+/// Holders.
 impl State {
     pub fn new(free: usize) -> State {
         State {
             free,
             first_holder: None,
-            ledgers: BTreeMap::new(),
-            holders: Slab::new(),
-            waiters: Slab::new(),
+            ledgers: Vec::new(),
             line: Line::new(Some(DEFAULT_STARVATION_LIMIT)),
-            last_ticket: 0,
+            holders: Slab::new(),
+            entries: Slab::new(),
+            last_serial: 0,
         }
     }
 
     pub fn is_unused(&self) -> bool {
-        self.holders.is_empty() && self.waiters.is_empty()
+        self.holders.is_empty() && self.entries.is_empty()
     }
 
     pub fn permits(&self) -> usize {
         self.free + self.holders.len()
     }
 
-    pub fn try_take(&mut self, party: Option<Party>) -> Option<Key> {
+    pub fn try_take(&mut self, owner: Option<LockOwner>) -> Option<HolderKey> {
         self.free = self.free.checked_sub(1)?;
-        let ticket = self.next_ticket();
-        Some(Key::new(self.holders.insert(Holder { ticket, party, loan: None }), ticket))
+        let key = HolderKey(NonZeroU64::MIN.saturating_add(self.holders.insert(None) as u64));
+        self.set_owner(key, owner);
+        Some(key)
     }
 
     /// Ends a holding. The permit is lost unless the caller then calls `add`.
-    pub fn remove_holder(&mut self, key: Key, effects: &mut Effects) {
-        self.set_party(key, None, effects);
+    pub fn remove_holder(&mut self, key: HolderKey) {
+        self.set_owner(key, None);
         self.holders.remove(key.index());
     }
 
-    pub fn set_party(&mut self, key: Key, party: Option<Party>, effects: &mut Effects) {
-        let holder = &mut self.holders[key.index()];
-        let old = std::mem::replace(&mut holder.party, party);
-        if let Some((old, (task, priority))) = old.zip(holder.loan.take()) {
-            effects.reviews.push((old.owner, Review::Withdraw(task, priority)));
+    pub fn set_owner(&mut self, key: HolderKey, new: Option<LockOwner>) {
+        let old = replace(&mut self.holders[key.index()], new);
+        if old == new {
+            return;
         }
-        if let Some(party) = party.filter(|party| self.ledgers.contains_key(&party.owner)) {
-            effects.reviews.push((party.owner, Review::Holder(key)));
+        for (id, ledger) in &mut self.ledgers {
+            if let Some(old) = old.filter(|old| old.loop_id == *id) {
+                ledger.remove_permit(old);
+            }
+            if let Some(new) = new.filter(|new| new.loop_id == *id) {
+                ledger.add_permits(new, 1);
+            }
         }
     }
 
-    /// Hands `permits` to waiters, and keeps the rest.
+    /// Offers `permits` to waiters, and keeps the rest.
     pub fn add(&mut self, permits: usize, now: impl Fn() -> Instant, effects: &mut Effects) {
         self.free += permits;
         while self.free > 0
-            && let Some(&index) = self.line.choose(&now)
-            && let Some(holder) = self.try_take(None)
+            && let Some(&slot) = self.line.choose(&now)
+            && let Some(holder) = self.try_take(self.entries[slot].waiter.owner)
         {
-            self.leave_line(index, effects);
-            let waiter = &mut self.waiters[index];
-            if let Progress::Waiting(waker) =
-                std::mem::replace(&mut waiter.progress, Progress::Granted(holder))
-            {
-                effects.woken.push(waker);
+            let offer = Offer { waiter: WaiterKey(slot), serial: self.next_serial() };
+            let waker = self.leave_line(slot, Progress::Offered { holder, serial: offer.serial });
+            let offer = waker.map(|waker| (offer, self.entries[slot].waiter, waker));
+            match effects.first_offer {
+                None => effects.first_offer = offer,
+                Some(_) => effects.more_offers.extend(offer),
             }
-            self.set_party(holder, self.waiters[index].asker.party, effects);
         }
     }
 
-    pub fn add_waiter(&mut self, asker: Asker, waker: Waker, effects: &mut Effects) -> Key {
-        let ticket = self.next_ticket();
-        let index =
-            self.waiters.insert(Waiter { ticket, asker, progress: Progress::Waiting(waker) });
-        self.join_line(index, effects);
-        Key::new(index, ticket)
+    pub fn ledger(&mut self, loop_id: LoopId) -> Option<&mut Ledger> {
+        self.ledgers.iter_mut().find(|(id, _)| *id == loop_id).map(|(_, ledger)| ledger)
     }
 
-    /// Returns the holding, if the waiter had been granted one.
-    pub fn remove_waiter(&mut self, key: Key, effects: &mut Effects) -> Option<Key> {
-        if self.asker(key).is_some() {
-            self.leave_line(key.index(), effects);
+    fn open_ledger(&mut self, loop_id: LoopId) -> &mut Ledger {
+        if self.ledger(loop_id).is_none() {
+            let mut ledger = Ledger::default();
+            for owner in self.holders.iter().filter_map(|(_, owner)| *owner) {
+                if owner.loop_id == loop_id {
+                    ledger.add_permits(owner, 1);
+                }
+            }
+            self.ledgers.retain(|&(id, _)| threads::find(id).is_some());
+            self.ledgers.push((loop_id, ledger));
         }
-        let waiter = self.waiters.remove(key.index());
-        if self.waiters.is_empty() && self.waiters.capacity() > SPARE_ROOM {
-            self.waiters = Slab::new();
+        self.ledger(loop_id).expect("the ledger has just been opened")
+    }
+}
+
+/// Waiters.
+impl State {
+    /// Takes a permit, or else waits in line. `key` is set for as long as the waiter has an entry.
+    pub fn poll(
+        &mut self,
+        key: &mut Option<WaiterKey>,
+        waiter: Waiter,
+        waker: Waker,
+        effects: &mut Effects,
+    ) -> Option<HolderKey> {
+        let holder = match key.map(|WaiterKey(slot)| &self.entries[slot].progress) {
+            Some(&Progress::Offered { holder, .. }) => Some(holder),
+            Some(Progress::InLine(_)) => None,
+            Some(Progress::Lapsed) | None => self.try_take(waiter.owner),
+        };
+        if let Some(holder) = holder {
+            self.set_owner(holder, waiter.owner);
+            if let Some(WaiterKey(slot)) = key.take() {
+                self.remove_entry(slot);
+            }
+            effects.spare = Some(waker);
+            return Some(holder);
         }
-        match waiter.progress {
-            Progress::Granted(holder) => return Some(holder),
-            Progress::Waiting(waker) => effects.spare = Some(waker),
+        let WaiterKey(slot) = *key.get_or_insert_with(|| {
+            let entry = Entry { age: self.next_serial(), waiter, progress: Progress::Lapsed };
+            WaiterKey(self.entries.insert(entry))
+        });
+        if let Progress::InLine(old) = &mut self.entries[slot].progress {
+            effects.spare = Some(replace(old, waker));
+            if self.entries[slot].waiter != waiter {
+                self.set_waiter(slot, waiter, PriorityUpdate::Other);
+            }
+        } else {
+            let entry = &mut self.entries[slot];
+            (entry.waiter, entry.progress) = (waiter, Progress::InLine(waker));
+            self.enlist(slot);
         }
         None
     }
 
-    /// `None` unless it is still waiting.
-    pub fn asker(&self, key: Key) -> Option<Asker> {
-        let waiter =
-            self.waiters.get(key.index()).filter(|waiter| key.has_ticket(waiter.ticket))?;
-        matches!(waiter.progress, Progress::Waiting(_)).then_some(waiter.asker)
+    /// Returns whether the waiter had been offered a permit, which the caller must then `add`.
+    pub fn stop_waiting(&mut self, WaiterKey(slot): WaiterKey, effects: &mut Effects) -> bool {
+        let had_offer = self.withdraw_offer(slot);
+        effects.spare = self.leave_line(slot, Progress::Lapsed);
+        self.remove_entry(slot);
+        had_offer
     }
 
-    /// Changes one that is still waiting. It keeps its age.
-    pub fn set_asker(&mut self, key: Key, asker: Asker, shift: Shift, effects: &mut Effects) {
-        let (old, mut moves) = (self.waiters[key.index()].asker, Effects::default());
-        if old != asker {
-            self.leave_line(key.index(), &mut moves);
-            self.waiters[key.index()].asker = asker;
-            self.join_line(key.index(), &mut moves);
+    pub fn is_open(&self, Offer { waiter: WaiterKey(slot), serial }: Offer) -> bool {
+        let progress = self.entries.get(slot).map(|entry| &entry.progress);
+        matches!(progress, Some(&Progress::Offered { serial: own, .. }) if own == serial)
+    }
+
+    /// Returns whether the offer was still open. The caller must then `add` its permit.
+    pub fn lapse(&mut self, offer: Offer) -> bool {
+        self.is_open(offer) && self.withdraw_offer(offer.waiter.0)
+    }
+
+    pub fn waiter(&self, slot: usize) -> Waiter {
+        self.entries[slot].waiter
+    }
+
+    /// Changes a waiter that is in line. It keeps its age.
+    pub fn set_waiter(&mut self, slot: usize, waiter: Waiter, update: PriorityUpdate) {
+        let (old, age) = (self.entries[slot].waiter, self.entries[slot].age);
+        if old.urgency.priority != waiter.urgency.priority {
+            self.line.remove(old.urgency.priority, age);
         }
-        let owners = old.owner.into_iter().chain(asker.owner.filter(|_| asker.owner != old.owner));
-        effects.reviews.extend(owners.map(|owner| (owner, Review::Waiters(shift))));
+        self.leave_ledger(slot, update);
+        self.entries[slot].waiter = waiter;
+        self.enlist(slot);
     }
 
-    pub fn set_waker(&mut self, key: Key, waker: Waker, effects: &mut Effects) {
-        effects.spare = Some(match &mut self.waiters[key.index()].progress {
-            Progress::Waiting(old) => std::mem::replace(old, waker),
-            Progress::Granted(_) => waker,
-        });
+    fn withdraw_offer(&mut self, slot: usize) -> bool {
+        let Progress::Offered { holder, .. } = self.entries[slot].progress else { return false };
+        self.entries[slot].progress = Progress::Lapsed;
+        self.remove_holder(holder);
+        true
     }
 
-    pub fn holder(&mut self, key: Key) -> Option<&mut Holder> {
-        self.holders.get_mut(key.index()).filter(|holder| key.has_ticket(holder.ticket))
-    }
-
-    pub fn holders(&mut self) -> impl Iterator<Item = (Key, &mut Holder)> {
-        self.holders.iter_mut().map(|(index, holder)| (Key::new(index, holder.ticket), holder))
-    }
-
-    fn join_line(&mut self, index: usize, effects: &mut Effects) {
-        let Waiter { ticket, asker, .. } = self.waiters[index];
-        self.line.insert(asker.urgency.priority, ticket, index);
-        if let Some(owner) = asker.owner {
-            self.line.set_starvation_limit(asker.starvation_limit);
-            *self.ledgers.entry(owner).or_default().count(asker.urgency) += 1;
-            effects.reviews.push((owner, Review::Waiters(Shift::Raised)));
-        }
-    }
-
-    fn leave_line(&mut self, index: usize, effects: &mut Effects) {
-        let Waiter { ticket, asker, .. } = self.waiters[index];
-        self.line.remove(asker.urgency.priority, ticket);
-        if let Some(owner) = asker.owner {
-            *self.ledgers.entry(owner).or_default().count(asker.urgency) -= 1;
-            effects.reviews.push((owner, Review::Waiters(Shift::Other)));
+    fn enlist(&mut self, slot: usize) {
+        let Entry { age, waiter, .. } = self.entries[slot];
+        self.line.insert(waiter.urgency.priority, age, slot);
+        if let Some(loop_id) = waiter.loop_id {
+            self.open_ledger(loop_id).add_waiter(slot, waiter.owner, waiter.urgency);
         }
     }
 
-    fn next_ticket(&mut self) -> u64 {
-        self.last_ticket += 1;
-        self.last_ticket
+    /// Returns the waker, if the waiter was in line.
+    fn leave_line(&mut self, slot: usize, next: Progress) -> Option<Waker> {
+        let entry = &mut self.entries[slot];
+        let Progress::InLine(waker) = replace(&mut entry.progress, next) else { return None };
+        self.line.remove(entry.waiter.urgency.priority, entry.age);
+        self.leave_ledger(slot, PriorityUpdate::Other);
+        Some(waker)
+    }
+
+    fn leave_ledger(&mut self, slot: usize, update: PriorityUpdate) {
+        let Waiter { loop_id, owner, urgency, .. } = self.entries[slot].waiter;
+        if let Some(ledger) = loop_id.and_then(|loop_id| self.ledger(loop_id)) {
+            ledger.remove_waiter(slot, owner, urgency);
+            ledger.note_update(update);
+        }
+    }
+
+    fn remove_entry(&mut self, slot: usize) {
+        self.entries.remove(slot);
+        if self.entries.is_empty() && self.entries.capacity() > SPARE_ROOM {
+            self.entries = Slab::new();
+        }
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.last_serial += 1;
+        self.last_serial
     }
 }

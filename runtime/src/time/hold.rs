@@ -1,6 +1,5 @@
 //! Making virtual time wait for something real.
 
-use std::fmt;
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -20,7 +19,7 @@ use crate::core::{Core, Local, context};
 /// tasks go on running, and [`advance`](super::advance) still moves the clock. `future` must not
 /// depend on a timer of this loop, which would never fire.
 ///
-/// On real time, and outside a loop, it changes nothing.
+/// On real time, and outside a loop, it changes nothing. It is as cancel safe as `future`.
 ///
 /// ```
 /// use std::time::Duration;
@@ -36,14 +35,12 @@ use crate::core::{Core, Local, context};
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[track_caller]
-pub fn hold_clock<F: IntoFuture>(future: F) -> HoldClock<F::IntoFuture> {
+pub fn hold_clock<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     HoldClock { future: future.into_future(), hold: None, location: Location::caller() }
 }
 
 pin_project! {
-    /// The future of [`hold_clock`]. It is as cancel safe as the future within, and `Send` if that is.
-    #[must_use = "futures do nothing unless awaited"]
-    pub struct HoldClock<F> {
+    struct HoldClock<F> {
         #[pin]
         future: F,
         hold: Option<ClockHold>,
@@ -65,12 +62,6 @@ impl<F: Future> Future for HoldClock<F> {
             }
         });
         polled
-    }
-}
-
-impl<F: fmt::Debug> fmt::Debug for HoldClock<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("HoldClock").field(&self.future).finish()
     }
 }
 

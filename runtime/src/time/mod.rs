@@ -31,11 +31,11 @@ mod web;
 
 use std::time::Duration;
 
-pub use hold::{HoldClock, hold_clock};
+pub use hold::hold_clock;
 pub use interval::{Interval, Tick, interval};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Elapsed, Timeout, timeout, timeout_at};
-pub use web::{TimerHandle, set_interval, set_interval_with, set_timeout};
+pub use web::{set_interval, set_interval_with, set_timeout};
 
 use crate::core::context;
 pub use crate::ground::instant::Instant;

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::Instant;
-use crate::core::scheduling::current;
+use crate::core::scheduling::{coop, current};
 use crate::core::tasks::LoopId;
 use crate::core::threads::{self, send};
 use crate::core::waiting::{TimerClass, TimerId, alarms};
@@ -103,7 +103,7 @@ impl Sleep {
                 self.state = State::Elapsed;
                 return Poll::Ready(());
             }
-            State::Elapsed => return Poll::Ready(()),
+            State::Elapsed => return coop::poll_proceed_cheaply(Some(core), cx),
             State::Armed(owner, _) | State::Overdue(owner, _) => assert!(
                 threads::find(owner).is_none(),
                 "frameloop: a `Sleep` was polled in a loop other than the one that first polled it"

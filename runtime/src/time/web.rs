@@ -1,14 +1,14 @@
 //! `setTimeout` and `setInterval`, by Chromium's rules or by Node's.
 
 use std::cell::{Cell, OnceCell};
-use std::fmt;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use super::Instant;
 use super::node_lists::Listed;
+use crate::core::callbacks::CallbackHandle;
 use crate::core::scheduling::{Scope, checkpoint};
-use crate::core::tasks::{Repeat, Ticket};
+use crate::core::tasks::{CallbackTask, Repeat};
 use crate::core::{Core, Local, Location, context};
 use crate::profile::{self, PhaseQueue, Profile};
 
@@ -28,9 +28,14 @@ const NODE_LEAST_DELAY: Duration = Duration::from_millis(1);
 /// Outside a loop.
 #[track_caller]
 #[doc(alias = "setTimeout")]
-pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> TimerHandle {
+pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> CallbackHandle {
     let mut f = Some(f);
-    start("set_timeout", Kind::Timeout, delay, move || f.take().into_iter().for_each(|f| f()))
+    let call = move || {
+        if let Some(f) = f.take() {
+            f();
+        }
+    };
+    CallbackHandle::of_task(start("set_timeout", Kind::Timeout, delay, call))
 }
 
 /// Runs `f` every `period` until it is cancelled, by the rules of [`set_timeout`].
@@ -43,8 +48,8 @@ pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> TimerHandle {
 /// Outside a loop.
 #[track_caller]
 #[doc(alias = "setInterval")]
-pub fn set_interval(period: Duration, f: impl FnMut() + 'static) -> TimerHandle {
-    start("set_interval", Kind::Interval, period, f)
+pub fn set_interval(period: Duration, f: impl FnMut() + 'static) -> CallbackHandle {
+    CallbackHandle::of_task(start("set_interval", Kind::Interval, period, f))
 }
 
 /// Like [`set_interval`], and gives `f` the timer's handle, by which it can stop itself.
@@ -55,40 +60,19 @@ pub fn set_interval(period: Duration, f: impl FnMut() + 'static) -> TimerHandle 
 #[track_caller]
 pub fn set_interval_with(
     period: Duration,
-    mut f: impl FnMut(&TimerHandle) + 'static,
-) -> TimerHandle {
-    // Weakly, since the ticket's task owns this closure.
-    let own = Rc::new(OnceCell::<Weak<Ticket>>::new());
+    mut f: impl FnMut(&CallbackHandle) + 'static,
+) -> CallbackHandle {
+    // The reference is weak, since the timer's task owns this closure.
+    let own = Rc::new(OnceCell::<Weak<CallbackTask>>::new());
     let seen = own.clone();
-    let call = move || seen.get().and_then(Weak::upgrade).map(TimerHandle).iter().for_each(&mut f);
-    let handle = start("set_interval_with", Kind::Interval, period, call);
-    own.get_or_init(|| Rc::downgrade(&handle.0));
-    handle
-}
-
-/// Cancels a timer or an immediate. Dropping it does not.
-#[derive(Clone)]
-pub struct TimerHandle(pub(crate) Rc<Ticket>);
-
-impl TimerHandle {
-    /// Drops the callback, even if its task is queued already. Harmless once it is over.
-    #[doc(alias = "clearTimeout", alias = "clearInterval", alias = "clearImmediate")]
-    pub fn cancel(&self) {
-        self.0.cancel();
-    }
-
-    /// Says whether [`run`](crate::EventLoop::run) waits for this callback, as it does at first.
-    /// If not, the callback runs only if something else keeps the loop going.
-    #[doc(alias = "ref", alias = "unref")]
-    pub fn set_keep_alive(&self, keep_alive: bool) {
-        self.0.set_keep_alive(keep_alive);
-    }
-}
-
-impl fmt::Debug for TimerHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TimerHandle").field("pending", &self.0.task().is_some()).finish()
-    }
+    let call = move || {
+        if let Some(timer) = seen.get().and_then(Weak::upgrade) {
+            f(&CallbackHandle::of_task(timer));
+        }
+    };
+    let timer = start("set_interval_with", Kind::Interval, period, call);
+    own.get_or_init(|| Rc::downgrade(&timer));
+    CallbackHandle::of_task(timer)
 }
 
 struct WebTimers {
@@ -101,7 +85,7 @@ struct WebTimers {
 
 impl Local for WebTimers {
     fn new(core: &Core) -> Self {
-        let scope = profile::queue(core, PhaseQueue::Timers).into();
+        let scope = profile::scope(core, PhaseQueue::Timers);
         WebTimers { scope, profile: profile::of(core), nesting: Cell::new(0) }
     }
 }
@@ -124,7 +108,12 @@ struct Timer {
 }
 
 #[track_caller]
-fn start(caller: &str, kind: Kind, delay: Duration, mut f: impl FnMut() + 'static) -> TimerHandle {
+fn start(
+    caller: &str,
+    kind: Kind,
+    delay: Duration,
+    mut f: impl FnMut() + 'static,
+) -> Rc<CallbackTask> {
     let location = std::panic::Location::caller();
     context::with(caller, |core| {
         let timers = core.local::<WebTimers>();
@@ -137,32 +126,32 @@ fn start(caller: &str, kind: Kind, delay: Duration, mut f: impl FnMut() + 'stati
         let delay = timer.clamped_delay();
         timer.due += delay;
         let due = timer.due;
-        let ticket = Ticket::repeating(core, scope.into(), location, move |core, ticket| {
+        let task = CallbackTask::repeating(core, scope.into(), location, move |core, task| {
             match timer.listed.clone() {
-                None => timer.fire_as_chromium(core, ticket, &mut f),
-                Some(listed) => timer.fire_as_node(core, ticket, &listed, &mut f),
+                None => timer.fire_as_chromium(core, task, &mut f),
+                Some(listed) => timer.fire_as_node(core, task, &listed, &mut f),
             }
             if kind == Kind::Interval { Repeat::Again } else { Repeat::Done }
         });
         match listed {
-            None => schedule(core, &ticket, delay, due),
-            Some(listed) => listed.set(enlist(core, &ticket, delay, due)),
+            None => schedule(core, &task, delay, due),
+            Some(listed) => listed.set(enlist(core, &task, delay, due)),
         }
-        TimerHandle(ticket)
+        task
     })
 }
 
-fn schedule(core: &Core, ticket: &Ticket, delay: Duration, due: Instant) {
+fn schedule(core: &Core, task: &CallbackTask, delay: Duration, due: Instant) {
     if delay.is_zero() {
-        ticket.schedule_now(core);
+        task.schedule_now(core);
     } else {
-        ticket.schedule_at(core, due);
+        task.schedule_at(core, due);
     }
 }
 
-fn enlist(core: &Core, ticket: &Ticket, delay: Duration, due: Instant) -> Option<Listed> {
-    let (listed, due) = Listed::join(core, ticket.task()?, delay, due);
-    ticket.schedule_at(core, due);
+fn enlist(core: &Core, task: &CallbackTask, delay: Duration, due: Instant) -> Option<Listed> {
+    let (listed, due) = Listed::join(core, task.task()?, delay, due);
+    task.schedule_at(core, due);
     Some(listed)
 }
 
@@ -176,7 +165,7 @@ impl Timer {
     }
 
     /// An interval re-arms before its callback, and the callback's microtasks keep its level.
-    fn fire_as_chromium(&mut self, core: &Core, ticket: &Ticket, f: &mut dyn FnMut()) {
+    fn fire_as_chromium(&mut self, core: &Core, task: &CallbackTask, f: &mut dyn FnMut()) {
         let nesting = self.nesting;
         if self.kind == Kind::Interval {
             let previous = self.clamped_delay();
@@ -185,7 +174,7 @@ impl Timer {
             // A tick that would follow this late one almost at once is skipped too.
             let grid = if period == previous { self.due } else { now };
             self.due = grid.next_on_grid(period, now + period / 20);
-            schedule(core, ticket, period, self.due);
+            schedule(core, task, period, self.due);
         }
         self.timers.nesting.set(nesting);
         core.isolate(self.location, f);
@@ -197,7 +186,7 @@ impl Timer {
     fn fire_as_node(
         &self,
         core: &Core,
-        ticket: &Ticket,
+        task: &CallbackTask,
         listed: &Cell<Option<Listed>>,
         f: &mut dyn FnMut(),
     ) {
@@ -205,7 +194,7 @@ impl Timer {
         let next = core.clock().now() + self.clamped_delay();
         core.running().within(Scope::default(), || core.isolate(self.location, f));
         if self.kind == Kind::Interval {
-            listed.set(enlist(core, ticket, self.clamped_delay(), next));
+            listed.set(enlist(core, task, self.clamped_delay(), next));
         }
     }
 }

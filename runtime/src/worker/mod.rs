@@ -42,10 +42,10 @@ use futures_core::Stream;
 use parking_lot::Mutex;
 pub use port::{Port, Sender};
 
-use crate::core::tasks::spawn;
+use crate::core::tasks::NewFuture;
 use crate::task::spawn_from;
 use crate::thread::LoopThread;
-use crate::{Builder, JoinError, Priority, RemoteJoinHandle};
+use crate::{Builder, JoinError, JoinHandle, Priority};
 
 /// A running worker, whose main future gives a `T`. Dropping this detaches it.
 pub struct Worker<T = ()> {
@@ -54,7 +54,7 @@ pub struct Worker<T = ()> {
 }
 
 /// The main future's handle, once that has been spawned.
-type Output<T> = Arc<Mutex<Option<RemoteJoinHandle<T>>>>;
+type Output<T> = Arc<Mutex<Option<JoinHandle<T>>>>;
 
 impl Worker {
     /// Starts building a worker whose thread has this name.
@@ -162,9 +162,9 @@ impl WorkerBuilder {
         let thread = LoopThread::spawn("WorkerBuilder::spawn", &self.name, configure, move || {
             // Kept to the end, so that the parent hears of a panic before its stream ends.
             let to_parent = theirs.sender();
-            let main = spawn::body_of("Worker", main(theirs));
+            let main = NewFuture::new("Worker", main(theirs));
             let main = spawn_from(location, "Worker", Priority::default(), main);
-            *their_output.lock() = Some(main.into_remote());
+            *their_output.lock() = Some(main);
             to_parent
         })?;
         Ok((Worker { thread, output }, ours))

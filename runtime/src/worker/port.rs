@@ -10,7 +10,7 @@ use async_channel::Receiver;
 use futures_core::Stream;
 
 use crate::PostError;
-use crate::core::scheduling::coop::OnePerTask;
+use crate::core::scheduling::coop::{self, OnePerTask};
 use crate::sync::{Semaphore, SemaphorePermit};
 
 /// A permit for each message that may yet be sent. A bounded channel would allocate them all.
@@ -87,6 +87,8 @@ impl<Out, In> Stream for Port<Out, In> {
         // Waiting on an empty port needs no turn of its own.
         if !incoming.messages.is_empty() {
             ready!(pace.poll_turn(cx));
+        } else if incoming.messages.is_closed() {
+            ready!(coop::poll_ready(cx, || ()));
         }
         let message = ready!(incoming.messages.as_mut().poll_next(cx));
         if let Some(room) = incoming.room.as_ref().filter(|_| message.is_some()) {
@@ -141,7 +143,7 @@ impl<T> Sender<T> {
         poll_fn(move |cx| {
             let permit = match &mut room {
                 Some(room) => Some(ready!(Pin::new(room).poll(cx))),
-                None => None,
+                None => ready!(coop::poll_ready(cx, || None)),
             };
             Poll::Ready(self.send_with(permit, message.take()))
         })

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::future::Pending;
 use std::marker::PhantomPinned;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use frameloop::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
@@ -20,50 +21,64 @@ macro_rules! local {
     };
 }
 
-local!(EventLoop, Builder, JoinHandle<u8>, AbortOnDrop<u8>, PostError<Rc<u8>>);
-shared!(Handle, KeepAlive, RemoteJoinHandle<u8>, PostError<u8>, YieldNow);
+/// Futures that have no name.
+#[expect(dead_code, reason = "compiling this is the check")]
+fn unnamed(mutex: Arc<sync::Mutex<u8>>, semaphore: Arc<sync::Semaphore>, mut group: TaskGroup<u8>) {
+    fn shared(_: impl Future + Send + Sync + Unpin) {}
+    fn unpin(_: impl Future + Unpin) {}
+
+    shared(yield_now());
+    shared(scheduler::yield_if_needed());
+    shared(time::hold_clock(std::future::pending::<u8>()));
+    shared(mutex.lock());
+    shared(mutex.lock_owned());
+    shared(semaphore.acquire());
+    shared(semaphore.acquire_owned());
+    unpin(group.shutdown());
+    unpin(scheduler::AbortSignal::default().aborted());
+}
+
+local!(EventLoop, Builder, JoinHandle<Rc<u8>>, PostError<Rc<u8>>);
+shared!(Handle, KeepAlive, JoinHandle<u8>, JoinHandle<Cell<u8>>, PostError<u8>);
 shared!(JoinError, LoopError, Panic, PanicPolicy, Priority, Profile, TurnStatus);
 assert_impl_all!(JoinHandle<PhantomPinned>: Unpin);
 
-local!(TaskGroup<u8>, GroupShutdown<'static, u8>);
+local!(TaskGroup<u8>);
 shared!(scheduler::WithPriority<Pending<u8>>);
 assert_not_impl_any!(scheduler::WithPriority<PhantomPinned>: Unpin);
 
-shared!(sync::Mutex<Cell<u8>>, sync::Lock<'static, u8>, sync::LockOwned<u8>);
+shared!(sync::Mutex<Cell<u8>>);
 shared!(sync::MutexGuard<'static, u8>, sync::OwnedMutexGuard<u8>);
 local!(sync::Mutex<Rc<u8>>, sync::MutexGuard<'static, Rc<u8>>, sync::OwnedMutexGuard<Rc<u8>>);
 assert_not_impl_any!(sync::MutexGuard<'static, Cell<u8>>: Sync);
 assert_not_impl_any!(sync::OwnedMutexGuard<Cell<u8>>: Sync);
-shared!(sync::Semaphore, sync::Acquire<'static>, sync::AcquireOwned);
+shared!(sync::Semaphore);
 shared!(sync::SemaphorePermit<'static>, sync::OwnedSemaphorePermit);
 shared!(fs::File);
 
-local!(time::TimerHandle);
 shared!(time::Instant, time::Sleep, time::Interval, time::Tick<'static>, time::Elapsed);
 shared!(time::Timeout<Pending<u8>>);
 assert_not_impl_any!(time::Timeout<PhantomPinned>: Unpin);
-shared!(time::HoldClock<Pending<u8>>);
 
-local!(idle::IdleDeadline, idle::IdleCallbackHandle, idle::NextIdle);
+local!(idle::IdleDeadline, idle::NextIdle);
 
 local!(promise::Promise<u8, u8>, promise::Resolver<u8, u8>, promise::Resolution<u8, u8>);
 local!(promise::Rejection, promise::RejectionHandled, promise::UnhandledRejection);
 
 local!(scheduler::TaskBuilder, scheduler::TaskQueue, scheduler::PauseGuard);
 local!(scheduler::TaskController, scheduler::TaskSignal, scheduler::SchedulingContext);
-local!(scheduler::AbortController, scheduler::AbortSignal, scheduler::AbortCallbackHandle);
-local!(scheduler::Aborted);
+local!(scheduler::AbortController, scheduler::AbortSignal);
 shared!(scheduler::AbortReason);
-shared!(scheduler::PriorityChange, scheduler::ReentrantPriorityChange, scheduler::YieldIfNeeded);
+shared!(scheduler::PriorityChange, scheduler::ReentrantPriorityChange);
 
-local!(event::EventTarget, event::Event<u8>, event::ListenerHandle, event::ListenerOptions);
+local!(event::EventTarget, event::Event<u8>, event::ListenerOptions);
 local!(event::MutationObserver<u8>, event::Observable<u8>);
-shared!(event::Bubbles, event::Outcome, event::EventPhase, event::EventSender<u8>);
+shared!(event::Bubbles, event::DispatchResult, event::EventPhase, event::EventSender<u8>);
 
 local!(message::MessagePort<u8>, message::MessageSender<u8>);
 shared!(node::Phase);
 
-local!(frame::AnimationFrameHandle, frame::NextFrame, frame::Node, frame::MediaQuery);
+local!(frame::NextFrame, frame::Node, frame::MediaQuery);
 local!(frame::Surface);
 local!(frame::ResizeObserver, frame::ResizeEntry);
 local!(frame::IntersectionObserver, frame::IntersectionEntry);
@@ -115,7 +130,7 @@ shared!(performance::StackFrame, performance::FlightRecorder, performance::Savin
 shared!(performance::Meter, performance::Reading, performance::Histogram);
 shared!(performance::Outstanding, performance::LiveTask, performance::LiveResource);
 shared!(performance::TaskState, performance::WaitReason, performance::LongIntake);
-local!(CancelOnDrop);
+local!(CallbackHandle, CancelOnDrop);
 
 shared!(frameloop_tower::PriorityLayer, frameloop_tower::PriorityService<u8>);
 shared!(frameloop_tower::ResponseFuture<PhantomPinned, u8>);

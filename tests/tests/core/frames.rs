@@ -152,7 +152,7 @@ fn every_callback_of_a_frame_gets_one_timestamp() {
 #[test]
 fn a_callback_can_cancel_a_later_one_of_the_same_frame() {
     let order = timeline(|t| {
-        let victim = Rc::new(OnceCell::<frameloop::frame::AnimationFrameHandle>::new());
+        let victim = Rc::new(OnceCell::<frameloop::CallbackHandle>::new());
         let doomed = victim.clone();
         request_animation_frame(move |_| doomed.get().unwrap().cancel());
         victim.set(request_animation_frame(t.marks_with("cancelled"))).unwrap();

@@ -1,21 +1,25 @@
 //! The loop's promises about order, time, threads and failure, through the public API.
 
 mod auto_traits;
+mod callback_handles;
 mod conveniences;
+mod cooperation;
 mod frames;
 mod groups;
 mod handle;
 mod idle;
+mod inheritance;
 mod keep_alive;
 mod lifetime;
-mod loans;
 mod locks;
 mod macros;
 mod microtasks;
 mod misuse;
+mod offers;
 mod overload;
 mod panics;
 mod priorities;
+mod queue_scope;
 mod real_time;
 mod remote_handles;
 mod resumption;

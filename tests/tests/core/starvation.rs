@@ -1,21 +1,70 @@
-//! A priority that keeps being passed over gets one task.
+//! A priority that keeps being passed over gets a share of the thread.
 
 use frameloop::Priority::{Background, Control, Idle, Input, UserBlocking, UserVisible};
 use frameloop::frame::request_animation_frame;
-use frameloop::post_task;
-use frameloop::scheduler::{TaskQueue, yield_to_higher};
-use frameloop::time::advance;
+use frameloop::scheduler::{TaskQueue, should_yield, yield_to_higher};
+use frameloop::time::{advance, set_timeout, sleep};
+use frameloop::{post_task, spawn_at};
 use frameloop_tests::support::{ms, strict_builder};
 
 use crate::rig::{busy, timeline, timeline_of};
 
 #[test]
-fn a_level_passed_over_for_100_ms_gets_one_task() {
+fn a_level_passed_over_for_100_ms_gets_a_twentieth_of_the_time() {
     let order = timeline(|t| {
-        busy(UserBlocking, 35, 10);
-        (0..4).for_each(|_| post_task(Background, t.marks("low")));
+        busy(UserBlocking, 300, 1);
+        for _ in 0..4 {
+            let mark = t.marks("low");
+            post_task(Background, move || {
+                mark();
+                advance(ms(1));
+            });
+        }
     });
-    assert_eq!(order, ["low@100", "low@200", "low@300", "low@350"]);
+    assert_eq!(order, ["low@100", "low@120", "low@140", "low@160"]);
+}
+
+#[test]
+fn a_starved_level_keeps_its_share_while_it_waits_for_timers() {
+    let order = timeline(|t| {
+        busy(UserVisible, 1_000, 1);
+        let mark = t.marks("timed out");
+        spawn_at(Background, async move {
+            for _ in 0..20 {
+                sleep(ms(10)).await;
+            }
+            mark();
+        });
+    });
+    assert_eq!(order, ["timed out@300"]);
+}
+
+#[test]
+fn the_share_ends_when_the_work_above_lets_up() {
+    let order = timeline(|t| {
+        for start in [0, 200] {
+            let mark = t.marks("low");
+            set_timeout(ms(start), move || {
+                busy(UserVisible, 150, 1);
+                post_task(Background, mark);
+            });
+        }
+    });
+    assert_eq!(order, ["low@100", "low@300"]);
+}
+
+#[test]
+fn a_starved_task_is_not_asked_to_yield_within_its_piece() {
+    let order = timeline(|t| {
+        busy(UserVisible, 150, 1);
+        let t = t.clone();
+        post_task(Background, move || {
+            t.mark(should_yield());
+            advance(ms(1));
+            t.mark(should_yield());
+        });
+    });
+    assert_eq!(order, ["false@100", "true@101"]);
 }
 
 #[test]
@@ -141,10 +190,14 @@ fn a_limit_of_zero_takes_turns_and_starves_neither_side() {
     let order = timeline_of(strict_builder().starvation_limit(Some(ms(0))), |t| {
         for _ in 0..2 {
             post_task(UserVisible, t.marks("high"));
-            post_task(Background, t.marks("low"));
+            let mark = t.marks("low");
+            post_task(Background, move || {
+                mark();
+                advance(ms(1));
+            });
         }
     });
-    assert_eq!(order, ["high@0", "low@0", "high@0", "low@0"]);
+    assert_eq!(order, ["high@0", "low@0", "high@1", "low@1"]);
 }
 
 #[test]

@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use frameloop::CallbackHandle;
 use frameloop::Priority::UserVisible;
 use frameloop::frame::{Visibility, set_visibility};
 use frameloop::time::{
-    Instant, TimerHandle, advance, interval, set_interval, set_timeout, sleep, sleep_until, timeout,
+    Instant, advance, interval, set_interval, set_timeout, sleep, sleep_until, timeout,
 };
 use frameloop::{post_task, spawn};
 use frameloop_tests::support::{ms, virtual_loop};
@@ -84,7 +85,7 @@ fn cancelling_the_earliest_timer_keeps_the_later_one() {
 #[test]
 fn cancelling_stops_a_timer_whose_task_is_queued_already() {
     let order = timeline(|t| {
-        let victim = Rc::new(OnceCell::<TimerHandle>::new());
+        let victim = Rc::new(OnceCell::<CallbackHandle>::new());
         let doomed = victim.clone();
         set_timeout(ms(5), move || doomed.get().unwrap().cancel());
         victim.set(set_timeout(ms(5), t.marks("cancelled"))).unwrap();

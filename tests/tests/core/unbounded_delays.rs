@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use frameloop::Priority::{Background, UserVisible};
-use frameloop::idle::{next_idle_with_timeout, request_idle_callback_with_timeout};
+use frameloop::idle::{next_idle, request_idle_callback_with_timeout};
 use frameloop::scheduler::{AbortSignal, TaskBuilder};
 use frameloop::time::{
     Instant, advance, interval, set_interval, set_timeout, sleep, sleep_until, timeout,
@@ -53,7 +53,7 @@ fn the_longest_time_limit_never_runs_out() {
     for builder in builders() {
         builder.build().unwrap().block_on(async {
             request_idle_callback_with_timeout(NEVER, |deadline| assert!(!deadline.did_timeout()));
-            assert!(!next_idle_with_timeout(NEVER).await.did_timeout());
+            assert!(!next_idle().await.did_timeout());
             assert_eq!(timeout(NEVER, sleep(ms(1))).await, Ok(()));
         });
     }

@@ -1,5 +1,8 @@
 //! Allocations per operation, once the loop's tables have grown to fit.
 
+use std::future::poll_fn;
+use std::task::{Poll, Waker};
+
 use frameloop::Priority::UserVisible;
 use frameloop::time::{set_timeout, sleep};
 use frameloop::{EventLoop, post_task, queue_microtask, spawn, yield_now};
@@ -32,6 +35,26 @@ fn a_spawn_and_its_join_allocate_once_at_most() {
 #[test]
 fn a_wake_allocates_nothing() {
     assert_eq!(per_operation(async |_| yield_now().await), 0.0);
+}
+
+#[test]
+fn nor_does_a_wake_from_another_thread_however_many_tasks_there_are() {
+    let (event_loop, (sender, wakers)) = (virtual_loop(), std::sync::mpsc::channel());
+    event_loop.block_on(async {
+        for _ in 0..5_000 {
+            let sender = sender.clone();
+            spawn(poll_fn(move |cx| {
+                sender.send(cx.waker().clone()).unwrap();
+                Poll::<()>::Pending
+            }));
+        }
+        yield_now().await;
+    });
+    let first: Vec<_> = wakers.try_iter().collect();
+    let wake_all = || measure(|| first.iter().for_each(Waker::wake_by_ref)).allocations;
+    assert_eq!(std::thread::scope(|scope| scope.spawn(wake_all).join().unwrap()), 0);
+    event_loop.block_on(sleep(ms(1)));
+    assert_eq!(wakers.try_iter().count(), 5_000);
 }
 
 #[test]

@@ -3,13 +3,14 @@
 use std::panic::Location;
 use std::thread;
 
+use frameloop::CallbackHandle;
 use frameloop::event::{self, Bubbles, Event, ListenerOptions, MutationObserver, Observable};
 use frameloop::frame::{self, IntersectionObserver, Node, ResizeObserver};
 use frameloop::node::{self, Phase};
 use frameloop::performance::{self, Entry};
 use frameloop::promise::Promise;
 use frameloop::scheduler::{AbortReason, TaskBuilder, TaskQueue};
-use frameloop::time::{self, TimerHandle};
+use frameloop::time::{self};
 use frameloop::{Handle, Priority, idle, message, post_task, queue_microtask, spawn, spawn_at};
 use frameloop_tests::support::{ms, virtual_loop};
 
@@ -148,7 +149,7 @@ fn fulfilled() -> Promise<(), ()> {
     Promise::resolved(())
 }
 
-fn cancel_soon(timer: TimerHandle) {
+fn cancel_soon(timer: CallbackHandle) {
     time::set_timeout(ms(15), move || timer.cancel());
 }
 

@@ -173,7 +173,8 @@ async fn bustle() {
         time::set_timeout(ms(1), || node::next_tick(|| {}));
         Promise::<(), ()>::resolved(()).then(|()| ()).await.unwrap();
         frame::next_frame().await;
-        idle::next_idle_with_timeout(ms(2)).await;
+        idle::request_idle_callback_with_timeout(ms(2), |_| {});
+        idle::next_idle().await;
         yield_to_higher().await.unwrap();
         yield_if_needed().await;
     }

@@ -2,7 +2,7 @@
 //!
 //! The seed is fixed. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` give a longer or a different run.
 
-mod loans;
+mod inheritance;
 mod program;
 mod real;
 mod reference;
@@ -51,8 +51,8 @@ proptest! {
     }
 
     #[test]
-    fn every_task_runs_at_the_priority_that_its_loans_give(program in loans::programs()) {
-        prop_assert_eq!(loans::differences(program), [""; 0]);
+    fn every_task_runs_at_the_priority_that_the_tree_gives(program in inheritance::programs()) {
+        prop_assert_eq!(inheritance::differences(program), [""; 0]);
     }
 
     #[test]

@@ -6,12 +6,13 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use frameloop::CallbackHandle;
 use frameloop::event::{Bubbles, Event, EventTarget};
-use frameloop::frame::{AnimationFrameHandle, Visibility, request_animation_frame, set_visibility};
-use frameloop::idle::{IdleCallbackHandle, request_idle_callback_with_timeout};
+use frameloop::frame::{Visibility, request_animation_frame, set_visibility};
+use frameloop::idle::request_idle_callback_with_timeout;
 use frameloop::promise::{Promise, Resolver};
 use frameloop::scheduler::{AbortController, PauseGuard, TaskBuilder, TaskQueue};
-use frameloop::time::{Instant, TimerHandle, advance, set_timeout};
+use frameloop::time::{Instant, advance, set_timeout};
 use frameloop::{EventLoop, JoinHandle, Priority, TurnStatus};
 use frameloop_tests::support::ms;
 
@@ -19,11 +20,11 @@ use crate::program::{Body, FRAME_INTERVAL, Op, QUEUES, Seen, Step, Wait, promise
 
 enum Made {
     Closure,
-    Timer(TimerHandle),
-    Frame(AnimationFrameHandle),
+    Timer(CallbackHandle),
+    Frame(CallbackHandle),
     Future(JoinHandle<()>, Option<Waker>),
     Function(Option<Waker>),
-    Idle(IdleCallbackHandle),
+    Idle(CallbackHandle),
 }
 
 type Resolvable = (Promise<(), ()>, Resolver<(), ()>);

@@ -20,7 +20,7 @@ pub async fn echo() -> u8 {
         let (mut stream, _) = listener.accept().await.unwrap();
         frameloop::time::sleep(ms(2)).await;
         let byte = stream.read_u8().await.unwrap();
-        let doubled = spawn_at(Priority::Background, async move { 2 * byte }).into_remote();
+        let doubled = spawn_at(Priority::Background, async move { 2 * byte });
         stream.write_u8(doubled.await.unwrap()).await.unwrap();
         thread::current().id()
     });

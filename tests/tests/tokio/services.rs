@@ -75,8 +75,7 @@ async fn an_urgent_route_is_answered_while_an_endless_export_waits_its_turn() {
 async fn a_websocket_lives_on_after_its_handshake() {
     async fn shout(mut socket: WebSocket) {
         while let Some(Ok(Message::Text(text))) = socket.recv().await {
-            let loud =
-                spawn_at(Priority::Background, async move { text.to_uppercase() }).into_remote();
+            let loud = spawn_at(Priority::Background, async move { text.to_uppercase() });
             socket.send(Message::text(loud.await.unwrap())).await.unwrap();
         }
     }
@@ -123,7 +122,7 @@ async fn a_request_that_times_out_stops_the_work_that_it_started() {
             started.send(()).await.unwrap();
             std::future::pending::<()>().await;
         };
-        let work = spawn_at(Priority::Background, work).into_remote().abort_on_drop();
+        let work = spawn_at(Priority::Background, work).abort_on_drop();
         work.await.unwrap()
     };
     let address = serve(Router::new().route("/", get(endless))).await;

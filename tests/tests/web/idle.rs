@@ -39,15 +39,6 @@ fn an_unused_timeout_neither_fires_nor_shortens_the_period() {
 }
 
 #[test]
-fn the_future_times_out_too() {
-    virtual_loop().block_on(async {
-        stay_busy_for_100_ms();
-        assert!(idle::next_idle_with_timeout(ms(25)).await.did_timeout());
-        assert!(!idle::next_idle_with_timeout(ms(500)).await.did_timeout());
-    });
-}
-
-#[test]
 fn a_new_timer_or_frame_shortens_the_deadline() {
     virtual_loop().block_on(async {
         frame::set_frame_rate(100.0).unwrap();

@@ -1,4 +1,6 @@
+use frameloop::event::{self, Event};
 use frameloop::node::{self, Phase, set_immediate};
+use frameloop::promise::{Promise, UnhandledRejection};
 use frameloop::time::{advance, set_interval, set_timeout};
 use frameloop::{Priority, Profile, post_task};
 use frameloop_tests::support::{Log, ms, strict_builder};
@@ -73,4 +75,18 @@ fn a_round_that_has_begun_runs_its_unreferenced_immediates() {
         post_task(Priority::UserVisible, || set_immediate(weak).set_keep_alive(false));
     });
     assert_eq!(log, ["weak"]);
+}
+
+#[test]
+fn a_rejection_is_reported_even_if_an_earlier_listener_has_just_handled_it() {
+    let log = trace_in_node(|log| {
+        let [_, second] = [1, 2].map(Promise::<(), u8>::rejected);
+        let log = log.clone();
+        event::global().add_listener(move |event: &Event<UnhandledRejection>| {
+            log.push(format!("{:?}", event.reason::<u8>()));
+            second.catch(|_| ());
+            event.prevent_default();
+        });
+    });
+    assert_eq!(log, ["Some(1)", "Some(2)"]);
 }

@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use slab::Slab;
 
 use super::Isolated;
-use crate::core::Location;
+use crate::core::holds::Hold;
+use crate::core::{Location, context};
 
 /// An emptied registry keeps room for this many.
 const SPARE_ROOM: usize = 16;
@@ -32,6 +33,7 @@ struct Link<T> {
     previous: Option<usize>,
     next: Option<usize>,
     entry: Isolated<T>,
+    hold: Option<Hold>,
 }
 
 impl<T> Registry<T> {
@@ -47,7 +49,8 @@ impl<T> Registry<T> {
         let list = &mut *self.0.borrow_mut();
         list.last_serial += 1;
         let (serial, entry) = (list.last_serial, Isolated::new(location, value));
-        let index = list.links.insert(Link { serial, previous: list.last, next: None, entry });
+        let index =
+            list.links.insert(Link { serial, previous: list.last, next: None, entry, hold: None });
         match list.last.replace(index) {
             Some(previous) => list.links[previous].next = Some(index),
             None => list.first = Some(index),
@@ -69,6 +72,21 @@ impl<T> Registry<T> {
 
     pub fn contains(&self, key: Key) -> bool {
         self.0.borrow().find(key).is_some()
+    }
+
+    /// Has the entry keep a loop alive for as long as it is here, or with `None` no longer.
+    pub fn set_hold(&self, key: Key, hold: Option<Hold>) {
+        let list = &mut *self.0.borrow_mut();
+        if list.find(key).is_some() {
+            list.links[key.index].hold = hold;
+        }
+    }
+
+    /// Like `set_hold`, for an entry that belongs to no loop and so holds the current one.
+    pub fn hold_current_loop(&self, key: Key, holds: bool, purpose: &'static str) {
+        let purpose = (purpose, self.peek(key, Isolated::location));
+        let hold = || context::with("set_keep_alive", |core| core.liveness().hold(purpose));
+        self.set_hold(key, holds.then(hold));
     }
 
     /// Looks at an entry. `read` must not be the user's code.
@@ -95,7 +113,9 @@ impl<T> Registry<T> {
     }
 
     pub fn clear(&self) {
-        self.drain().for_each(drop);
+        for entry in self.drain() {
+            drop(entry);
+        }
     }
 }
 

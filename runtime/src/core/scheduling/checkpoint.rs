@@ -1,8 +1,12 @@
 //! Queueing microtasks, and the checkpoint that runs them.
 
-use super::current;
 use super::microtasks::{Job, Microtask, MicrotaskKind};
+use super::node::Placement;
+use super::scope::Scope;
+use super::{current, queue_control};
 use crate::core::probe::Span;
+use crate::core::tasks::body::Body;
+use crate::core::tasks::{Kind, spawn, wake};
 use crate::core::{Core, Location, context};
 
 struct Closure<F>(F);
@@ -22,7 +26,20 @@ pub fn queue(
     f: impl FnOnce(&Core) + 'static,
 ) {
     let scope = current::scope(core);
-    queue_unscoped(core, kind, location, |core| core.running().within(scope, || f(core)));
+    queue_unscoped(core, kind, location, |core| run_in(core, scope, || f(core)));
+}
+
+/// Runs a microtask in the scope that it was registered in, and at the expense of that scope's queue.
+#[inline(always)]
+pub fn run_in(core: &Core, scope: Scope, f: impl FnOnce()) {
+    queue_control::charged(core, scope.queue.clone().as_ref(), || core.running().within(scope, f));
+}
+
+/// Turns a microtask of a paused queue into a task of that queue.
+#[cold]
+pub fn postpone(core: &Core, placement: Placement, location: Location, f: impl FnOnce() + 'static) {
+    let body = Body::closure(core.pool(), f);
+    wake::enqueue(core, spawn::add(core, body, Kind::Callback, placement, location));
 }
 
 #[inline]

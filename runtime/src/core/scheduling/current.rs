@@ -2,13 +2,14 @@
 
 use super::scope::Scope;
 use crate::core::Core;
+use crate::core::tasks::TaskId;
 use crate::ground::priority::Priority;
 
 /// A task's scope is worked out only when someone asks.
 #[inline]
 pub fn scope(core: &Core) -> Scope {
     let running = core.running();
-    // Not `or_else`, which is not inlined, and then copies the scope slowly.
+    // This avoids `or_else`, which is not inlined, and then copies the scope slowly.
     match (running.map_scope(Scope::clone), running.task()) {
         (Some(scope), _) => scope,
         (None, Some(task)) => core.tasks().scope(task),
@@ -20,5 +21,11 @@ pub fn scope(core: &Core) -> Scope {
 pub fn priority(core: &Core) -> Priority {
     let running = core.running();
     let of_task = || core.tasks().priority(running.task()?);
-    running.map_scope(|scope| scope.queue.priority()).or_else(of_task).unwrap_or_default()
+    running.map_scope(Scope::priority).or_else(of_task).unwrap_or_default()
+}
+
+/// The running task, unless the running code has a scope of its own, as a microtask has.
+#[inline]
+pub fn task(core: &Core) -> Option<TaskId> {
+    core.running().task().filter(|_| !core.running().has_scope())
 }

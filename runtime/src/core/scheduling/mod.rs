@@ -1,19 +1,24 @@
-//! What runs when: queues, what a task hands on, running a task, and the microtasks after it.
+//! What runs when: the scheduling tree, running a task, and the microtasks after it.
 
 pub mod checkpoint;
 pub mod coop;
 pub mod current;
 mod microtasks;
+mod node;
+pub mod notify;
+pub mod priority;
 mod queue;
 pub mod queue_control;
 pub mod resume;
 pub mod run;
 mod running;
 mod scope;
-pub mod shifts;
 pub mod slice;
+mod tree;
 
 pub use microtasks::{Job, MicrotaskKind, Microtasks};
-pub use queue::{Queue, QueueRef, Queues};
+pub use node::{Link, Node, Placement};
+pub use notify::{Notifications, PriorityUpdate};
+pub use queue::{Account, Queue, Queues};
 pub use running::Running;
 pub use scope::Scope;

@@ -1,6 +1,6 @@
-//! What the loop knows of a queue beyond its order: its name, its account and its members.
+//! The roots of the scheduling tree: the queues that the app makes, and every queue's account.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
@@ -9,23 +9,31 @@ use crate::core::tasks::LoopId;
 use crate::core::waiting::TimerId;
 use crate::ground::budget::Budget;
 use crate::ground::priority::Priority;
-use crate::ground::selector::QueueId;
+use crate::ground::selector::{QueueId, Selector};
 
-/// A queue that the app made. It lasts as long as any handle, task or scope refers to it.
+/// A queue lasts as long as any handle, task or scope refers to it.
 pub struct Queue {
+    /// The run queue of the members that follow this queue's priority.
     id: QueueId,
+    /// The run queues of the members that have a priority of their own, or a boost.
+    by_priority: [OnceCell<QueueId>; Priority::COUNT],
     name: Box<str>,
     owner: LoopId,
     account: Account,
-    roster: Rc<Roster>,
-    /// The slots of its tasks, queued or not.
+    registry: Rc<Registry>,
+    /// The slots of all tasks under this root, queued or not.
     pub(super) members: RefCell<BTreeSet<u32>>,
+    /// The members that must hear of a change of priority.
+    pub(super) observed: RefCell<BTreeSet<u32>>,
+    /// The members that must hear of a pause.
+    pub(super) awaiting_turn: RefCell<BTreeSet<u32>>,
     pub(super) priority: Cell<Priority>,
-    /// The queue is served while nothing pauses it.
     pub(super) pauses: Cell<usize>,
     pub(super) is_closed: Cell<bool>,
     pub(super) budget: Cell<Option<Budget>>,
-    /// Ends the pause that an overdrawn budget holds.
+    /// Whether the running code is being timed for the budget already.
+    pub(super) is_charging: Cell<bool>,
+    /// The timer that ends the pause of an overdrawn budget.
     pub(super) repayment: Cell<Option<TimerId>>,
 }
 
@@ -46,83 +54,48 @@ impl Queue {
         self.priority.get()
     }
 
-    pub(super) fn account(&self) -> &Account {
+    pub fn account(&self) -> &Account {
         &self.account
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.pauses.get() > 0
     }
 
     pub fn is_closed(&self) -> bool {
         self.is_closed.get()
     }
+
+    /// Whether `test` holds for the slot of any member.
+    pub fn any_member(&self, test: impl Fn(u32) -> bool) -> bool {
+        self.members.borrow().iter().copied().any(test)
+    }
+
+    pub fn run_queues(&self) -> impl Iterator<Item = QueueId> {
+        self.by_priority.iter().filter_map(OnceCell::get).copied().chain([self.id])
+    }
+
+    /// The run queue for members of `priority`, or with `None` for those that follow this queue.
+    pub(super) fn run_queue(&self, priority: Option<Priority>, selector: &mut Selector) -> QueueId {
+        let Some(priority) = priority else { return self.id };
+        *self.by_priority[priority.rank()].get_or_init(|| {
+            let id = selector.add_queue(priority);
+            selector.set_enabled(id, !self.is_paused());
+            id
+        })
+    }
+
+    pub(super) fn forget(&self, member: u32) {
+        self.members.borrow_mut().remove(&member);
+        self.observed.borrow_mut().remove(&member);
+    }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.roster.live.borrow_mut().remove(&self.id);
-        self.roster.unused.borrow_mut().push(self.id);
-        self.roster.tasks_of_dropped.update(|tasks| tasks + self.account.tasks());
-    }
-}
-
-#[derive(Clone)]
-pub enum QueueRef {
-    BuiltIn(Priority),
-    Custom(Rc<Queue>),
-}
-
-impl Default for QueueRef {
-    #[inline]
-    fn default() -> QueueRef {
-        QueueRef::BuiltIn(Priority::default())
-    }
-}
-
-impl QueueRef {
-    #[inline]
-    pub fn id(&self) -> QueueId {
-        match self {
-            QueueRef::BuiltIn(priority) => QueueId::built_in(*priority),
-            QueueRef::Custom(queue) => queue.id,
-        }
-    }
-
-    #[inline]
-    pub fn priority(&self) -> Priority {
-        match self {
-            QueueRef::BuiltIn(priority) => *priority,
-            QueueRef::Custom(queue) => queue.priority(),
-        }
-    }
-
-    pub fn name(&self) -> &str {
-        self.custom().map_or("default", |queue| queue.name())
-    }
-
-    /// Whether `test` holds for the slot of any task that belongs to an app-made queue.
-    pub fn any_member(&self, test: impl Fn(u32) -> bool) -> bool {
-        self.custom().is_some_and(|queue| queue.members.borrow().iter().copied().any(test))
-    }
-
-    pub fn is_closed(&self) -> bool {
-        self.custom().is_some_and(|queue| queue.is_closed())
-    }
-
-    pub fn custom(&self) -> Option<&Rc<Queue>> {
-        match self {
-            QueueRef::BuiltIn(_) => None,
-            QueueRef::Custom(queue) => Some(queue),
-        }
-    }
-
-    pub fn add_member(&self, slot: u32) {
-        if let Some(queue) = self.custom() {
-            queue.members.borrow_mut().insert(slot);
-        }
-    }
-
-    pub fn remove_member(&self, slot: u32) {
-        if let Some(queue) = self.custom() {
-            queue.members.borrow_mut().remove(&slot);
-        }
+        self.registry.live.borrow_mut().remove(&self.id);
+        self.registry.unused.borrow_mut().extend(self.run_queues());
+        self.registry.tasks_of_dropped.update(|tasks| tasks + self.account.tasks());
     }
 }
 
@@ -149,9 +122,9 @@ impl Account {
     }
 }
 
-/// Where a queue signs off, which it may do while the task table is borrowed.
+/// This is kept apart from the task table, which may be borrowed when a queue is dropped.
 #[derive(Default)]
-struct Roster {
+struct Registry {
     live: RefCell<BTreeMap<QueueId, Weak<Queue>>>,
     unused: RefCell<Vec<QueueId>>,
     tasks_of_dropped: Cell<u64>,
@@ -160,61 +133,62 @@ struct Roster {
 #[derive(Default)]
 pub struct Queues {
     built_in: [Account; Priority::COUNT],
-    roster: Rc<Roster>,
+    registry: Rc<Registry>,
+    highest_change: Cell<Option<Priority>>,
 }
 
 impl Queues {
     pub(super) fn add(
         &self,
-        id: QueueId,
+        selector: &mut Selector,
         owner: LoopId,
         name: &str,
         priority: Priority,
     ) -> Rc<Queue> {
+        for id in self.registry.unused.take() {
+            selector.remove_queue(id);
+        }
         let queue = Rc::new(Queue {
-            id,
+            id: selector.add_queue(priority),
+            by_priority: Default::default(),
             name: name.into(),
             owner,
             account: Account::default(),
-            roster: self.roster.clone(),
+            registry: self.registry.clone(),
             members: RefCell::default(),
+            observed: RefCell::default(),
+            awaiting_turn: RefCell::default(),
             priority: Cell::new(priority),
             pauses: Cell::new(0),
             is_closed: Cell::new(false),
             budget: Cell::new(None),
+            is_charging: Cell::new(false),
             repayment: Cell::new(None),
         });
-        self.roster.live.borrow_mut().insert(id, Rc::downgrade(&queue));
+        self.registry.live.borrow_mut().insert(queue.id, Rc::downgrade(&queue));
         queue
     }
 
-    /// The numbers of the queues that have been dropped since the last call.
-    pub(super) fn take_unused(&self) -> Vec<QueueId> {
-        self.roster.unused.take()
-    }
-
     #[inline(always)]
-    pub fn account<'a>(&'a self, queue: &'a QueueRef) -> &'a Account {
-        match queue {
-            QueueRef::BuiltIn(priority) => self.built_in_account(*priority),
-            QueueRef::Custom(queue) => &queue.account,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn built_in_account(&self, priority: Priority) -> &Account {
+    pub fn built_in_account(&self, priority: Priority) -> &Account {
         &self.built_in[priority.rank()]
     }
 
-    /// The built-in queues, most urgent first, and then the others.
-    pub fn all(&self) -> Vec<QueueRef> {
-        let live = self.roster.live.borrow();
-        let custom = live.values().filter_map(Weak::upgrade).map(QueueRef::Custom);
-        Priority::ALL.map(QueueRef::BuiltIn).into_iter().chain(custom).collect()
+    pub fn app_made(&self) -> Vec<Rc<Queue>> {
+        self.registry.live.borrow().values().filter_map(Weak::upgrade).collect()
     }
 
     /// How many tasks were run by queues that no longer exist.
     pub fn tasks_of_dropped(&self) -> u64 {
-        self.roster.tasks_of_dropped.get()
+        self.registry.tasks_of_dropped.get()
+    }
+
+    /// The most urgent priority that any task has been moved or boosted to.
+    pub fn highest_change(&self) -> Priority {
+        self.highest_change.get().unwrap_or(Priority::Idle)
+    }
+
+    pub(super) fn note_change_to(&self, priority: Priority) {
+        self.highest_change.update(|highest| Priority::most_urgent([highest, Some(priority)]));
     }
 }

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
+use super::notify::{self, PriorityUpdate};
 use super::queue::Queue;
-use super::shifts;
 use crate::core::tasks::lifecycle;
 use crate::core::waiting::{Alarm, TimerClass};
 use crate::core::{Core, context};
@@ -12,19 +12,29 @@ use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 
 pub fn create(core: &Core, name: &str, priority: Priority) -> Rc<Queue> {
-    let id = core.tasks().add_queue(priority, core.queues().take_unused());
-    core.queues().add(id, core.id(), name, priority)
+    core.queues().add(&mut core.tasks().table().selector, core.id(), name, priority)
 }
 
+/// Members move with their run queue, so only the observed ones are visited.
 pub fn set_priority(core: &Core, queue: &Queue, priority: Priority) {
     queue.priority.set(priority);
-    core.tasks().set_queue_priority(queue.id(), priority);
-    shifts::announce(core);
+    core.queues().note_change_to(priority);
+    let mut table = core.tasks().table();
+    table.selector.set_priority(queue.id(), priority);
+    for &member in queue.observed.borrow().iter() {
+        table.refresh(member, PriorityUpdate::Other);
+    }
+    drop(table);
+    notify::flush(core);
 }
 
 /// Pauses nest.
 pub fn pause(core: &Core, queue: &Queue) {
     set_pauses(core, queue, queue.pauses.get() + 1);
+    for member in queue.awaiting_turn.take() {
+        core.tasks().table().end_turn(member);
+    }
+    notify::flush(core);
 }
 
 pub fn resume(core: &Core, queue: &Queue) {
@@ -33,8 +43,9 @@ pub fn resume(core: &Core, queue: &Queue) {
 
 fn set_pauses(core: &Core, queue: &Queue, pauses: usize) {
     queue.pauses.set(pauses);
-    core.tasks().set_queue_enabled(queue.id(), pauses == 0);
-    shifts::announce(core);
+    for id in queue.run_queues() {
+        core.tasks().table().selector.set_enabled(id, pauses == 0);
+    }
 }
 
 /// A new budget forgives the old one's debt.
@@ -46,9 +57,28 @@ pub fn set_budget(core: &Core, queue: &Queue, budget: Option<Budget>) {
     }
 }
 
+/// Runs work of `queue` outside the queue's own tasks, and charges its budget for the time.
+#[inline(always)]
+pub fn charged<R>(core: &Core, queue: Option<&Rc<Queue>>, f: impl FnOnce() -> R) -> R {
+    struct Charge<'a>(&'a Core, &'a Rc<Queue>, Instant);
+
+    impl Drop for Charge<'_> {
+        fn drop(&mut self) {
+            let Charge(core, queue, started) = *self;
+            charge(core, queue, started, core.clock().estimate());
+        }
+    }
+
+    let queue =
+        queue.filter(|queue| queue.budget.get().is_some() && !queue.is_charging.replace(true));
+    let _charge = queue.map(|queue| Charge(core, queue, core.clock().estimate()));
+    f()
+}
+
 /// Charges a run to the budget, if there is one, and pauses the queue while it is in debt.
 #[inline]
-pub fn charge(core: &Core, queue: &Rc<Queue>, started: Instant, ended: Instant) {
+pub(super) fn charge(core: &Core, queue: &Rc<Queue>, started: Instant, ended: Instant) {
+    queue.is_charging.set(false);
     if let Some(budget) = queue.budget.get() {
         charge_to(core, queue, budget, started, ended);
     }
@@ -58,22 +88,19 @@ fn charge_to(core: &Core, queue: &Rc<Queue>, mut budget: Budget, started: Instan
     let repaid_at = budget.charge(started, ended);
     set_budget(core, queue, Some(budget));
     if let Some(repaid_at) = repaid_at {
-        pause(core, queue);
         let debtor = queue.clone();
         let repay = move || context::current(|core| set_budget(core, &debtor, debtor.budget.get()));
         let class = TimerClass::exact(queue.priority());
         queue.repayment.set(Some(core.arm(repaid_at, class, Alarm::Call(Box::new(repay)))));
+        pause(core, queue);
     }
 }
 
 /// Drops the queue's callbacks and aborts its futures.
 pub fn close(core: &Core, queue: &Queue) {
     queue.is_closed.set(true);
-    let members = core.tasks().ids(queue.members.borrow().iter().copied());
+    let members: Vec<_> = queue.members.borrow().iter().map(|&at| core.tasks().id_at(at)).collect();
     for task in members {
-        // An earlier member's destructor may have moved this one out.
-        if queue.members.borrow().contains(&task.index) {
-            lifecycle::cancel(core, task);
-        }
+        lifecycle::cancel(core, task);
     }
 }

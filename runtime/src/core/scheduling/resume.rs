@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use super::checkpoint;
 use super::microtasks::MicrotaskKind;
+use crate::core::callbacks::CallbackHandle;
 use crate::core::tasks::{TaskId, lifecycle, waker};
 use crate::core::{Core, Location};
 
@@ -37,11 +38,11 @@ impl<T> Resumption<T> {
     pub fn resume(&self, core: &Core, value: T) {
         self.value.set(Some(value));
         let Some((waker, task)) = self.waiter.take() else { return };
-        if task.is_none() || waker::task_of(&waker, core.id()) != task {
+        if task.is_none() || waker::task_of(&waker, core.id()) != task.map(|task| task.waker) {
             waker.wake();
         }
         if let Some(task) = task {
-            lifecycle::poll_now(core, task);
+            lifecycle::resume(core, task);
         }
     }
 }
@@ -57,10 +58,10 @@ pub fn in_microtask(core: &Core, location: Location, resumption: Rc<Resumption<(
     });
 }
 
-/// The future form of a callback. `R` is what registering the callback returns.
-pub struct Awaited<T, R>(Option<(Rc<Resumption<T>>, R)>);
+/// The future form of a callback. Dropping it cancels the callback.
+pub struct Awaited<T>(Option<(Rc<Resumption<T>>, CallbackHandle)>);
 
-impl<T: 'static, R> Awaited<T, R> {
+impl<T: 'static> Awaited<T> {
     pub fn new() -> Self {
         Awaited(None)
     }
@@ -70,7 +71,7 @@ impl<T: 'static, R> Awaited<T, R> {
         &mut self,
         core: &Core,
         cx: &Context<'_>,
-        register: impl FnOnce(Box<dyn FnOnce(&Core, T)>) -> R,
+        register: impl FnOnce(Box<dyn FnOnce(&Core, T)>) -> CallbackHandle,
     ) -> Poll<T> {
         let (resumption, _) = self.0.get_or_insert_with(|| {
             let resumption = Rc::new(Resumption::new());
@@ -81,8 +82,12 @@ impl<T: 'static, R> Awaited<T, R> {
         self.0 = None;
         Poll::Ready(value)
     }
+}
 
-    pub fn registration(&self) -> Option<&R> {
-        self.0.as_ref().map(|(_, registration)| registration)
+impl<T> Drop for Awaited<T> {
+    fn drop(&mut self) {
+        if let Some((_, callback)) = &self.0 {
+            callback.cancel();
+        }
     }
 }

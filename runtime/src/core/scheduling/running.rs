@@ -9,15 +9,15 @@ use crate::core::tasks::TaskId;
 pub struct Running {
     /// The task being polled.
     task: Cell<Option<TaskId>>,
-    /// How many calls of `as_stand_in` are under way.
-    stand_ins: Cell<u32>,
+    /// How many calls of `as_proxy` are under way.
+    proxies: Cell<u32>,
     /// Overrides the scope that the task implies.
     scope: RefCell<Option<Scope>>,
-    /// Whether the task went out of turn, on its priority's minimum share.
+    /// Whether the task went out of turn, on its priority's share.
     pub(super) is_on_share: Cell<bool>,
     /// How many polls the loop has begun.
     pub(super) polls: Cell<u64>,
-    /// Operations that went ahead in this poll, and then those that were refused.
+    /// How much of the cooperative budget this poll has spent, refused operations included.
     pub(super) operations: Cell<u32>,
 }
 
@@ -37,19 +37,19 @@ impl Running {
         self.task.set(task);
     }
 
-    /// Runs `f` as if it were in the task `stand_in`.
-    pub fn as_stand_in<R>(&self, stand_in: TaskId, f: impl FnOnce() -> R) -> R {
+    /// Runs `f` as if it were in the task `proxy`.
+    pub fn as_proxy<R>(&self, proxy: TaskId, f: impl FnOnce() -> R) -> R {
         struct Restore<'a>(&'a Running, Option<TaskId>);
 
         impl Drop for Restore<'_> {
             fn drop(&mut self) {
                 self.0.task.set(self.1);
-                self.0.stand_ins.update(|count| count - 1);
+                self.0.proxies.update(|count| count - 1);
             }
         }
 
-        self.stand_ins.update(|count| count + 1);
-        let _restore = Restore(self, self.task.replace(Some(stand_in)));
+        self.proxies.update(|count| count + 1);
+        let _restore = Restore(self, self.task.replace(Some(proxy)));
         self.within(None, f)
     }
 
@@ -57,10 +57,10 @@ impl Running {
         self.is_on_share.get()
     }
 
-    /// If not, the running task is its own principal.
+    /// If this is false, the running task is its own owner.
     #[inline]
-    pub fn may_stand_in(&self) -> bool {
-        self.stand_ins.get() > 0
+    pub fn is_in_proxy(&self) -> bool {
+        self.proxies.get() > 0
     }
 
     /// A poll within the poll of `interrupted` is no new task. Returns what that one had spent.
@@ -86,7 +86,6 @@ impl Running {
     }
 
     /// Runs the tasks of another executor, which are not the task that they run in.
-    #[cfg(feature = "tokio")]
     pub fn as_guest<R>(&self, scope: Scope, f: impl FnOnce() -> R) -> R {
         let host = self.task.take();
         self.renew_allowance();

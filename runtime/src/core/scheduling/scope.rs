@@ -1,33 +1,41 @@
 //! The scheduling context that a task hands on to its microtasks and continuations.
 
-use std::any::Any;
 use std::rc::Rc;
 
-use super::queue::QueueRef;
+use super::queue::Queue;
+use crate::abort::AbortToken;
 use crate::ground::priority::Priority;
 
 #[derive(Clone, Default)]
 pub struct Scope {
-    /// The source of the priority, which may change.
-    pub queue: QueueRef,
-    /// What aborts the work. The core only carries it.
-    pub signal: Option<Rc<dyn Any>>,
+    /// The app-made queue that pauses, rations and closes the work.
+    pub queue: Option<Rc<Queue>>,
+    /// A priority that overrides the queue's, or the default.
+    pub priority: Option<Priority>,
+    pub signal: Option<AbortToken>,
 }
 
 impl Scope {
     #[inline]
-    pub fn plain(priority: Priority) -> Scope {
-        QueueRef::BuiltIn(priority).into()
+    pub fn at(priority: Priority) -> Scope {
+        Scope { queue: None, priority: Some(priority), signal: None }
     }
 
-    pub fn is_plain(&self) -> bool {
-        matches!(self, Scope { queue: QueueRef::BuiltIn(_), signal: None })
+    pub fn in_queue(queue: Rc<Queue>) -> Scope {
+        Scope { queue: Some(queue), priority: None, signal: None }
     }
-}
 
-impl From<QueueRef> for Scope {
     #[inline]
-    fn from(queue: QueueRef) -> Scope {
-        Scope { queue, signal: None }
+    pub fn priority(&self) -> Priority {
+        self.priority.or_else(|| Some(self.queue.as_ref()?.priority())).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.queue.as_ref().is_some_and(|queue| queue.is_paused())
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.queue.as_ref().is_some_and(|queue| queue.is_closed())
     }
 }

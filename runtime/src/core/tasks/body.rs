@@ -1,108 +1,142 @@
-//! What a task runs. Each body is one allocation.
+//! What a task runs. Each body is one allocation, which a future shares with its `JoinHandle`.
+#![allow(unsafe_code)]
 
-use std::any::Any;
-use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::task::{Context, Poll};
 
-use pin_project_lite::pin_project;
-
-use crate::core::errors::JoinError;
+use super::cell::{Header, Joinable};
+use crate::core::errors::Panic;
 use crate::core::pool::Pool;
 
-pub type Body = Pin<Box<dyn Runnable>>;
-
+/// Methods take `&self`, because a future's handle may be reading its header on another thread.
 pub trait Runnable {
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()>;
+    /// Is never called again before it has returned.
+    fn poll(&self, cx: &mut Context<'_>) -> Poll<()>;
 
-    /// Who waits for the result, if this body has one.
-    fn joiner(self: Pin<&mut Self>) -> Option<&mut Option<Waker>> {
+    /// The side that a `JoinHandle` sees, if this is a future.
+    fn as_joinable(&self) -> Option<&dyn Joinable> {
         None
     }
+}
 
-    /// Moves the output of a finished body into `output`, an `Option` of its type.
-    fn take_output(self: Pin<&mut Self>, _output: &mut dyn Any) -> Result<(), JoinError> {
-        Ok(())
+/// The loop's ownership of what a task runs. Dropping it ends the task for its handle.
+pub struct Body(NonNull<dyn Runnable>);
+
+impl Body {
+    #[inline]
+    pub fn new(runnable: Box<dyn Runnable>) -> Body {
+        Body(NonNull::from(Box::leak(runnable)))
     }
-}
 
-#[inline]
-pub fn future<F: Future + 'static>(pool: &Pool, future: F) -> Body {
-    Box::into_pin(pool.boxed(Spawned { joiner: None, stage: Stage::Running { future } }))
-}
-
-#[inline]
-pub fn closure(pool: &Pool, f: impl FnOnce() + 'static) -> Body {
-    Box::into_pin(pool.boxed(Closure { f: Some(f) }))
-}
-
-/// Stands in for a future that will have no output.
-pub fn failed(pool: &Pool, error: JoinError) -> Body {
-    Box::into_pin(pool.boxed(Failed(error)))
-}
-
-pin_project! {
-    struct Spawned<F: Future> {
-        joiner: Option<Waker>,
-        #[pin]
-        stage: Stage<F>,
+    /// # Safety
+    ///
+    /// `runnable` must come from a `Box`, and no other `Body` may be made from it.
+    #[inline]
+    pub(super) unsafe fn from_raw(runnable: NonNull<dyn Runnable>) -> Body {
+        Body(runnable)
     }
-}
 
-pin_project! {
-    #[project = StageProjection]
-    enum Stage<F: Future> {
-        Running { #[pin] future: F },
-        Finished { output: Option<F::Output> },
+    #[inline]
+    pub fn closure(pool: &Pool, f: impl FnOnce() + 'static) -> Body {
+        Body::new(pool.boxed(Closure(Cell::new(Some(f)))))
     }
-}
 
-impl<F: Future + 'static> Runnable for Spawned<F> {
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let mut stage = self.project().stage;
-        if let StageProjection::Running { future } = stage.as_mut().project() {
-            let output = Some(ready!(future.poll(cx)));
-            stage.set(Stage::Finished { output });
+    #[inline(always)]
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.runnable().poll(cx)
+    }
+
+    #[inline]
+    pub(super) fn header(&self) -> Option<&Header> {
+        // SAFETY: only a `TaskCell` is joinable, and it starts with its header.
+        self.runnable().as_joinable().map(|_| unsafe { self.0.cast().as_ref() })
+    }
+
+    /// Drops a future, which then counts as cancelled.
+    pub(super) fn drop_future(&mut self) {
+        if let Some(cell) = self.runnable().as_joinable() {
+            // SAFETY: the payload belongs to the body, which is borrowed exclusively.
+            unsafe { cell.clear() };
         }
-        Poll::Ready(())
     }
 
-    fn joiner(self: Pin<&mut Self>) -> Option<&mut Option<Waker>> {
-        Some(self.project().joiner)
-    }
-
-    fn take_output(self: Pin<&mut Self>, taken: &mut dyn Any) -> Result<(), JoinError> {
-        if let StageProjection::Finished { output } = self.project().stage.project()
-            && let Some(taken) = taken.downcast_mut::<Option<F::Output>>()
-        {
-            *taken = output.take();
+    /// Makes `panic` the result of a future that has been dropped.
+    pub(super) fn set_panic(&mut self, panic: Panic) {
+        if let Some(cell) = self.runnable().as_joinable() {
+            // SAFETY: as in `drop_future`.
+            unsafe { cell.set_panic(panic) };
         }
-        Ok(())
+    }
+
+    /// Leaves the allocation to the task's handle, or hands the body back if there is none.
+    ///
+    /// `header` must be this body's own.
+    #[inline]
+    fn give_to_handle(self, header: NonNull<Header>) -> Option<Body> {
+        let body = ManuallyDrop::new(self);
+        // SAFETY: the body still owns the allocation, and is not used again if it gives that up.
+        let is_given = unsafe { Header::finish(header) };
+        (!is_given).then(|| ManuallyDrop::into_inner(body))
+    }
+
+    /// Ends a task whose future is gone. Returns the key of the waker that awaits its handle, and
+    /// what is left to drop if it has no handle.
+    #[inline]
+    pub(super) fn finish(self) -> (Option<usize>, Option<Unshared>) {
+        let Some(header) = self.header() else { return (None, Some(Unshared::of(self))) };
+        assert!(!header.has_future(), "a future is dropped on its loop's thread");
+        let (joiner, header) = (header.take_joiner(), self.0.cast());
+        (joiner, self.give_to_handle(header).map(Unshared::of))
+    }
+
+    #[inline(always)]
+    fn runnable(&self) -> &dyn Runnable {
+        // SAFETY: the allocation is freed only after the body has given it up.
+        unsafe { self.0.as_ref() }
     }
 }
 
-pin_project! {
-    struct Closure<F> {
-        f: Option<F>,
+impl Drop for Body {
+    fn drop(&mut self) {
+        /// Finishes the body even if the future's destructor panics.
+        struct Finish(NonNull<dyn Runnable>);
+
+        impl Drop for Finish {
+            fn drop(&mut self) {
+                drop(Body(self.0).finish());
+            }
+        }
+
+        let _finish = Finish(self.0);
+        self.drop_future();
     }
 }
+
+/// The allocation of a task that has ended, which nothing else refers to.
+pub struct Unshared(Box<dyn Runnable>);
+
+impl Unshared {
+    #[inline]
+    fn of(body: Body) -> Unshared {
+        // SAFETY: the pointer came from a `Box`, and both callers have ruled out a handle.
+        Unshared(unsafe { Box::from_raw(ManuallyDrop::new(body).0.as_ptr()) })
+    }
+
+    #[inline]
+    pub fn discard(self, pool: &Pool) {
+        pool.discard(Box::into_pin(self.0));
+    }
+}
+
+struct Closure<F>(Cell<Option<F>>);
 
 impl<F: FnOnce()> Runnable for Closure<F> {
-    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
-        if let Some(f) = self.project().f.take() {
+    fn poll(&self, _: &mut Context<'_>) -> Poll<()> {
+        if let Some(f) = self.0.take() {
             f();
         }
         Poll::Ready(())
-    }
-}
-
-struct Failed(JoinError);
-
-impl Runnable for Failed {
-    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
-        Poll::Ready(())
-    }
-
-    fn take_output(self: Pin<&mut Self>, _: &mut dyn Any) -> Result<(), JoinError> {
-        Err(self.0.clone())
     }
 }

@@ -1,25 +1,33 @@
-//! Awaiting, aborting and re-prioritising a spawned future.
+//! Awaiting, aborting and re-prioritising a spawned future, from any thread.
 
 use std::fmt;
-use std::marker::PhantomData;
-use std::num::NonZeroU32;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, Waker, ready};
 
 use super::body::Body;
+use super::cell::{self, CellRef, Claim, Inbound, Progress};
 use super::id::TaskId;
-use super::outputs::Outputs;
-use super::state::Stage;
-use super::{lifecycle, spawn};
-use crate::core::errors::JoinError;
-use crate::core::{Core, Location, Presence, context};
+use super::state::Kind;
+use super::{lifecycle, spawn, wake, waker};
+use crate::core::errors::{JoinError, PostError};
+use crate::core::scheduling::{Placement, Scope, coop, priority};
+use crate::core::threads::{self, Remote, WhenFull, send};
+use crate::core::{Core, Location, context};
 use crate::ground::priority::Priority;
 
-/// A spawned future. Await it for the future's output.
+/// Larger futures get an allocation of their own, since every move copies them across the stack.
+const LARGEST_INLINE_FUTURE: usize = 4096;
+
+/// A spawned future. Await it, on any thread and any executor, for the future's output.
 ///
-/// Dropping the handle detaches the future, which goes on running. The handle stays on the loop's
-/// thread, and may outlive the loop.
+/// The handle is `Send` if the output is, and may outlive the loop. The future itself stays on its
+/// loop's thread. A change that is asked for from another thread takes effect after the loop's
+/// current task.
+///
+/// Dropping the handle detaches the future, which goes on running, unless the handle is set to
+/// [abort](Self::abort_on_drop) it.
 ///
 /// # Cancel safety
 ///
@@ -28,73 +36,90 @@ use crate::ground::priority::Priority;
 /// # Panics
 ///
 /// If it is polled after it has returned the result, or by the very task that it names.
+#[doc(alias = "AbortOnDropHandle")]
 pub struct JoinHandle<T> {
-    outputs: Rc<Outputs<Core>>,
-    /// The slot is ours until we give it up, so this cannot go stale. `None` once joined.
-    slot: Option<HeldSlot>,
-    output: PhantomData<fn() -> T>,
+    /// `None` once it has returned the result.
+    claim: Option<Claim<T>>,
 }
 
-/// Attached to a task that stands for work elsewhere, which holds the loop by itself.
+impl<T> Unpin for JoinHandle<T> {}
+
+/// Attached to a task that stands for work elsewhere, which keeps the loop alive by itself.
 #[derive(Clone)]
 pub struct OnKeepAlive(pub Rc<KeepAliveSetter>);
 
 type KeepAliveSetter = dyn Fn(&Core, bool);
 
-/// A slot's index, inverted. With its `None` in the same word, a handle is passed in registers.
-#[derive(Clone, Copy)]
-struct HeldSlot(NonZeroU32);
+/// A future with the output `T` that is ready to be given a slot.
+pub struct NewFuture<T>(Body, Claim<T>);
+
+impl<T> NewFuture<T> {
+    /// `caller` is the public function that needs a loop for this.
+    #[inline]
+    #[track_caller]
+    pub fn new<F: Future<Output = T> + 'static>(caller: &str, future: F) -> Self {
+        if const { size_of::<F>() > LARGEST_INLINE_FUTURE } {
+            NewFuture::inline(caller, Box::pin(future))
+        } else {
+            NewFuture::inline(caller, future)
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn inline<F: Future<Output = T> + 'static>(caller: &str, future: F) -> Self {
+        let (body, claim) = context::with(caller, |core| cell::joinable(core, future));
+        NewFuture(body, claim)
+    }
+
+    /// Queues the future in a built-in queue.
+    #[inline]
+    pub fn spawn(self, core: &Core, priority: Priority, location: Location) -> JoinHandle<T> {
+        let NewFuture(body, claim) = self;
+        claim.cell().set_slot(spawn::future(core, body, priority, location).index());
+        JoinHandle { claim: Some(claim) }
+    }
+
+    /// Adds the future anywhere, without queueing it.
+    pub fn add(
+        self,
+        core: &Core,
+        placement: Placement,
+        location: Location,
+    ) -> (JoinHandle<T>, TaskId) {
+        let NewFuture(body, claim) = self;
+        let task = spawn::add(core, body, Kind::Future, placement, location);
+        claim.cell().set_slot(task.index());
+        (JoinHandle { claim: Some(claim) }, task)
+    }
+
+    /// For a future that nobody will join.
+    pub fn into_body(self) -> Body {
+        self.0
+    }
+}
 
 impl<T> JoinHandle<T> {
-    /// Queues `body`, which must be that of a future with the output `T`.
-    #[inline]
-    pub(crate) fn spawn(core: &Core, body: Body, priority: Priority, location: Location) -> Self {
-        JoinHandle::holding(core, spawn::joinable(core, body, priority, location))
-    }
-
-    /// The handle of a future with the output `T`, which has none yet.
-    pub(crate) fn of(core: &Core, task: TaskId) -> Self {
-        let mut table = core.tasks().table();
-        let slot = table.slot(task.index);
-        slot.state = slot.state.with_handle(true);
-        JoinHandle::holding(core, task)
-    }
-
-    #[inline]
-    fn holding(core: &Core, task: TaskId) -> Self {
-        let slot = NonZeroU32::new(!task.index).map(HeldSlot);
-        JoinHandle { outputs: core.outputs().clone(), slot, output: PhantomData }
-    }
-
-    /// Changes the task, unless it has finished.
-    pub(crate) fn update<R>(&self, change: impl FnOnce(&Core, TaskId) -> R) -> Option<R> {
-        let index = self.index().filter(|_| !self.is_finished())?;
-        context::update(self.outputs.owner(), |core| {
-            let task = core.tasks().table().slot(index).id(index);
-            change(core, task)
-        })
-    }
-
-    #[inline]
-    fn index(&self) -> Option<u32> {
-        self.slot.map(|HeldSlot(inverted)| !inverted.get())
-    }
-
     /// Stops the future. It is not polled again, and is dropped in a `Control` task, after which
     /// the handle gives [`JoinError::Cancelled`]. A future that has finished keeps its output.
     pub fn abort(&self) {
         self.update(lifecycle::cancel);
     }
 
-    /// Makes a guard that aborts the future when it is dropped.
-    pub fn abort_on_drop(self) -> AbortOnDrop<T> {
-        AbortOnDrop(self)
+    /// Has the future aborted when this handle is dropped.
+    #[must_use = "dropping this aborts the future at once"]
+    pub fn abort_on_drop(self) -> Self {
+        if let Some(cell) = self.cell() {
+            cell.header().aborts_on_drop.store(true, Relaxed);
+        }
+        self
     }
 
-    /// Moves the task to `priority`, out of any [`TaskQueue`](crate::scheduler::TaskQueue). If it
-    /// is queued it keeps its age, and its wakers stay valid.
+    /// Gives the task and its [groups](crate::TaskGroup) `priority`. If it is queued it keeps its
+    /// age. It stays in its [`TaskQueue`](crate::scheduler::TaskQueue), if it has one, but no longer
+    /// follows that queue's priority.
     pub fn set_priority(&self, priority: Priority) {
-        self.update(|core, task| lifecycle::set_priority(core, task, priority));
+        self.update(move |core, task| priority::set(core, task, priority));
     }
 
     /// Says whether [`run`](crate::EventLoop::run) waits for the future, as it does at first. If
@@ -102,7 +127,7 @@ impl<T> JoinHandle<T> {
     /// connection in a pool, or a periodic clean-up.
     #[doc(alias = "ref", alias = "unref")]
     pub fn set_keep_alive(&self, keep_alive: bool) {
-        self.update(|core, task| {
+        self.update(move |core, task| {
             core.tasks().set_keep_alive(task, keep_alive);
             if let Some(OnKeepAlive(pass_on)) = core.tasks().attachment(task) {
                 pass_on(core, keep_alive);
@@ -110,129 +135,157 @@ impl<T> JoinHandle<T> {
         });
     }
 
-    /// Whether awaiting the handle would return at once.
+    /// Whether the future has ended, so that its result is there to take.
     pub fn is_finished(&self) -> bool {
-        let Some((core, index)) = self.outputs.owner().upgrade().zip(self.index()) else {
-            return true;
+        self.cell().is_none_or(|cell| cell.progress() == Progress::Finished)
+    }
+
+    #[inline]
+    fn cell(&self) -> Option<&CellRef> {
+        self.claim.as_ref().map(Claim::cell)
+    }
+
+    /// Changes the task inside its loop, unless it has finished.
+    fn update(&self, change: impl FnOnce(&Core, TaskId) + Copy + Send + 'static) {
+        let Some(cell) = self.cell().filter(|_| !self.is_finished()) else { return };
+        let apply = move |core: &Core, cell: &CellRef| {
+            if let Some(task) = admit(core, cell) {
+                wake::enqueue(core, task);
+            }
+            if let Progress::InSlot(index) = cell.progress() {
+                change(core, core.tasks().id_at(index));
+            }
         };
-        core.presence() == Presence::Gone
-            || core.tasks().table().slot(index).state.stage() == Stage::Finished
+        if context::enter_local(cell.owner(), |core| apply(core, cell)).is_none()
+            && let Some(remote) = threads::find_tag(cell.owner())
+        {
+            let cell = cell.share();
+            send::command(&remote, move |core| apply(core, &cell));
+        }
     }
 }
+
+impl<T: 'static> JoinHandle<T> {
+    /// The result of a task that has finished.
+    #[inline]
+    pub(crate) fn take_result(&mut self, core: Option<&Core>) -> Result<T, JoinError> {
+        self.claim.take().expect(POLLED_AGAIN).into_result(core.map(Core::pool))
+    }
+}
+
+const POLLED_AGAIN: &str = "frameloop: a `JoinHandle` was polled after it returned";
 
 impl<T: 'static> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let index = self.index().expect("frameloop: a `JoinHandle` was polled after it returned");
-        let mut output = None::<T>;
-        let taken = context::try_with(|core| {
-            let Some(core) = core.filter(|core| Rc::ptr_eq(core.outputs(), &self.outputs)) else {
-                let mut body = take_or_wait_elsewhere(&self.outputs, index, cx)?;
-                return Some(body.as_mut().take_output(&mut output));
-            };
-            let mut body = take_or_wait(core, index, cx)?;
-            let taken = body.as_mut().take_output(&mut output);
-            core.pool().discard(body);
-            Some(taken)
-        });
-        let Some(taken) = taken else { return Poll::Pending };
-        self.slot = None;
-        Poll::Ready(taken.map(|()| output.expect("a finished future has an output")))
+        let cell = self.cell().expect(POLLED_AGAIN);
+        if cell.progress() != Progress::Finished {
+            ready!(wait(cell, cx.waker()));
+        }
+        context::try_with(|core| {
+            ready!(coop::poll_proceed_cheaply(core, cx));
+            Poll::Ready(self.take_result(core))
+        })
+    }
+}
+
+/// Has `waker` woken when the task finishes, unless it has just done so on another thread.
+#[inline(never)]
+fn wait(cell: &CellRef, waker: &Waker) -> Poll<()> {
+    let wait_in = |core: &Core| {
+        if cell.is_unfinished_in(core) {
+            assert_not_running(core, cell);
+            drop(replace_joiner(core, cell, waker.clone()));
+        }
+    };
+    let is_local = context::try_with(|core| match core {
+        Some(core) if core.id().tag() == cell.owner() => Some(wait_in(core)),
+        _ => context::local(cell.owner()).map(|core| wait_in(&core)),
+    });
+    if is_local.is_none()
+        && let Some(remote) = threads::find_tag(cell.owner())
+    {
+        remote.join(cell.share(), waker.clone());
+    }
+    if cell.progress() == Progress::Finished { Poll::Ready(()) } else { Poll::Pending }
+}
+
+fn assert_not_running(core: &Core, cell: &CellRef) {
+    let running = core.running().task().map(|task| core.tasks().owner(task).index());
+    assert!(
+        running.map(Progress::InSlot) != Some(cell.progress()),
+        "frameloop: a task awaited its own `JoinHandle`, which would never return"
+    );
+}
+
+fn replace_joiner(core: &Core, cell: &CellRef, waker: Waker) -> Option<Waker> {
+    let joiners = &mut core.tasks().table().joiners;
+    if let Some(key) = cell.joiner(core) {
+        return Some(std::mem::replace(&mut joiners[key], waker));
+    }
+    cell.set_joiner(core, joiners.insert(waker));
+    None
+}
+
+/// Takes in the waker of a handle that was polled on another thread.
+pub fn wait_for_remote(core: &Core, cell: CellRef, waker: Waker) {
+    // The handle may have come back to this thread meanwhile, so a displaced waker asks again.
+    let due = match cell.is_unfinished_in(core) {
+        true => replace_joiner(core, &cell, waker),
+        false => Some(waker),
+    };
+    if let Some(waker) = due {
+        waker::wake_foreign(core, waker);
+    }
+}
+
+/// Gives a slot to a future from another thread, unless it has had one.
+fn admit(core: &Core, cell: &CellRef) -> Option<TaskId> {
+    if cell.progress() != Progress::InInbox {
+        return None;
+    }
+    let (body, (priority, location)) = cell.take_body()?;
+    let task = spawn::add(core, body, Kind::Future, Scope::at(priority).into(), location);
+    cell.set_slot(task.index());
+    Some(task)
+}
+
+/// Spawns `future` on the loop of `remote`.
+pub fn spawn_remote<F>(
+    remote: &Remote,
+    priority: Priority,
+    location: Location,
+    future: F,
+) -> Result<JoinHandle<F::Output>, PostError<F>>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    // The post has waited its turn, so the future starts within it.
+    let start = |inbound: Inbound<F>, core: &Core| {
+        if let Some(task) = admit(core, inbound.cell()) {
+            lifecycle::poll_now(core, task);
+        }
+    };
+    let (inbound, claim) = Inbound::new(future, (priority, location), remote.id().tag());
+    match send::post(remote, priority, WhenFull::Refuse, location, inbound, start) {
+        Ok(()) => Ok(JoinHandle { claim: Some(claim) }),
+        Err(refusal) => Err(refusal.map(Inbound::into_future)),
     }
 }
 
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(index) = self.index() {
-            detach(&self.outputs, index);
+        if self.cell().is_some_and(|cell| cell.header().aborts_on_drop.load(Relaxed)) {
+            self.abort();
         }
-    }
-}
-
-#[inline(always)]
-fn take_or_wait(core: &Core, index: u32, cx: &Context<'_>) -> Option<Body> {
-    let body = core.tasks().table().remove_if_finished(index);
-    if body.is_none() {
-        wait(core, index, cx);
-    }
-    body
-}
-
-#[cold]
-fn take_or_wait_elsewhere(outputs: &Outputs<Core>, index: u32, cx: &Context<'_>) -> Option<Body> {
-    outputs.remove(index).or_else(|| take_or_wait(&*outputs.owner().upgrade()?, index, cx))
-}
-
-fn wait(core: &Core, index: u32, cx: &Context<'_>) {
-    assert!(
-        core.running().task().is_none_or(|running| running.index != index),
-        "frameloop: a task awaited its own `JoinHandle`, which would never return"
-    );
-    let mut waker = Some(cx.waker().clone());
-    let mut table = core.tasks().table();
-    let joiner = table.slot(index).body.as_mut().and_then(|body| body.as_mut().joiner());
-    let is_stored = joiner.map(|joiner| std::mem::swap(joiner, &mut waker)).is_some();
-    drop(table);
-    if !is_stored {
-        // The task is further up this stack, so ask again once it has returned.
-        cx.waker().wake_by_ref();
-    }
-}
-
-fn detach(outputs: &Outputs<Core>, index: u32) {
-    let Some(core) = outputs.owner().upgrade().filter(|core| core.presence() != Presence::Gone)
-    else {
-        return drop(outputs.remove(index));
-    };
-    let mut table = core.tasks().table();
-    let slot = table.slot(index);
-    slot.state = slot.state.with_handle(false);
-    let location = slot.location;
-    let output = table.remove_if_finished(index);
-    drop(table);
-    if let Some(output) = output {
-        context::update(outputs.owner(), |core| {
-            core.isolate(location, || core.pool().discard(output));
-        });
     }
 }
 
 impl<T> fmt::Debug for JoinHandle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("JoinHandle").field("finished", &self.is_finished()).finish()
-    }
-}
-
-/// A [`JoinHandle`] that aborts its future when it is dropped. Await it as you would the handle.
-#[must_use = "dropping this aborts the future at once"]
-pub struct AbortOnDrop<T>(JoinHandle<T>);
-
-impl<T> AbortOnDrop<T> {
-    /// The handle within.
-    pub fn handle(&self) -> &JoinHandle<T> {
-        &self.0
-    }
-}
-
-impl<T: 'static> Future for AbortOnDrop<T> {
-    type Output = Result<T, JoinError>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(cx)
-    }
-}
-
-impl<T> Drop for AbortOnDrop<T> {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
-
-impl<T> fmt::Debug for AbortOnDrop<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("AbortOnDrop").field(&self.0).finish()
     }
 }

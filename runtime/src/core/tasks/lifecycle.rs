@@ -2,52 +2,66 @@
 
 use std::task::{Context, Poll};
 
-use super::body::{self, Body};
+use super::body::Body;
 use super::id::TaskId;
-use super::slot::Extras;
-use super::state::{Kind, Stage};
+use super::state::Kind;
 use super::store::Taken;
 use super::{wake, waker};
-use crate::core::errors::{JoinError, catch};
+use crate::core::errors::{Panic, catch};
 use crate::core::probe::Span;
-use crate::core::scheduling::shifts;
-use crate::core::{Core, Location};
-use crate::ground::priority::Priority;
+use crate::core::scheduling::{Link, Node, Placement, checkpoint, notify, queue_control};
+use crate::core::{Core, Location, context};
 
 /// Polls a task, or drops it if it was aborted. `interrupted` is the task further up the stack.
 #[inline(always)]
 pub fn poll(core: &Core, task: Taken, interrupted: Option<TaskId>) {
     let Taken { id, mut body, state, location } = task;
     if state.is_aborted() {
-        return fail(core, id.index, body, JoinError::Cancelled);
+        return fail(core, id.index(), body, None);
     }
-    let waker = waker::new(core.id(), id);
+    let waker = waker::new(core.id(), id.waker);
     let spent = core.running().begin_poll(id, interrupted);
-    let polled = catch(location, || body.as_mut().poll(&mut Context::from_waker(&waker)));
+    let polled = catch(location, || body.poll(&mut Context::from_waker(&waker)));
     core.running().end_poll(interrupted, spent);
     match polled {
-        Ok(Poll::Pending) => core.tasks().table().slot(id.index).put_back(body),
-        Ok(Poll::Ready(())) => retire(core, id.index, body),
-        Err(caught) => {
-            let panic = core.errors().report_panic(caught);
-            fail(core, id.index, body, JoinError::Panicked(panic));
-        }
+        Ok(Poll::Pending) => core.tasks().table().slot(id.index()).put_back(body),
+        Ok(Poll::Ready(())) => retire(core, id.index(), body),
+        Err(caught) => fail(core, id.index(), body, Some(core.errors().report_panic(caught))),
     }
 }
 
-/// Polls a future out of turn, which serves whatever wakes it was queued for. `id` may be stale.
-pub fn poll_now(core: &Core, id: TaskId) {
+/// Polls a future out of turn, or if its queue is paused, once that is resumed. It may have ended.
+#[inline]
+pub fn resume(core: &Core, task: TaskId) {
+    poll_out_of_turn(core, task, WhilePaused::Postpone);
+}
+
+/// Polls a future out of turn, even if its queue is paused. It may have ended.
+pub fn poll_now(core: &Core, task: TaskId) {
+    poll_out_of_turn(core, task, WhilePaused::Poll);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum WhilePaused {
+    Postpone,
+    Poll,
+}
+
+/// The poll serves whatever wakes the future was queued for.
+fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
     let mut table = core.tasks().table();
-    if !table.find(id).is_some_and(|slot| slot.state.is_live_future()) {
-        return;
-    }
-    let Some(task) = Taken::from(table.slot(id.index), id.index) else {
-        // It is further up the stack, where a host has run a checkpoint.
+    let Some(slot) = table.find(id).filter(|slot| slot.state.is_live_future()) else { return };
+    let is_plain = slot.plain_lane().is_some();
+    if !is_plain && while_paused == WhilePaused::Postpone && table.scope(id.index()).is_paused() {
         drop(table);
-        return wake::future(core, id);
+        return postpone(core, id);
+    }
+    let Some(task) = Taken::from(table.slot(id.index()), id.index()) else {
+        // The task is further up the stack, where a host has run a checkpoint.
+        drop(table);
+        return wake::future(core, id.waker);
     };
-    table.dequeue(id.index);
-    let is_plain = table.slot(id.index).plain_lane().is_some();
+    table.dequeue(id.index());
     drop(table);
     if is_plain && !core.running().has_scope() {
         return poll(core, task, core.running().task());
@@ -55,97 +69,76 @@ pub fn poll_now(core: &Core, id: TaskId) {
     poll_in_own_scope(core, task);
 }
 
+/// A wake would not do, since an async function that awaits a promise does not keep the loop alive.
+#[cold]
+fn postpone(core: &Core, task: TaskId) {
+    let placement = Placement { link: Link::Child(task), ..core.tasks().scope(task).into() };
+    let resume = move || context::current(|core| resume(core, task));
+    checkpoint::postpone(core, placement, core.tasks().location(task), resume);
+}
+
 #[inline(never)]
 fn poll_in_own_scope(core: &Core, task: Taken) {
-    let (name, running) = (core.tasks().name(task.id), core.running());
+    let (id, running) = (task.id, core.running());
+    let (name, queue) = (core.tasks().name(id), core.tasks().scope(id).queue);
     let poll = || running.within(None, || poll(core, task, running.task()));
+    let poll = || queue_control::charged(core, queue.as_ref(), || notify::turn(core, id, poll));
     match name {
         Some(name) => core.span(Span::Resumed(&name), poll),
         None => poll(),
     }
 }
 
-/// Stops a task of either kind. `task` may be stale.
+/// Stops a task of either kind. It may have ended.
 ///
 /// A future is dropped in a task of its own, so that its destructors run with none of the caller's
 /// state borrowed. A callback is dropped now, or if it is running, when it returns.
 pub fn cancel(core: &Core, task: TaskId) {
-    let mut table = core.tasks().table();
+    let (mut table, index) = (core.tasks().table(), task.index());
     let Some(state) = table.find(task).map(|slot| slot.state) else { return };
     if let Some(aborted) = state.aborted() {
-        table.dequeue(task.index);
-        table.set_state(task.index, aborted);
-        table.enqueue(task.index, core.now());
+        table.dequeue(index);
+        table.set_state(index, aborted);
+        table.enqueue(index, core.now());
     } else if state.kind() == Kind::Callback {
-        table.dequeue(task.index);
-        let body = table.slot(task.index).body.take();
+        table.dequeue(index);
+        let body = table.slot(index).body.take();
         drop(table);
         if let Some(body) = body {
-            retire(core, task.index, body);
+            retire(core, index, body);
         }
     }
 }
 
-/// Moves a live future and its followers to the built-in queue of `priority`. `task` may be stale.
-pub fn set_priority(core: &Core, task: TaskId, priority: Priority) {
-    if core.tasks().is_live_future(task) {
-        core.tasks().note_change_to(priority);
-        let left = core.tasks().table().move_to(task.index, priority);
-        drop(left);
-        shifts::announce(core);
-    }
-}
-
-/// Drops every task that has not finished. Returns whether there was one.
+/// Drops every task. Returns whether there was one.
 pub fn drop_all(core: &Core) -> bool {
-    let table = core.tasks().table();
-    let unfinished = table.iter().filter(|(_, slot)| slot.state.stage() != Stage::Finished);
-    let tasks: Vec<_> = unfinished.map(|(task, _)| task).collect();
-    drop(table);
+    let tasks: Vec<_> = core.tasks().table().iter().map(|(task, _)| task).collect();
     for &task in &tasks {
         let mut table = core.tasks().table();
-        // An earlier destructor may have cancelled this one.
-        let body = table.find(task).is_some().then(|| table.slot(task.index).body.take());
+        // An earlier destructor may have cancelled this task.
+        let body = table.find(task).is_some().then(|| table.slot(task.index()).body.take());
         drop(table);
         if let Some(body) = body.flatten() {
-            fail(core, task.index, body, JoinError::Cancelled);
+            fail(core, task.index(), body, None);
         }
     }
     !tasks.is_empty()
 }
 
-/// Leaves the results that nobody has taken to their handles, which may outlive the loop.
-pub fn hand_over_outputs(core: &Core) {
-    let mut table = core.tasks().table();
-    let finished: Vec<_> = table.iter().map(|(task, _)| task.index).collect();
-    for index in finished {
-        if let Some(body) = table.remove_if_finished(index) {
-            core.outputs().insert(index, body);
-        }
-    }
-}
-
-/// Ends a task whose body is out of its slot. The body stays if a `JoinHandle` wants it.
+/// Ends a task whose body is out of its slot, and whose future is gone.
 #[inline(never)]
-pub(super) fn retire(core: &Core, index: u32, mut body: Body) {
+fn retire(core: &Core, index: u32, body: Body) {
     let mut table = core.tasks().table();
-    let slot = table.slot(index);
+    let (node, slot) = table.remove(index);
     let location = slot.location;
-    if !slot.state.has_handle() {
-        let (extras, _) = table.remove(index);
-        drop(table);
-        // In this order, so that no attachment outlives the slot that it names.
-        if let Some(extras) = extras {
-            let_go(core, location, extras);
-        }
-        core.isolate(location, move || core.pool().discard(body));
-        return;
-    }
-    let joiner = body.as_mut().joiner().and_then(Option::take);
-    let extras = table.finish(index, body);
+    let (joiner, unshared) = body.finish();
+    let joiner = joiner.map(|key| table.joiners.remove(key));
     drop(table);
-    if let Some(extras) = extras {
-        let_go(core, location, extras);
+    if let Some(node) = node {
+        drop_node(core, location, node);
+    }
+    if let Some(unshared) = unshared {
+        core.isolate(location, move || unshared.discard(core.pool()));
     }
     if let Some(joiner) = joiner {
         core.isolate(location, move || joiner.wake());
@@ -153,22 +146,21 @@ pub(super) fn retire(core: &Core, index: u32, mut body: Body) {
 }
 
 #[inline(never)]
-fn let_go(core: &Core, location: Location, mut extras: Box<Extras>) {
-    for attachment in extras.attachments.drain(..) {
+fn drop_node(core: &Core, location: Location, mut node: Box<Node>) {
+    for attachment in node.attachments.drain(..) {
         core.isolate(location, || drop(attachment));
     }
-    core.isolate(location, || drop(extras));
-    shifts::announce(core);
+    core.isolate(location, || drop(node));
+    notify::flush(core);
 }
 
-/// Ends a task that will have no output, dropping its body before anyone hears of it.
+/// Ends a task that will have no output. Its future is dropped before anyone hears of that.
 #[cold]
-fn fail(core: &Core, index: u32, mut body: Body, error: JoinError) {
+fn fail(core: &Core, index: u32, mut body: Body, panic: Option<Panic>) {
     let location = core.tasks().table().slot(index).location;
-    let joiner = body.as_mut().joiner().and_then(Option::take);
-    core.isolate(location, || drop(body));
-    retire(core, index, body::failed(core.pool(), error));
-    if let Some(joiner) = joiner {
-        core.isolate(location, move || joiner.wake());
+    core.isolate(location, || body.drop_future());
+    if let Some(panic) = panic {
+        core.isolate(location, || body.set_panic(panic));
     }
+    retire(core, index, body);
 }

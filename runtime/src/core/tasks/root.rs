@@ -1,7 +1,7 @@
 //! The future that `block_on` drives: a task like any other, except that it borrows the stack.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -10,7 +10,7 @@ use super::id::TaskId;
 use super::state::Kind;
 use super::{spawn, wake};
 use crate::core::errors::{Caught, catch};
-use crate::core::scheduling::{Scope, shifts};
+use crate::core::scheduling::{Scope, notify};
 use crate::core::{Core, Location};
 
 /// Queues `future`, and calls `drive` with a flag that is set once it has ended.
@@ -23,36 +23,39 @@ pub fn run<F: Future>(
     drive: impl FnOnce(&Cell<bool>),
 ) -> Option<Result<F::Output, Caught>> {
     let ended = Cell::new(false);
-    let mut result = None;
+    let result = Cell::new(None);
     {
-        let root: Pin<Box<dyn Runnable + '_>> =
-            Box::pin(Root { future, location, result: &mut result, ended: &ended });
+        let root: Box<dyn Runnable + '_> =
+            Box::new(Root { future: future.into(), location, result: &result, ended: &ended });
         // SAFETY: only the lifetime changes. The body leaves the table for good before this block
         // ends: the loop drops it in the poll that sets `ended`, and otherwise `Withdraw` does,
         // even when unwinding. `drive` cannot return or unwind from within a poll of it.
-        let root = unsafe { std::mem::transmute::<Pin<Box<dyn Runnable + '_>>, Body>(root) };
+        let root =
+            unsafe { std::mem::transmute::<Box<dyn Runnable + '_>, Box<dyn Runnable>>(root) };
+        let root = Body::new(root);
         let task = spawn::add(core, root, Kind::Future, Scope::default().into(), location);
         let _withdraw = Withdraw { core, task, ended: &ended };
         wake::enqueue(core, task);
         drive(&ended);
     }
-    result
+    result.into_inner()
 }
 
 struct Root<'a, F: Future> {
-    future: Pin<&'a mut F>,
+    future: RefCell<Pin<&'a mut F>>,
     location: Location,
-    result: &'a mut Option<Result<F::Output, Caught>>,
+    result: &'a Cell<Option<Result<F::Output, Caught>>>,
     ended: &'a Cell<bool>,
 }
 
 impl<F: Future> Runnable for Root<'_, F> {
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        *self.result = match catch(self.location, || self.future.as_mut().poll(cx)) {
+    fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
+        let result = match catch(self.location, || self.future.borrow_mut().as_mut().poll(cx)) {
             Ok(Poll::Pending) => return Poll::Pending,
             Ok(Poll::Ready(output)) => Some(Ok(output)),
             Err(caught) => Some(Err(caught)),
         };
+        self.result.set(result);
         self.ended.set(true);
         Poll::Ready(())
     }
@@ -67,9 +70,9 @@ struct Withdraw<'a> {
 impl Drop for Withdraw<'_> {
     fn drop(&mut self) {
         if !self.ended.get() {
-            let remains = self.core.tasks().table().remove(self.task.index);
+            let remains = self.core.tasks().table().remove(self.task.index());
             drop(remains);
-            shifts::announce(self.core);
+            notify::flush(self.core);
         }
     }
 }

@@ -1,68 +1,60 @@
 //! Adding tasks. Each function panics at the loop's limit, unless it says otherwise.
 
-use super::body::{self, Body};
-use super::id::TaskId;
-use super::slot::Placement;
-use super::state::{Kind, State};
+use super::body::Body;
+use super::id::{RESERVED_SLOTS, TaskId};
+use super::state::Kind;
 use super::table::{NewTask, lane_of};
 use super::wake;
+use crate::core::scheduling::{Placement, notify};
 use crate::core::{Core, Location, context};
 use crate::ground::priority::Priority;
 
-/// Larger futures get an allocation of their own, since every move copies them across the stack.
-const LARGEST_INLINE_FUTURE: usize = 4096;
-
-/// `caller` is the public function that needs a loop for this.
-#[inline]
+/// Makes sure that one more task fits.
+#[inline(always)]
 #[track_caller]
-pub fn body_of<F: Future + 'static>(caller: &str, future: F) -> Body {
-    if const { size_of::<F>() > LARGEST_INLINE_FUTURE } {
-        inline_body_of(caller, Box::pin(future))
-    } else {
-        inline_body_of(caller, future)
+pub fn reserve(core: &Core) {
+    if core.tasks().unfinished() >= core.tasks().room.get() {
+        grow(core);
     }
 }
 
-#[inline]
+/// The mailbox grows ahead of the table, so that a wake from another thread never allocates.
+#[cold]
 #[track_caller]
-fn inline_body_of<F: Future + 'static>(caller: &str, future: F) -> Body {
-    context::with(caller, |core| body::future(core.pool(), future))
+fn grow(core: &Core) {
+    let tasks = core.tasks();
+    assert!(!tasks.is_full(), "frameloop: a loop holds at most {} tasks", tasks.limit);
+    tasks.room.set((2 * tasks.unfinished() + 1).min(tasks.limit));
+    core.remote().reserve_wakes(tasks.room.get() + RESERVED_SLOTS);
 }
 
 /// Queues `f` in a built-in queue.
 #[inline]
 pub fn post(core: &Core, priority: Priority, location: Location, f: impl FnOnce(&Core) + 'static) {
-    core.tasks().assert_room();
-    callback(core, body::closure(core.pool(), || context::current(f)), priority, location);
+    reserve(core);
+    callback(core, Body::closure(core.pool(), || context::current(f)), priority, location);
 }
 
 /// Queues a callback in a built-in queue, whatever the limit.
 #[inline(never)]
 pub fn callback(core: &Core, body: Body, priority: Priority, location: Location) -> TaskId {
-    let state = State::new(Kind::Callback);
-    submit(core, NewTask { body, state, lane: lane_of(priority), location, born: core.now() })
+    submit(core, NewTask { body, kind: Kind::Callback, priority, location })
 }
 
-/// Queues a future in a built-in queue, for a `JoinHandle` that is about to be made.
+/// Queues a future in a built-in queue.
 #[inline(never)]
-pub(super) fn joinable(core: &Core, body: Body, priority: Priority, location: Location) -> TaskId {
-    core.tasks().assert_room();
-    let state = State::new(Kind::Future).with_handle(true);
-    submit(core, NewTask { body, state, lane: lane_of(priority), location, born: core.now() })
+pub(super) fn future(core: &Core, body: Body, priority: Priority, location: Location) -> TaskId {
+    reserve(core);
+    submit(core, NewTask { body, kind: Kind::Future, priority, location })
 }
 
 #[inline(always)]
 fn submit(core: &Core, new: NewTask) -> TaskId {
-    if core.probe().is_watching() {
-        return submit_watched(core, new);
-    }
-    core.tasks().table().insert(new, Some(core.now()))
-}
-
-#[cold]
-fn submit_watched(core: &Core, new: NewTask) -> TaskId {
-    let task = core.tasks().table().insert(new, None);
-    wake::enqueue(core, task);
+    let (mut table, lane) = (core.tasks().table(), lane_of(new.priority));
+    let task = table.insert(new, core.now());
+    table.push(task.index(), lane, core.now());
+    drop(table);
+    wake::note_queued(core, task.waker);
     task
 }
 
@@ -74,16 +66,12 @@ pub fn add(
     placement: Placement,
     location: Location,
 ) -> TaskId {
-    core.tasks().assert_room();
-    let new = NewTask {
-        body,
-        state: State::new(kind),
-        lane: lane_of(Priority::default()),
-        location,
-        born: core.now(),
-    };
+    reserve(core);
     let mut table = core.tasks().table();
-    let task = table.insert(new, None);
-    table.place(task.index, placement);
+    let new = NewTask { body, kind, priority: Priority::default(), location };
+    let task = table.insert(new, core.now());
+    table.place(task.index(), placement);
+    drop(table);
+    notify::flush(core);
     task
 }

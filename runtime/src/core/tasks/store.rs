@@ -1,4 +1,4 @@
-//! What the rest of the runtime may ask of the task table, which it never borrows.
+//! What the rest of the runtime may ask of the task table, without borrowing it.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell, RefMut};
@@ -6,17 +6,17 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::body::Body;
-use super::id::TaskId;
-use super::slot::{Placement, Shift, Slot, Tie, Watcher};
+use super::id::{TaskId, WakerId};
+use super::slot::Slot;
 use super::state::State;
 use super::table::Table;
 use crate::core::holds::Holds;
-use crate::core::probe::{Arrival, TaskInfo};
-use crate::core::scheduling::{Queue, QueueRef, Scope};
+use crate::core::probe::TaskInfo;
+use crate::core::scheduling::{Queue, Scope};
 use crate::ground::Location;
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
-use crate::ground::selector::{Age, Pick, QueueId, Reach};
+use crate::ground::selector::{Age, Pick, Reach};
 
 /// A task whose body is out of the table, about to be polled.
 pub struct Taken {
@@ -27,7 +27,7 @@ pub struct Taken {
 }
 
 impl Taken {
-    /// `None` if the task is being polled already.
+    /// Returns `None` if the task is being polled already.
     #[inline(always)]
     pub(super) fn from(slot: &mut Slot, index: u32) -> Option<Taken> {
         let body = slot.body.take()?;
@@ -39,52 +39,50 @@ impl Taken {
 pub struct Picked {
     pub task: Taken,
     pub age: Age,
-    /// Its priority, if it is a live task with no queue, name or signal of its own, and it
-    /// is its turn.
+    /// The task's priority, if it is plain and waited in its own lane.
     pub plain: Option<Priority>,
     pub is_on_share: bool,
 }
 
 pub struct Tasks {
     table: RefCell<Table>,
-    limit: usize,
+    pub(super) limit: usize,
+    /// How many tasks fit before the mailbox must grow, or the limit is reached.
+    pub(super) room: Cell<usize>,
     starvation_limit: Option<Duration>,
-    highest_change: Cell<Priority>,
 }
 
-/// Adding, polling and ending.
+/// The whole table.
 impl Tasks {
     pub fn new(starvation_limit: Option<Duration>, limit: usize, liveness: Holds) -> Tasks {
-        Tasks {
-            table: RefCell::new(Table::new(starvation_limit, liveness)),
-            limit,
-            starvation_limit,
-            highest_change: Cell::new(Priority::Idle),
-        }
+        let table = RefCell::new(Table::new(starvation_limit, liveness));
+        Tasks { table, limit, room: Cell::new(0), starvation_limit }
     }
 
     #[inline(always)]
-    pub(super) fn table(&self) -> RefMut<'_, Table> {
+    pub fn table(&self) -> RefMut<'_, Table> {
         self.table.borrow_mut()
     }
 
+    #[inline]
     pub fn unfinished(&self) -> usize {
-        self.table.borrow().unfinished()
+        self.table().len()
     }
 
     /// Whether adding a task would panic.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.table().len() >= self.limit
+        self.unfinished() >= self.limit
     }
 
-    #[inline(always)]
-    #[track_caller]
-    pub fn assert_room(&self) {
-        assert!(!self.is_full(), "frameloop: a loop holds at most {} tasks", self.limit);
+    pub fn starvation_limit(&self) -> Option<Duration> {
+        self.starvation_limit
     }
+}
 
-    /// Takes the task that should run next, if any is within `reach`.
+/// The order among tasks.
+impl Tasks {
+    /// Takes the task that should run next, if `reach` allows any.
     #[inline(always)]
     pub fn pick(&self, reach: Reach, now: Instant) -> Option<Picked> {
         let mut table = self.table();
@@ -92,9 +90,9 @@ impl Tasks {
         Self::take(&mut table, pick)
     }
 
-    /// The usual case of `pick`, in which nothing competes. In any other it does nothing.
+    /// The fast path of `pick`, for when nothing competes. Otherwise it does nothing.
     #[inline(always)]
-    pub fn pick_unrivalled(&self, reach: Reach) -> Option<Picked> {
+    pub fn pick_uncontested(&self, reach: Reach) -> Option<Picked> {
         let mut table = self.table();
         let (Pick { task, age, is_on_share }, lane) = table.selector.pop_unrivalled(reach)?;
         let slot = table.slot(task);
@@ -104,17 +102,17 @@ impl Tasks {
     }
 
     /// Takes the oldest task of `queue`, paused or not, if it is older than `fence`.
-    pub fn pick_from(&self, queue: QueueId, fence: Age) -> Option<Picked> {
+    pub fn pick_from(&self, queue: &Queue, fence: Age) -> Option<Picked> {
         let mut table = self.table();
-        let pick = table.selector.pop_from(queue, fence)?;
+        let pick = table.selector.pop_from(queue.id(), fence)?;
         Self::take(&mut table, pick)
     }
 
-    /// Takes an unfinished task out of turn, if it is queued.
+    /// Takes a task out of turn, if it is queued.
     pub fn pick_if_queued(&self, task: TaskId) -> Option<Picked> {
         let mut table = self.table();
-        let age = table.dequeue(task.index)?;
-        Self::take(&mut table, Pick { task: task.index, age, is_on_share: false })
+        let age = table.dequeue(task.index())?;
+        Self::take(&mut table, Pick { task: task.index(), age, is_on_share: false })
     }
 
     #[inline(always)]
@@ -125,173 +123,7 @@ impl Tasks {
         let plain = plain.map(|lane| lane.built_in_priority());
         Some(Picked { task: Taken::from(slot, task)?, age, plain, is_on_share })
     }
-}
 
-/// One task. Those that take a `TaskId` need it to be unfinished, unless they give an `Option`.
-impl Tasks {
-    pub fn is_live_future(&self, task: TaskId) -> bool {
-        self.table.borrow().find(task).is_some_and(|slot| slot.state.is_live_future())
-    }
-
-    /// For a task that is about to run.
-    #[inline]
-    pub fn describe(&self, task: TaskId, ready_at: Instant) -> TaskInfo {
-        let mut table = self.table();
-        let Slot { location, state, .. } = *table.slot(task.index);
-        let plain = |priority| TaskInfo::new(location, QueueRef::BuiltIn(priority), ready_at);
-        if state.is_aborted() {
-            return TaskInfo { name: table.name(task.index), ..plain(Priority::Control) };
-        }
-        let priority = table.priority(task.index);
-        let Some(Placement { scope, name, .. }) =
-            table.extras(task.index).map(|extras| &extras.placement)
-        else {
-            return plain(priority);
-        };
-        TaskInfo {
-            location,
-            name: name.clone(),
-            queue: scope.queue.clone(),
-            priority,
-            arrival: Arrival::unposted(ready_at),
-        }
-    }
-
-    /// The app-made queue of a task that is about to run, if that is all there is to say of it.
-    #[inline(always)]
-    pub fn only_queue(&self, task: &Taken) -> Option<Rc<Queue>> {
-        let table = self.table.borrow();
-        let extras = table.extras(task.id.index).filter(|_| !task.state.is_aborted())?;
-        let Placement { scope, name, .. } = &extras.placement;
-        scope.queue.custom().filter(|_| name.is_none() && extras.loan.is_none()).cloned()
-    }
-
-    #[inline]
-    pub fn location(&self, task: TaskId) -> Location {
-        self.table().slot(task.index).location
-    }
-
-    pub fn name(&self, task: TaskId) -> Option<Rc<str>> {
-        self.table.borrow().name(task.index)
-    }
-
-    #[inline]
-    pub fn scope(&self, task: TaskId) -> Scope {
-        self.table.borrow().scope(task.index)
-    }
-
-    #[inline(always)]
-    pub fn priority(&self, task: TaskId) -> Option<Priority> {
-        let table = self.table.borrow();
-        Some(match table.find(task)?.plain_lane() {
-            Some(lane) => lane.built_in_priority(),
-            None => table.priority(task.index),
-        })
-    }
-
-    pub fn keeps_alive(&self, task: TaskId) -> bool {
-        self.keeps_alive_at(task.index)
-    }
-
-    pub fn keeps_alive_at(&self, index: u32) -> bool {
-        self.table().slot(index).state.keeps_alive()
-    }
-
-    #[inline]
-    pub fn set_keep_alive(&self, task: TaskId, keeps_alive: bool) {
-        let mut table = self.table();
-        let state = table.slot(task.index).state.with_keep_alive(keeps_alive);
-        table.set_state(task.index, state);
-    }
-
-    /// Keeps `value` until the task ends.
-    pub fn attach(&self, task: TaskId, value: impl Any) {
-        self.table().extras_mut(task.index).attachments.push(Box::new(value));
-    }
-
-    /// The first `T` that was attached to the task.
-    pub fn attachment<T: Any + Clone>(&self, task: TaskId) -> Option<T> {
-        let table = self.table.borrow();
-        table.extras(task.index)?.attachments.iter().find_map(|value| value.downcast_ref().cloned())
-    }
-
-    /// The tasks in these slots.
-    pub fn ids(&self, indices: impl IntoIterator<Item = u32>) -> Vec<TaskId> {
-        let mut table = self.table();
-        indices.into_iter().map(|index| table.slot(index).id(index)).collect()
-    }
-}
-
-/// Ties between priorities. After a change, call `shifts::announce`.
-impl Tasks {
-    /// Ties `task` to `leader`, in place of any other.
-    pub fn tie(&self, task: TaskId, tie: Tie, leader: Option<TaskId>) {
-        self.table().tie_to(task.index, leader.map(|leader| (leader.index, tie)));
-    }
-
-    /// The task that `task` stands in for, however indirectly, or else itself.
-    #[inline]
-    pub fn principal(&self, task: TaskId) -> TaskId {
-        let mut table = self.table();
-        let index = table.principal(task.index);
-        if index == task.index { task } else { table.slot(index).id(index) }
-    }
-
-    /// Takes back one loan and makes another. `task` may be stale.
-    pub fn exchange_loan(&self, task: TaskId, old: Option<Priority>, new: Option<Priority>) {
-        new.into_iter().for_each(|priority| self.note_change_to(priority));
-        let mut table = self.table();
-        if table.find(task).is_some() {
-            table.exchange_loan(task.index, old, new);
-        }
-    }
-
-    /// The most urgent priority that any task has been moved to, or lent.
-    pub fn highest_change(&self) -> Priority {
-        self.highest_change.get()
-    }
-
-    pub(super) fn note_change_to(&self, priority: Priority) {
-        if priority.outranks(self.highest_change()) {
-            self.highest_change.set(priority);
-        }
-    }
-
-    /// Whether the priority at which the task runs is not its own.
-    pub fn is_borrowing(&self, task: TaskId) -> bool {
-        let table = self.table.borrow();
-        table.extras(task.index).is_some_and(|extras| extras.lane != extras.placement.lane())
-    }
-
-    /// Has `watcher` called whenever the task's priority may have changed, until the task ends.
-    pub fn watch(&self, task: TaskId, watcher: impl Fn(Shift) + 'static) {
-        self.table().watch(task.index, Rc::new(watcher));
-    }
-
-    #[inline]
-    pub(in crate::core) fn has_shifted(&self) -> bool {
-        !self.table.borrow().shifted.is_empty()
-    }
-
-    /// Leaves out tasks that have ended since.
-    pub(in crate::core) fn pop_shifted(&self) -> Option<(TaskId, Shift, Option<Priority>)> {
-        let mut table = self.table();
-        loop {
-            let change = table.shifted.pop_front()?;
-            if table.find(change.0).is_some() {
-                return Some(change);
-            }
-        }
-    }
-
-    pub(in crate::core) fn watchers(&self, task: TaskId) -> Vec<Watcher> {
-        let table = self.table.borrow();
-        table.extras(task.index).map(|extras| extras.watchers.clone()).unwrap_or_default()
-    }
-}
-
-/// The order among tasks.
-impl Tasks {
     #[inline]
     pub fn has_runnable(&self, reach: Reach) -> bool {
         self.table().selector.has_runnable(reach)
@@ -299,16 +131,16 @@ impl Tasks {
 
     #[inline]
     pub fn has_runnable_above(&self, priority: Priority) -> bool {
-        self.table.borrow().selector.has_runnable_above(priority)
+        self.table().selector.has_runnable_above(priority)
     }
 
     pub fn top_priority(&self) -> Option<Priority> {
-        self.table.borrow().selector.top_priority()
+        self.table().selector.top_priority()
     }
 
-    /// The age of the oldest task of the highest priority within `reach`.
+    /// The age of the oldest task of the highest priority that `reach` allows.
     pub fn next_age(&self, reach: Reach) -> Option<Age> {
-        self.table.borrow().selector.next_age_up(reach)
+        self.table().selector.next_age_up(reach)
     }
 
     /// An age that every task queued so far is older than, and no later one.
@@ -316,47 +148,99 @@ impl Tasks {
         self.table().selector.new_age(now)
     }
 
-    pub fn last_age(&self) -> Age {
-        self.table.borrow().selector.last_age()
+    /// How many of the queue's tasks are queued.
+    pub fn depth(&self, queue: &Queue) -> usize {
+        let table = self.table();
+        queue.run_queues().map(|id| table.selector.depth(id)).sum()
+    }
+}
+
+/// One task. It must not have ended, unless the method's comment or an `Option` allows for that.
+impl Tasks {
+    /// The task may have ended.
+    pub fn is_live_future(&self, task: TaskId) -> bool {
+        self.table().find(task).is_some_and(|slot| slot.state.is_live_future())
     }
 
-    pub fn starvation_limit(&self) -> Option<Duration> {
-        self.starvation_limit
+    #[inline]
+    pub fn id_at(&self, index: u32) -> TaskId {
+        self.table().slot(index).id(index)
     }
 
-    pub fn set_min_share(&self, priority: Priority, share: f64) {
-        self.table().selector.set_min_share(priority, share);
+    pub fn resolve(&self, waker: WakerId) -> Option<TaskId> {
+        self.table().resolve(waker)
     }
 
-    pub fn spend_share(&self, priority: Priority, time: Duration) {
-        self.table().selector.spend_share(priority, time);
+    /// Describes a task that is about to run.
+    #[inline(always)]
+    pub fn describe(&self, task: &Taken, ready_at: Instant) -> TaskInfo {
+        let (table, index) = (self.table(), task.id.index());
+        let node = table.node(index);
+        let name = node.and_then(|node| node.name.clone());
+        if task.state.is_aborted() {
+            return TaskInfo { name, ..TaskInfo::new(task.location, Priority::Control, ready_at) };
+        }
+        let queue = node.and_then(|node| node.scope.queue.clone());
+        TaskInfo { name, queue, ..TaskInfo::new(task.location, table.priority(index), ready_at) }
     }
 
-    /// Whether the queue of the task, which may be stale, is paused.
+    #[inline]
+    pub fn location(&self, task: TaskId) -> Location {
+        self.table().slot(task.index()).location
+    }
+
+    pub fn name(&self, task: TaskId) -> Option<Rc<str>> {
+        self.table().node(task.index())?.name.clone()
+    }
+
+    #[inline]
+    pub fn scope(&self, task: TaskId) -> Scope {
+        self.table().scope(task.index())
+    }
+
+    /// The priority at which the task runs.
+    #[inline(always)]
+    pub fn priority(&self, task: TaskId) -> Option<Priority> {
+        let table = self.table();
+        Some(match table.find(task)?.plain_lane() {
+            Some(lane) => lane.built_in_priority(),
+            None => table.priority(task.index()),
+        })
+    }
+
+    /// Whether the task waits for its queue to be resumed. It may have ended.
     pub fn is_paused(&self, task: TaskId) -> bool {
-        let table = self.table.borrow();
+        let table = self.table();
         table.find(task).is_some()
-            && !table.selector.is_enabled(table.waiting_lane(task.index).queue())
+            && !table.selector.is_enabled(table.waiting_lane(task.index()).queue())
     }
 
-    /// How many tasks are queued in `queue`.
-    pub fn depth(&self, queue: QueueId) -> usize {
-        self.table.borrow().selector.depth(queue)
+    pub fn keeps_alive(&self, task: TaskId) -> bool {
+        self.table().slot(task.index()).state.keeps_alive()
     }
 
-    /// `unused` are queues that have been dropped, whose numbers are free again.
-    pub fn add_queue(&self, priority: Priority, unused: Vec<QueueId>) -> QueueId {
-        let selector = &mut self.table().selector;
-        unused.into_iter().for_each(|queue| selector.remove_queue(queue));
-        selector.add_queue(priority)
+    #[inline]
+    pub fn set_keep_alive(&self, task: TaskId, keeps_alive: bool) {
+        let mut table = self.table();
+        let state = table.slot(task.index()).state.with_keep_alive(keeps_alive);
+        table.set_state(task.index(), state);
     }
 
-    pub fn set_queue_priority(&self, queue: QueueId, priority: Priority) {
-        self.note_change_to(priority);
-        self.table().set_queue_priority(queue, priority);
+    /// Keeps `value` until the task ends.
+    pub fn attach(&self, task: TaskId, value: impl Any) {
+        self.table().node_mut(task.index()).attachments.push(Box::new(value));
     }
 
-    pub fn set_queue_enabled(&self, queue: QueueId, is_enabled: bool) {
-        self.table().set_queue_enabled(queue, is_enabled);
+    /// The first `T` that was attached to the task.
+    pub fn attachment<T: Any + Clone>(&self, task: TaskId) -> Option<T> {
+        let table = self.table();
+        table.node(task.index())?.attachments.iter().find_map(|value| value.downcast_ref().cloned())
+    }
+
+    /// The task that `task` is a proxy for, however indirectly, or else itself.
+    #[inline]
+    pub fn owner(&self, task: TaskId) -> TaskId {
+        let index = self.table().owner(task.index());
+        self.id_at(index)
     }
 }

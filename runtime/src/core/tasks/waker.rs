@@ -8,7 +8,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
-use super::id::{self, LoopId, TaskId};
+use super::id::{LoopId, WakerId};
 use super::wake;
 use crate::core::{Core, context, threads};
 
@@ -17,8 +17,8 @@ static VTABLE: RawWakerVTable =
 
 /// There is nothing to release, so the call to drop it is spared.
 #[inline]
-pub fn new(owner: LoopId, task: TaskId) -> ManuallyDrop<Waker> {
-    let word = ptr::without_provenance(id::pack(owner.tag(), task));
+pub fn new(owner: LoopId, task: WakerId) -> ManuallyDrop<Waker> {
+    let word = ptr::without_provenance(task.pack(owner.tag()));
     // SAFETY: the functions in `VTABLE` never dereference `word`, and are safe to call on any
     // thread at any time.
     ManuallyDrop::new(unsafe { Waker::new(word, &VTABLE) })
@@ -26,8 +26,8 @@ pub fn new(owner: LoopId, task: TaskId) -> ManuallyDrop<Waker> {
 
 /// The task of `owner` that `waker` wakes, unless it is some other kind of waker.
 #[inline]
-pub fn task_of(waker: &Waker, owner: LoopId) -> Option<TaskId> {
-    let (tag, task) = id::unpack(waker.data().addr());
+pub fn task_of(waker: &Waker, owner: LoopId) -> Option<WakerId> {
+    let (tag, task) = WakerId::unpack(waker.data().addr());
     (ptr::eq(waker.vtable(), &VTABLE) && tag == owner.tag()).then_some(task)
 }
 
@@ -37,7 +37,7 @@ pub fn wake_foreign(core: &Core, waker: Waker) {
 }
 
 fn wake_word(word: *const ()) {
-    let (tag, task) = id::unpack(word.addr());
+    let (tag, task) = WakerId::unpack(word.addr());
     context::try_with(
         #[inline(always)]
         |core| match core {

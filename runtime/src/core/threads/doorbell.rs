@@ -16,6 +16,8 @@ pub enum Reason {
     /// A task was woken, or the loop should merely look up.
     Wake,
     Command,
+    /// A `JoinHandle` waits on another thread.
+    Join,
 }
 
 impl Reason {
@@ -25,6 +27,7 @@ impl Reason {
             Reason::Post(priority) => 1 << priority.rank(),
             Reason::Wake => 1 << Priority::COUNT,
             Reason::Command => 2 << Priority::COUNT,
+            Reason::Join => 4 << Priority::COUNT,
         }
     }
 }

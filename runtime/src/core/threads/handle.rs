@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::inbox::WhenFull;
 use super::remote::Remote;
-use super::remote_join::{self, RemoteJoinHandle};
 use super::send;
 use crate::core::errors::PostError;
+use crate::core::tasks::{JoinHandle, join};
 use crate::core::{Core, context};
 use crate::ground::priority::Priority;
 
@@ -92,11 +92,11 @@ impl Handle {
         &self,
         priority: Priority,
         future: F,
-    ) -> Result<RemoteJoinHandle<F::Output>, PostError<F>>
+    ) -> Result<JoinHandle<F::Output>, PostError<F>>
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        remote_join::spawn(&self.remote, priority, Location::caller(), future)
+        join::spawn_remote(&self.remote, priority, Location::caller(), future)
     }
 
     /// Makes [`EventLoop::run`](crate::EventLoop::run) return, as [`quit`](crate::quit) does.

@@ -13,7 +13,6 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::core::errors::PostError;
 use crate::core::probe::Arrival;
-use crate::core::tasks::TaskId;
 use crate::core::tasks::body::Runnable;
 use crate::ground::Location;
 use crate::ground::priority::Priority;
@@ -102,8 +101,8 @@ pub struct Inbox {
     /// Empty once the loop is closing.
     pub(super) channels: RefCell<Vec<Receiver<Parcel>>>,
     pub(super) admitted: [Cell<usize>; Priority::COUNT],
-    /// What is left of a burst.
-    pub(super) woken: RefCell<std::vec::IntoIter<TaskId>>,
+    /// These two are what is left of a burst.
+    pub(super) wakes: Cell<usize>,
     pub(super) commands: RefCell<std::vec::IntoIter<Command>>,
     rooms: Rooms,
 }
@@ -117,7 +116,7 @@ impl Inbox {
         let inbox = Inbox {
             channels: RefCell::new(receivers),
             admitted: Default::default(),
-            woken: RefCell::default(),
+            wakes: Cell::new(0),
             commands: RefCell::default(),
             rooms: rooms.clone(),
         };
@@ -135,7 +134,9 @@ impl Inbox {
 
     /// Turns away those who wait for room. Dropping the channels turns away the rest.
     pub(super) fn close(&self) -> Vec<Receiver<Parcel>> {
-        self.rooms.iter().flat_map(|rooms| rooms.iter()).for_each(Room::close);
+        for room in self.rooms.iter().flat_map(|rooms| rooms.iter()) {
+            room.close();
+        }
         self.channels.take()
     }
 }

@@ -3,10 +3,10 @@
 mod doorbell;
 mod handle;
 mod inbox;
+mod mailbox;
 pub mod receive;
 mod registry;
 mod remote;
-mod remote_join;
 #[cfg(all(test, frameloop_loom))]
 mod remote_loom;
 pub mod send;
@@ -16,4 +16,3 @@ pub use handle::{Handle, KeepAlive};
 pub use inbox::{Inbox, WhenFull};
 pub use registry::{find, find_tag, is_shared, register, wake};
 pub use remote::Remote;
-pub use remote_join::RemoteJoinHandle;

@@ -1,16 +1,15 @@
 //! Taking in what other threads have sent.
 
-use std::cell::RefCell;
 use std::panic::Location;
-use std::vec::IntoIter;
 
 use super::doorbell::Reason;
 use super::inbox::ADMITTED_PER_PRIORITY;
+use super::mailbox::{Mailbox, Woken};
 use super::registry;
 use crate::core::Core;
 use crate::core::probe::Arrival;
-use crate::core::tasks::body::Runnable;
-use crate::core::tasks::{spawn, wake};
+use crate::core::tasks::body::Body;
+use crate::core::tasks::{join, spawn, wake};
 use crate::core::waiting::{BATCH, Burst};
 use crate::ground::priority::Priority;
 
@@ -18,15 +17,52 @@ use crate::ground::priority::Priority;
 #[inline]
 pub fn everything(core: &Core) {
     tasks(core);
+    if core.remote().is_ringing_for(Reason::Join) {
+        joins(core);
+    }
     if core.remote().is_ringing_for(Reason::Command) {
-        let has_more = take_batch(
-            &core.inbox().commands,
-            || core.remote().take_commands(),
-            |command| {
-                core.isolate(Location::caller(), command);
-            },
-        );
-        keep_ringing_if(core, has_more, Reason::Command, Burst::Commands);
+        commands(core);
+    }
+}
+
+/// Takes in the wakers of handles on other threads. The loop must also do this whenever the thread
+/// leaves it, since a task may have ended just before its handle's waker arrived.
+pub fn joins(core: &Core) {
+    for (cell, waker) in core.remote().take_joins() {
+        join::wait_for_remote(core, cell, waker);
+    }
+}
+
+fn commands(core: &Core) {
+    let mut commands = core.inbox().commands.take();
+    if commands.len() == 0 {
+        commands = core.remote().take_commands().into_iter();
+    }
+    for command in commands.by_ref().take(BATCH) {
+        core.isolate(Location::caller(), command);
+    }
+    let has_more = commands.len() > 0;
+    core.lookout().set_behind(Burst::Commands, has_more);
+    if has_more {
+        core.inbox().commands.replace(commands);
+        core.remote().ring(Reason::Command);
+    }
+}
+
+fn wakes(core: &Core) {
+    let left = core.remote().take_wakes(core.inbox().wakes.get(), |woken| match woken {
+        Woken::Task(task) => wake::future(core, task),
+        Woken::Slot(index) => {
+            let task = core.tasks().table().occupant(index);
+            if let Some(task) = task {
+                wake::future(core, task.waker);
+            }
+        }
+    });
+    core.inbox().wakes.set(left);
+    core.lookout().set_behind(Burst::Wakes, left > 0);
+    if left > 0 {
+        core.remote().ring(Reason::Wake);
     }
 }
 
@@ -34,9 +70,7 @@ pub fn everything(core: &Core) {
 pub fn tasks(core: &Core) {
     let (remote, inbox) = (core.remote(), core.inbox());
     if remote.is_ringing_for(Reason::Wake) {
-        let has_more =
-            take_batch(&inbox.woken, || remote.take_woken(), |task| wake::future(core, task));
-        keep_ringing_if(core, has_more, Reason::Wake, Burst::Wakes);
+        wakes(core);
     }
     for priority in Priority::ALL {
         // Admitting by the batch keeps the two threads off each other's cache lines.
@@ -45,31 +79,6 @@ pub fn tasks(core: &Core) {
         {
             admit(core, priority);
         }
-    }
-}
-
-/// Goes on with what is `left`, or else with what there is to `fetch`. Returns whether any remains.
-fn take_batch<T>(
-    left: &RefCell<IntoIter<T>>,
-    fetch: impl FnOnce() -> Vec<T>,
-    each: impl FnMut(T),
-) -> bool {
-    let mut items = left.take();
-    if items.len() == 0 {
-        items = fetch().into_iter();
-    }
-    items.by_ref().take(BATCH).for_each(each);
-    let has_more = items.len() > 0;
-    if has_more {
-        left.replace(items);
-    }
-    has_more
-}
-
-fn keep_ringing_if(core: &Core, has_more: bool, reason: Reason, burst: Burst) {
-    core.lookout().set_behind(burst, has_more);
-    if has_more {
-        core.remote().ring(reason);
     }
 }
 
@@ -90,8 +99,8 @@ fn admit(core: &Core, priority: Priority) {
         let sent = |arrival: &mut Arrival| {
             *arrival = origin.unwrap_or(Arrival::unposted(arrival.ready_at))
         };
-        let body = Box::into_pin(post as Box<dyn Runnable>);
-        wake::backdated(core, sent, || spawn::callback(core, body, priority, location));
+        let body = Body::new(post);
+        wake::backdated(core, sent, || spawn::callback(core, body, priority, location).waker);
     }
 }
 
@@ -112,8 +121,16 @@ pub fn refuse_posts(core: &Core) {
 
 /// Refuses further wakes and commands, and carries out the commands that wait.
 pub fn refuse_commands(core: &Core) {
-    registry::unregister(core.id());
-    for command in core.inbox().commands.take().chain(core.remote().close()) {
+    let Mailbox { joins, commands, .. } = core.remote().close();
+    for command in core.inbox().commands.take().chain(commands) {
         core.isolate(Location::caller(), command);
     }
+    for (cell, waker) in joins.into_values() {
+        join::wait_for_remote(core, cell, waker);
+    }
+}
+
+/// Frees the loop's tag for another loop. No task may be left.
+pub fn unregister(core: &Core) {
+    registry::unregister(core.id());
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use super::inbox::Outbox;
 use super::remote::Remote;
-use crate::core::tasks::{LoopId, LoopTag, MAX_LOOPS, TaskId};
+use crate::core::tasks::{LoopId, LoopTag, MAX_LOOPS, WakerId};
 use crate::core::waiting::Unpark;
 use crate::ground::sys::PerProcess;
 
@@ -37,7 +37,7 @@ pub(super) fn unregister(id: LoopId) {
 
 /// Wakes a task from outside its loop. If the loop is gone, nothing happens.
 #[inline(never)]
-pub fn wake(tag: LoopTag, task: TaskId) {
+pub fn wake(tag: LoopTag, task: WakerId) {
     if let Some(remote) = find_tag(tag) {
         remote.wake(task);
     }

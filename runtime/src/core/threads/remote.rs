@@ -1,26 +1,19 @@
 //! The part of a loop that other threads can reach.
 
-use std::collections::HashSet;
+use std::task::Waker;
 use std::thread::{self, ThreadId};
 
 use slab::Slab;
 
 use super::doorbell::{Doorbell, Reason, Rung};
 use super::inbox::{Command, Outbox};
-use crate::core::tasks::{LoopId, TaskId};
+use super::mailbox::{Join, Mailbox, Woken};
+use crate::core::tasks::cell::CellRef;
+use crate::core::tasks::{LoopId, WakerId};
 use crate::core::waiting::{BATCH, Unpark};
 use crate::ground::Location;
 use crate::ground::sync::Mutex;
 use crate::ground::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-
-/// What is never refused, unlike a post.
-#[derive(Default)]
-struct Mailbox {
-    woken: Vec<TaskId>,
-    /// The same tasks again, so that waking one twice adds nothing.
-    already_woken: HashSet<TaskId>,
-    commands: Vec<Command>,
-}
 
 pub struct Remote {
     id: LoopId,
@@ -104,11 +97,23 @@ impl Remote {
         self.times_posts.store(times_posts, Ordering::Relaxed);
     }
 
-    pub(super) fn wake(&self, task: TaskId) {
-        self.deliver(Reason::Wake, |mailbox| {
-            if mailbox.already_woken.insert(task) {
-                mailbox.woken.push(task);
-            }
+    /// Makes room for a wake of each of this many slots.
+    pub fn reserve_wakes(&self, slots: usize) {
+        if let Some(mailbox) = &mut *self.mailbox.lock() {
+            mailbox.wakes.reserve(slots);
+        }
+    }
+
+    pub(super) fn wake(&self, task: WakerId) {
+        self.deliver(Reason::Wake, |mailbox| mailbox.wakes.push(task));
+    }
+
+    /// Has `waker` woken when the task finishes.
+    pub fn join(&self, cell: CellRef, waker: Waker) {
+        // What is displaced or refused is dropped only once the mailbox is unlocked.
+        let (key, mut spare) = (cell.address(), Some((cell, waker)));
+        self.deliver(Reason::Join, |mailbox| {
+            spare = spare.take().and_then(|join| mailbox.joins.insert(key, join));
         });
     }
 
@@ -126,15 +131,24 @@ impl Remote {
         }
     }
 
-    pub(super) fn take_woken(&self) -> Vec<TaskId> {
-        self.doorbell.answer(Reason::Wake);
-        let Some(mailbox) = &mut *self.mailbox.lock() else { return Vec::new() };
-        if mailbox.woken.len() > BATCH {
-            mailbox.already_woken = HashSet::new();
-        } else {
-            mailbox.already_woken.clear();
+    /// Passes the next batch of a burst of wakes to `each`, which must run no user code. `left` is
+    /// what remains of the burst, or zero to start on whatever waits. Returns what then remains.
+    pub(super) fn take_wakes(&self, left: usize, mut each: impl FnMut(Woken)) -> usize {
+        if left == 0 {
+            self.doorbell.answer(Reason::Wake);
         }
-        std::mem::take(&mut mailbox.woken)
+        let Some(Mailbox { wakes, .. }) = &mut *self.mailbox.lock() else { return 0 };
+        let burst = if left == 0 { wakes.len() } else { left };
+        for woken in std::iter::from_fn(|| wakes.pop()).take(burst.min(BATCH)) {
+            each(woken);
+        }
+        burst.saturating_sub(BATCH)
+    }
+
+    pub(super) fn take_joins(&self) -> impl Iterator<Item = Join> + use<> {
+        self.doorbell.answer(Reason::Join);
+        let joins = self.mailbox.lock().as_mut().map(|mailbox| std::mem::take(&mut mailbox.joins));
+        joins.unwrap_or_default().into_values()
     }
 
     pub(super) fn take_commands(&self) -> Vec<Command> {
@@ -143,10 +157,10 @@ impl Remote {
         mailbox.as_mut().map(|mailbox| std::mem::take(&mut mailbox.commands)).unwrap_or_default()
     }
 
-    /// Returns the commands that were left.
-    pub(super) fn close(&self) -> Vec<Command> {
+    /// Returns what was left in the mailbox.
+    pub(super) fn close(&self) -> Mailbox {
         self.unparker.lock().take();
-        self.mailbox.lock().take().unwrap_or_default().commands
+        self.mailbox.lock().take().unwrap_or_default()
     }
 
     /// Returns the key to release it by.

@@ -9,8 +9,9 @@ use loom::thread;
 
 use super::doorbell::Reason;
 use super::inbox::Inbox;
+use super::mailbox::Woken;
 use super::remote::Remote;
-use crate::core::tasks::{LoopId, Stamp, TaskId};
+use crate::core::tasks::{LoopId, Stamp, WakerId};
 use crate::core::waiting::Unpark;
 use crate::ground::priority::Priority;
 
@@ -35,6 +36,7 @@ impl Model {
     fn new() -> Model {
         let event = Arc::new(Notify::new());
         let remote = Remote::new(LoopId(0), Inbox::open(None).1, Box::new(EventFd(event.clone())));
+        remote.reserve_wakes(3);
         remote.doorbell().wake_up();
         Model { remote: Arc::new(remote), event, channel: Arc::new(AtomicUsize::new(0)) }
     }
@@ -63,8 +65,8 @@ impl Model {
     }
 }
 
-fn task(index: u32) -> TaskId {
-    TaskId { index, stamp: Stamp::FIRST }
+fn task(index: u32) -> WakerId {
+    WakerId::new(index, Stamp(0))
 }
 
 fn check(model: fn(Model)) {
@@ -93,11 +95,11 @@ fn no_wake_is_slept_through_or_doubled() {
         while woken.len() < 2 {
             model.sleep();
             if model.remote.doorbell().is_ringing_for(Reason::Wake) {
-                woken.extend(model.remote.take_woken());
+                model.remote.take_wakes(0, |task| woken.push(task));
             }
         }
-        woken.sort_by_key(|task| task.index);
-        assert_eq!(woken, [task(1), task(2)]);
+        assert_eq!(woken.len(), 2);
+        assert!([1, 2].iter().all(|&index| woken.contains(&Woken::Task(task(index)))));
     });
 }
 
@@ -113,7 +115,7 @@ fn run_does_not_end_between_a_post_and_the_drop_of_its_guard() {
         loop {
             posts = posts.max(model.look_at_channel());
             if model.remote.doorbell().is_ringing_for(Reason::Wake) {
-                model.remote.take_woken();
+                model.remote.take_wakes(0, drop);
             }
             if !model.remote.is_held() {
                 break;
@@ -129,9 +131,10 @@ fn at_shutdown_a_command_is_either_refused_or_handed_over_once() {
     check(|model| {
         let sender = model.elsewhere(|model| model.remote.command(Box::new(|| {})));
         let waker = model.elsewhere(|model| model.remote.wake(task(1)));
-        let received = model.remote.take_commands().len() + model.remote.close().len();
+        let received = model.remote.take_commands().len() + model.remote.close().commands.len();
         assert_eq!(received, usize::from(sender.join().unwrap()));
         waker.join().unwrap();
-        assert!(model.remote.take_woken().is_empty() && model.remote.take_commands().is_empty());
+        model.remote.take_wakes(0, |_| panic!("a closed mailbox holds no wake"));
+        assert!(model.remote.take_commands().is_empty());
     });
 }

@@ -1,7 +1,7 @@
 //! Giving a loop a task or a command, from any thread.
 
 use std::any::Any;
-use std::pin::Pin;
+use std::cell::Cell;
 use std::task::{Context, Poll};
 
 use super::doorbell::Reason;
@@ -64,7 +64,7 @@ pub fn post<T: Send + 'static>(
             let (now, poster) = (Instant::real_now(), Poster::thread(core.map(Core::id)));
             Box::new(Arrival { ready_at: now, posted_at: now, poster })
         });
-        let posted = Box::new(Posted { work: Some(work), run, priority, origin });
+        let posted = Box::new(Posted { work: Cell::new(Some(work)), run, priority, origin });
         let sent = outbox.send(priority, (posted, location));
         sent.map_err(|refused| PostError::Closed(unwrap_parcel(refused)))?;
         remote.ring(Reason::Post(priority));
@@ -82,17 +82,15 @@ pub fn admission<T>(core: &Core, work: T) -> Result<T, PostError<T>> {
 }
 
 struct Posted<T> {
-    work: Option<T>,
+    work: Cell<Option<T>>,
     run: fn(T, &Core),
     priority: Priority,
     /// Boxed, so that the usual post stays small.
     origin: Option<Box<Arrival>>,
 }
 
-impl<T> Unpin for Posted<T> {}
-
 impl<T> Runnable for Posted<T> {
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
+    fn poll(&self, _: &mut Context<'_>) -> Poll<()> {
         context::current(|core| {
             core.inbox().vacate(self.priority);
             if let Some(work) = self.work.take() {
@@ -111,5 +109,8 @@ impl<T: Send + 'static> Post for Posted<T> {
 
 fn unwrap_parcel<T: 'static>((post, _): Parcel) -> T {
     let posted = (post as Box<dyn Any>).downcast::<Posted<T>>();
-    posted.ok().and_then(|posted| posted.work).expect("a refused parcel is the one that was sent")
+    posted
+        .ok()
+        .and_then(|posted| posted.work.take())
+        .expect("a refused parcel is the one that was sent")
 }

@@ -66,7 +66,7 @@ pub fn fire(core: &Core, alarm: Alarm, ready_at: Instant) {
         }),
         Alarm::Callback(task) => wake::backdated(core, held_up, || {
             wake::enqueue(core, task);
-            task
+            task.waker
         }),
         Alarm::Waker { waker, .. } => waker::wake_foreign(core, waker),
         Alarm::Call(f) => f(),
@@ -75,10 +75,10 @@ pub fn fire(core: &Core, alarm: Alarm, ready_at: Instant) {
 
 /// Whether a timer is due whose task is more urgent than `priority`, or is unknown.
 pub(super) fn has_ripe_above(core: &Core, priority: Priority, now: Instant) -> bool {
+    let outranks = |task| core.tasks().priority(task).is_some_and(|own| own.outranks(priority));
     let matters = |alarm: &Alarm| match *alarm {
-        Alarm::Future(task) | Alarm::Callback(task) => {
-            core.tasks().priority(task).is_some_and(|theirs| theirs.outranks(priority))
-        }
+        Alarm::Future(task) => core.tasks().resolve(task).is_some_and(outranks),
+        Alarm::Callback(task) => outranks(task),
         Alarm::Waker { .. } | Alarm::Call(_) => true,
     };
     now >= core.timers().earliest() && core.timers().any_ripe(now, matters)

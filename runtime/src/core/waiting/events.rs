@@ -43,7 +43,7 @@ fn could_matter(core: &Core, now: Instant, work: Option<Priority>) -> bool {
     let (time, tasks) = core.lookout().last_io_poll();
     core.reactor().has_waiter_above(work)
         // A waiter is counted at the priority that it had when it began to wait.
-        || core.tasks().highest_change().outranks(work)
+        || core.queues().highest_change().outranks(work)
         || now >= time + LONGEST_INTERVAL
         || core.running().polls() >= tasks + MOST_TASKS_BETWEEN_POLLS
 }

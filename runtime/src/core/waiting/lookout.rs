@@ -136,7 +136,6 @@ impl Lookout {
         self.host_input.get_or_init(|| is_pending);
     }
 
-    #[cfg(feature = "tokio")]
     pub fn never_be_calm(&self) {
         self.longest_calm.set(Instant::DAWN);
         self.check_by(Instant::DAWN);

@@ -74,7 +74,6 @@ impl Parker {
         }
     }
 
-    #[cfg(feature = "tokio")]
     pub fn admit(&self, guest: Rc<dyn Guest>) {
         self.guest.get_or_init(|| guest);
     }

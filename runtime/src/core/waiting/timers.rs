@@ -5,7 +5,7 @@ use std::task::Waker;
 
 use super::lookout::BATCH;
 use crate::core::holds::Holds;
-use crate::core::tasks::TaskId;
+use crate::core::tasks::{TaskId, WakerId};
 use crate::ground::instant::Instant;
 use crate::ground::priority::Priority;
 use crate::ground::timer_store::{Due, TimerKey, TimerStore};
@@ -21,7 +21,7 @@ const LONGEST_SLACK_NANOS: u64 = 900_000;
 
 pub enum Alarm {
     /// Wakes a future, which may be gone.
-    Future(TaskId),
+    Future(WakerId),
     /// Queues a callback, whose ticket disarms this if the callback goes first.
     Callback(TaskId),
     /// Wakes a waker that is not a task's own.

@@ -14,10 +14,10 @@ use super::bridge::Bridge;
 use super::paused_clock::PausedClock;
 use super::rounds::{Round, Rounds};
 use crate::core::probe::{Note, TaskInfo};
-use crate::core::scheduling::run::Tentative;
-use crate::core::scheduling::{QueueRef, Scope};
+use crate::core::scheduling::run::Run;
+use crate::core::scheduling::{Placement, Scope};
 use crate::core::shutdown::{self, Awaited};
-use crate::core::tasks::{Kind, Placement, TaskId, body, spawn, wake};
+use crate::core::tasks::{Kind, TaskId, cell, spawn, wake};
 use crate::core::waiting::{Guest, Park};
 use crate::core::{Core, Local, Location, context};
 use crate::ground::instant::Instant;
@@ -74,7 +74,7 @@ pub struct Tokio {
     last_round: Cell<Duration>,
     quiet_since: Cell<Instant>,
     /// From the start of a sleep until it is known that no task runs in it, with its deadline.
-    sleep: RefCell<Option<(Tentative, Instant)>>,
+    sleep: RefCell<Option<(Run, Instant)>>,
     #[cfg(feature = "tokio-test-util")]
     clock: Option<PausedClock>,
 }
@@ -127,15 +127,15 @@ impl Tokio {
         let handle = rounds.handle().clone();
         let _entered = handle.enter();
         let (bridge, name) = (Bridge::new(core)?, Rc::<str>::from("tokio"));
-        let pump = body::future(
-            core.pool(),
+        let pump = cell::detached(
+            core,
             poll_fn(|_| {
                 with_tokio(Tokio::pump);
                 Poll::<()>::Pending
             }),
         );
         let placement =
-            Placement { name: Some(name.clone()), ..Scope::plain(options.priority).into() };
+            Placement { name: Some(name.clone()), ..Scope::at(options.priority).into() };
         let pump = spawn::add(core, pump, Kind::Future, placement, options.location);
         core.tasks().set_keep_alive(pump, false);
         let tokio = Rc::new(Tokio {
@@ -190,7 +190,7 @@ impl Tokio {
         let rounds = rounds.as_ref()?;
         self.follow_clock();
         let run = || core.isolate(self.options.location, || f(rounds));
-        core.running().as_guest(Scope::plain(self.options.priority), run)
+        core.running().as_guest(Scope::at(self.options.priority), run)
     }
 
     fn step(&self, core: &Core) -> Round {
@@ -214,7 +214,7 @@ impl Tokio {
     fn queue_pump(&self, core: &Core) {
         if core.tasks().is_live_future(self.pump) {
             core.tasks().set_keep_alive(self.pump, true);
-            wake::future(core, self.pump);
+            wake::future(core, self.pump.waker);
         }
         self.backlog.set(Backlog::Known);
         let wait = self.last_round.get().saturating_mul(PARTS_OUT_OF_TURN);
@@ -233,7 +233,7 @@ impl Tokio {
         for _ in 0..2 {
             let run = self.begin_run(core);
             if self.step(core) == Round::RanTasks {
-                run.confirm(core);
+                run.end(core);
                 return self.queue_pump(core);
             }
             run.discard(core);
@@ -248,10 +248,10 @@ impl Tokio {
         core.tasks().has_runnable_above(self.options.priority)
     }
 
-    fn begin_run(&self, core: &Core) -> Tentative {
+    fn begin_run(&self, core: &Core) -> Run {
         let Options { priority, location } = self.options;
-        let info = TaskInfo::new(location, QueueRef::BuiltIn(priority), core.now());
-        Tentative::begin(core, TaskInfo { name: Some(self.name.clone()), ..info })
+        let info = TaskInfo::new(location, priority, core.now());
+        Run::begin(core, TaskInfo { name: Some(self.name.clone()), ..info }, core.probe().watcher())
     }
 
     fn sleep(&self, core: &Core, deadline: Instant, also_watch: impl FnOnce(&mut Context<'_>)) {
@@ -269,7 +269,7 @@ impl Tokio {
         });
         match self.sleep.take() {
             Some((run, _)) => {
-                run.confirm(core);
+                run.end(core);
                 self.queue_pump(core);
             }
             None => self.backlog.set(Backlog::Likely),

@@ -24,9 +24,8 @@ use level::{Level, Levels};
 pub use level::{Precedence, Reach};
 pub use line::Line;
 pub use shares::PIECE;
-use shares::Shares;
+use shares::{Choice, Shares};
 pub use starvation::DEFAULT_STARVATION_LIMIT;
-use starvation::StarvationGuard;
 
 use super::instant::Instant;
 use super::mostly_sorted::MostlySorted;
@@ -49,7 +48,6 @@ pub struct Selector {
     runnable: Levels,
     contested: Levels,
     last_age: Age,
-    guard: StarvationGuard,
     shares: Shares,
     /// The levels that can come to go out of turn, and those that are on their way to it.
     claimants: Levels,
@@ -65,8 +63,7 @@ impl Selector {
             runnable: Levels::default(),
             contested: Levels::default(),
             last_age: Age(0),
-            guard: StarvationGuard::new(starvation_limit),
-            shares: Shares::new(),
+            shares: Shares::new(starvation_limit),
             claimants: Levels::above(Priority::Idle),
             claiming: Levels::default(),
         }
@@ -137,12 +134,9 @@ impl Selector {
 
     #[inline(never)]
     fn pop_among(&mut self, top: Level, reach: Reach, now: Instant) -> Option<Pick> {
-        let waiting = self.waiting();
-        let on_share = self.shares.choose(top, waiting, now);
-        let level = on_share.unwrap_or_else(|| self.guard.choose(top, waiting, reach, now));
-        self.guard.forget(level);
-        self.claiming = self.guard.passed().union(self.shares.earning());
-        self.pop_at(level).map(|pick| Pick { is_on_share: on_share.is_some(), ..pick })
+        let Choice { level, is_on_share } = self.shares.choose(top, self.waiting(), reach, now);
+        self.claiming = self.shares.claims();
+        self.pop_at(level).map(|pick| Pick { is_on_share, ..pick })
     }
 
     #[inline(always)]
@@ -258,8 +252,16 @@ impl Selector {
     }
 
     pub fn set_min_share(&mut self, priority: Priority, share: f64) {
-        self.shares.set(priority, share);
+        self.shares.set_min_share(priority, share);
         self.claimants = self.claimants.union(Levels::of(priority));
+    }
+
+    /// Notes that the loop has run out of tasks.
+    #[inline]
+    pub fn rest(&mut self) {
+        if !self.claiming.is_empty() {
+            self.shares.rest();
+        }
     }
 
     /// Charges for a task that was picked on the share of `priority`.
@@ -349,7 +351,7 @@ impl Selector {
         self.contested.remove(level);
         if self.lanes[LaneId::built_in(level)].fifo.is_empty() {
             self.runnable.remove(level);
-            self.guard.forget(level);
+            self.shares.forget(level);
         }
     }
 }

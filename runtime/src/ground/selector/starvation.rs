@@ -1,4 +1,4 @@
-//! The starvation guard: a level that has been passed over for too long gets one task.
+//! The starvation guard, which finds the level that has been passed over for too long.
 
 use std::time::Duration;
 

@@ -26,7 +26,7 @@ impl Journal {
         let Arrival { ready_at, posted_at, poster } = task.arrival;
         let is_plain_post = posted_at == ready_at && poster == Poster::THIS_LOOP;
         let has_other_post = !is_plain_post && posted_at < Instant::NEVER;
-        if has_other_post || task.name.is_some() || task.queue.custom().is_some() {
+        if has_other_post || task.name.is_some() || task.queue.is_some() {
             self.write_prefix(task, has_other_post);
         }
         let label = if is_plain_post { Kind::PostedTask } else { Kind::Task }.at(task.priority);
@@ -43,7 +43,7 @@ impl Journal {
         if has_post {
             self.write(Record::new(kind.into(), None, [task.arrival.posted_at; 2], number));
         }
-        let queue = task.queue.custom().map(|queue| queue.name());
+        let queue = task.queue.as_ref().map(|queue| queue.name());
         for (kind, text) in [(Kind::Name, task.name.as_deref()), (Kind::QueueName, queue)] {
             for record in text.into_iter().flat_map(|text| Record::of_text(kind, text)) {
                 self.write(record);

@@ -2,9 +2,8 @@
 
 use std::rc::Rc;
 
-use frameloop::event::{
-    self, Bubbles, Event, EventTarget, ListenerHandle, ListenerOptions, MutationObserver,
-};
+use frameloop::CallbackHandle;
+use frameloop::event::{self, Bubbles, Event, EventTarget, ListenerOptions, MutationObserver};
 use frameloop::frame::{
     self, IntersectionObserver, MediaChange, Node, Point, Resize, ResizeLoopError, ResizeObserver,
     Scroll, Size,
@@ -29,7 +28,7 @@ impl<E> Stoppable for Event<E> {
 }
 
 impl Script {
-    pub(super) fn listen(self: &Rc<Self>, op: &Listen) -> Result<ListenerHandle, Fault> {
+    pub(super) fn listen(self: &Rc<Self>, op: &Listen) -> Result<CallbackHandle, Fault> {
         let (window, page) = (&event::global(), self.page.clone());
         if let (Ok(element), EventType::Custom(name)) = (self.names.element(&op.target), &op.r#type)
         {
@@ -77,7 +76,7 @@ impl Script {
         op: &Listen,
         target: &EventTarget,
         value_of: impl Fn(&Event<E>) -> Text + 'static,
-    ) -> ListenerHandle {
+    ) -> CallbackHandle {
         let mut options = ListenerOptions::new();
         if op.capture {
             options = options.capture();

@@ -49,6 +49,7 @@ impl Model {
         self.take_in_timers();
         self.render_if_due();
         if !self.has_task_up_to(IDLE - 1) && !is_over(self) {
+            self.starved.clear();
             if !self.run_idle_work() {
                 let deadlines = self.next_deadline().into_iter().chain(self.next_idle_chance());
                 self.now = self.now.max(deadlines.fold(limit, u64::min));

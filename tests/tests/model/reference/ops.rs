@@ -52,7 +52,7 @@ impl Model {
                 self.abort_listeners.push(id);
             }
             Op::Then(back, body) => {
-                let id = self.add(Kind::Closure, self.scope, from_ref(body));
+                let id = self.add(Kind::Reaction, self.scope, from_ref(body));
                 self.react(*back, id);
             }
             Op::Function(first, rest) => {

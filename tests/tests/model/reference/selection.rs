@@ -2,11 +2,15 @@
 
 use super::state::{CONTROL, DEFAULT, Entry, IDLE, INPUT, Kind, Level, Model, Source};
 
+const MILLISECOND: i64 = 1_000_000;
+const PIECE: i64 = MILLISECOND / 10;
+const LEAST_CHARGE: i64 = MILLISECOND / 1_000;
+
 impl Model {
     /// `None` while it cannot run as a task.
     pub fn level(&self, entry: &Entry) -> Option<Level> {
         let work = match entry {
-            Entry::Task(id) => &self.pending[id],
+            Entry::Task(id) | Entry::Postponed(id) => &self.pending[id],
             Entry::IdleCallback(_) => return None,
             Entry::Dispatch(_) | Entry::VisibilityChange => return Some(INPUT),
         };
@@ -31,20 +35,49 @@ impl Model {
         if !self.has_task_up_to(lowest) {
             return;
         }
+        let (top, started) = (self.runnable_levels()[0], self.now);
         let level = self.choose_level(lowest > INPUT);
         let oldest = self.queued.iter().position(|task| self.level(task) == Some(level)).unwrap();
         match self.queued.remove(oldest) {
-            Entry::Task(id) => _ = self.perform(id),
+            Entry::Task(id) | Entry::Postponed(id) => _ = self.perform(id),
             Entry::Dispatch(events) => self.dispatch(events),
             Entry::VisibilityChange | Entry::IdleCallback(_) => {}
         }
         self.checkpoint();
+        if let Some((credit, _)) = self.starved.get_mut(&level).filter(|_| level != top) {
+            *credit -= (MILLISECOND * (self.now - started) as i64).max(LEAST_CHARGE);
+        }
+    }
+
+    /// Gives each starved level 5% of the time since the last choice. Returns one that may spend it.
+    fn funded_level(&mut self, top: Level, waiting: &[Level]) -> Option<Level> {
+        let elapsed = (self.now - std::mem::replace(&mut self.chosen_at, self.now)).min(100);
+        self.starved.retain(|&level, _| level > top);
+        let mut funded = None;
+        for (level, (credit, is_spending)) in &mut self.starved {
+            *credit += MILLISECOND * elapsed as i64 / 20;
+            if !waiting.contains(level) {
+                *credit = PIECE.min(*credit);
+                continue;
+            }
+            *is_spending = *credit >= if *is_spending { 1 } else { PIECE };
+            if top <= INPUT {
+                *credit = MILLISECOND.min(*credit);
+            } else if *is_spending {
+                funded = funded.or(Some(*level));
+            }
+        }
+        funded
     }
 
     fn choose_level(&mut self, may_rescue: bool) -> Level {
         let mut waiting = self.runnable_levels();
         let top = waiting.remove(0);
         waiting.retain(|&level| level != IDLE);
+        if let Some(level) = self.funded_level(top, &waiting) {
+            self.passed_since.remove(&level);
+            return level;
+        }
         self.passed_since.retain(|level, _| waiting.contains(level));
         if self.passed_since.is_empty() || top > INPUT {
             self.input_on_top_since = None;
@@ -59,6 +92,8 @@ impl Model {
             && self.now - since.max(self.input_on_top_since.unwrap_or(0)) >= limit
         {
             self.passed_since.remove(&level);
+            let credit = self.starved.get(&level).map_or(0, |&(credit, _)| credit);
+            self.starved.insert(level, (credit.max(PIECE), true));
             return level;
         }
         for level in waiting {

@@ -36,6 +36,7 @@ impl Default for Source {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Closure,
+    Reaction,
     Timer,
     Frame,
     IdleCallback,
@@ -57,6 +58,8 @@ pub struct Work {
 #[derive(Clone, PartialEq)]
 pub enum Entry {
     Task(usize),
+    /// A promise's reaction or an async function that came due while its queue was paused.
+    Postponed(usize),
     /// It has an age, but runs only in an idle period.
     IdleCallback(usize),
     /// Events for one call of the listener.
@@ -68,7 +71,7 @@ impl Entry {
     pub fn work(&self) -> Option<usize> {
         match *self {
             Entry::Task(id) | Entry::IdleCallback(id) => Some(id),
-            Entry::Dispatch(_) | Entry::VisibilityChange => None,
+            Entry::Postponed(_) | Entry::Dispatch(_) | Entry::VisibilityChange => None,
         }
     }
 }
@@ -111,6 +114,9 @@ pub struct Model {
     pub starvation_limit: Option<u64>,
     pub passed_since: BTreeMap<Level, u64>,
     pub input_on_top_since: Option<u64>,
+    /// The credit in nanoseconds of each starved level, and whether it is spending that.
+    pub starved: BTreeMap<Level, (i64, bool)>,
+    pub chosen_at: u64,
 }
 
 impl Model {

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::state::{Kind, Model, Source};
+use super::state::{Entry, Kind, Model, Source, Work};
 use crate::program::{Op, Seen, Wait, promise_target};
 
 impl Model {
@@ -66,7 +66,13 @@ impl Model {
 
     pub fn checkpoint(&mut self) {
         while let Some(id) = self.microtasks.pop_front() {
-            let _ = self.perform(id);
+            let Work { kind, source, .. } = *self.work(id);
+            if kind != Kind::Closure && matches!(source, Source::Queue(queue) if self.paused[queue])
+            {
+                self.queued.push(Entry::Postponed(id));
+            } else {
+                let _ = self.perform(id);
+            }
         }
     }
 

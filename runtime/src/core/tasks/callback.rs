@@ -1,24 +1,21 @@
 //! Callbacks that can be delayed, repeated and cancelled.
-//!
-//! A ticket forgets its task the moment that task ends, so cancelling late never hits another.
 
-use std::cell::Cell;
-use std::pin::Pin;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::body::Runnable;
+use super::body::{Body, Runnable};
 use super::id::TaskId;
-use super::slot::Placement;
 use super::state::Kind;
 use super::{lifecycle, spawn, wake};
 use crate::core::context::{self, WeakCore};
+use crate::core::scheduling::Placement;
 use crate::core::waiting::{Alarm, TimerClass, TimerId};
 use crate::core::{Core, Location};
 use crate::ground::instant::Instant;
 
-pub struct Ticket {
+pub struct CallbackTask {
     core: WeakCore,
     task: Cell<Option<TaskId>>,
     timer: Cell<Option<TimerId>>,
@@ -30,19 +27,21 @@ pub enum Repeat {
     Done,
 }
 
-impl Ticket {
+impl CallbackTask {
     /// Adds a task that calls `f` each time it is scheduled.
     pub fn repeating(
         core: &Core,
         placement: Placement,
         location: Location,
-        f: impl FnMut(&Core, &Ticket) -> Repeat + 'static,
-    ) -> Rc<Ticket> {
-        let ticket = Ticket { core: WeakCore::of(core), task: None.into(), timer: None.into() };
-        let ticket = Rc::new(ticket);
-        let body = Box::pin(Ticketed { ticket: ticket.clone(), f });
-        ticket.task.set(Some(spawn::add(core, body, Kind::Callback, placement, location)));
-        ticket
+        f: impl FnMut(&Core, &CallbackTask) -> Repeat + 'static,
+    ) -> Rc<CallbackTask> {
+        let callback =
+            CallbackTask { core: WeakCore::of(core), task: None.into(), timer: None.into() };
+        let callback = Rc::new(callback);
+        let body =
+            Body::new(Box::new(Repeating { callback: callback.clone(), f: RefCell::new(f) }));
+        callback.task.set(Some(spawn::add(core, body, Kind::Callback, placement, location)));
+        callback
     }
 
     pub fn once(
@@ -50,9 +49,9 @@ impl Ticket {
         placement: Placement,
         location: Location,
         f: impl FnOnce(&Core) + 'static,
-    ) -> Rc<Ticket> {
+    ) -> Rc<CallbackTask> {
         let mut f = Some(f);
-        Ticket::repeating(core, placement, location, move |core, _| {
+        CallbackTask::repeating(core, placement, location, move |core, _| {
             if let Some(f) = f.take() {
                 f(core);
             }
@@ -83,7 +82,7 @@ impl Ticket {
         if let Some(task) = self.task.get() {
             let class = TimerClass::throttleable(core.tasks().priority(task).unwrap_or_default());
             self.timer.set(Some(core.arm(deadline, class, Alarm::Callback(task))));
-            wake::note_queued(core, task);
+            wake::note_queued(core, task.waker);
         }
     }
 
@@ -109,26 +108,23 @@ impl Ticket {
     }
 }
 
-struct Ticketed<F> {
-    ticket: Rc<Ticket>,
-    f: F,
+struct Repeating<F> {
+    callback: Rc<CallbackTask>,
+    f: RefCell<F>,
 }
 
-impl<F> Unpin for Ticketed<F> {}
-
-impl<F: FnMut(&Core, &Ticket) -> Repeat> Runnable for Ticketed<F> {
-    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
-        let this = self.get_mut();
-        match context::current(|core| (this.f)(core, &this.ticket)) {
-            // Unless it was cancelled as it ran.
-            Repeat::Again if this.ticket.task().is_some() => Poll::Pending,
+impl<F: FnMut(&Core, &CallbackTask) -> Repeat> Runnable for Repeating<F> {
+    fn poll(&self, _: &mut Context<'_>) -> Poll<()> {
+        match context::current(|core| self.f.borrow_mut()(core, &self.callback)) {
+            // The callback may have cancelled itself.
+            Repeat::Again if self.callback.task().is_some() => Poll::Pending,
             _ => Poll::Ready(()),
         }
     }
 }
 
-impl<F> Drop for Ticketed<F> {
+impl<F> Drop for Repeating<F> {
     fn drop(&mut self) {
-        self.ticket.expire();
+        self.callback.expire();
     }
 }

@@ -1,0 +1,168 @@
+//! Priority inheritance: keeping a lock's ledgers and its loops' scheduling trees in step.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+
+use super::offers;
+use super::owner::{Urgency, Waiter};
+use super::state::{Effects, State};
+use crate::core::scheduling::{PriorityUpdate, notify};
+use crate::core::tasks::{LoopId, TaskId};
+use crate::core::threads::{self, send};
+use crate::core::{Core, context};
+use crate::ground::priority::Priority;
+use crate::ground::sync::Mutex;
+use crate::performance::{WaitReason, Waits};
+
+pub type Shared = Arc<Mutex<State>>;
+
+/// Changes a lock's state, and then does whatever follows from that.
+pub fn change<R>(shared: &Shared, f: impl FnOnce(&mut State, &mut Effects) -> R) -> R {
+    context::try_with(|core| {
+        let (mut state, mut effects) = (shared.lock(), Effects::default());
+        let result = f(&mut state, &mut effects);
+        let mut elsewhere = Vec::new();
+        for (loop_id, ledger) in &mut state.ledgers {
+            match core.filter(|core| core.id() == *loop_id) {
+                Some(core) if ledger.review(core, |task| TaskLocks::note(core, task, shared)) => {
+                    end_suspension_later(core, shared.clone());
+                }
+                None if ledger.needs_review() => elsewhere.push(*loop_id),
+                _ => {}
+            }
+        }
+        drop(state);
+        for loop_id in elsewhere {
+            request_review(loop_id, shared.clone());
+        }
+        for (offer, waiter, waker) in
+            effects.first_offer.take().into_iter().chain(effects.more_offers)
+        {
+            context::isolate_if_inside(std::panic::Location::caller(), || waker.wake());
+            offers::watch(core, shared, offer, waiter);
+        }
+        if let Some(core) = core {
+            notify::flush(core);
+        }
+        result
+    })
+}
+
+fn end_suspension_later(core: &Core, shared: Shared) {
+    notify::defer(core, move |core| {
+        change(&shared, |state, _| {
+            if let Some(ledger) = state.ledger(core.id()) {
+                ledger.is_suspended = false;
+            }
+        });
+    });
+}
+
+fn request_review(loop_id: LoopId, shared: Shared) {
+    if let Some(remote) = threads::find(loop_id) {
+        send::command(&remote, move |_| change(&shared, |_, _| ()));
+    }
+}
+
+/// The contended locks that one task holds or waits for. It is attached to the task.
+pub struct TaskLocks {
+    task: TaskId,
+    /// The key is the lock's address. Locks that the task has left are removed now and then.
+    locks: RefCell<BTreeMap<usize, Weak<Mutex<State>>>>,
+    /// The number of locks at which that is next done.
+    prune_at: Cell<usize>,
+    /// The task's urgency and lowest priority, as all of those locks know them.
+    known: Cell<Option<(Urgency, Priority)>>,
+}
+
+impl TaskLocks {
+    /// Has the lock told of changes in the task's priority. The lock's state may be locked.
+    pub fn note(core: &Core, task: TaskId, shared: &Shared) {
+        let this = core.tasks().attachment(task).unwrap_or_else(|| TaskLocks::attach(core, task));
+        this.known.update(|known| known.filter(|_| known == this.standing(core)));
+        let mut locks = this.locks.borrow_mut();
+        locks.entry(Arc::as_ptr(shared).addr()).or_insert_with(|| Arc::downgrade(shared));
+        if locks.len() >= this.prune_at.get() {
+            this.prune_at.set(usize::MAX);
+            let this = this.clone();
+            notify::defer(core, move |core| this.prune(core));
+        }
+    }
+
+    fn attach(core: &Core, task: TaskId) -> Rc<TaskLocks> {
+        let (locks, prune_at, known) = (RefCell::default(), Cell::new(8), Cell::new(None));
+        let this = Rc::new(TaskLocks { task, locks, prune_at, known });
+        let (observed, surveyed) = (Rc::downgrade(&this), Rc::downgrade(&this));
+        core.tasks().attach(task, this.clone());
+        core.tasks().attach(task, Waits(Rc::new(move || surveyed.upgrade()?.wait())));
+        notify::observe(core, task, move |core, update| {
+            if let Some(this) = observed.upgrade() {
+                this.pass_on(core, update);
+            }
+        });
+        this
+    }
+
+    fn standing(&self, core: &Core) -> Option<(Urgency, Priority)> {
+        let lowest = core.tasks().table().lowest_priority(self.task)?;
+        Some((Urgency::of(core, self.task), lowest))
+    }
+
+    fn locks(&self) -> Vec<Shared> {
+        self.locks.borrow().values().filter_map(Weak::upgrade).collect()
+    }
+
+    fn prune(&self, core: &Core) {
+        let is_involved = |lock: Shared| {
+            lock.lock().ledger(core.id()).is_some_and(|ledger| ledger.involves(self.task))
+        };
+        self.locks.borrow_mut().retain(|_, lock| lock.upgrade().is_some_and(is_involved));
+        self.prune_at.set(2 * self.locks.borrow().len() + 8);
+    }
+
+    fn wait(&self) -> Option<WaitReason> {
+        let loop_id = context::current(Core::id);
+        let is_waiting = |lock: &Shared| {
+            lock.lock()
+                .ledger(loop_id)
+                .is_some_and(|ledger| ledger.waiters_in(self.task).count() > 0)
+        };
+        self.locks().iter().any(is_waiting).then_some(WaitReason::Lock)
+    }
+
+    /// Tells the task's locks what has become of its priority.
+    fn pass_on(&self, core: &Core, update: PriorityUpdate) {
+        let Some((urgency, lowest)) = self.standing(core) else { return };
+        let known = self.known.replace(Some((urgency, lowest)));
+        let moves_waiters = known.is_none_or(|(old, _)| old != urgency)
+            || urgency.is_boosted && update == PriorityUpdate::Other;
+        if !moves_waiters && known == Some((urgency, lowest)) {
+            return;
+        }
+        for shared in self.locks() {
+            change(&shared, |state, _| {
+                let Some(ledger) = state.ledger(core.id()) else { return };
+                ledger.note_change_of(self.task);
+                let waiters = ledger.waiters_in(self.task).take_while(|_| moves_waiters);
+                for slot in waiters.collect::<Vec<_>>() {
+                    state.set_waiter(slot, Waiter { urgency, ..state.waiter(slot) }, update);
+                }
+            });
+        }
+    }
+}
+
+impl Drop for TaskLocks {
+    fn drop(&mut self) {
+        let task = self.task;
+        for shared in self.locks() {
+            change(&shared, |state, _| {
+                if let Some(ledger) = state.ledger(context::current(Core::id)) {
+                    ledger.note_change_of(task);
+                }
+            });
+        }
+    }
+}

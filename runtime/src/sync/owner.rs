@@ -1,0 +1,124 @@
+//! Who holds a permit, or waits for one.
+
+use std::num::NonZeroU64;
+
+use crate::core::Core;
+use crate::core::scheduling::{Link, current};
+use crate::core::tasks::{LoopId, TaskId, WakerId};
+use crate::ground::priority::Priority;
+use crate::ground::sync::atomic::AtomicU64;
+use crate::ground::sync::atomic::Ordering::Relaxed;
+use crate::ground::sync::const_unless_loom;
+
+/// A task that can inherit a priority through a lock.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LockOwner {
+    pub task: TaskId,
+    /// The task that is left with the permit, if `task` is a wrapper's proxy and ends first.
+    pub outer: TaskId,
+    pub loop_id: LoopId,
+}
+
+impl LockOwner {
+    #[inline]
+    pub fn running(core: Option<&Core>) -> Option<LockOwner> {
+        let (core, task) = core.and_then(|core| Some((core, core.running().task()?)))?;
+        let outer = if core.running().is_in_proxy() { core.tasks().owner(task) } else { task };
+        Some(LockOwner { task, outer, loop_id: core.id() })
+    }
+
+    /// This sorts before every owner whose task is `task`.
+    pub fn least_of(task: TaskId) -> LockOwner {
+        let outer = TaskId { waker: WakerId(0), generation: NonZeroU64::MIN };
+        LockOwner { task, outer, loop_id: LoopId(0) }
+    }
+
+    pub fn to_outer(self) -> LockOwner {
+        LockOwner { task: self.outer, ..self }
+    }
+}
+
+/// A `LockOwner` that another thread may read while it is being written. Such a read gives the ids
+/// of no live task, or the right ones.
+pub struct OwnerCell {
+    loop_id: AtomicU64,
+    /// The `WakerId` and the generation of `task` and of `outer`. A generation of zero means none.
+    tasks: [[AtomicU64; 2]; 2],
+}
+
+impl OwnerCell {
+    const_unless_loom! {
+        pub fn new() -> OwnerCell {
+            let task = [AtomicU64::new(0), AtomicU64::new(0)];
+            let outer = [AtomicU64::new(0), AtomicU64::new(0)];
+            OwnerCell { loop_id: AtomicU64::new(0), tasks: [task, outer] }
+        }
+    }
+
+    /// The cell must be clear.
+    #[inline]
+    pub fn set(&self, owner: LockOwner) {
+        self.loop_id.store(owner.loop_id.0, Relaxed);
+        for ([waker, generation], task) in self.tasks.iter().zip([owner.task, owner.outer]) {
+            waker.store(task.waker.0 as u64, Relaxed);
+            generation.store(task.generation.get(), Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn clear(&self) {
+        for [_, generation] in &self.tasks {
+            generation.store(0, Relaxed);
+        }
+    }
+
+    pub fn get(&self) -> Option<LockOwner> {
+        let [task, outer] = self.tasks.each_ref().map(|[waker, generation]| {
+            let generation = NonZeroU64::new(generation.load(Relaxed))?;
+            Some(TaskId { waker: WakerId(waker.load(Relaxed) as usize), generation })
+        });
+        Some(LockOwner { task: task?, outer: outer?, loop_id: LoopId(self.loop_id.load(Relaxed)) })
+    }
+}
+
+/// How urgent a waiter is.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Urgency {
+    pub priority: Priority,
+    pub is_boosted: bool,
+}
+
+impl Urgency {
+    /// The task must not have ended.
+    pub fn of(core: &Core, task: TaskId) -> Urgency {
+        let table = core.tasks().table();
+        let is_boosted = table.node(task.index()).is_some_and(|node| node.raised_to().is_some());
+        Urgency { priority: table.priority(task.index()), is_boosted }
+    }
+}
+
+/// The code that polls a lock's future.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Waiter {
+    pub loop_id: Option<LoopId>,
+    pub owner: Option<LockOwner>,
+    pub urgency: Urgency,
+    /// Whether a poll of the owner's task reaches this code. Another executor may come between.
+    pub is_polled_by_owner: bool,
+}
+
+impl Waiter {
+    pub fn running(core: Option<&Core>) -> Waiter {
+        let Some(core) = core else { return Waiter::default() };
+        let owner = LockOwner::running(Some(core));
+        let urgency = match current::task(core) {
+            Some(task) => Urgency::of(core, task),
+            None => Urgency { priority: current::priority(core), is_boosted: false },
+        };
+        let is_polled_by_owner = owner.is_some_and(|LockOwner { outer, .. }| {
+            let table = core.tasks().table();
+            table.node(outer.index()).is_none_or(|node| node.link != Link::Proxy(None))
+        });
+        Waiter { loop_id: Some(core.id()), owner, urgency, is_polled_by_owner }
+    }
+}

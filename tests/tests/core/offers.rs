@@ -1,0 +1,102 @@
+//! A lock never stays with a waiter that cannot take it.
+
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+
+use frameloop::Priority::{Background, Input, UserVisible};
+use frameloop::scheduler::{TaskBuilder, TaskQueue, with_priority};
+use frameloop::sync::{Mutex, Semaphore};
+use frameloop::time::{sleep, timeout};
+use frameloop::{spawn, spawn_at, yield_now};
+use frameloop_tests::support::{ms, virtual_loop};
+use futures_lite::future::poll_once;
+
+use crate::rig::{on_another_thread, real_loop, timeline};
+
+const STUCK: &str = "the lock stayed with a waiter that could not take it";
+
+#[test]
+fn a_future_that_is_kept_but_not_polled_holds_nobody_up() {
+    virtual_loop().block_on(async {
+        let mutex = Mutex::new(());
+        let guard = mutex.lock().await;
+        let mut kept = pin!(mutex.lock());
+        assert!(poll_once(&mut kept).await.is_none());
+        drop(guard);
+        drop(timeout(ms(1), mutex.lock()).await.expect(STUCK));
+        drop(timeout(ms(1), kept).await.expect("the kept future lost its claim"));
+    });
+}
+
+#[test]
+fn nor_does_one_inside_a_wrapper_or_one_that_outlives_its_task() {
+    virtual_loop().block_on(async {
+        let pool = Arc::new(Semaphore::new(0));
+        let mut wrapped = pin!(with_priority(Input, pool.acquire()));
+        assert!(poll_once(&mut wrapped).await.is_none());
+        let mut moved = pool.clone().acquire_owned();
+        let task = spawn(async { (poll_once(&mut moved).await.is_none(), moved) });
+        let (is_waiting, _moved) = task.await.unwrap();
+        assert!(is_waiting);
+        pool.add_permits(1);
+        drop(timeout(ms(1), pool.acquire()).await.expect(STUCK));
+    });
+}
+
+#[test]
+fn a_waiter_in_a_paused_queue_is_passed_over_and_keeps_its_age() {
+    for pauses_after_the_release in [false, true] {
+        let order = timeline(|t| {
+            let (mutex, queue) = (Arc::new(Mutex::new(())), TaskQueue::new("tenant", UserVisible));
+            let guard = mutex.clone().try_lock_owned();
+            let paused = TaskBuilder::new().queue(&queue);
+            let users = [(paused, "paused"), (TaskBuilder::new(), "b"), (TaskBuilder::new(), "c")];
+            for (builder, name) in users {
+                let (mutex, mark) = (mutex.clone(), t.marks(name));
+                builder.spawn(async move {
+                    let _guard = mutex.lock().await;
+                    mark();
+                    sleep(ms(10)).await;
+                });
+            }
+            spawn(async move {
+                let early = (!pauses_after_the_release).then(|| queue.pause());
+                drop(guard);
+                let _pause = early.unwrap_or_else(|| queue.pause());
+                sleep(ms(5)).await;
+            });
+        });
+        assert_eq!(order, ["b@0", "paused@10", "c@20"]);
+    }
+}
+
+#[test]
+fn a_waiter_that_is_only_slow_to_run_keeps_its_turn() {
+    let order = timeline(|t| {
+        let (mutex, t) = (Rc::new(Mutex::new(())), t.clone());
+        spawn(async move {
+            let (guard, theirs, mark) = (mutex.lock().await, mutex.clone(), t.marks("slow"));
+            spawn_at(Background, async move { drop((theirs.lock().await, mark())) });
+            sleep(ms(1)).await;
+            drop(guard);
+            for _ in 0..10 {
+                yield_now().await;
+            }
+            drop((mutex.lock().await, t.mark("again")));
+        });
+    });
+    assert_eq!(order, ["slow@1", "again@1"]);
+}
+
+#[test]
+fn a_future_that_another_executor_has_stopped_polling_holds_nobody_up() {
+    let mutex = Mutex::new(());
+    let (guard, mut kept) = (mutex.try_lock(), mutex.lock());
+    on_another_thread(|| {
+        assert!(pin!(&mut kept).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    });
+    drop(guard);
+    real_loop().block_on(async { drop(timeout(ms(60_000), mutex.lock()).await.expect(STUCK)) });
+}
