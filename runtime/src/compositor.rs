@@ -36,8 +36,8 @@ use std::{fmt, io};
 use parking_lot::Mutex;
 
 use crate::core::errors::JoinError;
-use crate::frame::{self, Frame};
 use crate::thread::LoopThread;
+use crate::web::frame::{self, Frame};
 use crate::{Builder, Priority, spawn_at};
 
 /// The app's part of compositing. It lives on the compositor's thread.
@@ -79,8 +79,8 @@ impl<C: Composite> Compositor<C> {
     /// Outside a loop.
     #[track_caller]
     pub fn spawn(hertz: f64, composite: C) -> io::Result<Compositor<C>> {
-        let (doorbell, rings) = async_channel::bounded(1);
-        let shared = Arc::new(Shared { scene: None.into(), updates: Vec::new().into(), doorbell });
+        let (notifier, rings) = async_channel::bounded(1);
+        let shared = Arc::new(Shared { scene: None.into(), updates: Vec::new().into(), notifier });
         let handle = CompositorHandle(shared.clone());
         let builder = move |builder: Builder| builder.frame_rate(hertz);
         let thread = LoopThread::spawn("Compositor::spawn", "compositor", builder, move || {
@@ -131,7 +131,7 @@ type Update<C> = Box<dyn FnOnce(&mut C) + Send>;
 struct Shared<C: Composite> {
     scene: Mutex<Option<C::Scene>>,
     updates: Mutex<Vec<Update<C>>>,
-    doorbell: async_channel::Sender<()>,
+    notifier: async_channel::Sender<()>,
 }
 
 /// Reaches a [`Compositor`] from any thread. Once that has ended, what it is given is dropped.
@@ -158,12 +158,12 @@ impl<C: Composite> CompositorHandle<C> {
 
     /// Whether the compositor has neither been stopped nor panicked.
     pub fn is_running(&self) -> bool {
-        !self.0.doorbell.is_closed()
+        !self.0.notifier.is_closed()
     }
 
     fn ring(&self) {
         // If it is full, it is ringing already.
-        let _ = self.0.doorbell.try_send(());
+        let _ = self.0.notifier.try_send(());
     }
 }
 

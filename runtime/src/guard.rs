@@ -3,9 +3,9 @@
 use std::fmt;
 
 use crate::core::callbacks::CallbackHandle;
-use crate::event::MutationObserver;
-use crate::frame::{IntersectionObserver, ResizeObserver};
 use crate::performance::PerformanceObserver;
+use crate::web::event::MutationObserver;
+use crate::web::frame::{IntersectionObserver, ResizeObserver};
 
 /// Cancels a callback, removes a listener or disconnects an observer when it is dropped. It is one
 /// type for all of them, so a component can keep its own in a `Vec`.

@@ -44,49 +44,42 @@ compile_error!(
     "a page has no sockets, so frameloop's features `hyper` and `tokio` do not work there"
 );
 
-// Each group imports only from those before it.
-
-// Ground and core.
-// Only tokio uses the seam for another executor.
+// The core. Only tokio uses its seam for another executor.
 #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
 mod core;
-mod ground;
+#[cfg_attr(not(feature = "tokio"), allow(dead_code))]
+mod reactor;
+mod remote;
+#[cfg_attr(not(feature = "tokio"), allow(dead_code))]
+mod sched;
+mod sys;
+mod task;
+mod util;
 
 // Features.
-mod abort;
 #[cfg(not(target_family = "wasm"))]
 pub mod blocking;
-pub mod event;
-pub mod frame;
 #[cfg(not(target_family = "wasm"))]
 pub mod fs;
 mod guard;
-pub mod idle;
 #[cfg(not(target_family = "wasm"))]
 pub mod io;
-pub mod message;
 #[cfg(not(target_family = "wasm"))]
 pub mod net;
-pub mod node;
-mod pacing;
 pub mod performance;
-mod profile;
-pub mod promise;
 pub mod scheduler;
 #[cfg(not(target_family = "wasm"))]
 #[cfg_attr(unix, path = "signal/mod.rs")]
 #[cfg_attr(windows, path = "signal/windows.rs")]
 pub mod signal;
 pub mod sync;
-mod task;
 pub mod time;
+mod web;
 
-// The driver.
-mod driver;
-
-// Hosts.
+// What runs a loop, and what starts or adapts one.
 #[cfg(not(target_family = "wasm"))]
 pub mod compositor;
+mod event_loop;
 #[cfg(feature = "hyper")]
 pub mod hyper;
 #[cfg(not(target_family = "wasm"))]
@@ -101,11 +94,12 @@ pub use frameloop_macros::{main, test};
 pub use crate::blocking::spawn::spawn_blocking;
 pub use crate::core::callbacks::CallbackHandle;
 pub use crate::core::errors::{JoinError, LoopError, Panic, PanicPolicy, PostError};
-pub use crate::core::tasks::JoinHandle;
-pub use crate::core::threads::{Handle, KeepAlive};
-pub use crate::driver::{Builder, EventLoop, TurnStatus, block_on};
-pub use crate::ground::priority::Priority;
+pub use crate::event_loop::{Builder, EventLoop, TurnStatus, block_on, idle};
 pub use crate::guard::CancelOnDrop;
-pub use crate::profile::Profile;
+pub use crate::remote::{Handle, KeepAlive};
+pub use crate::sched::priority::Priority;
 pub use crate::scheduler::group::TaskGroup;
-pub use crate::task::{post_task, queue_microtask, quit, spawn, spawn_at, yield_now};
+pub use crate::task::JoinHandle;
+pub use crate::task::start::{post_task, queue_microtask, quit, spawn, spawn_at, yield_now};
+pub use crate::web::profile::Profile;
+pub use crate::web::{event, frame, message, node, promise};

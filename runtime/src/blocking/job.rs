@@ -13,13 +13,13 @@ use super::pool::{self, JobId, Threads};
 use super::status::{AwaitedJobs, JobKind, RUNNING, Status};
 use crate::core::callbacks::{Key, Registry};
 use crate::core::errors::{Caught, Unheard, catch};
-use crate::core::holds::Hold;
-use crate::core::scheduling::current;
-use crate::core::tasks::{LoopId, TaskId, lifecycle};
-use crate::core::threads::{Remote, send};
+use crate::core::keep_alive::Hold;
 use crate::core::{Core, Local, Presence, context, shutdown};
-use crate::ground::priority::Priority;
-use crate::task::{spawn_at, yield_now};
+use crate::remote::{Remote, send};
+use crate::sched::current;
+use crate::sched::priority::Priority;
+use crate::task::start::{spawn_at, yield_now};
+use crate::task::{LoopId, TaskId, lifecycle};
 use crate::time::sleep;
 
 /// How long to wait after the system has refused a thread.
@@ -184,7 +184,7 @@ impl Local for Jobs {
 /// Keeps `run` going, and virtual time from jumping.
 fn holds(core: &Core) -> [Hold; 2] {
     let purpose = ("a blocking job", core.running().task().map(|task| core.tasks().location(task)));
-    [core.liveness(), core.lookout().clock_holds()].map(|holds| holds.hold(purpose))
+    [core.liveness(), core.clock_holds()].map(|holds| holds.hold(purpose))
 }
 
 pub(super) fn set_task(core: &Core, job: Key, task: TaskId) {

@@ -5,10 +5,10 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{env, thread};
 
-use crate::ground::instant::Instant;
-use crate::ground::priority::Priority;
-use crate::ground::selector::{DEFAULT_STARVATION_LIMIT, Line};
-use crate::ground::sys::PerProcess;
+use crate::sched::priority::Priority;
+use crate::sched::selector::{DEFAULT_STARVATION_LIMIT, WaitQueue};
+use crate::sys::PerProcess;
+use crate::util::instant::Instant;
 
 const DEFAULT_MAX_THREADS: usize = 500;
 const IDLE_LIFETIME: Duration = Duration::from_millis(500);
@@ -40,7 +40,7 @@ struct Pool {
 }
 
 struct State {
-    queue: Line<(JobId, Work)>,
+    queue: WaitQueue<(JobId, Work)>,
     /// The jobs that have a thread on its way, by number. No later job may take that thread.
     assigned: BTreeMap<u64, Work>,
     last_number: u64,
@@ -77,7 +77,7 @@ impl State {
 static POOL: PerProcess<Pool> = PerProcess::new(|| {
     let limit = env::var("BLOCKING_MAX_THREADS").ok().and_then(|text| text.parse().ok());
     let state = State {
-        queue: Line::new(Some(DEFAULT_STARVATION_LIMIT)),
+        queue: WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT)),
         assigned: BTreeMap::new(),
         last_number: 0,
         threads: 0,

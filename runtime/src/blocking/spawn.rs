@@ -8,9 +8,9 @@ use super::job::{self, Job};
 use super::pool;
 use super::status::JobKind;
 use crate::core::context;
-use crate::core::scheduling::{Scope, current, notify};
-use crate::core::tasks::{JoinHandle, NewFuture, OnKeepAlive, spawn};
 use crate::performance::{WaitReason, Waits};
+use crate::sched::{Scope, current, notify};
+use crate::task::{JoinHandle, NewFuture, OnKeepAlive};
 
 /// Calls `f` on a [pool](crate::blocking) thread. Whoever awaits the handle resumes at its own priority.
 ///
@@ -30,7 +30,7 @@ use crate::performance::{WaitReason, Waits};
 pub fn spawn_blocking<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     let location = Location::caller();
     context::with("spawn_blocking", |core| {
-        spawn::reserve(core);
+        core.tasks().assert_room();
         let job = Job::start_at(core, location, JobKind::User, f);
         let (key, status, queued) = (job.key, job.status.clone(), job.queued.clone());
         let future = NewFuture::new("spawn_blocking", poll_fn(move |_| job.poll_with(None)));

@@ -9,8 +9,8 @@ use slab::Slab;
 
 use super::pool;
 use crate::core::shutdown::Awaited;
-use crate::core::tasks::LoopId;
-use crate::ground::sys::PerProcess;
+use crate::sys::PerProcess;
+use crate::task::LoopId;
 
 /// What a job does, which decides what happens once nobody waits for it.
 #[derive(Clone, Copy, PartialEq, Eq)]

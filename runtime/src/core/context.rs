@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::rc::{Rc, Weak};
 
-use super::tasks::LoopTag;
 use super::{Core, Location, Presence};
+use crate::task::LoopTag;
 
 thread_local! {
     // A bare pointer has no destructor, so this still works while the thread is ending.
@@ -15,12 +15,13 @@ thread_local! {
     static LOOPS: RefCell<Vec<Weak<Core>>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(super) fn register(core: &Rc<Core>) {
+pub fn register(core: &Rc<Core>) {
     // While the thread is ending, handles reach the loop as they would from another thread.
-    _ = LOOPS.try_with(|loops| {
-        loops.borrow_mut().retain(|core| core.strong_count() > 0);
-        loops.borrow_mut().push(Rc::downgrade(core));
-    });
+    _ = LOOPS.try_with(|loops| loops.borrow_mut().push(Rc::downgrade(core)));
+}
+
+pub fn unregister(core: &Core) {
+    _ = LOOPS.try_with(|loops| loops.borrow_mut().retain(|other| !ptr::eq(other.as_ptr(), core)));
 }
 
 /// The loop with this tag, if it belongs to this thread.

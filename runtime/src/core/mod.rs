@@ -1,4 +1,5 @@
-//! One loop's state, and what every feature builds on. It knows nothing of any feature.
+//! What holds one loop's parts together: `task`, `sched`, `reactor` and `remote`. None of them knows
+//! of any feature.
 //!
 //! Each part owns its state and knows nothing of [`Core`], which only holds them together. What
 //! takes several parts is a function of `&Core`, in the folder of its subject.
@@ -9,17 +10,14 @@
 pub mod callbacks;
 pub mod context;
 pub mod errors;
-pub mod holds;
+pub mod host;
+pub mod keep_alive;
 pub mod pool;
 pub mod probe;
-pub mod scheduling;
 pub mod shutdown;
-pub mod tasks;
-pub mod threads;
-pub mod waiting;
 
 mod parts;
 
 pub use parts::{Core, Local, Presence, Settings};
 
-pub use crate::ground::Location;
+pub use crate::util::Location;

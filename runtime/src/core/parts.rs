@@ -10,16 +10,17 @@ use std::time::Duration;
 
 use super::context;
 use super::errors::Reporter;
-use super::holds::Holds;
+use super::host::Host;
+use super::keep_alive::KeepAliveCount;
 use super::pool::Pool;
 use super::probe::{ProbeSlot, Span};
-use super::scheduling::{Microtasks, Queues, Running};
-use super::tasks::{LoopId, Tasks};
-use super::threads::{self, Inbox, Reason, Remote};
-use super::waiting::{Alarm, Lookout, OnDeadlock, Parker, Reactor, TimerClass, TimerId, Timers};
-use crate::ground::Location;
-use crate::ground::clock::Clock;
-use crate::ground::instant::Instant;
+use crate::reactor::{Alarm, NextCheck, OnDeadlock, Parker, Reactor, TimerClass, TimerId, Timers};
+use crate::remote::{self, Inbox, Reason, Remote};
+use crate::sched::{Microtasks, Queues, Running};
+use crate::task::{LoopId, Tasks};
+use crate::util::Location;
+use crate::util::clock::Clock;
+use crate::util::instant::Instant;
 
 pub struct Settings {
     pub clock: Clock,
@@ -60,7 +61,10 @@ pub struct Core {
     clock: Clock,
     now: Cell<Instant>,
     slice: Duration,
-    liveness: Holds,
+    liveness: KeepAliveCount,
+    /// While this counts anything, virtual time does not jump.
+    clock_holds: KeepAliveCount,
+    host: Host,
 
     tasks: Tasks,
     pool: Pool,
@@ -71,7 +75,7 @@ pub struct Core {
 
     timers: Timers,
     reactor: Reactor,
-    lookout: Lookout,
+    next_check: NextCheck,
     parker: Parker,
 
     remote: Arc<Remote>,
@@ -106,8 +110,8 @@ impl Core {
         } = settings;
         let (reactor, unparker) = Reactor::new()?;
         let (inbox, outbox) = Inbox::open(inbox_capacity);
-        let remote = threads::register(outbox, unparker)?;
-        let (now, liveness) = (clock.synchronize(), Holds::default());
+        let remote = remote::register(outbox, unparker)?;
+        let (now, liveness) = (clock.synchronize(), KeepAliveCount::default());
         let spin = if clock.as_virtual().is_some() { Duration::ZERO } else { spin };
         let core = Rc::new_cyclic(|this| Core {
             this: this.clone(),
@@ -123,12 +127,14 @@ impl Core {
             running: Running::default(),
             microtasks: Microtasks::default(),
             timers: Timers::new(now, liveness.clone()),
-            lookout: Lookout::new(),
+            next_check: NextCheck::new(),
             parker: Parker::new(Rc::new(reactor.poller().clone()), spin, on_deadlock),
             reactor,
             remote,
             inbox,
             liveness,
+            clock_holds: KeepAliveCount::default(),
+            host: Host::new(),
             probe: ProbeSlot::new(),
             locals: RefCell::default(),
             errors,
@@ -139,7 +145,9 @@ impl Core {
 
     parts! {
         clock: Clock,
-        liveness: Holds,
+        liveness: KeepAliveCount,
+        clock_holds: KeepAliveCount,
+        host: Host,
         tasks: Tasks,
         pool: Pool,
         queues: Queues,
@@ -147,7 +155,7 @@ impl Core {
         microtasks: Microtasks,
         timers: Timers,
         reactor: Reactor,
-        lookout: Lookout,
+        next_check: NextCheck,
         parker: Parker,
         remote: Arc<Remote>,
         inbox: Inbox,
@@ -161,7 +169,7 @@ impl Core {
     }
 
     #[inline]
-    pub(super) fn downgrade(&self) -> Weak<Core> {
+    pub fn downgrade(&self) -> Weak<Core> {
         self.this.clone()
     }
 
@@ -178,14 +186,14 @@ impl Core {
     #[inline]
     pub fn signal_if_outside(&self) {
         if self.presence() == Presence::Outside {
-            self.remote.ring(Reason::Wake);
+            self.remote.notify(Reason::Wake);
         }
     }
 
     /// Whether `run` must go on: something holds the loop, on this thread or on another.
     #[inline]
     pub fn is_alive(&self) -> bool {
-        self.liveness.any() || self.remote.is_held() || self.parker.guest_has_work()
+        self.liveness.any() || self.remote.is_held() || self.parker.driver_has_work()
     }
 
     pub fn request_quit(&self) {
@@ -215,7 +223,7 @@ impl Core {
     }
 
     #[inline(always)]
-    pub(super) fn set_now(&self, now: Instant) {
+    pub fn set_now(&self, now: Instant) {
         self.now.set(now);
     }
 
@@ -227,7 +235,7 @@ impl Core {
 
     #[inline]
     pub fn arm(&self, deadline: Instant, class: TimerClass, alarm: Alarm) -> TimerId {
-        self.lookout.check_by(deadline);
+        self.next_check.check_by(deadline);
         self.timers.arm(self.now(), deadline, class, alarm)
     }
 
@@ -257,7 +265,7 @@ impl Core {
         (local.clone() as Rc<dyn Any>).downcast().ok()
     }
 
-    pub(super) fn pop_local(&self) -> Option<Rc<dyn Local>> {
+    pub fn pop_local(&self) -> Option<Rc<dyn Local>> {
         self.locals.borrow_mut().pop().map(|(_, local)| local)
     }
 }

@@ -12,7 +12,7 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::ground::sys::valgrind;
+use crate::sys::valgrind;
 
 /// A free block, which holds the link to the next of its list.
 struct Block {

@@ -5,12 +5,12 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::scheduling::{MicrotaskKind, Queue};
-use super::tasks::{LoopId, Stamp, TaskId, WakerId};
-use crate::ground::Location;
-use crate::ground::clock::Clock;
-use crate::ground::instant::{Instant, saturating_nanos};
-use crate::ground::priority::Priority;
+use crate::sched::priority::Priority;
+use crate::sched::{MicrotaskKind, Queue};
+use crate::task::{LoopId, Stamp, TaskId, WakerId};
+use crate::util::Location;
+use crate::util::clock::Clock;
+use crate::util::instant::{Instant, saturating_nanos};
 
 pub struct TaskInfo {
     pub location: Location,
@@ -87,7 +87,7 @@ pub enum Span<'a> {
 #[derive(Clone, Copy)]
 pub enum Note<'a> {
     /// A task now runs at this priority, which it was lent. Sent only while watching.
-    Borrowed(TaskId, Priority),
+    Boosted(TaskId, Priority),
     /// A task or callback that began at this time has ended. Sent only for notable ones.
     TaskRan(&'a TaskInfo, Instant),
     CallbackRan(Location, Instant),
@@ -143,7 +143,7 @@ impl ProbeSlot {
             is_watching: Cell::new(false),
             notable_nanos: Cell::new(0),
             depth: Cell::new(0),
-            last_edge: Cell::new(Instant::DAWN),
+            last_edge: Cell::new(Instant::ZERO),
             may_yield: Cell::new(None),
             has_yielded: Cell::new(false),
             arrivals: RefCell::default(),
@@ -229,12 +229,12 @@ impl ProbeSlot {
         self.tell(Probe::review);
     }
 
-    pub(super) fn finish(&self) {
+    pub fn finish(&self) {
         self.tell(Probe::finish);
     }
 
     #[inline]
-    pub(super) fn tell(&self, tell: impl FnOnce(&dyn Probe)) {
+    pub fn tell(&self, tell: impl FnOnce(&dyn Probe)) {
         if let Some(probe) = self.probe.get() {
             tell(&**probe);
         }
@@ -245,7 +245,7 @@ impl ProbeSlot {
 impl ProbeSlot {
     /// The task has been queued, or its timer set. If the running work did that, it is the poster.
     #[inline(always)]
-    pub(super) fn note_queued(&self, task: WakerId, now: Instant) {
+    pub fn note_queued(&self, task: WakerId, now: Instant) {
         match self.depth.get() {
             0 => self.change_arrival(task, |arrival| arrival.ready_at = now),
             _ => self.note_posted(task, now),
@@ -265,20 +265,20 @@ impl ProbeSlot {
 
     /// A task that wakes itself cannot run before it has ended, so that takes no clock read.
     #[inline(always)]
-    pub(super) fn await_yield(&self, running: Option<WakerId>) {
+    pub fn await_yield(&self, running: Option<WakerId>) {
         self.may_yield.set(running);
     }
 
     /// Whether the queueing of `task` is left to `note_yield`.
     #[inline(always)]
-    pub(super) fn is_yield(&self, task: WakerId) -> bool {
+    pub fn is_yield(&self, task: WakerId) -> bool {
         let is_yield = self.may_yield.get() == Some(task);
         self.has_yielded.update(|has_yielded| has_yielded | is_yield);
         is_yield
     }
 
     #[inline(always)]
-    pub(super) fn note_yield(&self, task: WakerId, started: Instant, ended: Instant) {
+    pub fn note_yield(&self, task: WakerId, started: Instant, ended: Instant) {
         self.may_yield.set(None);
         if self.has_yielded.take() {
             // Just within the task, where a timeline's arrow must start.
@@ -287,7 +287,7 @@ impl ProbeSlot {
     }
 
     #[inline(never)]
-    pub(super) fn change_arrival(&self, task: WakerId, change: impl FnOnce(&mut Arrival)) {
+    pub fn change_arrival(&self, task: WakerId, change: impl FnOnce(&mut Arrival)) {
         let (mut arrivals, index) = (self.arrivals.borrow_mut(), task.index() as usize);
         if index >= arrivals.len() {
             arrivals.resize(index + 1, (None, Arrival::unposted(Instant::NEVER)));
@@ -301,7 +301,7 @@ impl ProbeSlot {
 
     /// `queued_at` serves if nothing was noted.
     #[inline(always)]
-    pub(super) fn take_arrival(&self, task: WakerId, queued_at: Instant) -> Arrival {
+    pub fn take_arrival(&self, task: WakerId, queued_at: Instant) -> Arrival {
         if let Some((noted, arrival)) = self.arrivals.borrow_mut().get_mut(task.index() as usize)
             && noted.take() == Some(task.stamp())
         {

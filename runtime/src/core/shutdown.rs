@@ -11,10 +11,10 @@ use std::time::Duration;
 use std::{io, thread};
 
 use super::errors::LoopError;
-use super::tasks::lifecycle;
-use super::threads::receive;
 use super::{Core, Local, Presence, context};
-use crate::ground::instant::Instant;
+use crate::remote::receive;
+use crate::task::lifecycle;
+use crate::util::instant::Instant;
 
 /// The error hook must hear of a job that panics as it ends, but the hook may itself hold open the
 /// channel that a logging job reads. So it is dropped once only jobs have been left for this long.

@@ -11,8 +11,8 @@ use std::{io, mem};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::core::errors::Unheard;
-use crate::core::tasks::LoopId;
-use crate::ground::sys::PerProcess;
+use crate::sys::PerProcess;
+use crate::task::LoopId;
 
 /// The backlogs in which a write has failed, each with the loop that accepted the write.
 static FAILED: PerProcess<Mutex<Failed>> = PerProcess::new(Mutex::default);

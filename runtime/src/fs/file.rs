@@ -20,8 +20,8 @@ use super::{change, change_path, read_path, unheard, writer};
 use crate::blocking::{self, Job, JobKind, unblock};
 use crate::core::context;
 use crate::core::errors::Unheard;
-use crate::ground::explain::explain;
 use crate::io::Operation;
+use crate::util::explain::explain;
 
 /// An open file, with the futures-io traits. It is buffered both ways, in bounded memory.
 ///

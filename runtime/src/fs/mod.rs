@@ -46,8 +46,8 @@ use order::{Order, Queue};
 use crate::blocking::{Job, JobKind, unblock};
 use crate::core::context;
 use crate::core::errors::Unheard;
-use crate::ground::explain::explain;
 use crate::io::Operation;
+use crate::util::explain::explain;
 
 /// Reads a whole file.
 #[doc(alias = "readFile")]

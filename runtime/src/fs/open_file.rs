@@ -16,7 +16,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use super::backlog::Backlog;
 use super::order::{self, Order, Queue};
 use super::system;
-use crate::ground::explain::explain;
+use crate::util::explain::explain;
 
 /// As a position, this says that the system's cursor is the true one.
 pub const RELEASED: u64 = u64::MAX;

@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::system::{self, FileId};
-use crate::ground::sys::PerProcess;
+use crate::sys::PerProcess;
 
 static QUEUES: PerProcess<Mutex<HashMap<Key, Weak<Queue>>>> = PerProcess::new(Mutex::default);
 

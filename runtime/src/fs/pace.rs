@@ -4,8 +4,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::core::context;
-use crate::core::scheduling::slice;
-use crate::ground::instant::Instant;
+use crate::sched::slice;
+use crate::util::instant::Instant;
 
 /// Asking whether to yield costs as much as reading a short line, so while a whole stride of
 /// operations takes less than this, the stride grows.
@@ -21,7 +21,7 @@ pub struct Pace {
 
 impl Pace {
     pub fn new() -> Pace {
-        Pace { stride: 1, unasked: 0, asked_at: Instant::DAWN }
+        Pace { stride: 1, unasked: 0, asked_at: Instant::ZERO }
     }
 
     /// Yields if it should, but never twice in a row, so that the caller always gets on.

@@ -14,8 +14,8 @@ use super::system;
 use crate::blocking::{self, Job, JobKind};
 use crate::core::context;
 use crate::core::errors::Unheard;
-use crate::core::tasks::LoopId;
 use crate::io::raw_os_error;
+use crate::task::LoopId;
 
 /// A batch takes no more writes once it is this long, and a writer waits while two are unwritten.
 const BATCH_SIZE: usize = 512 << 10;

@@ -11,8 +11,8 @@ use rustix::io::Errno;
 use rustix::net::Shutdown;
 
 use super::{Operation, ReadHalf, WriteHalf, split, stream_traits};
-use crate::core::waiting::{Direction, Source};
-use crate::ground::sys::{self, descriptor};
+use crate::reactor::{Direction, Source};
+use crate::sys::{self, descriptor};
 
 /// Anything with a descriptor that can be waited for: a pipe, a terminal, inotify, a device.
 ///

@@ -6,8 +6,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use crate::core::waiting::{Direction, Source};
-use crate::ground::sys::Resource;
+use crate::reactor::{Direction, Source};
+use crate::sys::Resource;
 
 /// An I/O operation that gives an `io::Result<T>`. The function that returns it says whether it is
 /// cancel safe.

@@ -14,9 +14,9 @@ use rustix::net::RecvFlags;
 
 use super::descriptor::check_ready;
 use crate::core::context;
-use crate::core::scheduling::coop;
-use crate::core::waiting::{Direction, Source};
-use crate::ground::sys::descriptor;
+use crate::reactor::{Direction, Source};
+use crate::sched::coop;
+use crate::sys::descriptor;
 
 /// A file is read on the loop's thread, so one read must stay brief.
 const LARGEST_READ: usize = 64 * 1024;

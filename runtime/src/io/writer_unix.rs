@@ -10,9 +10,9 @@ use rustix::fs::FileType;
 
 use super::descriptor::check_ready;
 use crate::core::context;
-use crate::core::scheduling::coop;
-use crate::core::waiting::{Direction, Source};
-use crate::ground::sys::descriptor;
+use crate::reactor::{Direction, Source};
+use crate::sched::coop;
+use crate::sys::descriptor;
 
 /// A file is written on the loop's thread, so one write must stay brief.
 const LARGEST_WRITE: usize = 64 * 1024;

@@ -5,9 +5,9 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use crate::core::context;
-use crate::core::scheduling::current;
-use crate::core::waiting::{Direction, Source, TimerClass, alarms};
-use crate::ground::sys::{self, Resource};
+use crate::reactor::{Direction, Source, TimerClass, alarms};
+use crate::sched::current;
+use crate::sys::{self, Resource};
 
 /// How long to wait before trying again, where no event will say when to.
 pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(10);

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, SocketAddrV4, SocketAddrV6, ToSocketAddrs};
 
 use crate::blocking::unblock;
-use crate::ground::explain::explain;
+use crate::util::explain::explain;
 
 /// Where to connect to. It is made from a `SocketAddr`, a slice of them, a string such as
 /// `"example.org:80"`, or a pair of a host and a port.

@@ -12,9 +12,9 @@ use super::accept::poll_accept;
 use super::address::{Address, bind_first};
 use super::options;
 use super::socket::{read_into, socket_traits, unless_disconnected};
-use crate::core::waiting::{Direction, Source};
-use crate::ground::sys;
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
+use crate::reactor::{Direction, Source};
+use crate::sys;
 
 /// std's 128 drops connections in a burst. The system lowers this to its own limit.
 const BACKLOG: i32 = 4096;

@@ -10,9 +10,9 @@ use socket2::SockRef;
 use super::address::{Address, bind_first};
 use super::options;
 use super::socket::socket_traits;
-use crate::core::waiting::{Direction, Source};
-use crate::ground::sys;
 use crate::io::{Operation, Receives, Sends};
+use crate::reactor::{Direction, Source};
+use crate::sys;
 
 /// A UDP socket. Sending and receiving are cancel safe, and any number of tasks may share it.
 pub struct UdpSocket(Source<mio::net::UdpSocket>);

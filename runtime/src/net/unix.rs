@@ -9,11 +9,11 @@ use std::task::{Context, Poll, ready};
 
 use super::accept::{RETRY_PAUSE, poll_accept, retry_later};
 use super::socket::{read_into, socket_traits, unless_disconnected};
-use crate::core::waiting::{Direction, Source};
-use crate::ground::explain::explain;
-use crate::ground::sys;
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
+use crate::reactor::{Direction, Source};
+use crate::sys;
 use crate::time::sleep;
+use crate::util::explain::explain;
 
 /// A socket that accepts Unix stream connections.
 pub struct UnixListener(Source<net::UnixListener>);

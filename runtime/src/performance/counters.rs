@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::histogram::SharedHistogram;
 use crate::core::Core;
-use crate::ground::priority::Priority;
-use crate::pacing::Agenda;
+use crate::event_loop::pacing::FrameSchedule;
+use crate::sched::priority::Priority;
 
 #[derive(Default)]
 pub struct Counters {
@@ -22,9 +22,9 @@ impl Counters {
     pub fn refresh(&self, core: &Core) {
         self.live_tasks.store(core.tasks().unfinished(), Relaxed);
         self.pending_timers.store(core.timers().len(), Relaxed);
-        if let Some(agenda) = core.existing_local::<Agenda>() {
-            self.frames_drawn.store(agenda.frames_drawn(), Relaxed);
-            self.frames_missed.store(agenda.frames_missed(), Relaxed);
+        if let Some(schedule) = core.existing_local::<FrameSchedule>() {
+            self.frames_drawn.store(schedule.frames_drawn(), Relaxed);
+            self.frames_missed.store(schedule.frames_missed(), Relaxed);
         }
     }
 }

@@ -5,9 +5,9 @@ use std::panic::Location;
 use std::time::Duration;
 
 use super::group::group_by;
-use crate::ground::instant::Instant;
-use crate::ground::priority::Priority;
-use crate::pacing::FramePhase;
+use crate::event_loop::pacing::FramePhase;
+use crate::sched::priority::Priority;
+use crate::util::instant::Instant;
 
 /// Something worth knowing that happened in a loop. `Display` gives it as a line of text.
 #[derive(Clone, Debug, PartialEq)]

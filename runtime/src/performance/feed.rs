@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use super::entry::Entry;
 use crate::core::callbacks::{Key, Observer, Registry};
-use crate::core::tasks::spawn;
 use crate::core::{Core, Local, Location};
-use crate::ground::priority::Priority;
+use crate::sched::priority::Priority;
+use crate::task::spawn;
 
 /// The capacity of each of the two buffers.
 const BUFFERED: usize = 200;

@@ -2,9 +2,9 @@
 
 use crate::core::Location;
 use crate::core::probe::Span;
-use crate::core::scheduling::MicrotaskKind;
-use crate::ground::priority::Priority;
-use crate::pacing::FramePhase;
+use crate::event_loop::pacing::FramePhase;
+use crate::sched::MicrotaskKind;
+use crate::sched::priority::Priority;
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $kind:ident),* $(,)?) => {

@@ -8,7 +8,7 @@ use super::counters::Counters;
 use super::histogram::Histogram;
 use super::monitor::Monitor;
 use crate::core::context;
-use crate::ground::priority::Priority;
+use crate::sched::priority::Priority;
 
 /// The current loop's meter. The first call starts it, unless
 /// [`record_wait_times`](crate::Builder::record_wait_times) has. Each task then costs a little more.

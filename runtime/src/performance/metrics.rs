@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::histogram::WaitTimes;
 use super::monitor::Monitor;
 use crate::core::context;
-use crate::core::scheduling::Account;
-use crate::ground::priority::Priority;
-use crate::ground::selector::QueueId;
-use crate::pacing::Agenda;
+use crate::event_loop::pacing::FrameSchedule;
+use crate::sched::Account;
+use crate::sched::priority::Priority;
+use crate::sched::selector::QueueId;
 
 /// What the loop has done since it was built, and what it holds now.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,7 +67,7 @@ pub struct QueueMetrics {
 #[track_caller]
 pub fn metrics() -> Metrics {
     context::with("performance::metrics", |core| {
-        let (agenda, tasks) = (core.local::<Agenda>(), core.tasks());
+        let (schedule, tasks) = (core.local::<FrameSchedule>(), core.tasks());
         let metrics = |name: &str, priority, depth, account: &Account| QueueMetrics {
             name: name.to_owned(),
             priority,
@@ -89,10 +89,10 @@ pub fn metrics() -> Metrics {
             microtasks: core.microtasks().count(),
             polls: core.parker().polls(),
             sleeps: core.parker().sleeps(),
-            intake_time: core.lookout().intake_time(),
+            intake_time: core.next_check().intake_time(),
             pending_timers: core.timers().len(),
-            frames_drawn: agenda.frames_drawn(),
-            frames_missed: agenda.frames_missed(),
+            frames_drawn: schedule.frames_drawn(),
+            frames_missed: schedule.frames_missed(),
             queues,
             wait_times: Priority::ALL.map(|priority| waits?[priority.rank()].percentiles()),
         }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::core::Location;
 use crate::core::probe::Note;
-use crate::ground::instant::Instant;
-use crate::pacing::FramePhase;
+use crate::event_loop::pacing::FramePhase;
+use crate::util::instant::Instant;
 
 /// Something that happens in an instant.
 #[derive(Clone, Copy)]

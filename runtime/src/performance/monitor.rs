@@ -24,7 +24,7 @@ use crate::core::errors;
 use crate::core::errors::LoopError;
 use crate::core::probe::{Note, Probe, Span, TaskInfo};
 use crate::core::{Core, context};
-use crate::ground::instant::Instant;
+use crate::util::instant::Instant;
 
 /// The watchdog's limit in a loop that saves flights and has set no limit of its own.
 const DEFAULT_STALL: Duration = Duration::from_secs(1);
@@ -250,7 +250,6 @@ impl Probe for Monitor {
         }
     }
 
-    #[cfg(feature = "tokio")]
     fn discard_task(&self) {
         self.close();
     }

@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use super::label::{Kind, Label, SpanInfo};
 use crate::core::Location;
-use crate::ground::instant::Instant;
-use crate::ground::shared_location::SharedLocation;
+use crate::util::instant::Instant;
+use crate::util::shared_location::SharedLocation;
 
 /// Deeper spans are counted, and not shown.
 const LEVELS: usize = 16;

@@ -7,12 +7,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::group::group_by;
-use crate::core::tasks::survey::{self, Surveyed};
-use crate::core::tasks::{TaskId, waker};
-use crate::core::waiting::Alarm;
 use crate::core::{Core, context};
-use crate::ground::priority::Priority;
-use crate::profile;
+use crate::reactor::Alarm;
+use crate::sched::priority::Priority;
+use crate::task::survey::{self, Surveyed};
+use crate::task::{TaskId, waker};
+use crate::web::profile;
 
 /// Lists the current loop's unfinished tasks, and whatever else keeps it alive.
 ///
@@ -138,7 +138,7 @@ impl Outstanding {
         });
         let task_of = |waiter: &_| core.tasks().resolve(waker::task_of(waiter, core.id())?);
         core.reactor().survey(|waiter| note(task_of(waiter), WaitReason::Io));
-        note(core.parker().guest().map(|guest| guest.task()), WaitReason::Io);
+        note(core.parker().driver().map(|driver| driver.task()), WaitReason::Io);
         for task in &tasks {
             note(task.joiner, WaitReason::Task(core.tasks().location(task.id)));
         }

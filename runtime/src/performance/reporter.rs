@@ -8,8 +8,8 @@ use super::entry::{
 use super::moment::Moment;
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::{Core, Location};
-use crate::ground::instant::Instant;
-use crate::pacing::Agenda;
+use crate::event_loop::pacing::FrameSchedule;
+use crate::util::instant::Instant;
 
 /// Work that takes less than this is not listed as a cause of a long task or frame.
 const LEAST_CONTRIBUTION: Duration = Duration::from_millis(5);
@@ -37,7 +37,7 @@ impl Reporter {
             spans: Vec::new(),
             longest_before_due: None,
             tasks_past_due: Vec::new(),
-            frame_start: Instant::DAWN,
+            frame_start: Instant::ZERO,
             phases: Vec::new(),
             intake: None,
         }
@@ -103,7 +103,7 @@ impl Reporter {
     fn took_in(&mut self, core: &Core, start: Instant) -> Option<Entry> {
         let intake = self.intake.get_or_insert(LongIntake { start, duration: Duration::ZERO });
         intake.duration += core.now() - start;
-        let whole = self.intake.take_if(|_| !core.lookout().is_behind())?;
+        let whole = self.intake.take_if(|_| !core.next_check().is_behind())?;
         // A threshold of zero asks for every task, not for every look at the timers.
         (whole.duration >= self.threshold.max(LEAST_CONTRIBUTION))
             .then_some(Entry::LongIntake(whole))
@@ -117,7 +117,7 @@ impl Reporter {
 
     fn task_ran(&mut self, core: &Core, info: &TaskInfo, start: Instant) -> Option<Entry> {
         let ran = core.now() - start;
-        let wants_frame = core.local::<Agenda>().wants_frame();
+        let wants_frame = core.local::<FrameSchedule>().wants_frame();
         let delays_frame = wants_frame && ran >= LEAST_CONTRIBUTION;
         if !wants_frame {
             // The frame that the earlier tasks delayed is no longer wanted.
@@ -144,7 +144,7 @@ impl Reporter {
     }
 
     fn count_against_frame(&mut self, core: &Core, task: LongTask) {
-        if core.now() >= core.local::<Agenda>().first_due() {
+        if core.now() >= core.local::<FrameSchedule>().first_due() {
             if self.tasks_past_due.len() < MOST_CONTRIBUTIONS {
                 self.tasks_past_due.push(task);
             }

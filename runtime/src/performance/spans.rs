@@ -11,7 +11,7 @@ use super::label::{Kind, SpanInfo};
 use super::moment::Moment;
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::{Core, context};
-use crate::ground::instant::Instant;
+use crate::util::instant::Instant;
 
 /// The `tracing` spans that are entered. A subscriber is the user's code, so its panics are caught.
 #[derive(Default)]

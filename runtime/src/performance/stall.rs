@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::label::Kind;
 use super::open_spans::OpenSpan;
-use crate::ground::instant::Instant;
-use crate::pacing::FramePhase;
+use crate::event_loop::pacing::FramePhase;
+use crate::util::instant::Instant;
 
 /// What a stuck loop is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -7,7 +7,7 @@ use super::label::{Kind, SpanInfo};
 use super::moment::Moment;
 use super::monitor::Monitor;
 use crate::core::context;
-use crate::ground::instant::Instant;
+use crate::util::instant::Instant;
 
 /// Names this moment, for observers and the timeline. Returns it, to [`measure`] from.
 ///

@@ -12,7 +12,7 @@ use super::open_spans::OpenSpans;
 use super::stall::{LazyStall, Stall};
 use super::timeline::{Cause, FlightRecorder};
 use crate::core::errors::{self, catch};
-use crate::ground::instant::Instant;
+use crate::util::instant::Instant;
 
 pub type Report = Box<dyn FnMut(&Stall) + Send>;
 

@@ -6,14 +6,15 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::{TaskQueue, TaskSignal, promised, scoped};
-use crate::abort::{AbortReason, AbortSignal};
 use crate::core::Core;
 use crate::core::context;
-use crate::core::scheduling::{Placement, Scope, checkpoint};
-use crate::core::tasks::{JoinHandle, NewFuture};
-use crate::ground::priority::Priority;
-use crate::promise::{Promise, Resolution};
+use crate::sched::AbortReason;
+use crate::sched::priority::Priority;
+use crate::sched::{Placement, Scope, checkpoint};
+use crate::task::{JoinHandle, NewFuture};
 use crate::time::sleep;
+use crate::web::abort::AbortSignal;
+use crate::web::promise::{Promise, Resolution};
 
 /// Posts a closure or spawns a future with a name, a priority or queue, a delay and a signal.
 ///

@@ -5,12 +5,12 @@ use std::panic::Location;
 use std::time::Duration;
 
 use super::promised;
-use crate::abort::AbortReason;
 use crate::core::context;
-use crate::core::scheduling::{Link, Placement, Scope, current};
-use crate::core::tasks::LoopId;
-use crate::ground::selector::Precedence;
-use crate::promise::Promise;
+use crate::sched::AbortReason;
+use crate::sched::selector::Precedence;
+use crate::sched::{Link, Placement, Scope, current};
+use crate::task::LoopId;
+use crate::web::promise::Promise;
 
 /// Lets more urgent work run, and then goes on ahead of the other tasks of its own priority.
 ///

@@ -6,10 +6,11 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::queue::TaskQueue;
-use crate::abort::{AbortReason, AbortSignal};
 use crate::core::context;
-use crate::event::{Bubbles, EventTarget};
-use crate::ground::priority::Priority;
+use crate::sched::AbortReason;
+use crate::sched::priority::Priority;
+use crate::web::abort::AbortSignal;
+use crate::web::event::{Bubbles, EventTarget};
 
 /// Changes the priority of, or aborts, the tasks that were given its signal.
 #[derive(Clone, Debug)]

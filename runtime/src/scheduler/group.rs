@@ -15,8 +15,8 @@ use slab::Slab;
 use super::scoped;
 use crate::core::context;
 use crate::core::errors::JoinError;
-use crate::core::scheduling::{Link, Placement, Scope, coop, current};
-use crate::core::tasks::{JoinHandle, LoopId, NewFuture, TaskId};
+use crate::sched::{Link, Placement, Scope, coop, current};
+use crate::task::{JoinHandle, LoopId, NewFuture, TaskId};
 
 /// Tasks that inherit from whoever made the group, and do not outlive it.
 ///

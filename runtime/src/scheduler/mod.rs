@@ -38,4 +38,5 @@ pub use queue::{PauseGuard, TaskQueue};
 pub use slicing::{should_yield, yield_if_needed};
 pub use wrapper::{WithPriority, current_priority, with_priority};
 
-pub use crate::abort::{AbortController, AbortReason, AbortSignal};
+pub use crate::sched::AbortReason;
+pub use crate::web::abort::{AbortController, AbortSignal};

@@ -4,11 +4,11 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use super::scoped::refusal;
-use crate::abort::AbortReason;
-use crate::core::scheduling::Placement;
-use crate::core::tasks::CallbackTask;
 use crate::core::{Core, Location};
-use crate::promise::{Promise, Resolver};
+use crate::sched::AbortReason;
+use crate::sched::Placement;
+use crate::task::CallbackTask;
+use crate::web::promise::{Promise, Resolver};
 
 /// Rejects the promise of a task that is dropped without having run. Whoever closed its queue
 /// meant to, so that rejection needs no handler.

@@ -9,11 +9,11 @@ use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 
-use crate::core::scheduling::{Link, Placement, Scope, current, notify, run, slice};
-use crate::core::tasks::{Kind, LoopId, TaskId, cell, lifecycle, spawn, wake, waker};
-use crate::core::threads::send;
 use crate::core::{Core, Location, context};
-use crate::ground::priority::Priority;
+use crate::remote::send;
+use crate::sched::priority::Priority;
+use crate::sched::{Link, Placement, Scope, current, notify, run, slice};
+use crate::task::{Kind, LoopId, TaskId, cell, lifecycle, spawn, wake, waker};
 
 /// Whether the part may be polled. Polls of the loop are told apart by their number.
 #[derive(Clone, Copy, Default)]
@@ -159,9 +159,9 @@ fn take_turn(core: &Core, shared: &Mutex<Shared>) -> Poll<()> {
     if let Some((waker, owner)) = waiter {
         // Combinators with wakers of their own, and other executors, need this wake.
         waker.wake();
-        match (owner, core.parker().guest()) {
+        match (owner, core.parker().driver()) {
             (Some(owner), _) => lifecycle::resume(core, owner),
-            (None, Some(guest)) => guest.run_woken(),
+            (None, Some(driver)) => driver.run_woken(),
             (None, None) => {}
         }
     }

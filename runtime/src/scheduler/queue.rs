@@ -7,12 +7,12 @@ use std::rc::Rc;
 use crate::core::Core;
 use crate::core::context::{self, WeakCore};
 use crate::core::errors::PostError;
-use crate::core::scheduling::{Queue, Scope, queue_control};
-use crate::core::tasks::body::Body;
-use crate::core::tasks::{Kind, spawn, wake};
-use crate::core::threads::send;
-use crate::ground::budget::Budget;
-use crate::ground::priority::Priority;
+use crate::remote::send;
+use crate::sched::Budget;
+use crate::sched::priority::Priority;
+use crate::sched::{Queue, Scope, queue_control};
+use crate::task::body::Body;
+use crate::task::{Kind, spawn, wake};
 
 /// A named queue whose tasks are re-prioritised, paused, rationed and closed together.
 ///

@@ -1,10 +1,10 @@
 //! Spawning in a scope whose signal may abort, or whose queue may close.
 
-use crate::abort::AbortReason;
 use crate::core::context::WeakCore;
-use crate::core::scheduling::{Placement, Scope};
-use crate::core::tasks::{JoinHandle, NewFuture, TaskId, lifecycle, wake};
 use crate::core::{Core, Location};
+use crate::sched::AbortReason;
+use crate::sched::{Placement, Scope};
+use crate::task::{JoinHandle, NewFuture, TaskId, lifecycle, wake};
 
 /// Why new work cannot be queued in `scope`, if it cannot.
 pub fn refusal(scope: &Scope) -> Option<AbortReason> {

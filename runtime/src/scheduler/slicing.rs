@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use crate::core::context;
-use crate::core::scheduling::slice;
+use crate::sched::slice;
 
 /// Whether long work should pause: the task has used up its [slice](crate::Builder::time_slice) of
 /// 5 ms, a frame is due, or work of a higher priority waits.

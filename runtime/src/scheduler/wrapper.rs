@@ -8,9 +8,9 @@ use futures_core::Stream;
 use pin_project_lite::pin_project;
 
 use super::proxy::ProxyTask;
-use crate::core::scheduling::current;
 use crate::core::{Core, Location, context};
-use crate::ground::priority::Priority;
+use crate::sched::current;
+use crate::sched::priority::Priority;
 
 /// The priority of the running code: its task's, that of the [`with_priority`] that it is in, or
 /// the one that it has [inherited](crate::sync) from a waiter.

@@ -33,8 +33,8 @@ use std::task::{Context, Poll};
 use futures_core::Stream;
 
 use self::handler::Subscription;
-use crate::core::waiting::{Direction, Source};
 use crate::io::Operation;
+use crate::reactor::{Direction, Source};
 
 /// A signal that a program can listen for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,13 +8,13 @@ use std::sync::{Arc, Weak};
 use super::offers;
 use super::owner::{Urgency, Waiter};
 use super::state::{Effects, State};
-use crate::core::scheduling::{PriorityUpdate, notify};
-use crate::core::tasks::{LoopId, TaskId};
-use crate::core::threads::{self, send};
 use crate::core::{Core, context};
-use crate::ground::priority::Priority;
-use crate::ground::sync::Mutex;
 use crate::performance::{WaitReason, Waits};
+use crate::remote::{self, send};
+use crate::sched::priority::Priority;
+use crate::sched::{PriorityUpdate, notify};
+use crate::task::{LoopId, TaskId};
+use crate::util::sync::Mutex;
 
 pub type Shared = Arc<Mutex<State>>;
 
@@ -61,7 +61,7 @@ fn end_suspension_later(core: &Core, shared: Shared) {
 }
 
 fn request_review(loop_id: LoopId, shared: Shared) {
-    if let Some(remote) = threads::find(loop_id) {
+    if let Some(remote) = remote::find(loop_id) {
         send::command(&remote, move |_| change(&shared, |_, _| ()));
     }
 }

@@ -9,9 +9,9 @@ use std::ops::Bound;
 
 use super::owner::{LockOwner, Urgency};
 use crate::core::Core;
-use crate::core::scheduling::{PriorityUpdate, priority};
-use crate::core::tasks::TaskId;
-use crate::ground::priority::Priority;
+use crate::sched::priority::Priority;
+use crate::sched::{PriorityUpdate, priority_control};
+use crate::task::TaskId;
 
 /// What one task holds.
 struct Holding {
@@ -143,7 +143,7 @@ impl Ledger {
             self.review_holding(core, owner, &mut observe);
         }
         for (task, boost) in self.withdrawn.drain(..) {
-            priority::exchange_boost(core, task, Some(boost), None);
+            priority_control::exchange_boost(core, task, Some(boost), None);
         }
         suspends
     }
@@ -166,6 +166,11 @@ impl Ledger {
             self.by_lowest[lowest.rank()].insert(owner);
         }
         let boost = self.boost.filter(|boost| boost.outranks(lowest));
-        priority::exchange_boost(core, owner.task, replace(&mut holding.boost, boost), boost);
+        priority_control::exchange_boost(
+            core,
+            owner.task,
+            replace(&mut holding.boost, boost),
+            boost,
+        );
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::acquisition::{Acquisition, HasPermits, Held, Movable};
 use super::permits::Permits;
-use crate::ground::sync::const_unless_loom;
+use crate::util::sync::const_unless_loom;
 
 /// A value that one task at a time may use, across awaits, given out [by priority](super).
 ///

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use super::inheritance::{self, Shared};
 use super::owner::Waiter;
 use super::state::Offer;
-use crate::core::scheduling::notify;
-use crate::core::threads::{self, send};
 use crate::core::{Core, context};
-use crate::ground::instant::Instant;
+use crate::remote::{self, send};
+use crate::sched::notify;
+use crate::util::instant::Instant;
 
 pub fn watch(core: Option<&Core>, shared: &Shared, offer: Offer, waiter: Waiter) {
     let Some(owner) = waiter.owner.filter(|_| waiter.is_polled_by_owner) else {
@@ -26,7 +26,7 @@ pub fn watch(core: Option<&Core>, shared: &Shared, offer: Offer, waiter: Waiter)
     }
     // The waiter's loop may not be running.
     timer::watch(Arc::downgrade(shared), offer);
-    if let Some(remote) = threads::find(owner.loop_id) {
+    if let Some(remote) = remote::find(owner.loop_id) {
         let lock = shared.clone();
         send::command(&remote, move |core| {
             if lock.lock().is_open(offer) {
@@ -60,7 +60,7 @@ mod timer {
     use parking_lot::Mutex;
 
     use super::super::state::{Offer, State};
-    use crate::ground::sync;
+    use crate::util::sync;
 
     /// An offer lasts between one and two of these.
     const PERIOD: Duration = Duration::from_millis(100);

@@ -3,12 +3,12 @@
 use std::num::NonZeroU64;
 
 use crate::core::Core;
-use crate::core::scheduling::{Link, current};
-use crate::core::tasks::{LoopId, TaskId, WakerId};
-use crate::ground::priority::Priority;
-use crate::ground::sync::atomic::AtomicU64;
-use crate::ground::sync::atomic::Ordering::Relaxed;
-use crate::ground::sync::const_unless_loom;
+use crate::sched::priority::Priority;
+use crate::sched::{Link, current};
+use crate::task::{LoopId, TaskId, WakerId};
+use crate::util::sync::atomic::AtomicU64;
+use crate::util::sync::atomic::Ordering::Relaxed;
+use crate::util::sync::const_unless_loom;
 
 /// A task that can inherit a priority through a lock.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,10 +9,10 @@ use super::offers::now;
 use super::owner::{LockOwner, OwnerCell, Waiter};
 use super::state::{Effects, HolderKey, State, WaiterKey};
 use crate::core::context;
-use crate::core::scheduling::coop;
-use crate::ground::sync::atomic::AtomicU8;
-use crate::ground::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::ground::sync::{Mutex, const_unless_loom};
+use crate::sched::coop;
+use crate::util::sync::atomic::AtomicU8;
+use crate::util::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::util::sync::{Mutex, const_unless_loom};
 
 /// Nobody holds a permit, and there is one to take.
 const FREE: u8 = 0;

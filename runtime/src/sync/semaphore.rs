@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::acquisition::{Acquisition, HasPermits, Held, Movable};
 use super::permits::Permits;
-use crate::ground::sync::const_unless_loom;
+use crate::util::sync::const_unless_loom;
 
 /// A number of permits, such as the connections of a pool, given out [by priority](super).
 ///

@@ -13,11 +13,11 @@ use slab::Slab;
 
 use super::ledger::Ledger;
 use super::owner::{LockOwner, Waiter};
-use crate::core::scheduling::PriorityUpdate;
-use crate::core::tasks::LoopId;
-use crate::core::threads;
-use crate::ground::instant::Instant;
-use crate::ground::selector::{DEFAULT_STARVATION_LIMIT, Line};
+use crate::remote;
+use crate::sched::PriorityUpdate;
+use crate::sched::selector::{DEFAULT_STARVATION_LIMIT, WaitQueue};
+use crate::task::LoopId;
+use crate::util::instant::Instant;
 
 /// A lock that nobody waits for keeps room for this many waiters.
 const SPARE_ROOM: usize = 16;
@@ -75,7 +75,7 @@ pub struct State {
     pub first_holder: Option<HolderKey>,
     /// A loop has a ledger from when it first has a waiter.
     pub ledgers: Vec<(LoopId, Ledger)>,
-    pub line: Line<usize>,
+    pub line: WaitQueue<usize>,
     holders: Slab<Option<LockOwner>>,
     entries: Slab<Entry>,
     last_serial: u64,
@@ -88,7 +88,7 @@ impl State {
             free,
             first_holder: None,
             ledgers: Vec::new(),
-            line: Line::new(Some(DEFAULT_STARVATION_LIMIT)),
+            line: WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT)),
             holders: Slab::new(),
             entries: Slab::new(),
             last_serial: 0,
@@ -160,7 +160,7 @@ impl State {
                     ledger.add_permits(owner, 1);
                 }
             }
-            self.ledgers.retain(|&(id, _)| threads::find(id).is_some());
+            self.ledgers.retain(|&(id, _)| remote::find(id).is_some());
             self.ledgers.push((loop_id, ledger));
         }
         self.ledger(loop_id).expect("the ledger has just been opened")

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 
 use crate::blocking::{AwaitedJobs, JobKind};
 use crate::core::shutdown::{self, Awaited};
-use crate::core::tasks::LoopId;
-use crate::core::threads::{self, send};
 use crate::core::{Core, Local};
 use crate::fs;
+use crate::remote::{self, send};
+use crate::task::LoopId;
 
 /// How long a loop's end waits for a busy child to pass on its errors. Its task may never return.
 const ERROR_PATIENCE: Duration = Duration::from_millis(250);
@@ -123,7 +123,7 @@ impl ChildWait {
 }
 
 fn command(id: LoopId, f: impl FnOnce(&Core) + Send + 'static) {
-    if let Some(remote) = threads::find(id) {
+    if let Some(remote) = remote::find(id) {
         send::command(&remote, f);
     }
 }

@@ -13,8 +13,8 @@ use children::Child;
 
 use crate::core::context;
 use crate::core::errors::{JoinError, LoopError, Panic, catch};
-use crate::core::threads::send;
 use crate::performance::Monitor;
+use crate::remote::send;
 use crate::{Builder, EventLoop, Handle, PanicPolicy};
 
 pub struct LoopThread {

@@ -8,9 +8,9 @@ use std::task::{Context, Poll};
 use pin_project_lite::pin_project;
 
 use crate::core::callbacks::{Key, Registry};
-use crate::core::holds::Hold;
-use crate::core::threads::{Remote, send};
+use crate::core::keep_alive::Hold;
 use crate::core::{Core, Local, context};
+use crate::remote::{Remote, send};
 
 /// Keeps [virtual time](crate::Builder::virtual_time) from jumping while `future` is pending.
 ///
@@ -73,7 +73,7 @@ struct ClockHold {
 
 impl ClockHold {
     fn new(core: &Core, location: &'static Location<'static>) -> ClockHold {
-        let hold = core.lookout().clock_holds().hold(("`hold_clock`", None));
+        let hold = core.clock_holds().hold(("`hold_clock`", None));
         let key = core.local::<ClockHolds>().0.insert(location, hold);
         ClockHold { remote: core.remote().clone(), key }
     }

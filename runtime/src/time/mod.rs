@@ -24,21 +24,19 @@
 
 mod hold;
 mod interval;
-pub(crate) mod node_lists;
 mod sleep;
 mod timeout;
-mod web;
 
 use std::time::Duration;
 
+pub use crate::web::timers::{set_interval, set_interval_with, set_timeout};
 pub use hold::hold_clock;
 pub use interval::{Interval, Tick, interval};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Elapsed, Timeout, timeout, timeout_at};
-pub use web::{set_interval, set_interval_with, set_timeout};
 
 use crate::core::context;
-pub use crate::ground::instant::Instant;
+pub use crate::util::instant::Instant;
 
 impl Instant {
     /// The time on the current loop's clock, or outside a loop on the OS clock.
@@ -65,7 +63,9 @@ impl Instant {
 pub fn advance(duration: Duration) {
     let advanced = context::with("time::advance", |core| {
         core.clock().as_virtual()?.advance(duration);
-        core.parker().guest().inspect(|guest| guest.follow_clock());
+        if let Some(driver) = core.parker().driver() {
+            driver.follow_clock();
+        }
         Some(())
     });
     advanced.expect("frameloop: `time::advance` needs a loop built with `virtual_time()`");

@@ -8,11 +8,11 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::Instant;
-use crate::core::scheduling::{coop, current};
-use crate::core::tasks::LoopId;
-use crate::core::threads::{self, send};
-use crate::core::waiting::{TimerClass, TimerId, alarms};
 use crate::core::{Core, context};
+use crate::reactor::{TimerClass, TimerId, alarms};
+use crate::remote::{self, send};
+use crate::sched::{coop, current};
+use crate::task::LoopId;
 
 /// Waits until `duration` from now.
 #[inline]
@@ -105,7 +105,7 @@ impl Sleep {
             }
             State::Elapsed => return coop::poll_proceed_cheaply(Some(core), cx),
             State::Armed(owner, _) | State::Overdue(owner, _) => assert!(
-                threads::find(owner).is_none(),
+                remote::find(owner).is_none(),
                 "frameloop: a `Sleep` was polled in a loop other than the one that first polled it"
             ),
             State::Loose(delay) if core.clock().as_virtual().is_some() => {
@@ -182,7 +182,7 @@ impl Drop for Sleep {
 
 #[cold]
 fn disarm_remotely(owner: LoopId, timer: TimerId) {
-    if let Some(remote) = threads::find(owner) {
+    if let Some(remote) = remote::find(owner) {
         send::command(&remote, move |core| {
             // Woken rather than dropped, in case the sleep was only reset.
             if let Some(alarm) = core.timers().disarm(timer) {

@@ -42,8 +42,8 @@ use futures_core::Stream;
 use parking_lot::Mutex;
 pub use port::{Port, Sender};
 
-use crate::core::tasks::NewFuture;
-use crate::task::spawn_from;
+use crate::task::NewFuture;
+use crate::task::start::spawn_from;
 use crate::thread::LoopThread;
 use crate::{Builder, JoinError, JoinHandle, Priority};
 
@@ -63,7 +63,7 @@ impl Worker {
     }
 }
 
-impl<T> Worker<T> {
+impl<T: 'static> Worker<T> {
     /// Stops the worker after its current task, and drops the rest of its work. A task that never
     /// returns cannot be stopped.
     pub fn terminate(&self) {
@@ -153,7 +153,7 @@ impl WorkerBuilder {
         ToParent: Send + 'static,
         F: Future<Output: Send> + 'static,
     {
-        let capacity = self.capacity.map(crate::driver::checked_capacity).transpose()?;
+        let capacity = self.capacity.map(crate::event_loop::checked_capacity).transpose()?;
         let (ours, theirs) = port::pair(capacity.map(usize::from));
         let location = std::panic::Location::caller();
         let output = Output::default();

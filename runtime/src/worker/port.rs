@@ -10,7 +10,7 @@ use async_channel::Receiver;
 use futures_core::Stream;
 
 use crate::PostError;
-use crate::core::scheduling::coop::{self, OnePerTask};
+use crate::sched::coop::{self, OnePerTask};
 use crate::sync::{Semaphore, SemaphorePermit};
 
 /// A permit for each message that may yet be sent. A bounded channel would allocate them all.

@@ -51,7 +51,7 @@ fn an_order_waits_for_one_holder_however_busy_the_loop_is() {
 }
 
 #[test]
-fn a_loan_ends_when_the_waiter_gives_up() {
+fn a_boost_ends_when_the_waiter_gives_up() {
     let log = timeline(|t| {
         let (t, mutex) = (t.clone(), Rc::new(Mutex::new(())));
         spawn_at(Background, async move {
@@ -67,7 +67,7 @@ fn a_loan_ends_when_the_waiter_gives_up() {
 }
 
 #[test]
-fn a_loan_reaches_the_holders_groups_and_wrappers() {
+fn a_boost_reaches_the_holders_groups_and_wrappers() {
     let log = timeline(|t| {
         let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
         lend_input(&mutex);
@@ -92,7 +92,7 @@ fn a_loan_reaches_the_holders_groups_and_wrappers() {
 }
 
 #[test]
-fn a_guard_that_leaves_a_wrapper_takes_its_loan_along() {
+fn a_guard_that_leaves_a_wrapper_takes_its_boost_along() {
     let log = timeline(|t| {
         let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
         lend_input(&mutex);
@@ -106,7 +106,7 @@ fn a_guard_that_leaves_a_wrapper_takes_its_loan_along() {
 }
 
 #[test]
-fn the_loan_follows_a_permit_to_the_task_that_claims_it() {
+fn the_boost_follows_a_permit_to_the_task_that_claims_it() {
     virtual_loop().block_on(async {
         let pool = Arc::new(Semaphore::new(1));
         let permit = pool.clone().acquire_owned().await;
@@ -151,7 +151,7 @@ fn a_waiter_in_another_loop_lends_nothing() {
 }
 
 #[test]
-fn a_chain_of_any_length_passes_the_loan_on() {
+fn a_chain_of_any_length_passes_the_boost_on() {
     virtual_loop().block_on(async {
         let mut wanted = Arc::new(Mutex::new(()));
         let _guard = wanted.clone().lock_owned().await;
@@ -171,7 +171,7 @@ fn a_chain_of_any_length_passes_the_loan_on() {
 }
 
 #[test]
-fn a_loan_ends_when_the_guard_is_dropped_on_another_thread() {
+fn a_boost_ends_when_the_guard_is_dropped_on_another_thread() {
     let log = timeline(|t| {
         let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
         lend_input(&mutex);
@@ -188,7 +188,7 @@ fn a_loan_ends_when_the_guard_is_dropped_on_another_thread() {
 }
 
 #[test]
-fn a_loan_to_a_wrapper_moves_to_its_task_when_it_ends() {
+fn a_boost_to_a_wrapper_moves_to_its_task_when_it_ends() {
     let log = timeline(|t| {
         let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
         lend_input(&mutex);

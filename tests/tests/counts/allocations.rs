@@ -52,9 +52,13 @@ fn nor_does_a_wake_from_another_thread_however_many_tasks_there_are() {
     });
     let first: Vec<_> = wakers.try_iter().collect();
     let wake_all = || measure(|| first.iter().for_each(Waker::wake_by_ref)).allocations;
-    assert_eq!(std::thread::scope(|scope| scope.spawn(wake_all).join().unwrap()), 0);
-    event_loop.block_on(sleep(ms(1)));
-    assert_eq!(wakers.try_iter().count(), 5_000);
+    let [_, allocations @ ..] = [(); 5].map(|()| {
+        let allocations = std::thread::scope(|scope| scope.spawn(wake_all).join().unwrap());
+        event_loop.block_on(async { sleep(ms(1)).await });
+        assert_eq!(wakers.try_iter().count(), 5_000);
+        allocations
+    });
+    assert_eq!(allocations, [0; 4]);
 }
 
 #[test]

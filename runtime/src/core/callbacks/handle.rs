@@ -4,7 +4,7 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 
 use super::Key;
-use crate::core::tasks::CallbackTask;
+use crate::task::CallbackTask;
 
 /// Controls a timer, an immediate, a frame or idle callback, a listener or an abort callback.
 /// Dropping it does nothing.

@@ -2,12 +2,12 @@
 
 mod handle;
 mod isolated;
-mod lent;
 mod observer;
 mod registry;
+mod take_cell;
 
 pub use handle::{CallbackHandle, CallbackList};
 pub use isolated::{Isolated, IsolatedList};
-pub use lent::Lent;
 pub use observer::Observer;
 pub use registry::{Key, Registry};
+pub use take_cell::TakeCell;

@@ -3,14 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
-use super::{Isolated, Lent};
+use super::{Isolated, TakeCell};
 use crate::core::Location;
 
 thread_local! {
     static LAST_SERIAL: Cell<u64> = const { Cell::new(0) };
 }
 
-type Callback<E> = Lent<dyn FnMut(Vec<E>)>;
+type Callback<E> = TakeCell<dyn FnMut(Vec<E>)>;
 
 pub struct Observer<E> {
     serial: u64,

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use slab::Slab;
 
 use super::Isolated;
-use crate::core::holds::Hold;
+use crate::core::keep_alive::Hold;
 use crate::core::{Location, context};
 
 /// An emptied registry keeps room for this many.

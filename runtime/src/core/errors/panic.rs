@@ -6,7 +6,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use crate::ground::Location;
+use crate::util::Location;
 
 type Payload = Box<dyn Any + Send>;
 

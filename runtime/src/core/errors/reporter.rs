@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use super::error::LoopError;
 use super::panic::{Caught, Panic, catch};
-use crate::ground::{Location, sys};
+use crate::sys;
+use crate::util::Location;
 
 /// What a panic in a task or callback does, once the error hook has heard of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

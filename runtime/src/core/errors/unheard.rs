@@ -3,8 +3,9 @@
 use std::io;
 
 use super::{Caught, LoopError, print};
-use crate::core::tasks::LoopId;
-use crate::core::{Core, threads};
+use crate::core::Core;
+use crate::remote;
+use crate::task::LoopId;
 
 /// Holds a failure until a caller hears it. If it is dropped first, its loop's error hook does.
 ///
@@ -54,8 +55,8 @@ impl<F: Failure> Drop for Unheard<F> {
     fn drop(&mut self) {
         let Some(failure) = self.failure.take() else { return };
         let text = failure.describe();
-        let is_sent = threads::find(self.owner)
-            .is_some_and(|remote| threads::send::command(&remote, |core| failure.report(core)));
+        let is_sent = remote::find(self.owner)
+            .is_some_and(|remote| remote::send::command(&remote, |core| failure.report(core)));
         if !is_sent {
             print(&text);
         }

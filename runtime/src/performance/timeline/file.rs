@@ -13,9 +13,9 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::format::{CLOSING, is_opening, opening};
-use crate::core::tasks::LoopId;
-use crate::ground::explain::explain;
-use crate::ground::sys;
+use crate::sys;
+use crate::task::LoopId;
+use crate::util::explain::explain;
 
 /// Every file that this process has begun, so that a later loop adds to it.
 static BEGUN: Mutex<BTreeMap<PathBuf, Weak<TraceFile>>> = Mutex::new(BTreeMap::new());

@@ -20,12 +20,12 @@ use super::record::Record;
 use super::ring::Ring;
 use crate::core::Core;
 use crate::core::errors::{self, LoopError};
-use crate::core::threads::{Remote, send};
-use crate::ground::explain::explain;
-use crate::ground::instant::Instant;
 use crate::performance::label::SpanInfo;
 use crate::performance::open_spans::OpenSpans;
 use crate::performance::stall::LazyStall;
+use crate::remote::{Remote, send};
+use crate::util::explain::explain;
+use crate::util::instant::Instant;
 
 /// A ring up to this size is copied by the thread that asks for a save, before the loop can overwrite
 /// it. A larger one would delay that thread, and lasts until the saving thread has started.

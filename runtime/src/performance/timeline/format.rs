@@ -8,11 +8,11 @@ use std::time::Duration;
 use std::{process, thread};
 
 use super::record::Record;
-use crate::core::tasks::LoopId;
 use crate::core::{Core, Location};
-use crate::ground::instant::Instant;
 use crate::performance::label::Kind;
 use crate::performance::stall::Stall;
+use crate::task::LoopId;
+use crate::util::instant::Instant;
 
 pub const CLOSING: &[u8] = b"\n]}\n";
 
@@ -186,7 +186,7 @@ impl Formatter {
                 let name = name.as_ref().map_or("null".to_owned(), |name| format!(r#""{name}""#));
                 let priority = label.priority();
                 let args = format_args!(r#"{located},"name":{name},"priority":"{priority:?}""#);
-                write("Priority loan", "loan", args);
+                write("Priority boost", "boost", args);
             }
             Kind::Name | Kind::QueueName | Kind::Post | Kind::PostFromThread => {}
         }

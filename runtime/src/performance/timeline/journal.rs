@@ -5,10 +5,10 @@ use super::record::Record;
 use super::stream::Stream;
 use crate::core::Core;
 use crate::core::probe::{Arrival, Note, Poster, TaskInfo};
-use crate::ground::instant::Instant;
 use crate::performance::entry::Entry;
 use crate::performance::label::{Kind, Label, SpanInfo};
 use crate::performance::moment::Moment;
+use crate::util::instant::Instant;
 
 pub struct Journal {
     pub recorder: Option<FlightRecorder>,
@@ -64,7 +64,7 @@ impl Journal {
             Moment::Core(Note::TookIn(start)) => {
                 plain(Kind::Intake, [start, core.now()].map(|time| core.probe().edge(time)), 0)
             }
-            Moment::Core(Note::Borrowed(task, priority)) => {
+            Moment::Core(Note::Boosted(task, priority)) => {
                 let (name, location) = (core.tasks().name(task), Some(core.tasks().location(task)));
                 let info =
                     SpanInfo { label: Kind::Boost.at(priority), location, name: name.as_deref() };

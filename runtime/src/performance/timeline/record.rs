@@ -1,8 +1,8 @@
 //! One event of a timeline, in four words. Text goes in further records, ahead of its event.
 
 use crate::core::Location;
-use crate::ground::instant::Instant;
 use crate::performance::label::{Kind, Label, SpanInfo};
+use crate::util::instant::Instant;
 
 const TEXT_BYTES: usize = 16;
 const LABEL_BITS: u32 = u16::BITS;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
 use super::record::Record;
-use crate::ground::shared_location::SharedLocation;
+use crate::util::shared_location::SharedLocation;
 
 const LEAST_BYTES: usize = 4096;
 

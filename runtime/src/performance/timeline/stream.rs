@@ -19,8 +19,8 @@ use super::format::{Formatter, Track};
 use super::record::Record;
 use crate::core::Core;
 use crate::core::errors::LoopError;
-use crate::core::threads::{Remote, send};
-use crate::ground::instant::Instant;
+use crate::remote::{Remote, send};
+use crate::util::instant::Instant;
 
 const CHUNK: usize = 512;
 const WRITE_AT_BYTES: usize = 64 << 10;
@@ -62,7 +62,7 @@ impl Stream {
             remote: Arc::downgrade(core.remote()),
         };
         let bucket_empty_at =
-            Cell::new(core.clock().as_virtual().is_none().then_some(Instant::DAWN));
+            Cell::new(core.clock().as_virtual().is_none().then_some(Instant::ZERO));
         Ok(Stream {
             sink: Arc::new(sink),
             chunk: RefCell::default(),

@@ -4,7 +4,7 @@ use super::state::{CONTROL, DEFAULT, Entry, IDLE, INPUT, Kind, Level, Model, Sou
 
 const MILLISECOND: i64 = 1_000_000;
 const PIECE: i64 = MILLISECOND / 10;
-const LEAST_CHARGE: i64 = MILLISECOND / 1_000;
+const LEAST_CHARGE: i64 = 100;
 
 impl Model {
     /// `None` while it cannot run as a task.

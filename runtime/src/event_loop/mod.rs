@@ -1,0 +1,24 @@
+//! The loop itself: building one, and turning it.
+
+mod builder;
+mod embedding;
+mod hosted;
+pub mod idle;
+mod launch;
+#[cfg(test)]
+mod limit_tests;
+pub mod pacing;
+#[cfg(target_family = "wasm")]
+mod page;
+#[cfg(target_family = "wasm")]
+mod page_failure;
+mod running;
+#[cfg(feature = "tokio")]
+mod tokio;
+pub mod turn;
+mod watcher;
+
+pub(crate) use builder::checked_capacity;
+pub use builder::{Builder, block_on};
+pub use hosted::TurnStatus;
+pub use running::EventLoop;

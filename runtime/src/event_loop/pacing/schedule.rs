@@ -1,0 +1,169 @@
+//! What all of a loop's surfaces need of it together: the first frame, and the tasks' time after one.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::core::{Core, Local};
+use crate::reactor::{FrameDeadline, alarms};
+use crate::sched::selector::PriorityMask;
+use crate::util::instant::Instant;
+
+/// A frame's own bookkeeping takes up to this long when the CPU's caches have gone cold.
+const LONGEST_HEAD_START: Duration = Duration::from_micros(40);
+
+/// However high the frame rate, waiting tasks get this long after each frame.
+const LEAST_TIME_FOR_TASKS: Duration = Duration::from_micros(50);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SurfaceId(u64);
+
+/// When a surface's wanted frame comes.
+#[derive(Clone, Copy)]
+pub enum Plan {
+    /// The loop draws it then.
+    At(Instant),
+    /// A host or its tick will bring it, probably at this time or else a whole interval later.
+    Awaited(Instant, Duration),
+}
+
+pub struct FrameSchedule {
+    /// Of every surface's grid, so that those of one rate tick together.
+    pub(super) origin: Instant,
+    /// In precise mode a frame gets ready this long before its tick, and then waits for it.
+    pub(super) head_start: Duration,
+    last_id: Cell<u64>,
+    plans: RefCell<BTreeMap<SurfaceId, Plan>>,
+    /// The earliest `Plan::At`.
+    next_frame: Cell<Instant>,
+    visible: Cell<usize>,
+    /// After a frame, waiting tasks have the thread until this.
+    tasks_own_until: Cell<Instant>,
+    /// The same if that frame was slow. Then not even a host's frame cuts it short.
+    tasks_are_owed_until: Cell<Instant>,
+    /// The tick of the latest frame that had a head start, until its first callback.
+    pub(super) awaited_tick: Cell<Option<Instant>>,
+    drawn: Cell<u64>,
+    missed: Cell<u64>,
+}
+
+impl Local for FrameSchedule {
+    fn new(core: &Core) -> Self {
+        FrameSchedule {
+            origin: core.clock().now(),
+            head_start: core.parker().spin().min(LONGEST_HEAD_START),
+            last_id: Cell::new(0),
+            plans: RefCell::default(),
+            next_frame: Cell::new(Instant::NEVER),
+            visible: Cell::new(0),
+            tasks_own_until: Cell::new(Instant::ZERO),
+            tasks_are_owed_until: Cell::new(Instant::ZERO),
+            awaited_tick: Cell::new(None),
+            drawn: Cell::new(0),
+            missed: Cell::new(0),
+        }
+    }
+}
+
+impl FrameSchedule {
+    pub fn wants_frame(&self) -> bool {
+        !self.plans.borrow().is_empty()
+    }
+
+    #[inline]
+    pub fn is_frame_due(&self, core: &Core) -> bool {
+        let now = core.now();
+        now >= self.next_frame.get()
+            && (now >= self.tasks_own_until.get()
+                || !core.tasks().has_runnable(PriorityMask::AboveIdle))
+    }
+
+    /// The surfaces that the loop should have drawn by `now`, oldest first.
+    pub fn due_by(&self, now: Instant) -> Vec<SurfaceId> {
+        let plans = self.plans.borrow();
+        let due = plans.iter().filter(|(_, plan)| matches!(plan, Plan::At(due) if *due <= now));
+        due.map(|(&surface, _)| surface).collect()
+    }
+
+    /// When the first frame is due even though tasks wait.
+    pub fn overrides_tasks_at(&self) -> Instant {
+        self.next_frame.get().max(self.tasks_own_until.get())
+    }
+
+    pub fn tasks_are_owed_until(&self) -> Instant {
+        self.tasks_are_owed_until.get()
+    }
+
+    /// When the first wanted frame is or was due, whoever draws it, or `NEVER`.
+    pub fn first_due(&self) -> Instant {
+        self.earliest(|(Plan::At(due) | Plan::Awaited(due, _))| due)
+    }
+
+    /// When a frame will probably next begin, or `NEVER`. An overdue one that the loop cannot draw
+    /// itself is expected at its next tick.
+    pub fn expected_frame(&self, now: Instant) -> Instant {
+        self.earliest(|plan| match plan {
+            Plan::Awaited(due, interval) if due <= now => due.next_on_grid(interval, now),
+            Plan::At(due) | Plan::Awaited(due, _) => due,
+        })
+    }
+
+    pub fn frames_drawn(&self) -> u64 {
+        self.drawn.get()
+    }
+
+    pub fn frames_missed(&self) -> u64 {
+        self.missed.get()
+    }
+
+    /// Spins out what is left of the frame's head start.
+    #[inline]
+    pub fn await_tick(&self) {
+        if let Some(tick) = self.awaited_tick.take() {
+            while Instant::real_now() < tick {
+                std::hint::spin_loop();
+            }
+        }
+    }
+
+    fn earliest(&self, time_of: impl Fn(Plan) -> Instant) -> Instant {
+        self.plans.borrow().values().copied().map(time_of).min().unwrap_or(Instant::NEVER)
+    }
+}
+
+/// What each surface's pacer reports.
+impl FrameSchedule {
+    pub(super) fn new_id(&self) -> SurfaceId {
+        SurfaceId(self.last_id.replace(self.last_id.get() + 1))
+    }
+
+    pub(super) fn set_plan(&self, core: &Core, surface: SurfaceId, plan: Option<Plan>) {
+        match plan {
+            Some(plan) => self.plans.borrow_mut().insert(surface, plan),
+            None => self.plans.borrow_mut().remove(&surface),
+        };
+        let due = self.earliest(|plan| if let Plan::At(due) = plan { due } else { Instant::NEVER });
+        self.next_frame.set(due);
+        core.next_check()
+            .set_frame_deadline(FrameDeadline { due, overdue: self.overrides_tasks_at() });
+    }
+
+    /// Web timers are throttled while no surface is visible.
+    pub(super) fn count_visible(&self, core: &Core, change: isize) {
+        let before = self.visible.replace(self.visible.get().wrapping_add_signed(change));
+        if (before == 0) != (self.visible.get() == 0) {
+            alarms::set_throttled(core, self.visible.get() == 0);
+        }
+    }
+
+    pub(super) fn count_frame(&self, missed: u64) {
+        self.drawn.set(self.drawn.get() + 1);
+        self.missed.set(self.missed.get().saturating_add(missed));
+    }
+
+    pub(super) fn give_tasks_their_time(&self, [began, ended]: [Instant; 2], interval: Duration) {
+        self.tasks_own_until.set(ended + (interval / 4).max(LEAST_TIME_FOR_TASKS));
+        let was_slow = ended - began > interval / 2;
+        self.tasks_are_owed_until.set(if was_slow { self.tasks_own_until.get() } else { ended });
+    }
+}

@@ -1,0 +1,43 @@
+//! Waiting for the loop's own poller from inside tokio's.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::task::{Context, Poll};
+
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use crate::core::Core;
+use crate::reactor::Park;
+use crate::util::instant::Instant;
+
+pub struct Bridge(AsyncFd<OwnedFd>);
+
+impl Bridge {
+    /// tokio must be entered.
+    #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and older tokios have no other")]
+    pub fn new(core: &Core) -> io::Result<Bridge> {
+        let poller = core.reactor().descriptor().try_clone_to_owned()?;
+        AsyncFd::with_interest(poller, Interest::READABLE).map(Bridge)
+    }
+
+    /// Has the waker woken by tokio's next poll, unless `arm` comes first.
+    pub fn watch(&self, core: &Core, cx: &mut Context<'_>) {
+        while let Poll::Ready(Ok(mut stale)) = self.0.poll_read_ready(cx) {
+            stale.clear_ready();
+        }
+        core.remote().unpark();
+    }
+
+    /// Has it woken only by the loop's own events, or at `deadline`. Returns false if one has come.
+    pub fn arm(&self, core: &Core, deadline: Instant) -> bool {
+        let poller = core.reactor().poller();
+        poller.park(Instant::ZERO);
+        !poller.has_reports() && poller.set_alarm(deadline).is_none()
+    }
+
+    /// Fetches the loop's events.
+    pub fn disarm(&self, core: &Core) {
+        core.reactor().poller().park(Instant::ZERO);
+    }
+}

@@ -1,0 +1,56 @@
+//! Waiting for the loop's own poller while blocked in tokio's. One completion port cannot wait for
+//! another, so a thread does.
+
+use std::io;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::core::Core;
+use crate::event_loop::watcher::Watcher;
+use crate::reactor::{Park, sleep};
+use crate::util::instant::Instant;
+
+/// How long tokio's tasks go on if they turn up as the loop is about to sleep.
+const LONGEST_RUN: Duration = Duration::from_millis(1);
+
+pub struct Bridge {
+    watcher: Watcher,
+    sleeper: Arc<Mutex<Waker>>,
+}
+
+impl Bridge {
+    pub fn new(core: &Core) -> io::Result<Bridge> {
+        let sleeper = Arc::new(Mutex::new(Waker::noop().clone()));
+        let theirs = sleeper.clone();
+        Ok(Bridge { watcher: Watcher::start(core, move || theirs.lock().wake_by_ref())?, sleeper })
+    }
+
+    /// Has the waker woken soon, unless `arm` comes first.
+    pub fn watch(&self, _: &Core, cx: &mut Context<'_>) {
+        self.sleeper.lock().clone_from(cx.waker());
+        self.watcher.watch(Instant::real_now() + LONGEST_RUN);
+    }
+
+    /// Has it woken only by the loop's own events, or at `deadline`. Returns false if the loop has
+    /// work, which a task of tokio's may have given it since `watch`.
+    pub fn arm(&self, core: &Core, deadline: Instant) -> bool {
+        self.watcher.recall(core);
+        let poller = core.reactor().poller();
+        // This takes away the wake with which the watcher was recalled.
+        poller.park(Instant::ZERO);
+        let is_real = core.clock().as_virtual().is_none();
+        self.watcher.watch(if is_real {
+            deadline.min(sleep::next_deadline(core))
+        } else {
+            deadline
+        });
+        !sleep::has_news(core) && !core.wants_quit()
+    }
+
+    pub fn disarm(&self, core: &Core) {
+        self.watcher.recall(core);
+    }
+}

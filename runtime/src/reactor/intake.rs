@@ -1,0 +1,116 @@
+//! Taking in what has arrived, a bounded piece at a time.
+
+use super::{alarms, events};
+use crate::core::Core;
+use crate::core::host::HostInput;
+use crate::core::probe::Note;
+use crate::remote::{Reason, receive};
+use crate::sched::checkpoint;
+use crate::sched::priority::Priority;
+use crate::util::instant::Instant;
+
+/// Queues what has arrived: posts and wakes from other threads, ripe timers, and ready I/O.
+///
+/// If a burst is left over, the next_check says that the loop is behind.
+#[inline]
+pub fn everything(core: &Core) {
+    from_threads(core);
+    if core.now() >= core.next_check().due() {
+        timers_and_io(core);
+    }
+    driver(core);
+}
+
+#[inline]
+pub fn driver(core: &Core) {
+    if let Some(driver) = core.parker().driver() {
+        driver.attend();
+    }
+}
+
+#[inline]
+pub fn from_threads(core: &Core) {
+    if core.remote().has_mail() {
+        receive_mail(core);
+    }
+}
+
+pub fn timers(core: &Core) {
+    timed(core, |now| alarms::fire_ripe(core, now));
+}
+
+pub fn io(core: &Core) {
+    timed(core, |now| events::poll_if_due(core, now, None));
+}
+
+/// Unless it is part of a burst, this is too short and too frequent to be worth reading the clock.
+#[inline(never)]
+fn receive_mail(core: &Core) {
+    if core.next_check().is_behind() {
+        return timed(core, |_| receive::everything(core));
+    }
+    receive::everything(core);
+    checkpoint::perform(core);
+}
+
+#[inline(never)]
+fn timers_and_io(core: &Core) {
+    timed(core, |now| {
+        alarms::fire_ripe(core, now);
+        events::poll_if_due(core, now, None);
+        core.next_check().plan_check(core.timers().earliest());
+    });
+}
+
+#[inline(always)]
+fn timed(core: &Core, take_in: impl FnOnce(Instant)) {
+    let (next_check, started) = (core.next_check(), core.synchronize());
+    let was_behind = next_check.is_behind();
+    take_in(started);
+    // A foreign waker or an error hook may have queued microtasks.
+    checkpoint::perform(core);
+    // The next task is not to be charged for this.
+    core.set_now(core.clock().now());
+    let took = core.now() - started;
+    next_check.count_intake(took);
+    if was_behind
+        || next_check.is_behind()
+        || core.probe().is_notable(core.now().nanos_since(started))
+    {
+        core.probe().note(Note::TookIn(started));
+    }
+}
+
+/// Whether work that is more urgent than `priority` waits, the driver's own included. It runs
+/// nothing, and leaves ripe timers where they are, since those join their queues only between tasks.
+#[inline]
+pub fn has_more_urgent_than(core: &Core, priority: Priority, now: Instant) -> bool {
+    let next_check = core.next_check();
+    now >= next_check.frame_deadline().overdue.min(core.host().deadline())
+        || now >= next_check.next_io_poll() && check_for_urgent_work(core, priority)
+        || core.tasks().has_runnable_above(priority)
+}
+
+#[inline(never)]
+fn check_for_urgent_work(core: &Core, priority: Priority) -> bool {
+    let now = core.clock().synchronize();
+    receive::tasks(core);
+    // A command may be urgent, but cannot be carried out in the middle of a task.
+    if core.remote().is_notified_of(Reason::Command) || alarms::has_ripe_above(core, priority, now)
+    {
+        return true;
+    }
+    events::poll_if_due(core, now, Some(priority));
+    // The rest of a burst may hold anything, but an urgent task would only be run again first.
+    !priority.is_urgent() && (core.next_check().is_behind() || poll_host_input(core))
+}
+
+/// If the embedding host has input waiting, ends the loop's stay and says so.
+pub fn poll_host_input(core: &Core) -> bool {
+    let ask = |(location, is_pending): &HostInput| core.isolate(location, is_pending);
+    let is_pending = core.host().input().and_then(ask) == Some(true);
+    if is_pending && core.host().deadline() < Instant::NEVER {
+        core.host().set_deadline(Instant::ZERO);
+    }
+    is_pending
+}

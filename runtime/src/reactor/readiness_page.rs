@@ -1,0 +1,93 @@
+//! In place of the reactor, in a page: there are no sources, and the page does the waiting.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::Waker;
+use std::time::Duration;
+
+use super::park::{Park, Unpark};
+use crate::sched::priority::Priority;
+use crate::util::instant::Instant;
+
+thread_local! {
+    /// An unparker must be `Send`, and nothing of JavaScript's is.
+    static ON_UNPARK: RefCell<BTreeMap<u64, Rc<dyn Fn()>>> = RefCell::default();
+}
+
+#[derive(Clone)]
+pub struct Poller(u64);
+
+impl Poller {
+    pub fn on_unpark(&self, f: impl Fn() + 'static) {
+        ON_UNPARK.with_borrow_mut(|all| all.insert(self.0, Rc::new(f)));
+    }
+
+    pub fn set_alarm(&self, _: Instant) -> Option<Duration> {
+        None
+    }
+}
+
+impl Park for Poller {
+    fn park(&self, deadline: Instant) {
+        assert!(
+            deadline == Instant::ZERO,
+            "frameloop: a page cannot block, so `block_on`, `run` and `turn` cannot wait there. \
+             Use `#[frameloop::main]` or `Builder::launch`"
+        );
+    }
+}
+
+impl Unpark for Poller {
+    fn unpark(&self) {
+        ON_UNPARK.with_borrow(|all| all.get(&self.0).cloned()).inspect(|f| f());
+    }
+}
+
+pub struct Reactor(Poller);
+
+impl Reactor {
+    pub fn new() -> io::Result<(Reactor, Box<dyn Unpark>)> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let poller = Poller(COUNT.fetch_add(1, Relaxed));
+        Ok((Reactor(poller.clone()), Box::new(poller)))
+    }
+
+    pub fn poller(&self) -> &Poller {
+        &self.0
+    }
+
+    pub(super) fn has_sources(&self) -> bool {
+        false
+    }
+
+    pub(super) fn has_waiter_above(&self, _: Priority) -> bool {
+        false
+    }
+
+    pub(super) fn record_reports(&self) -> bool {
+        false
+    }
+
+    pub(super) fn has_woken(&self) -> bool {
+        false
+    }
+
+    pub(super) fn pop_woken(&self) -> Option<Waker> {
+        None
+    }
+
+    pub fn survey(&self, _: impl FnMut(&Waker)) {}
+
+    pub fn take_waiters(&self) -> Vec<Waker> {
+        Vec::new()
+    }
+}
+
+impl Drop for Reactor {
+    fn drop(&mut self) {
+        ON_UNPARK.with_borrow_mut(|all| all.remove(&self.0.0));
+    }
+}

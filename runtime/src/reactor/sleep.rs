@@ -1,0 +1,102 @@
+//! Sleeping until something arrives or is due, on either clock.
+
+use super::events;
+use super::park::OnDeadlock;
+use crate::core::Core;
+use crate::core::probe::Note;
+use crate::remote;
+use crate::sched::selector::PriorityMask;
+use crate::util::clock::VirtualClock;
+use crate::util::instant::Instant;
+
+/// The time by which the loop must run again.
+pub fn next_deadline(core: &Core) -> Instant {
+    core.timers().next().min(core.next_check().frame_deadline().due)
+}
+
+/// Whether the loop has something to do other than wait for a deadline.
+#[inline]
+pub fn has_news(core: &Core) -> bool {
+    core.remote().has_mail()
+        || core.tasks().has_runnable(PriorityMask::Everything)
+        || core.microtasks().is_pending()
+        || core.next_check().is_behind()
+        || core.parker().driver_has_work()
+}
+
+/// Blocks until something arrives, the next deadline, or `limit`.
+pub fn until(core: &Core, limit: Instant) {
+    // First, since whoever hears of it may give the loop work.
+    core.probe().note(Note::FallingAsleep);
+    let deadline = next_deadline(core).min(limit);
+    if deadline > core.clock().now() && !has_news(core) {
+        match core.clock().as_virtual() {
+            Some(clock) => virtually(core, clock, deadline, limit),
+            None if core.parker().spin().is_zero() => {
+                let shared = core.timers().next_shared(core.now());
+                really(core, shared.min(core.next_check().frame_deadline().due).min(limit));
+            }
+            None => really(core, deadline),
+        }
+    }
+    core.synchronize();
+    if core.probe().is_watching() {
+        core.probe().note(Note::Awake);
+    }
+    core.next_check().check_by(Instant::ZERO);
+}
+
+fn really(core: &Core, deadline: Instant) {
+    let spin = core.parker().spin();
+    let spin_from = deadline.unless_never().map_or(deadline, |time| time - spin);
+    if spin.is_zero() || spin_from > core.clock().now() {
+        if block(core, spin_from) {
+            events::plan_next_poll(core, core.clock().now(), None);
+        }
+        return;
+    }
+    while core.synchronize() < deadline && !has_news(core) {
+        events::poll_if_due(core, core.now(), None);
+        std::hint::spin_loop();
+    }
+}
+
+fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instant) {
+    events::poll_if_due(core, core.clock().now(), None);
+    if has_news(core) {
+        return;
+    }
+    if core.clock_holds().any() {
+        let real_limit = |limit| Instant::real_now() + (limit - core.clock().now());
+        block(core, limit.unless_never().map_or(limit, real_limit));
+        return;
+    }
+    let on_deadlock = core.parker().on_deadlock.get();
+    let patience = match on_deadlock {
+        _ if deadline < Instant::NEVER || remote::is_shared(core.remote()) => Instant::NEVER,
+        OnDeadlock::Wait => Instant::NEVER,
+        OnDeadlock::WarnAfter(time) | OnDeadlock::FailAfter(time) => Instant::real_now() + time,
+    };
+    match core.parker().driver() {
+        Some(driver) => {
+            _ = core
+                .remote()
+                .notifier()
+                .sleep(|| clock.jump_to(driver.limit_jump(deadline, patience)))
+        }
+        None if deadline < Instant::NEVER => return clock.jump_to(deadline),
+        None => _ = block(core, patience),
+    }
+    if Instant::real_now() >= patience && !has_news(core) {
+        if let OnDeadlock::WarnAfter(_) = on_deadlock {
+            core.parker().on_deadlock.set(OnDeadlock::Wait);
+            return core.probe().note(Note::SeemsDeadlocked);
+        }
+        core.probe().note(Note::Deadlocked);
+    }
+}
+
+/// Returns whether it did wait.
+fn block(core: &Core, deadline: Instant) -> bool {
+    core.remote().notifier().sleep(|| events::wait(core, deadline))
+}

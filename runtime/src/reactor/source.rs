@@ -1,0 +1,264 @@
+//! A socket or descriptor whose readiness a loop watches.
+
+use std::io;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+use mio::Token;
+use parking_lot::Mutex;
+
+use super::alarms;
+use super::poller::Readiness;
+use super::readiness::{Direction, Half, Sources};
+use super::timers::TimerClass;
+use crate::core::{Core, context};
+use crate::remote;
+use crate::sched::priority::Priority;
+use crate::sched::{coop, current};
+use crate::sys::{Pollable, Resource, SHORT_READ_DRAINS};
+use crate::task::{LoopId, waker};
+use crate::util::instant::Instant;
+
+const FEW_WAITERS: usize = 16;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Between tries of a device that the poller refuses and that yet can block, as macOS's `/dev/tty`.
+const BLIND_INTERVAL: Duration = Duration::from_millis(10);
+
+struct Binding {
+    owner: LoopId,
+    sources: Arc<Sources>,
+    token: Token,
+}
+
+/// It joins the loop that first polls it, and may join another once that one is gone.
+pub struct Source<T: Resource> {
+    /// `None` only once `into_inner` has taken it.
+    resource: Option<Pollable<T>>,
+    binding: Mutex<Option<Binding>>,
+    /// Copies of the binding's owner and token, which spare that loop the lock. No other thread
+    /// changes them while it exists.
+    owner: AtomicU64,
+    token: AtomicUsize,
+    has_events: AtomicBool,
+}
+
+impl<T: Resource> Source<T> {
+    /// `resource` must be non-blocking.
+    pub fn new(resource: T) -> Self {
+        Source {
+            resource: Some(Pollable::new(resource)),
+            binding: Mutex::new(None),
+            owner: u64::MAX.into(),
+            token: 0.into(),
+            has_events: true.into(),
+        }
+    }
+
+    pub fn get(&self) -> impl Deref<Target = T> {
+        self.pollable().get()
+    }
+
+    #[cfg(unix)]
+    pub fn get_ref(&self) -> &T {
+        self.pollable().get()
+    }
+
+    pub fn into_inner(mut self) -> T {
+        self.unbind(self.binding.lock().take());
+        self.resource.take().expect("a source has its resource").into_inner()
+    }
+
+    /// Has the next operation wait for an event, where a new source would count as ready.
+    pub fn await_event(&self, direction: Direction) -> io::Result<()> {
+        context::try_with(|core| {
+            let core = core.ok_or_else(outside)?;
+            core.reactor().sources().with(self.token(core)?, direction, Half::mark_drained);
+            Ok(())
+        })
+    }
+
+    /// Tries `operation` if the source may be ready for it, and waits if it would block.
+    pub fn poll_io<R>(
+        &self,
+        cx: &Context<'_>,
+        direction: Direction,
+        operation: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        self.poll_draining(cx, direction, operation, |_| false)
+    }
+
+    /// A read of up to `wanted` bytes from a TCP stream. One that gets fewer has emptied the
+    /// socket, which spares the next read the system call that would say so.
+    pub fn poll_stream_read(
+        &self,
+        cx: &Context<'_>,
+        wanted: usize,
+        read: impl FnMut(&T) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        let is_short = |&count: &usize| SHORT_READ_DRAINS && 0 < count && count < wanted;
+        self.poll_draining(cx, Direction::Read, read, is_short)
+    }
+
+    fn poll_draining<R>(
+        &self,
+        cx: &Context<'_>,
+        direction: Direction,
+        mut operation: impl FnMut(&T) -> io::Result<R>,
+        has_drained: impl Fn(&R) -> bool,
+    ) -> Poll<io::Result<R>> {
+        context::try_with(|core| {
+            let core = core.ok_or_else(outside)?;
+            let token = self.token(core)?;
+            // Only this thread records events, so none can slip in between these steps.
+            let sources = core.reactor().sources();
+            if sources.with(token, direction, |half| half.readiness) != Readiness::Blocked {
+                ready!(coop::poll_proceed(core, cx));
+                match retry_interrupted(|| operation(&self.get())) {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                        coop::refund(core);
+                    }
+                    result => {
+                        if result.as_ref().is_ok_and(has_drained) {
+                            sources.with(token, direction, Half::mark_drained);
+                        }
+                        return Poll::Ready(result);
+                    }
+                }
+            }
+            if !self.has_events.load(Relaxed) {
+                let class = TimerClass::exact(current::priority(core));
+                core.arm(
+                    core.clock().now() + BLIND_INTERVAL,
+                    class,
+                    alarms::waking(core, cx.waker()),
+                );
+                return Poll::Pending;
+            }
+            let (waker, priority) = (cx.waker().clone(), current::priority(core));
+            let (stale, _spare) = sources.with(token, direction, |half| {
+                (half.take_stale_waiters(core.now()), half.block(waker, priority))
+            });
+            stale.into_iter().for_each(|stale| waker::wake_foreign(core, stale));
+            Poll::Pending
+        })
+    }
+
+    #[inline]
+    fn token(&self, core: &Core) -> io::Result<Token> {
+        match self.owner.load(Relaxed) == core.id().0 {
+            true => Ok(Token(self.token.load(Relaxed))),
+            false => self.bind(core),
+        }
+    }
+
+    #[cold]
+    fn bind(&self, core: &Core) -> io::Result<Token> {
+        let mut binding = self.binding.lock();
+        match &*binding {
+            Some(bound) if remote::find(bound.owner).is_some() => {
+                return Err(misuse("in a loop other than the one that first polled it"));
+            }
+            _ => self.unbind(binding.take()),
+        }
+        self.owner.store(u64::MAX, Relaxed);
+        let sources = core.reactor().sources().clone();
+        let token = sources.add()?;
+        let registered = self.pollable().register(&sources.registry, token);
+        self.has_events.store(registered.inspect_err(|_| sources.remove(token))?, Relaxed);
+        *binding = Some(Binding { owner: core.id(), sources, token });
+        self.owner.store(core.id().0, Relaxed);
+        self.token.store(token.0, Relaxed);
+        Ok(token)
+    }
+
+    /// Closing alone would not do: epoll goes on reporting while any duplicate is open.
+    fn unbind(&self, binding: Option<Binding>) {
+        if let Some(Binding { sources, token, .. }) = binding {
+            let _ = self.pollable().deregister(&sources.registry);
+            sources.remove(token);
+        }
+    }
+
+    fn pollable(&self) -> &Pollable<T> {
+        self.resource.as_ref().expect("a source has its resource")
+    }
+}
+
+impl<T: Resource> Drop for Source<T> {
+    fn drop(&mut self) {
+        let binding = self.binding.get_mut().take();
+        self.unbind(binding);
+    }
+}
+
+impl Half {
+    fn mark_drained(&mut self) {
+        if self.readiness == Readiness::Ready {
+            self.readiness = Readiness::Blocked;
+        }
+    }
+
+    /// Has `waker` woken by the next event, or hands it back if it will be already.
+    fn block(&mut self, waker: Waker, priority: Priority) -> Option<Waker> {
+        self.priority = self.priority.filter(|other| other.outranks(priority)).or(Some(priority));
+        self.readiness = Readiness::Blocked;
+        if self.waiters.iter().rev().take(FEW_WAITERS).any(|waiter| waiter.will_wake(&waker)) {
+            return Some(waker);
+        }
+        self.waiters.push(waker);
+        None
+    }
+
+    /// Nothing says when a waiter gives up, so on a silent socket they would pile up. Once in a
+    /// while they are all taken out to be woken, and those that still care come back.
+    fn take_stale_waiters(&mut self, now: Instant) -> Vec<Waker> {
+        if self.waiters.len() < FEW_WAITERS || now < self.swept_at + SWEEP_INTERVAL {
+            return Vec::new();
+        }
+        self.swept_at = now;
+        std::mem::take(&mut self.waiters)
+    }
+}
+
+fn retry_interrupted<R>(mut operation: impl FnMut() -> io::Result<R>) -> io::Result<R> {
+    loop {
+        match operation() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}
+
+fn outside() -> io::Error {
+    misuse("outside any loop; await it inside one")
+}
+
+fn misuse(how: &str) -> io::Error {
+    io::Error::other(format!("a frameloop socket or descriptor was polled {how}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::poll_fn;
+
+    use futures_lite::future::poll_once;
+
+    use super::*;
+
+    /// The stand-in claims to be connected at any time, as Windows does during a handshake.
+    #[test]
+    fn a_source_that_awaits_an_event_is_not_tried_before_one() {
+        crate::block_on(async {
+            let source =
+                Source::new(mio::net::UdpSocket::bind(([127, 0, 0, 1], 0).into()).unwrap());
+            source.await_event(Direction::Write).unwrap();
+            let mut check = poll_fn(|cx| source.poll_io(cx, Direction::Write, |_| Ok(())));
+            assert!(poll_once(&mut check).await.is_none());
+            check.await.unwrap();
+        });
+    }
+}

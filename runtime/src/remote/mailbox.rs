@@ -1,0 +1,52 @@
+//! What other threads leave for a loop that is never refused, unlike a post.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::task::Waker;
+
+use super::inbox::Command;
+use crate::reactor::BATCH;
+use crate::task::WakerId;
+use crate::task::cell::CellRef;
+
+/// The waker of a `JoinHandle` that was polled on another thread.
+pub type Join = (CellRef, Waker);
+
+#[derive(Default)]
+pub struct Mailbox {
+    pub wakes: Wakes,
+    /// The key is the task's address, so that polling a handle twice adds nothing.
+    pub joins: BTreeMap<usize, Join>,
+    pub commands: Vec<Command>,
+}
+
+/// Woken tasks in order, each once. Like a run queue, this keeps the room of its largest burst, so
+/// that a wake does not allocate.
+pub struct Wakes {
+    order: VecDeque<WakerId>,
+    members: HashSet<WakerId>,
+}
+
+impl Default for Wakes {
+    fn default() -> Wakes {
+        // A set that is at most half full never grows to get rid of removed entries.
+        Wakes { order: VecDeque::with_capacity(BATCH), members: HashSet::with_capacity(2 * BATCH) }
+    }
+}
+
+impl Wakes {
+    pub fn push(&mut self, task: WakerId) {
+        if self.members.insert(task) {
+            self.order.push_back(task);
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<WakerId> {
+        let task = self.order.pop_front()?;
+        self.members.remove(&task);
+        Some(task)
+    }
+
+    pub fn len(&self) -> usize {
+        self.order.len()
+    }
+}

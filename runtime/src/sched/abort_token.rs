@@ -1,0 +1,224 @@
+//! The state behind an `AbortSignal`, which tasks and listeners share.
+//!
+//! A source owns the signals that follow it, and a timer the signal that it will abort. Both let go
+//! as soon as nothing could notice that signal's abort: no token, no callback and no follower.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
+use std::time::Duration;
+
+use super::abort_reason::AbortReason;
+use crate::core::callbacks::{CallbackHandle, CallbackList, Key, Registry};
+use crate::core::{Core, Location, context};
+use crate::sched::Scope;
+use crate::task::CallbackTask;
+
+/// A signal made from one that has at most this many sources follows those, so that a chain which
+/// is extended again and again does not grow.
+const FEW_SOURCES: usize = 4;
+
+thread_local! {
+    static LAST_SERIAL: Cell<u64> = const { Cell::new(0) };
+}
+
+type Callbacks = Registry<Box<dyn FnOnce(&AbortReason)>>;
+
+struct State {
+    /// Signals that abort together do so in the order they were made.
+    serial: u64,
+    reason: OnceCell<AbortReason>,
+    /// The runtime's own reactions to an abort, which go before the app's callbacks.
+    algorithms: Callbacks,
+    callbacks: Callbacks,
+    has_token: Cell<bool>,
+    sources: RefCell<Vec<Weak<State>>>,
+    followers: RefCell<BTreeMap<u64, Rc<State>>>,
+    timer: Cell<Option<Rc<CallbackTask>>>,
+}
+
+impl State {
+    /// Marks this signal and all that follow it, and only then runs their callbacks.
+    fn abort(self: &Rc<Self>, reason: &AbortReason) {
+        let (mut reached, mut marked) = (vec![self.clone()], Vec::new());
+        while let Some(state) = reached.pop() {
+            if state.reason.set(reason.clone()).is_ok() {
+                reached.extend(state.followers.take().into_values());
+                marked.push(state);
+            }
+        }
+        marked.sort_by_key(|state| state.serial);
+        for state in marked {
+            for source in state.leave_sources() {
+                source.retire_if_unnoticed();
+            }
+            for callback in
+                [&state.algorithms, &state.callbacks].into_iter().flat_map(Registry::drain)
+            {
+                context::isolate_if_inside(callback.location(), || callback.into_inner()(reason));
+            }
+        }
+    }
+
+    fn retire_if_unnoticed(self: Rc<Self>) {
+        let (mut next, mut later) = (Some(self), Vec::new());
+        while let Some(state) = next.take().or_else(|| later.pop()) {
+            let is_noticed = state.has_token.get()
+                || !(state.algorithms.is_empty() && state.callbacks.is_empty())
+                || !state.followers.borrow().is_empty();
+            if !is_noticed {
+                later.extend(state.leave_sources());
+                if let Some(timer) = state.timer.take() {
+                    timer.cancel();
+                }
+            }
+        }
+    }
+
+    /// Returns the sources that it has left.
+    fn leave_sources(&self) -> Vec<Rc<State>> {
+        let sources: Vec<_> = self.sources.take().iter().filter_map(Weak::upgrade).collect();
+        for source in &sources {
+            source.followers.borrow_mut().remove(&self.serial);
+        }
+        sources
+    }
+
+    /// What another signal must follow in order to follow this one.
+    fn origins(self: &Rc<Self>) -> Vec<Rc<State>> {
+        let sources = self.sources.borrow();
+        match sources.len() {
+            1..=FEW_SOURCES => sources.iter().filter_map(Weak::upgrade).collect(),
+            _ => vec![self.clone()],
+        }
+    }
+}
+
+impl Drop for State {
+    /// Takes its followers apart one by one, so that a chain of any length needs little stack.
+    fn drop(&mut self) {
+        let mut followers: Vec<_> = self.followers.take().into_values().collect();
+        while let Some(follower) = followers.pop() {
+            if let Some(follower) = Rc::into_inner(follower) {
+                followers.extend(follower.followers.take().into_values());
+            }
+        }
+    }
+}
+
+/// What the clones of one token share.
+struct Interest(Rc<State>);
+
+impl Drop for Interest {
+    fn drop(&mut self) {
+        self.0.has_token.set(false);
+        self.0.clone().retire_if_unnoticed();
+    }
+}
+
+#[derive(Clone)]
+pub struct AbortToken(Rc<Interest>);
+
+impl Default for AbortToken {
+    fn default() -> AbortToken {
+        LAST_SERIAL.set(LAST_SERIAL.get() + 1);
+        AbortToken(Rc::new(Interest(Rc::new(State {
+            serial: LAST_SERIAL.get(),
+            reason: OnceCell::new(),
+            algorithms: Registry::default(),
+            callbacks: Registry::default(),
+            has_token: Cell::new(true),
+            sources: RefCell::default(),
+            followers: RefCell::default(),
+            timer: Cell::new(None),
+        }))))
+    }
+}
+
+impl AbortToken {
+    /// A token that is aborted as soon as one of `tokens` is.
+    pub fn any(tokens: &[&AbortToken]) -> AbortToken {
+        let any = AbortToken::default();
+        if let Some(reason) = tokens.iter().find_map(|token| token.reason()) {
+            any.abort(reason);
+            return any;
+        }
+        let state = any.state();
+        for source in tokens.iter().flat_map(|token| token.state().origins()) {
+            if source.followers.borrow_mut().insert(state.serial, state.clone()).is_none() {
+                state.sources.borrow_mut().push(Rc::downgrade(&source));
+            }
+        }
+        any
+    }
+
+    /// A token that is aborted in a task after `delay`. That task does not keep the loop alive.
+    pub fn timeout(core: &Core, delay: Duration, location: Location) -> AbortToken {
+        let token = AbortToken::default();
+        let state = token.state().clone();
+        let abort = move |_: &_| state.abort(&AbortReason::TimedOut);
+        let timer = CallbackTask::once(core, Scope::default().into(), location, abort);
+        timer.set_keep_alive(false);
+        timer.schedule_after(core, delay);
+        token.state().timer.set(Some(timer));
+        token
+    }
+
+    pub fn reason(&self) -> Option<&AbortReason> {
+        self.state().reason.get()
+    }
+
+    pub fn abort(&self, reason: &AbortReason) {
+        self.state().abort(reason);
+    }
+
+    /// Registers a callback of the app's. The token must not be aborted yet.
+    pub fn add_callback(
+        &self,
+        location: Location,
+        f: impl FnOnce(&AbortReason) + 'static,
+    ) -> CallbackHandle {
+        CallbackHandle::of_entry(self.state(), self.state().callbacks.insert(location, Box::new(f)))
+    }
+
+    /// Registers one of the runtime's own reactions, for as long as the result lives.
+    pub fn listen(
+        &self,
+        location: Location,
+        f: impl FnOnce(&AbortReason) + 'static,
+    ) -> AbortListener {
+        let key = self.state().algorithms.insert(location, Box::new(f));
+        AbortListener(Rc::downgrade(self.state()), key)
+    }
+
+    fn state(&self) -> &Rc<State> {
+        &self.0.0
+    }
+}
+
+impl CallbackList for State {
+    fn cancel(self: Rc<Self>, key: Key) {
+        let _callback = self.callbacks.remove(key);
+        self.retire_if_unnoticed();
+    }
+
+    fn contains(&self, key: Key) -> bool {
+        self.callbacks.contains(key)
+    }
+
+    fn set_keep_alive(&self, key: Key, keep_alive: bool) {
+        self.callbacks.hold_current_loop(key, keep_alive, "an abort callback");
+    }
+}
+
+/// Removes its reaction when it is dropped.
+pub struct AbortListener(Weak<State>, Key);
+
+impl Drop for AbortListener {
+    fn drop(&mut self) {
+        if let Some(state) = self.0.upgrade() {
+            let _reaction = state.algorithms.remove(self.1);
+            state.retire_if_unnoticed();
+        }
+    }
+}

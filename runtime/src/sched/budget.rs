@@ -1,0 +1,29 @@
+//! A share of the thread's time, kept as a balance that running drains and waiting refills.
+
+use std::time::Duration;
+
+use crate::util::instant::Instant;
+
+/// A rested queue may spend its share of this much time in one burst.
+const BURST_WINDOW: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy)]
+pub struct Budget {
+    share: f64,
+    /// When the time spent so far will have been earned. In the past while there is credit.
+    paid_up_at: Instant,
+}
+
+impl Budget {
+    /// `share` is above zero and at most one.
+    pub fn new(share: f64) -> Budget {
+        Budget { share, paid_up_at: Instant::ZERO }
+    }
+
+    /// Charges for a run. If that overdraws the budget, returns when the debt is repaid.
+    pub fn charge(&mut self, started: Instant, ended: Instant) -> Option<Instant> {
+        let time_to_earn = (ended.nanos_since(started) as f64 / self.share) as u64;
+        self.paid_up_at = self.paid_up_at.max(started - BURST_WINDOW).plus_nanos(time_to_earn);
+        (self.paid_up_at > ended).then_some(self.paid_up_at)
+    }
+}

@@ -1,0 +1,76 @@
+//! Queueing microtasks, and the checkpoint that runs them.
+
+use super::microtasks::{Job, Microtask, MicrotaskKind};
+use super::node::Placement;
+use super::scope::Scope;
+use super::{current, queue_control};
+use crate::core::probe::Span;
+use crate::core::{Core, Location, context};
+use crate::task::body::Body;
+use crate::task::{Kind, spawn, wake};
+
+struct Closure<F>(F);
+
+impl<F: FnOnce(&Core)> Job for Closure<F> {
+    fn run(self: Box<Self>) {
+        context::current(|core| (core.pool().unbox(self).0)(core));
+    }
+}
+
+/// Queues `f`, to be run in the current scope.
+#[inline]
+pub fn queue(
+    core: &Core,
+    kind: MicrotaskKind,
+    location: Location,
+    f: impl FnOnce(&Core) + 'static,
+) {
+    let scope = current::scope(core);
+    queue_unscoped(core, kind, location, |core| run_in(core, scope, || f(core)));
+}
+
+/// Runs a microtask in the scope that it was registered in, and at the expense of that scope's queue.
+#[inline(always)]
+pub fn run_in(core: &Core, scope: Scope, f: impl FnOnce()) {
+    queue_control::charged(core, scope.queue.clone().as_ref(), || core.running().within(scope, f));
+}
+
+/// Turns a microtask of a paused queue into a task of that queue.
+#[cold]
+pub fn postpone(core: &Core, placement: Placement, location: Location, f: impl FnOnce() + 'static) {
+    let body = Body::closure(core.pool(), f);
+    wake::enqueue(core, spawn::add(core, body, Kind::Callback, placement, location));
+}
+
+#[inline]
+pub(super) fn queue_unscoped(
+    core: &Core,
+    kind: MicrotaskKind,
+    location: Location,
+    f: impl FnOnce(&Core) + 'static,
+) {
+    core.microtasks().push(kind, location, core.pool().boxed(Closure(f)));
+}
+
+/// Runs microtasks until none is left. Only for when no user code is on the stack; within another
+/// checkpoint it does nothing.
+#[inline]
+pub fn perform(core: &Core) {
+    if core.microtasks().is_pending() {
+        drain(core);
+    }
+}
+
+#[inline(never)]
+fn drain(core: &Core) {
+    let interrupted = core.running().task();
+    core.running().set_task(None);
+    let run = |kind, Microtask { job, location }| {
+        core.span(Span::Microtask(kind, location), || core.isolate(location, || job.run()));
+    };
+    let call = |hook| {
+        core.isolate(std::panic::Location::caller(), hook);
+    };
+    core.span(Span::Checkpoint, || core.microtasks().drain(run, call));
+    core.running().set_task(interrupted);
+}

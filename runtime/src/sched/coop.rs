@@ -1,0 +1,88 @@
+//! The cooperative budget, which makes a source that is always ready yield.
+
+use std::task::{Context, Poll, ready};
+
+use crate::core::{Core, context};
+use crate::task::waker;
+
+/// An operation that needs no system call, such as taking a free lock, costs one unit.
+const COST_OF_OPERATION: u32 = 8;
+const BUDGET: u32 = 32 * COST_OF_OPERATION;
+
+/// A foreign `block_on` within a task polls again without returning to the loop. Once refusals to a
+/// foreign waker have cost this much, the budget is renewed so that such a call can finish.
+const COST_OF_RENEWAL: u32 = 128 * COST_OF_OPERATION;
+
+/// Is ready if the running task may do one more operation. Otherwise the task is queued anew.
+#[inline]
+pub fn poll_proceed(core: &Core, cx: &Context<'_>) -> Poll<()> {
+    if spend(core, COST_OF_OPERATION) { Poll::Ready(()) } else { refuse(core, cx) }
+}
+
+/// Like [`poll_proceed`], for a cheap operation that also works outside any loop or task.
+#[inline]
+pub fn poll_proceed_cheaply(core: Option<&Core>, cx: &Context<'_>) -> Poll<()> {
+    match core {
+        Some(core) if !spend(core, 1) && is_in_poll(core) => refuse(core, cx),
+        _ => Poll::Ready(()),
+    }
+}
+
+/// [`poll_proceed_cheaply`] for the current loop, if any.
+#[inline]
+pub fn poll_ready<T>(cx: &Context<'_>, value: impl FnOnce() -> T) -> Poll<T> {
+    context::try_with(|core| poll_proceed_cheaply(core, cx)).map(|()| value())
+}
+
+/// Gives back an operation that found nothing to do, so that waiting on many sources is free.
+#[inline]
+pub fn refund(core: &Core) {
+    core.running().operations.update(|used| used.saturating_sub(COST_OF_OPERATION));
+}
+
+#[inline]
+fn spend(core: &Core, cost: u32) -> bool {
+    let operations = &core.running().operations;
+    operations.update(|used| used.saturating_add(cost));
+    operations.get() <= BUDGET
+}
+
+#[cold]
+fn is_in_poll(core: &Core) -> bool {
+    core.running().task().is_some()
+        || core.parker().driver().is_some_and(|driver| driver.is_running())
+}
+
+#[cold]
+fn refuse(core: &Core, cx: &Context<'_>) -> Poll<()> {
+    if core.running().operations.get() > BUDGET + COST_OF_RENEWAL
+        && waker::task_of(cx.waker(), core.id()).is_none()
+    {
+        core.running().renew_budget();
+    }
+    cx.waker().wake_by_ref();
+    Poll::Pending
+}
+
+/// Holds a stream to one item a task.
+#[derive(Default)]
+pub struct OnePerTask {
+    /// How many polls the loop had begun when the last item went out.
+    served_in: Option<u64>,
+}
+
+impl OnePerTask {
+    /// Is ready if an item may go out now. Otherwise the task is queued anew.
+    pub fn poll_turn(&mut self, cx: &Context<'_>) -> Poll<()> {
+        context::try_with(|core| {
+            let Some(core) = core else { return Poll::Ready(()) };
+            let running = core.running();
+            if self.served_in == Some(running.polls.get()) {
+                running.operations.update(|used| used.max(BUDGET));
+                ready!(poll_proceed(core, cx));
+            }
+            self.served_in = Some(running.polls.get());
+            Poll::Ready(())
+        })
+    }
+}

@@ -1,0 +1,199 @@
+//! Running a task or a callback: the call, the checkpoint after it, and the account of its time.
+
+use super::{checkpoint, notify, queue_control};
+use crate::core::probe::{Note, Probe, Span, TaskInfo};
+use crate::core::{Core, Location};
+use crate::sched::priority::Priority;
+use crate::sched::selector::{Age, PriorityMask};
+use crate::task::{Picked, lifecycle};
+use crate::util::instant::Instant;
+
+/// Runs the oldest task of the highest priority that `mask` allows, if there is one.
+#[inline(always)]
+pub fn next(core: &Core, mask: PriorityMask) {
+    let is_watched = core.probe().is_watching();
+    match if is_watched { None } else { core.tasks().pick_uncontested(mask) } {
+        Some(picked) => dispatch(core, picked, None),
+        None => next_slow(core, mask),
+    }
+}
+
+#[inline(never)]
+fn next_slow(core: &Core, mask: PriorityMask) {
+    if let Some(picked) = core.tasks().pick(mask, core.now()) {
+        dispatch(core, picked, core.probe().watcher());
+    }
+}
+
+/// Runs a task that has been picked.
+#[inline(never)]
+pub fn task(core: &Core, Picked { task, age, is_on_share, .. }: Picked) {
+    let (id, mut info) = (task.id, core.tasks().describe(&task, age.time()));
+    let (priority, started, watcher) = (info.priority, core.now(), core.probe().watcher());
+    if watcher.is_some() {
+        info.arrival = core.probe().take_arrival(id.waker, age.time());
+    }
+    core.running().is_on_share.set(is_on_share);
+    run(core, info, watcher, || notify::turn(core, id, || lifecycle::poll(core, task, None)));
+    if core.running().is_on_share.take() {
+        core.tasks().table().selector.spend_share(priority, core.now() - started);
+    }
+}
+
+/// A plain task is described by constants, so the compiler leaves most of `run` out.
+#[inline(always)]
+fn dispatch(core: &Core, picked: Picked, watcher: Option<&dyn Probe>) {
+    let Picked { task, age, plain: Some(priority), .. } = picked else { return task(core, picked) };
+    let (id, started) = (task.id.waker, core.now());
+    let mut info = TaskInfo::new(task.location, priority, age.time());
+    if watcher.is_some() {
+        info.arrival = core.probe().take_arrival(id, age.time());
+        core.probe().await_yield(core.clock().as_virtual().is_none().then_some(id));
+    }
+    run(
+        core,
+        info,
+        watcher,
+        #[inline(always)]
+        || lifecycle::poll(core, task, None),
+    );
+    if watcher.is_some() {
+        core.probe().note_yield(id, started, core.now());
+    }
+}
+
+/// The one body that runs a task.
+#[inline(always)]
+fn run(core: &Core, info: TaskInfo, watcher: Option<&dyn Probe>, poll: impl FnOnce()) {
+    let run = Run::begin(core, info, watcher);
+    poll();
+    run.end(core);
+}
+
+/// A task that is under way. A [driver](crate::reactor::Driver) uses this directly, since it
+/// learns only afterwards whether it had any work.
+pub struct Run {
+    info: TaskInfo,
+    /// The start that the probe was told, if it is watching.
+    watched_from: Option<Instant>,
+    started: Instant,
+}
+
+impl Run {
+    #[inline(always)]
+    pub fn begin(core: &Core, info: TaskInfo, watcher: Option<&dyn Probe>) -> Self {
+        let watched_from = watcher.map(|_| core.probe().open(core.now()));
+        if let Some((probe, start)) = watcher.zip(watched_from) {
+            probe.begin_task(&info, start);
+        }
+        if let Some(queue) = &info.queue {
+            queue.is_charging.set(true);
+        }
+        Run { info, watched_from, started: core.now() }
+    }
+
+    /// Drains the microtasks, makes the turn's one clock read, and charges the time.
+    #[inline(always)]
+    pub fn end(self, core: &Core) {
+        let Run { info, watched_from, started } = self;
+        checkpoint::perform(core);
+        let mut ended = core.clock().estimate();
+        // An estimate that has gone backwards wraps to a long time, and so gets checked.
+        let mut ran = ended.as_nanos().wrapping_sub(started.as_nanos());
+        let is_notable = core.probe().is_notable(ran);
+        if is_notable {
+            ended = core.clock().synchronize();
+            ran = ended.nanos_since(started);
+        }
+        core.set_now(ended);
+        match &info.queue {
+            Some(queue) => {
+                queue.account().count_run(ran);
+                queue_control::charge(core, queue, started, ended);
+            }
+            None => core.queues().built_in_account(info.priority).count_run(ran),
+        }
+        if let Some(start) = watched_from {
+            core.probe().tell(|probe| probe.end_task(&info, start, core.probe().close(ended)));
+        }
+        if is_notable {
+            // Rebuilding the description here keeps it in registers on the usual path.
+            note_slow(core, TaskInfo { ..info }, started);
+        }
+    }
+
+    /// Ends a run in which nothing happened, and which therefore counts as no task.
+    pub fn discard(self, core: &Core) {
+        core.set_now(core.clock().glance());
+        if self.watched_from.is_some() {
+            core.probe().close(Instant::ZERO);
+            core.probe().tell(Probe::discard_task);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn note_slow(core: &Core, info: TaskInfo, started: Instant) {
+    core.probe().note(Note::TaskRan(&info, started));
+}
+
+/// Runs work that was given its turn on the share of `priority`, and could not take it then.
+pub fn on_share<R>(core: &Core, priority: Priority, f: impl FnOnce() -> R) -> R {
+    struct Spend<'a>(&'a Core, Priority, Instant);
+
+    impl Drop for Spend<'_> {
+        fn drop(&mut self) {
+            let Spend(core, priority, started) = *self;
+            core.running().is_on_share.set(false);
+            core.tasks().table().selector.spend_share(priority, core.clock().estimate() - started);
+        }
+    }
+
+    let was_on_share = core.running().is_on_share.replace(true);
+    let _spend = (!was_on_share).then(|| Spend(core, priority, core.clock().estimate()));
+    f()
+}
+
+/// Runs tasks in the usual order, until it is the turn of one that was queued meanwhile.
+pub fn backlog(core: &Core, mask: PriorityMask, is_over: &dyn Fn() -> bool) {
+    let tasks = core.tasks();
+    let fence = tasks.fence(core.now());
+    while !is_over() && tasks.next_age(mask).is_some_and(|age| age < fence) {
+        next_slow(core, mask);
+    }
+}
+
+/// Runs a callback that waited outside the table as if it were a task of `priority`.
+pub fn unlisted(core: &Core, priority: Priority, location: Location, age: Age, f: impl FnOnce()) {
+    run(core, TaskInfo::new(location, priority, age.time()), core.probe().watcher(), || {
+        core.isolate(location, f);
+    });
+}
+
+/// Runs code that came into the loop from outside. It is no task, and a panic in it is not caught,
+/// but it is reported like one if it is slow.
+pub fn entry<R>(core: &Core, location: Location, f: impl FnOnce() -> R) -> R {
+    let started = core.now();
+    let result = core.span(Span::Callback(location), || {
+        let result = f();
+        checkpoint::perform(core);
+        result
+    });
+    if core.probe().is_notable(core.synchronize().nanos_since(started)) {
+        note_slow(core, TaskInfo::new(location, Priority::default(), started), started);
+    }
+    result
+}
+
+/// Calls a listener or a frame callback, as one of several in a task or frame.
+pub fn callback(core: &Core, location: Location, f: impl FnOnce()) {
+    let started = core.clock().now();
+    core.span(Span::Callback(location), || {
+        core.isolate(location, f);
+        checkpoint::perform(core);
+    });
+    if core.probe().is_notable(core.clock().now().nanos_since(started)) {
+        core.probe().note(Note::CallbackRan(location, started));
+    }
+}

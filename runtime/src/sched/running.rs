@@ -1,0 +1,122 @@
+//! What the loop knows of the code that it is running.
+
+use std::cell::{Cell, RefCell};
+
+use super::scope::Scope;
+use crate::task::TaskId;
+
+#[derive(Default)]
+pub struct Running {
+    /// The task being polled.
+    task: Cell<Option<TaskId>>,
+    /// How many calls of `as_proxy` are under way.
+    proxies: Cell<u32>,
+    /// Overrides the scope that the task implies.
+    scope: RefCell<Option<Scope>>,
+    /// Whether the task went out of turn, on its priority's share.
+    pub(super) is_on_share: Cell<bool>,
+    /// How many polls the loop has begun.
+    pub(super) polls: Cell<u64>,
+    /// How much of the cooperative budget this poll has spent, refused operations included.
+    pub(super) operations: Cell<u32>,
+}
+
+impl Running {
+    #[inline]
+    pub fn task(&self) -> Option<TaskId> {
+        self.task.get()
+    }
+
+    #[inline]
+    pub fn polls(&self) -> u64 {
+        self.polls.get()
+    }
+
+    #[inline]
+    pub fn set_task(&self, task: Option<TaskId>) {
+        self.task.set(task);
+    }
+
+    /// Runs `f` as if it were in the task `proxy`.
+    pub fn as_proxy<R>(&self, proxy: TaskId, f: impl FnOnce() -> R) -> R {
+        struct Restore<'a>(&'a Running, Option<TaskId>);
+
+        impl Drop for Restore<'_> {
+            fn drop(&mut self) {
+                self.0.task.set(self.1);
+                self.0.proxies.update(|count| count - 1);
+            }
+        }
+
+        self.proxies.update(|count| count + 1);
+        let _restore = Restore(self, self.task.replace(Some(proxy)));
+        self.within(None, f)
+    }
+
+    pub fn is_on_share(&self) -> bool {
+        self.is_on_share.get()
+    }
+
+    /// If this is false, the running task is its own owner.
+    #[inline]
+    pub fn is_in_proxy(&self) -> bool {
+        self.proxies.get() > 0
+    }
+
+    /// A poll within the poll of `interrupted` is no new task. Returns what that one had spent.
+    #[inline]
+    pub fn begin_poll(&self, task: TaskId, interrupted: Option<TaskId>) -> u32 {
+        self.task.set(Some(task));
+        self.polls.set(self.polls.get() + u64::from(interrupted.is_none()));
+        self.operations.take()
+    }
+
+    #[inline]
+    pub fn end_poll(&self, interrupted: Option<TaskId>, spent: u32) {
+        self.task.set(interrupted);
+        if interrupted.is_some() {
+            self.operations.set(spent);
+        }
+    }
+
+    #[inline]
+    pub(super) fn renew_budget(&self) {
+        self.polls.set(self.polls.get() + 1);
+        self.operations.set(0);
+    }
+
+    /// Runs the tasks of another executor, which are not the task that they run in.
+    pub fn as_driver<R>(&self, scope: Scope, f: impl FnOnce() -> R) -> R {
+        let host = self.task.take();
+        self.renew_budget();
+        let result = self.within(scope, f);
+        self.task.set(host);
+        result
+    }
+
+    #[inline]
+    pub fn has_scope(&self) -> bool {
+        self.scope.borrow().is_some()
+    }
+
+    #[inline]
+    pub(super) fn map_scope<R>(&self, read: impl FnOnce(&Scope) -> R) -> Option<R> {
+        self.scope.borrow().as_ref().map(read)
+    }
+
+    /// Runs `f` in `scope`, or with `None` in that of the running task.
+    #[inline(always)]
+    pub fn within<R>(&self, scope: impl Into<Option<Scope>>, f: impl FnOnce() -> R) -> R {
+        struct Restore<'a>(&'a Running, Option<Scope>);
+
+        impl Drop for Restore<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                std::mem::swap(&mut *self.0.scope.borrow_mut(), &mut self.1);
+            }
+        }
+
+        let _restore = Restore(self, self.scope.replace(scope.into()));
+        f()
+    }
+}

@@ -1,0 +1,357 @@
+//! Task queues and the selector: which task runs next.
+//!
+//! Tasks are only numbers here. Each level has a built-in lane, which is all that most programs
+//! use. What else competes at a level is kept sorted by age in `rivals`: the head of each enabled
+//! app-made queue, and each task that was moved there and kept its age.
+
+mod age;
+mod fifo;
+mod lanes;
+mod level;
+mod shares;
+mod starvation;
+#[cfg(test)]
+mod tests;
+mod wait_queue;
+
+use std::time::Duration;
+
+pub use age::Age;
+pub use fifo::Position;
+use lanes::{Lane, Lanes};
+pub use lanes::{LaneId, QueueId};
+use level::{Level, Levels};
+pub use level::{Precedence, PriorityMask};
+pub use shares::PIECE;
+use shares::{Choice, Shares};
+pub use starvation::DEFAULT_STARVATION_LIMIT;
+pub use wait_queue::WaitQueue;
+
+use super::priority::Priority;
+use crate::util::instant::Instant;
+use crate::util::mostly_sorted::MostlySorted;
+
+/// A task that has been taken out to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pick {
+    pub task: u32,
+    pub age: Age,
+    /// Whether it goes out of turn, on its priority's minimum share.
+    pub is_on_share: bool,
+}
+
+pub struct Selector {
+    lanes: Lanes,
+    free_queues: Vec<QueueId>,
+    queue_heads: [MostlySorted<Age, (u32, LaneId)>; Level::COUNT],
+    /// The levels that have a task to run, and those of them that have rivals.
+    runnable: Levels,
+    contested: Levels,
+    last_age: Age,
+    shares: Shares,
+    /// The levels that can come to go out of turn, and those that are on their way to it.
+    claimants: Levels,
+    claiming: Levels,
+}
+
+impl Selector {
+    pub fn new(starvation_limit: Option<Duration>) -> Selector {
+        Selector {
+            lanes: Lanes::new(),
+            free_queues: Vec::new(),
+            queue_heads: Default::default(),
+            runnable: Levels::default(),
+            contested: Levels::default(),
+            last_age: Age(0),
+            shares: Shares::new(starvation_limit),
+            claimants: Levels::above(Priority::Idle),
+            claiming: Levels::default(),
+        }
+    }
+
+    /// An age that is younger than every task queued so far.
+    #[inline]
+    pub fn new_age(&mut self, now: Instant) -> Age {
+        self.last_age = Age(now.as_nanos().max(self.last_age.0 + 1));
+        self.last_age
+    }
+
+    pub fn last_age(&self) -> Age {
+        self.last_age
+    }
+
+    /// Queues a task that is not queued.
+    #[inline(always)]
+    pub fn push(&mut self, task: u32, id: LaneId, now: Instant) -> Position {
+        let age = self.new_age(now);
+        let lane = &mut self.lanes[id];
+        let was_empty = lane.fifo.is_empty();
+        let position = lane.fifo.push_back(task, age);
+        if was_empty && id.queue().is_built_in() {
+            self.runnable.insert(lane.level);
+        } else if was_empty {
+            self.offer_head(id);
+        }
+        position
+    }
+
+    /// Like `push`, unless that would allocate. So it makes no call, and saves no registers for one.
+    #[inline(always)]
+    pub fn try_push(&mut self, task: u32, id: LaneId, now: Instant) -> Option<Position> {
+        (!self.lanes[id].fifo.is_full()).then(|| self.push(task, id, now))
+    }
+
+    /// Takes the task that should run next.
+    #[inline(always)]
+    pub fn pop(&mut self, mask: PriorityMask, now: Instant) -> Option<Pick> {
+        let top = self.runnable.within(mask.levels()).highest()?;
+        if self.has_claims() {
+            return self.pop_among(top, mask, now);
+        }
+        self.pop_at(top)
+    }
+
+    /// The usual case of `pop`: the head of a built-in lane that nothing competes with.
+    #[inline(always)]
+    pub fn pop_uncontested(&mut self, mask: PriorityMask) -> Option<(Pick, LaneId)> {
+        let top = self.runnable.within(mask.levels()).highest()?;
+        if self.has_claims() || self.contested.contains(top) {
+            return None;
+        }
+        Some((self.pop_built_in(top)?, LaneId::built_in(top)))
+    }
+
+    /// The levels below the top that have work, and may come to go out of turn.
+    #[inline(always)]
+    fn waiting(&self) -> Levels {
+        self.runnable.without_highest().within(self.claimants)
+    }
+
+    #[inline(always)]
+    fn has_claims(&self) -> bool {
+        !self.waiting().union(self.claiming).is_empty()
+    }
+
+    #[inline(never)]
+    fn pop_among(&mut self, top: Level, mask: PriorityMask, now: Instant) -> Option<Pick> {
+        let Choice { level, is_on_share } = self.shares.choose(top, self.waiting(), mask, now);
+        self.claiming = self.shares.claims();
+        self.pop_at(level).map(|pick| Pick { is_on_share, ..pick })
+    }
+
+    #[inline(always)]
+    fn pop_at(&mut self, level: Level) -> Option<Pick> {
+        if self.contested.contains(level) {
+            return self.pop_contested(level);
+        }
+        self.pop_built_in(level)
+    }
+
+    #[inline(always)]
+    fn pop_built_in(&mut self, level: Level) -> Option<Pick> {
+        let fifo = &mut self.lanes[LaneId::built_in(level)].fifo;
+        let (age, task) = fifo.pop_front()?;
+        if fifo.is_empty() {
+            self.runnable.remove(level);
+        }
+        Some(Pick { task, age, is_on_share: false })
+    }
+
+    #[inline(always)]
+    fn pop_contested(&mut self, level: Level) -> Option<Pick> {
+        let (age, task, id) = self.oldest_at(level)?;
+        let lane = &mut self.lanes[id];
+        if lane.moved.is_empty() || lane.moved.remove(&task).is_none() {
+            lane.fifo.pop_front();
+        }
+        match lane.fifo.front().filter(|_| lane.moved.is_empty() && !id.queue().is_built_in()) {
+            // The usual case: an app-made lane stays in the contest, with its next task.
+            Some((next_age, next)) if lane.enabled => {
+                self.queue_heads[level.index()].remove(age);
+                self.queue_heads[level.index()].insert(next_age, (next, id));
+            }
+            _ => self.withdrawn(id, age),
+        }
+        Some(Pick { task, age, is_on_share: false })
+    }
+
+    /// Takes the oldest task of a queue, enabled or not, unless it is younger than `fence`.
+    pub fn pop_from(&mut self, queue: QueueId, fence: Age) -> Option<Pick> {
+        let id = queue.lane(Precedence::Ordinary);
+        let fifo = &mut self.lanes[id].fifo;
+        let (age, task) = fifo.front().filter(|&(age, _)| age < fence)?;
+        fifo.pop_front();
+        self.withdrawn(id, age);
+        Some(Pick { task, age, is_on_share: false })
+    }
+
+    /// Takes a queued task out of its lane, and returns the age it had.
+    pub fn remove(&mut self, task: u32, id: LaneId, position: Position) -> Option<Age> {
+        let lane = &mut self.lanes[id];
+        let age = lane.moved.remove(&task).or_else(|| lane.fifo.remove(task, position))?;
+        self.withdrawn(id, age);
+        Some(age)
+    }
+
+    /// Moves a queued task to another lane. It keeps its age.
+    pub fn relocate(&mut self, task: u32, from: LaneId, position: Position, to: LaneId) {
+        let Some(age) = self.remove(task, from, position) else { return };
+        let lane = &mut self.lanes[to];
+        let level = lane.level;
+        lane.moved.insert(task, age);
+        if lane.enabled {
+            self.queue_heads[level.index()].insert(age, (task, to));
+        }
+        self.review(level);
+    }
+
+    #[inline]
+    pub fn has_runnable(&self, mask: PriorityMask) -> bool {
+        !self.runnable.within(mask.levels()).is_empty()
+    }
+
+    #[inline]
+    pub fn has_runnable_above(&self, priority: Priority) -> bool {
+        !self.runnable.within(Levels::above(priority)).is_empty()
+    }
+
+    /// The priority of the most urgent task that can run.
+    #[inline]
+    pub fn top_priority(&self) -> Option<Priority> {
+        self.runnable.highest().map(Level::priority)
+    }
+
+    /// The age of the oldest task at the highest level.
+    pub fn next_age_up(&self, mask: PriorityMask) -> Option<Age> {
+        let (age, ..) = self.oldest_at(self.runnable.within(mask.levels()).highest()?)?;
+        Some(age)
+    }
+
+    pub fn add_queue(&mut self, priority: Priority) -> QueueId {
+        if let Some(queue) = self.free_queues.pop() {
+            self.set_priority(queue, priority);
+            self.set_enabled(queue, true);
+            return queue;
+        }
+        self.lanes.add_queue(priority)
+    }
+
+    /// The queue must be empty.
+    pub fn remove_queue(&mut self, queue: QueueId) {
+        debug_assert_eq!(self.depth(queue), 0);
+        self.free_queues.push(queue);
+    }
+
+    #[inline]
+    pub fn priority(&self, queue: QueueId) -> Priority {
+        self.lanes[queue.lane(Precedence::Ordinary)].level.priority()
+    }
+
+    pub fn is_enabled(&self, queue: QueueId) -> bool {
+        self.lanes[queue.lane(Precedence::Ordinary)].enabled
+    }
+
+    pub fn set_min_share(&mut self, priority: Priority, share: f64) {
+        self.shares.set_min_share(priority, share);
+        self.claimants = self.claimants.union(Levels::of(priority));
+    }
+
+    /// Notes that the loop has run out of tasks.
+    #[inline]
+    pub fn rest(&mut self) {
+        if !self.claiming.is_empty() {
+            self.shares.rest();
+        }
+    }
+
+    /// Charges for a task that was picked on the share of `priority`.
+    pub fn spend_share(&mut self, priority: Priority, time: Duration) {
+        self.shares.spend(priority, time);
+    }
+
+    pub fn depth(&self, queue: QueueId) -> usize {
+        let lanes = queue.lanes().map(|(id, _)| &self.lanes[id]);
+        lanes.iter().map(|lane| lane.fifo.len() + lane.moved.len()).sum()
+    }
+
+    pub fn set_priority(&mut self, queue: QueueId, priority: Priority) {
+        self.alter(queue, |lane, precedence| lane.level = Level::new(priority, precedence));
+    }
+
+    pub fn set_enabled(&mut self, queue: QueueId, enabled: bool) {
+        self.alter(queue, |lane, _| lane.enabled = enabled);
+    }
+
+    fn alter(&mut self, queue: QueueId, change: impl Fn(&mut Lane, Precedence)) {
+        debug_assert!(!queue.is_built_in());
+        for (id, precedence) in queue.lanes() {
+            let lane = &mut self.lanes[id];
+            let old_level = lane.level;
+            if let Some((age, _)) = lane.fifo.front() {
+                self.queue_heads[old_level.index()].remove(age);
+            }
+            for &age in lane.moved.values() {
+                self.queue_heads[old_level.index()].remove(age);
+            }
+            change(lane, precedence);
+            let level = lane.level;
+            for (&task, &age) in lane.moved.iter().filter(|_| lane.enabled) {
+                self.queue_heads[level.index()].insert(age, (task, id));
+            }
+            // First, or a level that keeps this lane would look empty and lose its claim.
+            self.offer_head(id);
+            self.review(level);
+            self.review(old_level);
+        }
+    }
+
+    #[inline(always)]
+    fn oldest_at(&self, level: Level) -> Option<(Age, u32, LaneId)> {
+        let own_lane = LaneId::built_in(level);
+        let own = self.lanes[LaneId::built_in(level)]
+            .fifo
+            .front()
+            .map(|(age, task)| (age, task, own_lane));
+        let rival = self.queue_heads[level.index()].first();
+        let rival = rival.map(|(age, (task, lane))| (age, task, lane));
+        own.into_iter().chain(rival).min_by_key(|&(age, ..)| age)
+    }
+
+    /// The task of this age has left the lane.
+    fn withdrawn(&mut self, id: LaneId, age: Age) {
+        let lane = &mut self.lanes[id];
+        let level = lane.level;
+        if !id.queue().is_built_in() {
+            // There may be any number of these, so none keeps the room of its largest burst.
+            lane.fifo.shrink_if_empty();
+        }
+        if self.queue_heads[level.index()].remove(age).is_some() && !id.queue().is_built_in() {
+            self.offer_head(id);
+        }
+        self.review(level);
+    }
+
+    /// Enters the head of an app-made lane in the contest at its level.
+    #[inline(never)]
+    fn offer_head(&mut self, id: LaneId) {
+        let Lane { ref fifo, level, enabled, .. } = self.lanes[id];
+        if enabled && let Some((age, task)) = fifo.front() {
+            self.queue_heads[level.index()].insert(age, (task, id));
+            self.review(level);
+        }
+    }
+
+    /// Brings the summaries of `level` up to date.
+    fn review(&mut self, level: Level) {
+        if !self.queue_heads[level.index()].is_empty() {
+            self.contested.insert(level);
+            self.runnable.insert(level);
+            return;
+        }
+        self.contested.remove(level);
+        if self.lanes[LaneId::built_in(level)].fifo.is_empty() {
+            self.runnable.remove(level);
+            self.shares.forget(level);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The starvation guard, which finds the level that has been passed over for too long.
+
+use std::time::Duration;
+
+use super::level::{Level, Levels, PriorityMask};
+use crate::sched::priority::Priority;
+use crate::util::instant::{Instant, saturating_nanos};
+
+pub const DEFAULT_STARVATION_LIMIT: Duration = Duration::from_millis(100);
+
+pub struct StarvationGuard {
+    limit_nanos: u64,
+    /// The levels being passed over, and when each was first.
+    passed: Levels,
+    passed_since: [Instant; Level::COUNT],
+    /// Since when nothing less urgent than input has been on top.
+    input_since: Option<Instant>,
+}
+
+impl StarvationGuard {
+    pub fn new(limit: Option<Duration>) -> Self {
+        StarvationGuard {
+            limit_nanos: limit.map_or(u64::MAX, saturating_nanos),
+            passed: Levels::default(),
+            passed_since: [Instant::ZERO; Level::COUNT],
+            input_since: None,
+        }
+    }
+
+    pub fn set_limit(&mut self, limit: Option<Duration>) {
+        self.limit_nanos = limit.map_or(u64::MAX, saturating_nanos);
+    }
+
+    pub fn passed(&self) -> Levels {
+        self.passed
+    }
+
+    /// A level that runs out of tasks has no claim left.
+    #[inline]
+    pub fn forget(&mut self, level: Level) {
+        self.passed.remove(level);
+    }
+
+    /// The level to serve, where `waiting` are those below `top` that have work.
+    pub fn choose(
+        &mut self,
+        top: Level,
+        waiting: Levels,
+        mask: PriorityMask,
+        now: Instant,
+    ) -> Level {
+        let waiting = waiting.within(Levels::above(Priority::Idle));
+        self.passed = self.passed.within(waiting);
+        if self.passed.is_empty() {
+            self.input_since = None;
+        }
+        match top.priority() {
+            Priority::Control => {}
+            Priority::Input => self.input_since = self.input_since.or(Some(now)),
+            _ => self.input_since = None,
+        }
+        let may_rescue = mask != PriorityMask::Urgent && top.priority() != Priority::Control;
+        if may_rescue && let Some(starved) = self.starved(now) {
+            // A rescue starts no new claims, or slow rescues could take turns for ever.
+            self.passed.remove(starved);
+            return starved;
+        }
+        for level in waiting.except(self.passed).iter() {
+            self.passed.insert(level);
+            self.passed_since[level.index()] = now;
+        }
+        top
+    }
+
+    /// The level that has waited longest, if that is long enough. To go ahead of input, only the
+    /// time spent behind input counts.
+    fn starved(&self, now: Instant) -> Option<Level> {
+        let level = self.passed.iter().min_by_key(|level| self.passed_since[level.index()])?;
+        let since = self.passed_since[level.index()].max(self.input_since.unwrap_or(Instant::ZERO));
+        (now.nanos_since(since) >= self.limit_nanos).then_some(level)
+    }
+}

@@ -1,0 +1,62 @@
+//! A line of waiters that is served as tasks are: by priority, then age, with the starvation guard.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::level::{Level, Levels, Precedence, PriorityMask};
+use super::starvation::StarvationGuard;
+use crate::sched::priority::Priority;
+use crate::util::instant::Instant;
+
+/// Each waiter has a ticket: the lower, the older.
+pub struct WaitQueue<T> {
+    waiting: [BTreeMap<u64, T>; Priority::COUNT],
+    occupied: Levels,
+    guard: StarvationGuard,
+}
+
+fn level_of(priority: Priority) -> Level {
+    Level::new(priority, Precedence::Ordinary)
+}
+
+impl<T> WaitQueue<T> {
+    pub fn new(starvation_limit: Option<Duration>) -> Self {
+        WaitQueue {
+            waiting: Default::default(),
+            occupied: Levels::default(),
+            guard: StarvationGuard::new(starvation_limit),
+        }
+    }
+
+    pub fn set_starvation_limit(&mut self, limit: Option<Duration>) {
+        self.guard.set_limit(limit);
+    }
+
+    pub fn insert(&mut self, priority: Priority, ticket: u64, waiter: T) {
+        self.waiting[priority.rank()].insert(ticket, waiter);
+        self.occupied.insert(level_of(priority));
+    }
+
+    pub fn remove(&mut self, priority: Priority, ticket: u64) -> Option<T> {
+        let waiting = &mut self.waiting[priority.rank()];
+        let waiter = waiting.remove(&ticket);
+        if waiting.is_empty() {
+            self.occupied.remove(level_of(priority));
+            self.guard.forget(level_of(priority));
+        }
+        waiter
+    }
+
+    pub fn len(&self) -> usize {
+        self.waiting.iter().map(BTreeMap::len).sum()
+    }
+
+    /// Whose turn it is. The caller must then remove that waiter. The time is asked for only if
+    /// priorities compete.
+    pub fn choose(&mut self, now: impl FnOnce() -> Instant) -> Option<&T> {
+        let (top, below) = (self.occupied.highest()?, self.occupied.without_highest());
+        let now = if below.is_empty() { Instant::ZERO } else { now() };
+        let level = self.guard.choose(top, below, PriorityMask::Everything, now);
+        self.waiting[level.priority().rank()].values().next()
+    }
+}

@@ -1,0 +1,17 @@
+//! Whether the running code's time is up.
+
+use super::current::priority;
+use crate::core::Core;
+use crate::reactor::intake;
+use crate::sched::priority::Priority;
+use crate::sched::selector::PIECE;
+
+/// Whether the running code has used up its slice, or more urgent work waits.
+#[inline]
+pub fn should_yield(core: &Core) -> bool {
+    let (now, started) = (core.clock().estimate(), core.now());
+    // A piece of a minimum share gives way only to what that never goes ahead of.
+    let is_on_share = core.running().is_on_share.get() && now < started + PIECE;
+    let bar = if is_on_share { Priority::UserBlocking } else { priority(core) };
+    now >= started + core.slice() || intake::has_more_urgent_than(core, bar, now)
+}

@@ -1,0 +1,55 @@
+//! What the table keeps of each task.
+
+use std::num::NonZeroU64;
+
+use super::body::Body;
+use super::id::{Stamp, TaskId, WakerId};
+use super::state::{Kind, State};
+use crate::sched::selector::{LaneId, Position};
+use crate::util::Location;
+
+/// A *plain* task, which has no scheduling node, costs only this and its body's allocation.
+pub struct Slot {
+    /// The body is out of the slot while it is being polled.
+    pub body: Option<Body>,
+    pub location: Location,
+    pub generation: NonZeroU64,
+    /// A task has a position only while it is queued.
+    pub position: Option<Position>,
+    pub stamp: Stamp,
+    pub state: State,
+    /// The number of a plain task's built-in lane, or `HAS_NODE`.
+    pub lane: u8,
+}
+
+const _: () = assert!(size_of::<Slot>() <= 40);
+
+impl Slot {
+    pub const HAS_NODE: u8 = u8::MAX;
+
+    pub const BLANK: Slot = Slot {
+        body: None,
+        location: std::panic::Location::caller(),
+        generation: NonZeroU64::MIN,
+        position: None,
+        stamp: Stamp(0),
+        state: State::new(Kind::Callback),
+        lane: 0,
+    };
+
+    #[inline]
+    pub fn id(&self, index: u32) -> TaskId {
+        TaskId { waker: WakerId::new(index, self.stamp), generation: self.generation }
+    }
+
+    #[inline]
+    pub fn plain_lane(&self) -> Option<LaneId> {
+        LaneId::from_small(self.lane)
+    }
+
+    #[inline]
+    pub fn put_back(&mut self, body: Body) {
+        // The slot is known to be empty, so forgetting the old value spares a check.
+        std::mem::forget(self.body.replace(body));
+    }
+}

@@ -1,0 +1,58 @@
+//! Adding tasks. Each function panics at the loop's limit, unless it says otherwise.
+
+use super::body::Body;
+use super::id::TaskId;
+use super::state::Kind;
+use super::table::{NewTask, lane_of};
+use super::wake;
+use crate::core::{Core, Location, context};
+use crate::sched::priority::Priority;
+use crate::sched::{Placement, notify};
+
+/// Queues `f` in a built-in queue.
+#[inline]
+pub fn post(core: &Core, priority: Priority, location: Location, f: impl FnOnce(&Core) + 'static) {
+    core.tasks().assert_room();
+    callback(core, Body::closure(core.pool(), || context::current(f)), priority, location);
+}
+
+/// Queues a callback in a built-in queue, whatever the limit.
+#[inline(never)]
+pub fn callback(core: &Core, body: Body, priority: Priority, location: Location) -> TaskId {
+    submit(core, NewTask { body, kind: Kind::Callback, priority, location })
+}
+
+/// Queues a future in a built-in queue.
+#[inline(never)]
+pub(super) fn future(core: &Core, body: Body, priority: Priority, location: Location) -> TaskId {
+    core.tasks().assert_room();
+    submit(core, NewTask { body, kind: Kind::Future, priority, location })
+}
+
+#[inline(always)]
+fn submit(core: &Core, new: NewTask) -> TaskId {
+    let (mut table, lane) = (core.tasks().table(), lane_of(new.priority));
+    let task = table.insert(new, core.now());
+    table.push(task.index(), lane, core.now());
+    drop(table);
+    wake::note_queued(core, task.waker);
+    task
+}
+
+/// Adds a task anywhere, without queueing it.
+pub fn add(
+    core: &Core,
+    body: Body,
+    kind: Kind,
+    placement: Placement,
+    location: Location,
+) -> TaskId {
+    core.tasks().assert_room();
+    let mut table = core.tasks().table();
+    let new = NewTask { body, kind, priority: Priority::default(), location };
+    let task = table.insert(new, core.now());
+    table.place(task.index(), placement);
+    drop(table);
+    notify::flush(core);
+    task
+}

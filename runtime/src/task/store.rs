@@ -1,0 +1,254 @@
+//! What the rest of the runtime may ask of the task table, without borrowing it.
+
+use std::any::Any;
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::body::Body;
+use super::id::{TaskId, WakerId};
+use super::slot::Slot;
+use super::state::State;
+use super::table::Table;
+use crate::core::keep_alive::KeepAliveCount;
+use crate::core::probe::TaskInfo;
+use crate::sched::priority::Priority;
+use crate::sched::selector::{Age, Pick, PriorityMask};
+use crate::sched::{Queue, Scope};
+use crate::util::Location;
+use crate::util::instant::Instant;
+
+/// A task whose body is out of the table, about to be polled.
+pub struct Taken {
+    pub id: TaskId,
+    pub location: Location,
+    pub(super) body: Body,
+    pub(super) state: State,
+}
+
+impl Taken {
+    /// Returns `None` if the task is being polled already.
+    #[inline(always)]
+    pub(super) fn from(slot: &mut Slot, index: u32) -> Option<Taken> {
+        let body = slot.body.take()?;
+        Some(Taken { id: slot.id(index), body, state: slot.state, location: slot.location })
+    }
+}
+
+/// A task whose turn has come.
+pub struct Picked {
+    pub task: Taken,
+    pub age: Age,
+    /// The task's priority, if it is plain and waited in its own lane.
+    pub plain: Option<Priority>,
+    pub is_on_share: bool,
+}
+
+pub struct Tasks {
+    table: RefCell<Table>,
+    limit: usize,
+    starvation_limit: Option<Duration>,
+}
+
+/// The whole table.
+impl Tasks {
+    pub fn new(
+        starvation_limit: Option<Duration>,
+        limit: usize,
+        liveness: KeepAliveCount,
+    ) -> Tasks {
+        let table = RefCell::new(Table::new(starvation_limit, liveness));
+        Tasks { table, limit, starvation_limit }
+    }
+
+    #[inline(always)]
+    pub fn table(&self) -> RefMut<'_, Table> {
+        self.table.borrow_mut()
+    }
+
+    #[inline]
+    pub fn unfinished(&self) -> usize {
+        self.table().len()
+    }
+
+    /// Whether adding a task would panic.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.unfinished() >= self.limit
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub fn assert_room(&self) {
+        assert!(!self.is_full(), "frameloop: a loop holds at most {} tasks", self.limit);
+    }
+
+    pub fn starvation_limit(&self) -> Option<Duration> {
+        self.starvation_limit
+    }
+}
+
+/// The order among tasks.
+impl Tasks {
+    /// Takes the task that should run next, if `mask` allows any.
+    #[inline(always)]
+    pub fn pick(&self, mask: PriorityMask, now: Instant) -> Option<Picked> {
+        let mut table = self.table();
+        let pick = table.selector.pop(mask, now)?;
+        Self::take(&mut table, pick)
+    }
+
+    /// The fast path of `pick`, for when nothing competes. Otherwise it does nothing.
+    #[inline(always)]
+    pub fn pick_uncontested(&self, mask: PriorityMask) -> Option<Picked> {
+        let mut table = self.table();
+        let (Pick { task, age, is_on_share }, lane) = table.selector.pop_uncontested(mask)?;
+        let slot = table.slot(task);
+        slot.position = None;
+        let plain = (slot.lane == lane.to_small()).then(|| lane.built_in_priority());
+        Some(Picked { task: Taken::from(slot, task)?, age, plain, is_on_share })
+    }
+
+    /// Takes the oldest task of `queue`, paused or not, if it is older than `fence`.
+    pub fn pick_from(&self, queue: &Queue, fence: Age) -> Option<Picked> {
+        let mut table = self.table();
+        let pick = table.selector.pop_from(queue.id(), fence)?;
+        Self::take(&mut table, pick)
+    }
+
+    /// Takes a task out of turn, if it is queued.
+    pub fn pick_if_queued(&self, task: TaskId) -> Option<Picked> {
+        let mut table = self.table();
+        let age = table.dequeue(task.index())?;
+        Self::take(&mut table, Pick { task: task.index(), age, is_on_share: false })
+    }
+
+    #[inline(always)]
+    fn take(table: &mut Table, Pick { task, age, is_on_share }: Pick) -> Option<Picked> {
+        let slot = table.slot(task);
+        slot.position = None;
+        let plain = slot.plain_lane().filter(|_| !slot.state.is_aborted() && !is_on_share);
+        let plain = plain.map(|lane| lane.built_in_priority());
+        Some(Picked { task: Taken::from(slot, task)?, age, plain, is_on_share })
+    }
+
+    #[inline]
+    pub fn has_runnable(&self, mask: PriorityMask) -> bool {
+        self.table().selector.has_runnable(mask)
+    }
+
+    #[inline]
+    pub fn has_runnable_above(&self, priority: Priority) -> bool {
+        self.table().selector.has_runnable_above(priority)
+    }
+
+    pub fn top_priority(&self) -> Option<Priority> {
+        self.table().selector.top_priority()
+    }
+
+    /// The age of the oldest task of the highest priority that `mask` allows.
+    pub fn next_age(&self, mask: PriorityMask) -> Option<Age> {
+        self.table().selector.next_age_up(mask)
+    }
+
+    /// An age that every task queued so far is older than, and no later one.
+    pub fn fence(&self, now: Instant) -> Age {
+        self.table().selector.new_age(now)
+    }
+
+    /// How many of the queue's tasks are queued.
+    pub fn depth(&self, queue: &Queue) -> usize {
+        let table = self.table();
+        queue.run_queues().map(|id| table.selector.depth(id)).sum()
+    }
+}
+
+/// One task. It must not have ended, unless the method's comment or an `Option` allows for that.
+impl Tasks {
+    /// The task may have ended.
+    pub fn is_live_future(&self, task: TaskId) -> bool {
+        self.table().find(task).is_some_and(|slot| slot.state.is_live_future())
+    }
+
+    #[inline]
+    pub fn id_at(&self, index: u32) -> TaskId {
+        self.table().slot(index).id(index)
+    }
+
+    pub fn resolve(&self, waker: WakerId) -> Option<TaskId> {
+        self.table().resolve(waker)
+    }
+
+    /// Describes a task that is about to run.
+    #[inline(always)]
+    pub fn describe(&self, task: &Taken, ready_at: Instant) -> TaskInfo {
+        let (table, index) = (self.table(), task.id.index());
+        let node = table.node(index);
+        let name = node.and_then(|node| node.name.clone());
+        if task.state.is_aborted() {
+            return TaskInfo { name, ..TaskInfo::new(task.location, Priority::Control, ready_at) };
+        }
+        let queue = node.and_then(|node| node.scope.queue.clone());
+        TaskInfo { name, queue, ..TaskInfo::new(task.location, table.priority(index), ready_at) }
+    }
+
+    #[inline]
+    pub fn location(&self, task: TaskId) -> Location {
+        self.table().slot(task.index()).location
+    }
+
+    pub fn name(&self, task: TaskId) -> Option<Rc<str>> {
+        self.table().node(task.index())?.name.clone()
+    }
+
+    #[inline]
+    pub fn scope(&self, task: TaskId) -> Scope {
+        self.table().scope(task.index())
+    }
+
+    /// The priority at which the task runs.
+    #[inline(always)]
+    pub fn priority(&self, task: TaskId) -> Option<Priority> {
+        let table = self.table();
+        Some(match table.find(task)?.plain_lane() {
+            Some(lane) => lane.built_in_priority(),
+            None => table.priority(task.index()),
+        })
+    }
+
+    /// Whether the task waits for its queue to be resumed. It may have ended.
+    pub fn is_paused(&self, task: TaskId) -> bool {
+        let table = self.table();
+        table.find(task).is_some()
+            && !table.selector.is_enabled(table.waiting_lane(task.index()).queue())
+    }
+
+    pub fn keeps_alive(&self, task: TaskId) -> bool {
+        self.table().slot(task.index()).state.keeps_alive()
+    }
+
+    #[inline]
+    pub fn set_keep_alive(&self, task: TaskId, keeps_alive: bool) {
+        let mut table = self.table();
+        let state = table.slot(task.index()).state.with_keep_alive(keeps_alive);
+        table.set_state(task.index(), state);
+    }
+
+    /// Keeps `value` until the task ends.
+    pub fn attach(&self, task: TaskId, value: impl Any) {
+        self.table().node_mut(task.index()).attachments.push(Box::new(value));
+    }
+
+    /// The first `T` that was attached to the task.
+    pub fn attachment<T: Any + Clone>(&self, task: TaskId) -> Option<T> {
+        let table = self.table();
+        table.node(task.index())?.attachments.iter().find_map(|value| value.downcast_ref().cloned())
+    }
+
+    /// The task that `task` is a proxy for, however indirectly, or else itself.
+    #[inline]
+    pub fn owner(&self, task: TaskId) -> TaskId {
+        let index = self.table().owner(task.index());
+        self.id_at(index)
+    }
+}

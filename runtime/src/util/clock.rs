@@ -1,0 +1,201 @@
+//! The loop's clock, real or virtual.
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use super::instant::Instant;
+use crate::sys::CycleCounter;
+
+pub enum Clock {
+    /// The OS clock alone.
+    Real,
+    Counted(CountedClock),
+    Virtual(VirtualClock),
+}
+
+impl Clock {
+    pub fn real() -> Clock {
+        CountedClock::new().map_or(Clock::Real, Clock::Counted)
+    }
+
+    pub fn new_virtual() -> Clock {
+        Clock::Virtual(VirtualClock::starting_at(Instant::real_now()))
+    }
+
+    #[inline]
+    pub fn as_virtual(&self) -> Option<&VirtualClock> {
+        match self {
+            Clock::Real | Clock::Counted(_) => None,
+            Clock::Virtual(clock) => Some(clock),
+        }
+    }
+
+    /// The exact time. Deadlines are set and judged by this.
+    #[inline]
+    pub fn now(&self) -> Instant {
+        match self {
+            Clock::Real | Clock::Counted(_) => Instant::real_now(),
+            Clock::Virtual(clock) => clock.now.get(),
+        }
+    }
+
+    /// The exact time, for code that may be spinning until it changes.
+    pub fn query(&self) -> Instant {
+        match self {
+            Clock::Real | Clock::Counted(_) => Instant::real_now(),
+            Clock::Virtual(clock) => clock.query(),
+        }
+    }
+
+    /// The exact time, which later estimates count from.
+    #[inline(never)]
+    pub fn synchronize(&self) -> Instant {
+        match self {
+            Clock::Real => Instant::real_now(),
+            Clock::Counted(clock) => clock.synchronize(),
+            Clock::Virtual(clock) => clock.now.get(),
+        }
+    }
+
+    /// The time at a third of the cost. Anything that matters is confirmed by `synchronize`.
+    #[inline]
+    pub fn estimate(&self) -> Instant {
+        match self {
+            Clock::Real => self.synchronize(),
+            Clock::Counted(clock) => clock.estimate(),
+            Clock::Virtual(clock) => clock.query(),
+        }
+    }
+
+    /// Like `estimate`, for diagnostics, which must not make a virtual clock creep.
+    #[inline]
+    pub fn glance(&self) -> Instant {
+        match self {
+            Clock::Counted(clock) => clock.estimate(),
+            Clock::Real | Clock::Virtual(_) => self.now(),
+        }
+    }
+}
+
+/// The OS clock, with the CPU's cycle counter to fill in between readings.
+pub struct CountedClock {
+    counter: CycleCounter,
+    /// Nanoseconds a count, with `FRACTION_BITS` binary places.
+    scale: u64,
+    anchor_count: Cell<u64>,
+    anchor_time: Cell<Instant>,
+}
+
+const FRACTION_BITS: u32 = 32;
+
+/// Short, since it delays a process's first loop. Estimates span little time, so a rough scale does.
+const CALIBRATION_WINDOW: Duration = Duration::from_micros(20);
+
+/// The median of a few windows, in case the thread is interrupted at the edge of one.
+fn measure_scale(counter: CycleCounter) -> u64 {
+    let mut scales = [(); 5].map(|()| {
+        let (start, first_count) = (Instant::real_now(), counter.read());
+        let mut end = start;
+        while end < start + CALIBRATION_WINDOW {
+            end = Instant::real_now();
+        }
+        let counts = counter.read().wrapping_sub(first_count).max(1);
+        ((u128::from(end.nanos_since(start)) << FRACTION_BITS) / u128::from(counts)) as u64
+    });
+    scales.sort_unstable();
+    scales[scales.len() / 2]
+}
+
+impl CountedClock {
+    fn new() -> Option<CountedClock> {
+        static CALIBRATED: LazyLock<Option<(CycleCounter, u64)>> = LazyLock::new(|| {
+            CycleCounter::steady().map(|counter| (counter, measure_scale(counter)))
+        });
+        let (counter, scale) = (*CALIBRATED)?;
+        let anchor_time = Cell::new(Instant::real_now());
+        Some(CountedClock { counter, scale, anchor_time, anchor_count: Cell::new(counter.read()) })
+    }
+
+    fn synchronize(&self) -> Instant {
+        let now = Instant::real_now();
+        self.anchor_time.set(now);
+        self.anchor_count.set(self.counter.read());
+        now
+    }
+
+    #[inline]
+    fn estimate(&self) -> Instant {
+        // A counter that went backwards, as after a suspend, reads as a leap forwards. That makes
+        // the caller synchronize, where a stalled estimate would hold up every timer.
+        let counts = self.counter.read().wrapping_sub(self.anchor_count.get());
+        let nanos = (u128::from(counts) * u128::from(self.scale)) >> FRACTION_BITS;
+        self.anchor_time.get().wrapping_plus_nanos(nanos as u64)
+    }
+}
+
+/// A clock that moves only when told to, or when someone is evidently spinning on it.
+pub struct VirtualClock {
+    now: Cell<Instant>,
+    /// Where the last jump landed, and how often the clock has been asked since.
+    landed_at: Cell<Instant>,
+    queries: Cell<u32>,
+}
+
+const QUERIES_BEFORE_CREEP: u32 = 100_000;
+const LEAST_CREEP_NANOS: u64 = 1_000;
+const MOST_CREEP_NANOS: u64 = 1_000_000;
+
+/// Keeps room on the scale for timers to work after `advance(Duration::MAX)`.
+const LONGEST_ADVANCE: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+impl VirtualClock {
+    fn starting_at(start: Instant) -> VirtualClock {
+        VirtualClock { now: Cell::new(start), landed_at: Cell::new(start), queries: Cell::new(0) }
+    }
+
+    pub fn advance(&self, by: Duration) {
+        self.jump_to(self.now.get() + by.min(LONGEST_ADVANCE));
+    }
+
+    pub fn jump_to(&self, instant: Instant) {
+        let instant = instant.min(Instant::NEVER - Duration::from_nanos(1));
+        if instant > self.now.get() {
+            self.now.set(instant);
+            self.landed_at.set(instant);
+            self.queries.set(0);
+        }
+    }
+
+    #[cold]
+    fn query(&self) -> Instant {
+        if self.queries.get() < QUERIES_BEFORE_CREEP {
+            self.queries.set(self.queries.get() + 1);
+        } else {
+            // The step grows with the distance crept, so near and far deadlines both come soon.
+            let crept = self.now.get().nanos_since(self.landed_at.get());
+            let step = (crept / 1024).clamp(LEAST_CREEP_NANOS, MOST_CREEP_NANOS);
+            self.now.set(self.now.get().plus_nanos(step));
+        }
+        self.now.get()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn estimates_keep_pace_with_the_os_clock() {
+        const SPAN: Duration = Duration::from_millis(2);
+        let clock = Clock::real();
+        // An interruption can spoil any one try, but a wrong scale spoils them all.
+        let is_close = |_| {
+            let start = clock.synchronize();
+            while clock.now() < start + SPAN {}
+            let (estimated, exact) = (clock.estimate() - start, clock.now() - start);
+            estimated.abs_diff(exact) < exact / 20
+        };
+        assert!((0..1_000).any(is_close));
+    }
+}

@@ -1,0 +1,13 @@
+//! Clocks and containers, which know nothing of a loop.
+
+pub mod clock;
+pub mod deque;
+pub mod explain;
+pub mod instant;
+pub mod mostly_sorted;
+pub mod prune;
+pub mod shared_location;
+pub mod sync;
+
+/// Where in the user's program something was asked for.
+pub type Location = &'static std::panic::Location<'static>;

@@ -1,0 +1,115 @@
+//! `ResizeObserver`, and the rounds in which a frame serves it.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::geometry::Size;
+use super::node::Node;
+use super::observers::{Finding, Kind, NodeObserver, Watches};
+use crate::core::Core;
+use crate::core::errors::LoopError;
+use crate::web::event::{self, DispatchResult};
+
+/// A node whose size is new.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ResizeEntry {
+    /// The node.
+    pub node: Node,
+    /// Its size after the latest layout.
+    pub size: Size,
+}
+
+/// The event for a frame that left size changes undelivered, dispatched at
+/// [`event::global`](crate::event::global). Preventing its default keeps it from the error hook.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ResizeLoopError;
+
+/// Hears of nodes' sizes after layout and before paint, first when it starts observing each.
+///
+/// If a callback changes sizes, layout runs again and a further round reports the nodes that are
+/// deeper in the tree than the shallowest just reported. That ends every loop: other changes wait
+/// for the next frame, with a [`ResizeLoopError`]. Dropping the observer does not disconnect it.
+#[derive(Clone)]
+pub struct ResizeObserver(Rc<NodeObserver<Sizes>>);
+
+struct Sizes;
+
+impl Kind for Sizes {
+    type Reading = Size;
+    type Entry = ResizeEntry;
+}
+
+impl ResizeObserver {
+    /// An observer that calls `f` with the changed nodes, in the order they were observed.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    pub fn new(f: impl FnMut(Vec<ResizeEntry>) + 'static) -> ResizeObserver {
+        ResizeObserver(NodeObserver::new("ResizeObserver::new", Sizes, f))
+    }
+
+    /// Starts watching `node`, unless it does already.
+    pub fn observe(&self, node: &Node) {
+        self.0.observe(node);
+    }
+
+    /// Stops watching `node`.
+    pub fn unobserve(&self, node: &Node) {
+        self.0.unobserve(node);
+    }
+
+    /// Stops watching everything, and discards undelivered entries.
+    pub fn disconnect(&self) {
+        self.0.disconnect();
+    }
+}
+
+impl fmt::Debug for ResizeObserver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResizeObserver").finish_non_exhaustive()
+    }
+}
+
+pub(super) enum Round {
+    /// Nodes were reported, the shallowest at this depth.
+    Delivered(usize),
+    /// The only changes are too shallow.
+    Deferred,
+    Quiet,
+}
+
+/// Reports the changed nodes that are deeper than `depth`.
+pub(super) fn run_round(core: &Core, depth: usize) -> Round {
+    let Some(watches) = core.existing_local::<Watches<Sizes>>() else { return Round::Quiet };
+    // As in Chromium, a node counts even if a callback then disconnects its observer.
+    let (mut shallowest, mut any_deferred) = (None::<usize>, false);
+    let observers = watches.gather(|_, node, reported| {
+        let size = node.rect().size;
+        if reported.is_some_and(|reported| !size.differs_from(reported)) {
+            return Finding::Unchanged;
+        }
+        let own_depth = node.depth();
+        if own_depth <= depth {
+            any_deferred = true;
+            return Finding::Deferred;
+        }
+        shallowest = Some(shallowest.map_or(own_depth, |least| least.min(own_depth)));
+        Finding::Changed(size, ResizeEntry { node, size })
+    });
+    observers.iter().for_each(|observer| observer.deliver(core));
+    match shallowest {
+        Some(shallowest) => Round::Delivered(shallowest),
+        None if any_deferred => Round::Deferred,
+        None => Round::Quiet,
+    }
+}
+
+pub(super) fn report_loop(core: &Core) {
+    if event::global::target(core).fire(core, ResizeLoopError) == DispatchResult::Proceed {
+        core.errors().report(LoopError::ResizeLoop);
+    }
+}

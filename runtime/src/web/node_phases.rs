@@ -1,0 +1,125 @@
+//! One turn of the loop, in libuv's order.
+
+use crate::core::Core;
+use crate::event_loop::pacing::FrameSchedule;
+use crate::event_loop::turn::{idle_or_sleep, is_out_of_work};
+use crate::reactor::{Burst, intake};
+use crate::sched::run;
+use crate::sched::selector::PriorityMask;
+use crate::util::instant::Instant;
+use crate::web::frame::update::render_if_due;
+use crate::web::node_lists;
+use crate::web::profile::{PhaseQueue, Phases};
+
+/// Goes once round the phases, unless `is_stopped` ends that early. It sleeps no later than `limit`,
+/// and not at all if `is_over`.
+#[inline(never)]
+pub fn turn(
+    core: &Core,
+    schedule: &FrameSchedule,
+    limit: Instant,
+    is_stopped: &dyn Fn() -> bool,
+    is_over: &dyn Fn() -> bool,
+) {
+    let iteration = Iteration { core, schedule, is_stopped, is_over };
+    iteration.timers();
+    iteration.after_timers(limit);
+}
+
+/// Goes round until `is_over`. As in libuv that is asked only after the timers, so a round that has
+/// begun also runs the callbacks that do not keep the loop alive.
+#[inline(never)]
+pub fn turn_until(
+    core: &Core,
+    schedule: &FrameSchedule,
+    is_stopped: &dyn Fn() -> bool,
+    is_over: &dyn Fn() -> bool,
+) {
+    let iteration = Iteration { core, schedule, is_stopped, is_over };
+    let mut goes_on = !is_over();
+    if goes_on {
+        iteration.timers();
+    }
+    while goes_on {
+        iteration.after_timers(Instant::NEVER);
+        iteration.timers();
+        goes_on = !is_over();
+    }
+}
+
+/// Whether a callback waits for its phase, and so must not be kept waiting by a sleep. An immediate
+/// that does not keep the loop alive does not count.
+pub fn has_phase_work(core: &Core) -> bool {
+    let (tasks, phases) = (core.tasks(), core.local::<Phases>());
+    let immediates = phases.queue(core, PhaseQueue::Check);
+    phases.all(core).iter().any(|queue| {
+        tasks.depth(queue) > 0
+            && (queue.id() != immediates.id()
+                || queue.any_member(|index| tasks.keeps_alive(tasks.id_at(index))))
+    })
+}
+
+struct Iteration<'a> {
+    core: &'a Core,
+    schedule: &'a FrameSchedule,
+    is_stopped: &'a dyn Fn() -> bool,
+    is_over: &'a dyn Fn() -> bool,
+}
+
+impl Iteration<'_> {
+    fn timers(&self) {
+        if !(self.is_stopped)() {
+            self.take_in(intake::timers, &[Burst::Timers]);
+            self.run_phase(PhaseQueue::Timers);
+        }
+    }
+
+    fn after_timers(&self, limit: Instant) {
+        self.run_phase(PhaseQueue::Pending);
+        self.run_phase(PhaseQueue::Prepare);
+        if !(self.is_stopped)() {
+            render_if_due(self.core, self.schedule);
+        }
+        self.poll(limit);
+        self.run_phase(PhaseQueue::Check);
+        self.run_phase(PhaseQueue::Close);
+    }
+
+    fn run_phase(&self, phase: PhaseQueue) {
+        let Iteration { core, is_stopped, .. } = *self;
+        let phases = core.local::<Phases>();
+        let (queue, fence) = (phases.queue(core, phase), core.tasks().fence(core.now()));
+        let of_same_delay = || core.tasks().pick_if_queued(node_lists::next_of_same_delay(core)?);
+        while !is_stopped()
+            && let Some(picked) = of_same_delay().or_else(|| core.tasks().pick_from(queue, fence))
+        {
+            run::task(core, picked);
+        }
+    }
+
+    fn poll(&self, limit: Instant) {
+        let Iteration { core, is_stopped, .. } = *self;
+        if is_stopped() {
+            return;
+        }
+        self.take_in(intake::from_threads, &[Burst::Wakes, Burst::Commands]);
+        if is_out_of_work(core) && !has_phase_work(core) && !(self.is_over)() {
+            idle_or_sleep(core, limit);
+            self.take_in(intake::from_threads, &[Burst::Wakes, Burst::Commands]);
+        }
+        self.take_in(intake::io, &[Burst::Sockets]);
+        intake::driver(core);
+        run::backlog(core, PriorityMask::AboveIdle, is_stopped);
+    }
+
+    /// Takes in the whole of a burst, with the urgent tasks between its pieces.
+    fn take_in(&self, piece: fn(&Core), bursts: &[Burst]) {
+        let Iteration { core, is_stopped, .. } = *self;
+        piece(core);
+        while bursts.iter().any(|&burst| core.next_check().is_behind_with(burst)) && !is_stopped() {
+            run::backlog(core, PriorityMask::Urgent, is_stopped);
+            // Urgent work may come from any source.
+            intake::everything(core);
+        }
+    }
+}

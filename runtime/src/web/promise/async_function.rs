@@ -1,0 +1,144 @@
+//! Async functions, which start at once and do not keep the loop alive for a promise's sake.
+//!
+//! To learn what else a function waits for, each poll gets a waker that nothing holds yet. Promises
+//! take the task's own in its place, so any clone that remains is another future's.
+
+use std::cell::Cell;
+use std::fmt::Debug;
+use std::panic::Location;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering, fence};
+use std::task::{Context, Poll, Wake, Waker};
+
+use super::handle::Promise;
+use super::resolver::Resolution;
+use crate::core::{Core, context};
+use crate::sched::{Scope, current};
+use crate::task::{Kind, NewFuture, lifecycle, spawn, waker};
+
+impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
+    /// Calls an async function as JavaScript does: it runs at once, up to its first wait, and the
+    /// promise is settled with what it returns.
+    ///
+    /// The function inherits the caller's priority and abort signal. While it waits for promises
+    /// alone it does not keep [`run`](crate::EventLoop::run) going, and if they never settle it is
+    /// dropped only with the loop. A combinator with wakers of its own, such as `FuturesUnordered`,
+    /// hides what is waited for, and so does keep `run` going.
+    ///
+    /// # Panics
+    ///
+    /// Outside a loop.
+    #[track_caller]
+    #[doc(alias = "async")]
+    pub fn from_async<F>(function: F) -> Self
+    where
+        F: Future<Output: Into<Resolution<T, E>>> + 'static,
+    {
+        let location = Location::caller();
+        let (promise, resolver) = Promise::pending_at(location);
+        let future = NewFuture::new("Promise::from_async", async move {
+            let (mut function, mut relay) = (pin!(function), None);
+            let poll = |cx: &mut Context<'_>| poll_function(function.as_mut(), &mut relay, cx);
+            resolver.settle(std::future::poll_fn(poll).await);
+        });
+        context::with("Promise::from_async", |core| {
+            let mut scope = current::scope(core);
+            if scope.is_closed() {
+                scope = Scope { queue: None, priority: Some(scope.priority()), ..scope };
+            }
+            let body = future.into_body();
+            lifecycle::poll_now(core, spawn::add(core, body, Kind::Future, scope.into(), location));
+        });
+        promise
+    }
+}
+
+/// Passes wakes on to the function's task.
+struct Relay {
+    task: Waker,
+    was_woken: AtomicBool,
+}
+
+impl Wake for Relay {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.was_woken.store(true, Ordering::Relaxed);
+        self.task.wake_by_ref();
+    }
+}
+
+/// The poll of an async function that is under way.
+#[derive(Clone, Copy)]
+struct Polling {
+    /// The address that its waker holds.
+    relay: *const (),
+    awaits_promise: bool,
+}
+
+thread_local! {
+    static POLLING: Cell<Option<Polling>> = const { Cell::new(None) };
+}
+
+fn poll_function<F: Future>(
+    function: Pin<&mut F>,
+    spare: &mut Option<(Arc<Relay>, Waker)>,
+    cx: &Context<'_>,
+) -> Poll<F::Output> {
+    struct Restore(Option<Polling>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            POLLING.set(self.0);
+        }
+    }
+
+    let (relay, waker) = spare.get_or_insert_with(|| {
+        let relay = Arc::new(Relay { task: cx.waker().clone(), was_woken: AtomicBool::new(false) });
+        (relay.clone(), relay.into())
+    });
+    set_keep_alive(true);
+    let _outer =
+        Restore(POLLING.replace(Some(Polling { relay: waker.data(), awaits_promise: false })));
+    let polled = function.poll(&mut Context::from_waker(waker));
+    // Those are our two. The fence shows a wake by whoever dropped another.
+    if Arc::strong_count(relay) > 2 {
+        *spare = None;
+        return polled;
+    }
+    fence(Ordering::Acquire);
+    if relay.was_woken.load(Ordering::Relaxed) {
+        relay.was_woken.store(false, Ordering::Relaxed);
+    } else if POLLING.get().is_some_and(|polling| polling.awaits_promise) {
+        set_keep_alive(false);
+    }
+    polled
+}
+
+#[inline(always)]
+fn set_keep_alive(keeps_alive: bool) {
+    context::current(|core| {
+        if let Some(task) = core.running().task() {
+            core.tasks().set_keep_alive(task, keeps_alive);
+        }
+    });
+}
+
+/// Calls `poll` with the waker that a promise should keep in place of `waker`.
+#[inline]
+pub(super) fn await_promise(
+    core: &Core,
+    waker: &Waker,
+    poll: impl FnOnce(&Waker) -> Poll<()>,
+) -> Poll<()> {
+    let polling = POLLING.get().filter(|polling| polling.relay == waker.data());
+    let Some((polling, task)) = polling.zip(core.running().task()) else { return poll(waker) };
+    let polled = poll(&waker::new(core.id(), task.waker));
+    if polled.is_pending() {
+        POLLING.set(Some(Polling { awaits_promise: true, ..polling }));
+    }
+    polled
+}

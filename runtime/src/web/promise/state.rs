@@ -1,0 +1,184 @@
+//! What a promise's clones and resolvers share: the outcome, and the reactions that wait for it.
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fmt::Debug;
+use std::mem::ManuallyDrop;
+use std::rc::Rc;
+
+use super::rejection::{self, Handling, Rejected};
+use crate::core::callbacks::Isolated;
+use crate::core::context::{self, WeakCore};
+use crate::core::{Core, Location};
+use crate::util::prune::prune_if_full;
+
+pub trait Reaction<T: 'static, E: 'static> {
+    /// `source` has its outcome. A microtask goes to the loop in which the reaction was added, so
+    /// that settling works from outside that too.
+    fn trigger(self: Box<Self>, source: &Rc<State<T, E>>);
+
+    /// Whether nobody would notice if it were dropped.
+    fn is_obsolete(&self) -> bool;
+}
+
+type Reactions<T, E> = Vec<Box<dyn Reaction<T, E>>>;
+
+pub struct State<T: 'static, E: 'static> {
+    outcome: OnceCell<Result<T, E>>,
+    /// Nearly every promise has one reaction, which then needs no list.
+    first_reaction: Cell<Option<Box<dyn Reaction<T, E>>>>,
+    more_reactions: Cell<Option<Box<Reactions<T, E>>>>,
+    /// Whether a resolver has been used. The outcome may still be to come, from another promise.
+    pub is_resolved: Cell<bool>,
+    handling: Cell<Handling>,
+    pub location: Location,
+    /// The loop that hears of a rejection which comes from outside any.
+    home: Option<WeakCore>,
+}
+
+impl<T, E> State<T, E> {
+    #[inline]
+    pub fn new(location: Location) -> Rc<Self> {
+        let home = context::try_with(|core| core.map(WeakCore::of));
+        // Unlike `Rc::new`, this builds the state in place, which spares a slow copy.
+        Rc::new_cyclic(|_| State::with(location, home, OnceCell::new()))
+    }
+
+    #[inline]
+    pub fn pooled(core: &Core, location: Location) -> Rc<Self> {
+        core.pool().shared(State::with(location, None, OnceCell::new()))
+    }
+
+    #[inline]
+    pub fn fulfilled(location: Location, value: T) -> Rc<Self> {
+        Rc::new_cyclic(|_| State::with(location, None, OnceCell::from(Ok(value))))
+    }
+
+    #[inline]
+    fn with(location: Location, home: Option<WeakCore>, outcome: OnceCell<Result<T, E>>) -> Self {
+        State {
+            is_resolved: Cell::new(outcome.get().is_some()),
+            outcome,
+            first_reaction: Cell::new(None),
+            more_reactions: Cell::default(),
+            handling: Cell::new(Handling::Unhandled),
+            location,
+            home,
+        }
+    }
+
+    #[inline]
+    pub fn outcome(&self) -> Option<&Result<T, E>> {
+        self.outcome.get()
+    }
+}
+
+impl<T, E: Debug> State<T, E> {
+    #[inline]
+    pub fn mark_handled(self: &Rc<Self>) {
+        if self.handling.replace(Handling::Handled) == Handling::Reported {
+            rejection::handled_late(self.clone());
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(self: &Rc<Self>, reaction: Box<dyn Reaction<T, E>>) {
+        self.mark_handled();
+        if self.outcome().is_some() {
+            return reaction.trigger(self);
+        }
+        if let Some(first) = self.first_reaction.replace(Some(reaction)) {
+            self.add_another(self.first_reaction.replace(Some(first)));
+        }
+    }
+
+    /// Obsolete ones make room, or a promise that stays pending would remember every race it lost.
+    #[inline(never)]
+    fn add_another(&self, reaction: Option<Box<dyn Reaction<T, E>>>) {
+        let mut reactions = self.more_reactions.take().unwrap_or_default();
+        let obsolete = prune_if_full(&mut reactions, |reaction| reaction.is_obsolete());
+        reactions.extend(reaction);
+        self.more_reactions.set(Some(reactions));
+        drop(obsolete);
+    }
+
+    #[inline]
+    pub fn settle(self: &Rc<Self>, outcome: Result<T, E>) {
+        let outcome = self.outcome.get_or_init(|| outcome);
+        if outcome.is_err() && self.handling.get() == Handling::Unhandled {
+            rejection::track(self.clone());
+        }
+        let Some(first) = self.first_reaction.take() else { return };
+        let more = self.more_reactions.take();
+        first.trigger(self);
+        if let Some(more) = more {
+            more.into_iter().for_each(|reaction| reaction.trigger(self));
+        }
+    }
+}
+
+impl<T, E: Debug> Rejected for State<T, E> {
+    fn reason(&self) -> (&dyn Any, &dyn Debug) {
+        match self.outcome() {
+            Some(Err(reason)) => (reason, reason),
+            _ => unreachable!("only rejected promises are tracked"),
+        }
+    }
+
+    fn handling(&self) -> &Cell<Handling> {
+        &self.handling
+    }
+
+    fn location(&self) -> Location {
+        self.location
+    }
+
+    fn home(&self) -> Option<&WeakCore> {
+        self.home.as_ref()
+    }
+}
+
+impl<T, E> Drop for State<T, E> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.first_reaction.get_mut().is_some() {
+            let more = self.more_reactions.take().into_iter().flat_map(|more| *more);
+            let reactions = self.first_reaction.take().into_iter().chain(more);
+            let isolated = reactions.map(|reaction| Isolated::new(self.location, reaction));
+            drop_without_recursion(Box::new(isolated.collect::<Vec<_>>()));
+        }
+    }
+}
+
+/// Reactions own the next promises of a chain, whose reactions own the next. The outermost drop
+/// takes them all in turn, so that a chain of any length needs little stack.
+fn drop_without_recursion(reactions: Box<dyn Any>) {
+    type Backlog = Option<Vec<Box<dyn Any>>>;
+
+    thread_local! {
+        // It is `None` between drops, and without a destructor it outlasts other thread-locals.
+        static BACKLOG: ManuallyDrop<RefCell<Backlog>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    }
+
+    struct Outermost;
+
+    impl Drop for Outermost {
+        fn drop(&mut self) {
+            let pop = || BACKLOG.with(|backlog| backlog.borrow_mut().as_mut()?.pop());
+            while let Some(reactions) = pop() {
+                // If a destructor panics, this finishes the job while unwinding.
+                let rest = Outermost;
+                drop(reactions);
+                std::mem::forget(rest);
+            }
+            BACKLOG.with(|backlog| backlog.take());
+        }
+    }
+
+    let _outermost = BACKLOG.with(|backlog| {
+        let mut backlog = backlog.borrow_mut();
+        let outermost = backlog.is_none().then(|| Outermost);
+        backlog.get_or_insert_default().push(reactions);
+        outermost
+    });
+}
