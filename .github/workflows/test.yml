@@ -1,4 +1,4 @@
-# The README's test command on the real systems. `.ci/run` has the rest of the checks.
+# The quick check, and the README's test command on the real systems. `.ci/run` has the rest of the checks.
 name: test
 
 on:
@@ -10,6 +10,14 @@ permissions:
   contents: read
 
 jobs:
+  quick:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup update --no-self-update stable
+      - run: .ci/quick
+
   test:
     strategy:
       fail-fast: false
