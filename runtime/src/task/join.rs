@@ -201,12 +201,13 @@ fn wait(cell: &CellRef, waker: &Waker) -> Poll<()> {
         }
     };
     let is_local = context::try_with(|core| match core {
-        Some(core) if core.id().tag() == cell.owner() => Some(wait_in(core)),
-        _ => context::local(cell.owner()).map(|core| wait_in(&core)),
+        Some(core) if core.id().tag() == cell.owner() => {
+            wait_in(core);
+            true
+        }
+        _ => context::local(cell.owner()).map(|core| wait_in(&core)).is_some(),
     });
-    if is_local.is_none()
-        && let Some(remote) = remote::find_tag(cell.owner())
-    {
+    if !is_local && let Some(remote) = remote::find_tag(cell.owner()) {
         remote.join(cell.share(), waker.clone());
     }
     if cell.progress() == Progress::Finished { Poll::Ready(()) } else { Poll::Pending }

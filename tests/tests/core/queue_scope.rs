@@ -13,6 +13,7 @@ use frameloop_tests::support::{ms, virtual_loop};
 
 type Work = Pin<Box<dyn Future<Output = ()>>>;
 type Step = Rc<dyn Fn()>;
+type Way = fn(Step) -> Work;
 
 async fn on_timers(step: Step) {
     loop {
@@ -47,7 +48,7 @@ fn on_reactions(step: Step) {
     });
 }
 
-const WAYS: [(&str, fn(Step) -> Work); 9] = [
+const WAYS: [(&str, Way); 9] = [
     ("a wrapper", |step| Box::pin(with_priority(Input, on_timers(step)))),
     ("a group", |step| Box::pin(in_group(on_timers(step)))),
     ("a group in a wrapper", |step| Box::pin(with_priority(Background, in_group(on_timers(step))))),
@@ -84,7 +85,7 @@ const WAYS: [(&str, fn(Step) -> Work); 9] = [
 ];
 
 /// Starts work in `queue` whose steps each take 10 ms. Returns their count.
-fn start(queue: &TaskQueue, way: fn(Step) -> Work) -> Rc<Cell<u32>> {
+fn start(queue: &TaskQueue, way: Way) -> Rc<Cell<u32>> {
     let steps = Rc::new(Cell::new(0));
     let theirs = steps.clone();
     TaskBuilder::new().queue(queue).spawn(way(Rc::new(move || {
