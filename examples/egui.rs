@@ -40,6 +40,8 @@ struct Census {
 async fn count_directory(directory: PathBuf, census: Rc<RefCell<Census>>) {
     let list = move || {
         let entries = walkdir::WalkDir::new(directory).into_iter().flatten();
+        // Closing the window waits for this job, so it must stop when it is told to.
+        let entries = entries.take_while(|_| !frameloop::blocking::is_aborted());
         Vec::from_iter(
             entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()),
         )
