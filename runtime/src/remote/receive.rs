@@ -92,7 +92,7 @@ fn admit(core: &Core, priority: Priority) {
             *arrival = origin.unwrap_or(Arrival::unposted(arrival.ready_at))
         };
         let body = Body::new(post);
-        wake::backdated(core, sent, || spawn::callback(core, body, priority, location).waker);
+        wake::backdated(core, sent, || spawn::callback(core, body, priority, location));
     }
 }
 

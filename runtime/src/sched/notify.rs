@@ -63,16 +63,25 @@ pub fn after_turn(core: &Core, task: TaskId, f: impl FnOnce(&Core) + 'static) {
     }
 }
 
-/// Calls `poll`, which polls `task`, and then whatever awaited that turn.
+/// What awaits the poll that is about to begin.
+#[must_use]
+pub struct AfterTurn(Vec<Callback>);
+
 #[inline(always)]
-pub fn turn(core: &Core, task: TaskId, poll: impl FnOnce()) {
+pub fn begin_turn(core: &Core, task: TaskId) -> AfterTurn {
     let mut table = core.tasks().table();
     let is_awaited = table.node(task.index()).is_some_and(|node| !node.after_turn.is_empty());
-    let due = is_awaited.then(|| table.take_after_turn(task.index()));
-    drop(table);
-    poll();
-    for callback in due.into_iter().flatten() {
-        callback(core);
+    AfterTurn(if is_awaited { table.take_after_turn(task.index()) } else { Vec::new() })
+}
+
+impl AfterTurn {
+    #[inline(always)]
+    pub fn call(self, core: &Core) {
+        if !self.0.is_empty() {
+            for callback in self.0 {
+                callback(core);
+            }
+        }
     }
 }
 

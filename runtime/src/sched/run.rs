@@ -1,7 +1,12 @@
 //! Running a task or a callback: the call, the checkpoint after it, and the account of its time.
 
+use std::borrow::Borrow;
+use std::mem::ManuallyDrop;
+use std::rc::Rc;
+
+use super::queue::Queue;
 use super::{checkpoint, notify, queue_control};
-use crate::core::probe::{Note, Probe, Span, TaskInfo};
+use crate::core::probe::{Arrival, Note, Probe, Span, TaskInfo};
 use crate::core::{Core, Location};
 use crate::sched::priority::Priority;
 use crate::sched::selector::{Age, PriorityMask};
@@ -11,8 +16,10 @@ use crate::util::instant::Instant;
 /// Runs the oldest task of the highest priority that `mask` allows, if there is one.
 #[inline(always)]
 pub fn next(core: &Core, mask: PriorityMask) {
-    let is_watched = core.probe().is_watching();
-    match if is_watched { None } else { core.tasks().pick_uncontested(mask) } {
+    if core.probe().is_watching() {
+        return next_slow(core, mask);
+    }
+    match core.tasks().pick_uncontested(mask) {
         Some(picked) => dispatch(core, picked, None),
         None => next_slow(core, mask),
     }
@@ -29,33 +36,37 @@ fn next_slow(core: &Core, mask: PriorityMask) {
 #[inline(never)]
 pub fn task(core: &Core, Picked { task, age, is_on_share, .. }: Picked) {
     let (id, mut info) = (task.id, core.tasks().describe(&task, age.time()));
-    let (priority, started, watcher) = (info.priority, core.now(), core.probe().watcher());
+    let (started, watcher) = (core.now(), core.probe().watcher());
     if watcher.is_some() {
         info.arrival = core.probe().take_arrival(id.waker, age.time());
     }
     core.running().is_on_share.set(is_on_share);
-    run(core, info, watcher, || notify::turn(core, id, || lifecycle::poll(core, task, None)));
+    let after_turn = notify::begin_turn(core, id);
+    run(core, &info, watcher, || {
+        lifecycle::poll(core, task, None);
+        after_turn.call(core);
+    });
     if core.running().is_on_share.take() {
-        core.tasks().table().selector.spend_share(priority, core.now() - started);
+        core.tasks().table().selector.spend_share(info.priority, core.now() - started);
     }
 }
 
-/// A plain task is described by constants, so the compiler leaves most of `run` out.
+/// A plain task is described only if someone asks, so the compiler leaves most of `run` out.
 #[inline(always)]
 fn dispatch(core: &Core, picked: Picked, watcher: Option<&dyn Probe>) {
-    let Picked { task, age, plain: Some(priority), .. } = picked else { return task(core, picked) };
-    let (id, started) = (task.id.waker, core.now());
-    let mut info = TaskInfo::new(task.location, priority, age.time());
+    let Some(priority) = picked.plain else { return task(core, picked) };
+    let (id, location, started) = (picked.task.id.waker, picked.task.location, core.now());
+    let mut arrival = Arrival::unposted(picked.age.time());
     if watcher.is_some() {
-        info.arrival = core.probe().take_arrival(id, age.time());
+        arrival = core.probe().take_arrival(id, picked.age.time());
         core.probe().await_yield(core.clock().as_virtual().is_none().then_some(id));
     }
     run(
         core,
-        info,
+        Plain { location, priority, arrival },
         watcher,
         #[inline(always)]
-        || lifecycle::poll(core, task, None),
+        move || lifecycle::poll(core, picked.task, None),
     );
     if watcher.is_some() {
         core.probe().note_yield(id, started, core.now());
@@ -64,38 +75,85 @@ fn dispatch(core: &Core, picked: Picked, watcher: Option<&dyn Probe>) {
 
 /// The one body that runs a task.
 #[inline(always)]
-fn run(core: &Core, info: TaskInfo, watcher: Option<&dyn Probe>, poll: impl FnOnce()) {
-    let run = Run::begin(core, info, watcher);
+fn run(core: &Core, task: impl Describe, watcher: Option<&dyn Probe>, poll: impl FnOnce()) {
+    let run = Run::begin(core, task, watcher);
     poll();
     run.end(core);
 }
 
-/// A task that is under way. A [driver](crate::reactor::Driver) uses this directly, since it
-/// learns only afterwards whether it had any work.
-pub struct Run {
-    info: TaskInfo,
+/// What a run needs to know of its task.
+pub trait Describe {
+    fn priority(&self) -> Priority;
+    fn queue(&self) -> Option<&Rc<Queue>>;
+    fn with_info(&self, f: impl FnOnce(&TaskInfo));
+}
+
+impl<T: Borrow<TaskInfo>> Describe for T {
+    fn priority(&self) -> Priority {
+        self.borrow().priority
+    }
+
+    fn queue(&self) -> Option<&Rc<Queue>> {
+        self.borrow().queue.as_ref()
+    }
+
+    fn with_info(&self, f: impl FnOnce(&TaskInfo)) {
+        f(self.borrow());
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Plain {
+    location: Location,
+    priority: Priority,
+    arrival: Arrival,
+}
+
+impl Describe for Plain {
+    #[inline(always)]
+    fn priority(&self) -> Priority {
+        self.priority
+    }
+
+    #[inline(always)]
+    fn queue(&self) -> Option<&Rc<Queue>> {
+        None
+    }
+
+    #[inline(always)]
+    fn with_info(&self, f: impl FnOnce(&TaskInfo)) {
+        let Plain { location, priority, arrival } = *self;
+        // This description owns nothing.
+        f(&ManuallyDrop::new(TaskInfo { location, name: None, queue: None, priority, arrival }));
+    }
+}
+
+/// A task that is under way. A [driver](crate::reactor::Driver) uses this directly, since it learns
+/// only afterwards whether it had any work.
+pub struct Run<T = TaskInfo> {
+    task: T,
     /// The start that the probe was told, if it is watching.
     watched_from: Option<Instant>,
     started: Instant,
 }
 
-impl Run {
+impl<T: Describe> Run<T> {
     #[inline(always)]
-    pub fn begin(core: &Core, info: TaskInfo, watcher: Option<&dyn Probe>) -> Self {
+    pub fn begin(core: &Core, task: T, watcher: Option<&dyn Probe>) -> Self {
         let watched_from = watcher.map(|_| core.probe().open(core.now()));
         if let Some((probe, start)) = watcher.zip(watched_from) {
-            probe.begin_task(&info, start);
+            task.with_info(|info| probe.begin_task(info, start));
         }
-        if let Some(queue) = &info.queue {
+        if let Some(queue) = task.queue() {
             queue.is_charging.set(true);
         }
-        Run { info, watched_from, started: core.now() }
+        Run { task, watched_from, started: core.now() }
     }
 
     /// Drains the microtasks, makes the turn's one clock read, and charges the time.
     #[inline(always)]
     pub fn end(self, core: &Core) {
-        let Run { info, watched_from, started } = self;
+        let Run { task, watched_from, started } = self;
         checkpoint::perform(core);
         let mut ended = core.clock().estimate();
         // An estimate that has gone backwards wraps to a long time, and so gets checked.
@@ -106,19 +164,19 @@ impl Run {
             ran = ended.nanos_since(started);
         }
         core.set_now(ended);
-        match &info.queue {
+        match task.queue() {
             Some(queue) => {
                 queue.account().count_run(ran);
                 queue_control::charge(core, queue, started, ended);
             }
-            None => core.queues().built_in_account(info.priority).count_run(ran),
+            None => core.queues().built_in_account(task.priority()).count_run(ran),
         }
         if let Some(start) = watched_from {
-            core.probe().tell(|probe| probe.end_task(&info, start, core.probe().close(ended)));
+            let end = core.probe().close(ended);
+            task.with_info(|info| core.probe().tell(|probe| probe.end_task(info, start, end)));
         }
         if is_notable {
-            // Rebuilding the description here keeps it in registers on the usual path.
-            note_slow(core, TaskInfo { ..info }, started);
+            task.with_info(|info| note_slow(core, info, started));
         }
     }
 
@@ -134,8 +192,8 @@ impl Run {
 
 #[cold]
 #[inline(never)]
-fn note_slow(core: &Core, info: TaskInfo, started: Instant) {
-    core.probe().note(Note::TaskRan(&info, started));
+fn note_slow(core: &Core, info: &TaskInfo, started: Instant) {
+    core.probe().note(Note::TaskRan(info, started));
 }
 
 /// Runs work that was given its turn on the share of `priority`, and could not take it then.
@@ -181,7 +239,7 @@ pub fn entry<R>(core: &Core, location: Location, f: impl FnOnce() -> R) -> R {
         result
     });
     if core.probe().is_notable(core.synchronize().nanos_since(started)) {
-        note_slow(core, TaskInfo::new(location, Priority::default(), started), started);
+        note_slow(core, &TaskInfo::new(location, Priority::default(), started), started);
     }
     result
 }

@@ -1,7 +1,7 @@
 //! Waiting for a permit and holding one, through a reference or an `Arc` of either lock.
 
-use std::future::poll_fn;
 use std::ops::Deref;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
 
@@ -14,31 +14,37 @@ pub trait HasPermits {
     fn permits(&self) -> &Permits;
 }
 
-/// Dropping it leaves the line.
-pub struct Acquisition<L: Deref<Target: HasPermits>> {
-    /// `None` once it has gone to the `Held`.
+/// The future of a permit, of which `guard` makes the output. Dropping it leaves the line.
+pub struct Acquisition<L: Deref<Target: HasPermits>, F> {
+    /// This is `None` once it has gone to the `Held`.
     lock: Option<L>,
     waiter: Option<WaiterKey>,
+    guard: F,
 }
 
-impl<L: Deref<Target: HasPermits>> Acquisition<L> {
-    /// Waits for a permit of `lock`, and makes a guard of it.
-    #[inline]
-    pub fn then<G>(lock: L, guard: impl Fn(Held<L>) -> G) -> impl Future<Output = G> {
-        let mut acquisition = Acquisition { lock: Some(lock), waiter: None };
-        poll_fn(move |cx| acquisition.poll(cx).map(&guard))
-    }
+#[inline]
+pub fn acquire<L: Deref<Target: HasPermits>, F: Fn(Held<L>) -> G, G>(
+    lock: L,
+    guard: F,
+) -> Acquisition<L, F> {
+    Acquisition { lock: Some(lock), waiter: None, guard }
+}
 
-    #[inline]
-    fn poll(&mut self, cx: &Context<'_>) -> Poll<Held<L>> {
+impl<L: Deref<Target: HasPermits> + Unpin, F: Fn(Held<L>) -> G + Unpin, G> Future
+    for Acquisition<L, F>
+{
+    type Output = G;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<G> {
         const MISUSE: &str = "frameloop: a lock's future was polled after it returned";
-        let permits = self.lock.as_ref().expect(MISUSE).permits();
-        let holding = Some(ready!(permits.poll_take(&mut self.waiter, cx)));
-        Poll::Ready(Held { lock: self.lock.take().expect(MISUSE), holding })
+        let Acquisition { lock, waiter, guard } = self.get_mut();
+        let holding = Some(ready!(lock.as_ref().expect(MISUSE).permits().poll_take(waiter, cx)));
+        Poll::Ready(guard(Held { lock: lock.take().expect(MISUSE), holding }))
     }
 }
 
-impl<L: Deref<Target: HasPermits>> Drop for Acquisition<L> {
+impl<L: Deref<Target: HasPermits>, F> Drop for Acquisition<L, F> {
     #[inline]
     fn drop(&mut self) {
         if let Some((lock, waiter)) = self.lock.as_ref().zip(self.waiter) {

@@ -24,24 +24,24 @@ pub fn change<R>(shared: &Shared, f: impl FnOnce(&mut State, &mut Effects) -> R)
         let (mut state, mut effects) = (shared.lock(), Effects::default());
         let result = f(&mut state, &mut effects);
         let mut elsewhere = Vec::new();
-        for (loop_id, ledger) in &mut state.ledgers {
-            match core.filter(|core| core.id() == *loop_id) {
-                Some(core) if ledger.review(core, |task| TaskLocks::note(core, task, shared)) => {
-                    end_suspension_later(core, shared.clone());
-                }
-                None if ledger.needs_review() => elsewhere.push(*loop_id),
-                _ => {}
+        for (loop_id, ledger) in state.ledgers.iter_mut().filter(|(_, it)| it.needs_review()) {
+            let Some(core) = core.filter(|core| core.id() == *loop_id) else {
+                elsewhere.push(*loop_id);
+                continue;
+            };
+            if ledger.review(core, |task| TaskLocks::note(core, task, shared)) {
+                end_suspension_later(core, shared.clone());
             }
         }
         drop(state);
         for loop_id in elsewhere {
             request_review(loop_id, shared.clone());
         }
-        for (offer, waiter, waker) in
-            effects.first_offer.take().into_iter().chain(effects.more_offers)
-        {
-            context::isolate_if_inside(std::panic::Location::caller(), || waker.wake());
-            offers::watch(core, shared, offer, waiter);
+        if let Some((offer, waker)) = effects.first_offer {
+            offers::make(core, shared, offer, waker);
+            for (offer, waker) in effects.more_offers {
+                offers::make(core, shared, offer, waker);
+            }
         }
         if let Some(core) = core {
             notify::flush(core);
@@ -67,7 +67,7 @@ fn request_review(loop_id: LoopId, shared: Shared) {
 }
 
 /// The contended locks that one task holds or waits for. It is attached to the task.
-pub struct TaskLocks {
+struct TaskLocks {
     task: TaskId,
     /// The key is the lock's address. Locks that the task has left are removed now and then.
     locks: RefCell<BTreeMap<usize, Weak<Mutex<State>>>>,
@@ -79,9 +79,8 @@ pub struct TaskLocks {
 
 impl TaskLocks {
     /// Has the lock told of changes in the task's priority. The lock's state may be locked.
-    pub fn note(core: &Core, task: TaskId, shared: &Shared) {
+    fn note(core: &Core, task: TaskId, shared: &Shared) {
         let this = core.tasks().attachment(task).unwrap_or_else(|| TaskLocks::attach(core, task));
-        this.known.update(|known| known.filter(|_| known == this.standing(core)));
         let mut locks = this.locks.borrow_mut();
         locks.entry(Arc::as_ptr(shared).addr()).or_insert_with(|| Arc::downgrade(shared));
         if locks.len() >= this.prune_at.get() {
@@ -116,7 +115,7 @@ impl TaskLocks {
 
     fn prune(&self, core: &Core) {
         let is_involved = |lock: Shared| {
-            lock.lock().ledger(core.id()).is_some_and(|ledger| ledger.involves(self.task))
+            lock.lock().ledger(core.id()).is_some_and(|ledger| !ledger.forget_if_idle(self.task))
         };
         self.locks.borrow_mut().retain(|_, lock| lock.upgrade().is_some_and(is_involved));
         self.prune_at.set(2 * self.locks.borrow().len() + 8);
@@ -127,7 +126,7 @@ impl TaskLocks {
         let is_waiting = |lock: &Shared| {
             lock.lock()
                 .ledger(loop_id)
-                .is_some_and(|ledger| ledger.waiters_in(self.task).count() > 0)
+                .is_some_and(|ledger| ledger.waiters_in(self.task).next().is_some())
         };
         self.locks().iter().any(is_waiting).then_some(WaitReason::Lock)
     }

@@ -3,9 +3,9 @@
 //! Any thread may record a change here. Only the loop's own thread can act on it, by a review.
 //! Holders are sorted by how low they run, so a waiter costs time only for those that it raises.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::mem::replace;
-use std::ops::Bound;
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasherDefault, Hasher};
+use std::mem::{replace, take};
 
 use super::owner::{LockOwner, Urgency};
 use crate::core::Core;
@@ -13,107 +13,134 @@ use crate::sched::priority::Priority;
 use crate::sched::{PriorityUpdate, priority_control};
 use crate::task::TaskId;
 
-/// What one task holds.
-struct Holding {
+/// One task's use of the lock. It stays between uses, for as long as the task is observed.
+#[derive(Default)]
+struct User {
+    /// The slots of the task's waiters.
+    waiters: BTreeSet<usize>,
     permits: usize,
-    /// The least urgent priority in the task's subtree, as of its last review.
-    lowest: Priority,
+    /// The least urgent priority in the task's subtree. It is known only while the task is observed.
+    lowest: Option<Priority>,
+    /// The priority under which the task is listed in `Ledger::raisable`.
+    listed_at: Option<Priority>,
     boost: Option<Priority>,
+    outer: Outer,
+}
+
+/// The task that is left with a proxy's permits.
+#[derive(Clone, Copy, Default)]
+enum Outer {
+    #[default]
+    None,
+    Pending(TaskId),
+    /// The proxy has ended, so its permits are counted for this task too.
+    Inherited(TaskId),
 }
 
 #[derive(Default)]
 pub struct Ledger {
+    users: HashMap<TaskId, User, BuildHasherDefault<IdHasher>>,
     /// How many wait at each priority: at their own, and by a boost.
     waiting: [[usize; 2]; Priority::COUNT],
-    /// The slots of the waiters, by task.
-    waiters: BTreeSet<(TaskId, usize)>,
-    holdings: BTreeMap<LockOwner, Holding>,
-    by_lowest: [BTreeSet<LockOwner>; Priority::COUNT],
+    /// The most urgent priority that has ever waited.
+    ceiling: Option<Priority>,
+    /// The holders that run below the ceiling, by their lowest priority.
+    raisable: [BTreeSet<TaskId>; Priority::COUNT],
+    raisable_count: usize,
     /// The priority that holders are raised to.
     boost: Option<Priority>,
     /// While this holds, nobody is raised, so as to find out what the boost rests on.
     pub is_suspended: bool,
     /// Whether a waiter may have lost support since the last review.
     has_loss: bool,
-    unreviewed: Vec<LockOwner>,
-    /// The boosts of tasks that have given up their last permit.
-    withdrawn: Vec<(TaskId, Priority)>,
+    unreviewed: Vec<TaskId>,
 }
 
 /// Recording changes.
 impl Ledger {
     pub fn add_waiter(&mut self, slot: usize, owner: Option<LockOwner>, urgency: Urgency) {
         self.waiting[urgency.priority.rank()][usize::from(urgency.is_boosted)] += 1;
-        self.waiters.extend(owner.map(|owner| (owner.task, slot)));
+        if self.ceiling.is_none_or(|ceiling| urgency.priority.outranks(ceiling)) {
+            self.ceiling = Some(urgency.priority);
+            self.unreviewed.extend(self.users.keys());
+            self.unreviewed.sort_unstable();
+        }
+        if let Some(LockOwner { task, .. }) = owner {
+            self.update(task, |user| _ = user.waiters.insert(slot));
+        }
     }
 
     pub fn remove_waiter(&mut self, slot: usize, owner: Option<LockOwner>, urgency: Urgency) {
         self.waiting[urgency.priority.rank()][usize::from(urgency.is_boosted)] -= 1;
-        if let Some(owner) = owner {
-            self.waiters.remove(&(owner.task, slot));
+        if let Some(LockOwner { task, .. }) = owner {
+            self.update(task, |user| _ = user.waiters.remove(&slot));
         }
     }
 
     pub fn note_update(&mut self, update: PriorityUpdate) {
-        self.has_loss |= update == PriorityUpdate::Other && self.boost.is_some();
+        self.has_loss |= update == PriorityUpdate::Other && self.raisable_count > 0;
     }
 
-    pub fn add_permits(&mut self, owner: LockOwner, permits: usize) {
-        let holding = self.holdings.entry(owner).or_insert_with(|| {
-            self.unreviewed.push(owner);
-            Holding { permits: 0, lowest: Priority::Control, boost: None }
+    /// Counts `change` more permits for `owner`.
+    pub fn count_permits(&mut self, LockOwner { task, outer, .. }: LockOwner, change: isize) {
+        let heir = self.update(task, |user| {
+            user.permits = user.permits.wrapping_add_signed(change);
+            match user.outer {
+                Outer::Inherited(heir) => return Some(heir),
+                _ if outer != task => user.outer = Outer::Pending(outer),
+                _ => {}
+            }
+            None
         });
-        holding.permits += permits;
-    }
-
-    pub fn remove_permit(&mut self, owner: LockOwner) {
-        // A proxy that has ended has left its permits to the outer task.
-        let owner = if self.holdings.contains_key(&owner) { owner } else { owner.to_outer() };
-        let Some(holding) = self.holdings.get_mut(&owner) else { return };
-        holding.permits -= 1;
-        if holding.permits == 0 {
-            self.remove_holding(owner);
+        if let Some(heir) = heir {
+            self.update(heir, |user| user.permits = user.permits.wrapping_add_signed(change));
         }
     }
 
     /// Has the next review look at a task whose subtree has changed, or which has ended.
     pub fn note_change_of(&mut self, task: TaskId) {
-        let owners: Vec<_> = self.owners_in(task).collect();
-        self.unreviewed.extend(owners);
+        self.unreviewed.push(task);
     }
 
-    fn remove_holding(&mut self, owner: LockOwner) -> usize {
-        let Some(holding) = self.holdings.remove(&owner) else { return 0 };
-        self.by_lowest[holding.lowest.rank()].remove(&owner);
-        self.withdrawn.extend(holding.boost.map(|boost| (owner.task, boost)));
-        holding.permits
+    /// Forgets a task that neither holds nor waits. Returns whether it did.
+    pub fn forget_if_idle(&mut self, task: TaskId) -> bool {
+        let is_idle = self.users.get(&task).is_none_or(|user| {
+            user.permits == 0 && user.waiters.is_empty() && user.listed_at.is_none()
+        });
+        if is_idle {
+            self.users.remove(&task);
+        }
+        is_idle
+    }
+
+    /// A task that is observed, and that no waiter has ever outranked, needs no review.
+    #[inline]
+    fn update<R>(&mut self, task: TaskId, change: impl FnOnce(&mut User) -> R) -> R {
+        let user = self.users.entry(task).or_default();
+        let result = change(user);
+        if user.lowest.is_none() || user.listed_at != user.place(self.ceiling) {
+            self.unreviewed.push(task);
+        }
+        result
+    }
+}
+
+impl User {
+    fn place(&self, ceiling: Option<Priority>) -> Option<Priority> {
+        self.lowest.filter(|&own| self.permits > 0 && ceiling.is_some_and(|top| top.outranks(own)))
     }
 }
 
 /// Questions.
 impl Ledger {
     pub fn waiters_in(&self, task: TaskId) -> impl Iterator<Item = usize> {
-        self.waiters.range((task, 0)..=(task, usize::MAX)).map(|&(_, slot)| slot)
+        self.users.get(&task).into_iter().flat_map(|user| &user.waiters).copied()
     }
 
-    pub fn involves(&self, task: TaskId) -> bool {
-        self.waiters_in(task).next().is_some() || self.owners_in(task).next().is_some()
-    }
-
+    #[inline]
     pub fn needs_review(&self) -> bool {
-        let wanted = self.wanted();
-        // Holders that a boost would not raise need not hear of it.
-        let changes_a_holder = Priority::most_urgent([wanted, self.boost]).is_some_and(|boost| {
-            self.by_lowest[boost.rank() + 1..].iter().any(|owners| !owners.is_empty())
-        });
-        (wanted != self.boost || self.has_loss) && changes_a_holder
-            || !(self.unreviewed.is_empty() && self.withdrawn.is_empty())
-    }
-
-    fn owners_in(&self, task: TaskId) -> impl Iterator<Item = LockOwner> {
-        let first = Bound::Included(LockOwner::least_of(task));
-        let owners = self.holdings.range((first, Bound::Unbounded)).map(|(&owner, _)| owner);
-        owners.take_while(move |owner| owner.task == task)
+        !self.unreviewed.is_empty()
+            || self.raisable_count > 0 && (self.has_loss || self.wanted() != self.boost)
     }
 
     fn wanted(&self) -> Option<Priority> {
@@ -124,53 +151,72 @@ impl Ledger {
 
 /// Reviews, which run inside the ledger's loop.
 impl Ledger {
-    /// Brings the boosts up to date, and passes each new holder to `observe`. Returns whether the
+    /// Brings the boosts up to date, and passes each new user to `observe`. Returns whether the
     /// ledger has just been suspended, which the caller must undo once that has had its effect.
     ///
     /// Tasks that wait for each other in a cycle would keep a boost going after its waiter has left.
     /// So a boost that has lost some support, and now rests only on other boosts, is first taken
     /// away altogether.
-    pub fn review(&mut self, core: &Core, mut observe: impl FnMut(TaskId)) -> bool {
+    pub fn review(&mut self, core: &Core, observe: impl Fn(TaskId)) -> bool {
         let rests_on_boosts = self.wanted().is_some_and(|top| self.waiting[top.rank()][0] == 0);
-        let suspends = replace(&mut self.has_loss, false) && rests_on_boosts;
+        let suspends = take(&mut self.has_loss) && rests_on_boosts;
         self.is_suspended |= suspends;
         let wanted = self.wanted();
         let old = replace(&mut self.boost, wanted);
         if let Some(boost) = Priority::most_urgent([old, wanted]).filter(|_| old != wanted) {
-            self.unreviewed.extend(self.by_lowest[boost.rank() + 1..].iter().flatten());
+            self.unreviewed.extend(self.raisable[boost.rank() + 1..].iter().flatten());
         }
-        while let Some(owner) = self.unreviewed.pop() {
-            self.review_holding(core, owner, &mut observe);
-        }
-        for (task, boost) in self.withdrawn.drain(..) {
-            priority_control::exchange_boost(core, task, Some(boost), None);
+        while let Some(task) = self.unreviewed.pop() {
+            self.review_user(core, task, &observe);
         }
         suspends
     }
 
-    fn review_holding(&mut self, core: &Core, owner: LockOwner, observe: impl FnOnce(TaskId)) {
-        let Some(holding) = self.holdings.get_mut(&owner) else { return };
-        let lowest = core.tasks().table().lowest_priority(owner.task);
-        if lowest.is_none() && owner.task != owner.outer {
-            let permits = self.remove_holding(owner);
-            return self.add_permits(owner.to_outer(), permits);
+    fn review_user(&mut self, core: &Core, task: TaskId, observe: impl Fn(TaskId)) {
+        let Some(user) = self.users.get_mut(&task) else { return };
+        let lowest = core.tasks().table().lowest_priority(task);
+        if replace(&mut user.lowest, lowest).is_none() && lowest.is_some() {
+            observe(task);
         }
-        if lowest.is_some() {
-            observe(owner.task);
+        let place = user.place(self.ceiling);
+        if let Some(old) = replace(&mut user.listed_at, place).filter(|&old| Some(old) != place) {
+            self.raisable_count -= usize::from(self.raisable[old.rank()].remove(&task));
         }
-        // Nothing can raise a task that has ended, or one at `Control`, so those are not listed.
-        let lowest = lowest.unwrap_or(Priority::Control);
-        let old = replace(&mut holding.lowest, lowest);
-        if old != lowest {
-            self.by_lowest[old.rank()].remove(&owner);
-            self.by_lowest[lowest.rank()].insert(owner);
+        if let Some(place) = place {
+            self.raisable_count += usize::from(self.raisable[place.rank()].insert(task));
         }
-        let boost = self.boost.filter(|boost| boost.outranks(lowest));
-        priority_control::exchange_boost(
-            core,
-            owner.task,
-            replace(&mut holding.boost, boost),
-            boost,
-        );
+        let boost = self.boost.filter(|boost| place.is_some_and(|own| boost.outranks(own)));
+        priority_control::exchange_boost(core, task, replace(&mut user.boost, boost), boost);
+        if lowest.is_none() {
+            if let (Outer::Pending(heir), permits) = (user.outer, user.permits) {
+                user.outer = Outer::Inherited(heir);
+                self.update(heir, |heir| heir.permits += permits);
+            }
+            self.forget_if_idle(task);
+        }
+    }
+}
+
+/// Task ids are not chosen by an attacker, so one multiplication for each word is enough.
+#[derive(Default)]
+struct IdHasher(u64);
+
+impl Hasher for IdHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            self.write_u64(byte.into());
+        }
+    }
+
+    fn write_u64(&mut self, word: u64) {
+        self.0 = (self.0.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    fn write_usize(&mut self, word: usize) {
+        self.write_u64(word as u64);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.rotate_left(26)
     }
 }

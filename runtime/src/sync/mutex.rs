@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use super::acquisition::{Acquisition, HasPermits, Held, Movable};
+use super::acquisition::{HasPermits, Held, Movable, acquire};
 use super::permits::Permits;
 use crate::util::sync::const_unless_loom;
 
@@ -42,13 +42,13 @@ impl<T: ?Sized> Mutex<T> {
     /// lost if the future is dropped.
     #[inline]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> + Unpin {
-        Acquisition::then(self, |held| MutexGuard(held, PhantomData))
+        acquire(self, |held| MutexGuard(held, PhantomData))
     }
 
     /// Like [`lock`](Self::lock), for a guard that has no lifetime.
     #[inline]
     pub fn lock_owned(self: Arc<Self>) -> impl Future<Output = OwnedMutexGuard<T>> + Unpin {
-        Acquisition::then(self, |held| OwnedMutexGuard(Movable::new(held), PhantomData))
+        acquire(self, |held| OwnedMutexGuard(Movable::new(held), PhantomData))
     }
 
     /// The lock, if nobody holds it.

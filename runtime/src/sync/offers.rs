@@ -5,28 +5,29 @@
 //! other waiter is given a time.
 
 use std::sync::Arc;
+use std::task::Waker;
 
 use super::inheritance::{self, Shared};
-use super::owner::Waiter;
 use super::state::Offer;
 use crate::core::{Core, context};
 use crate::remote::{self, send};
 use crate::sched::notify;
 use crate::util::instant::Instant;
 
-pub fn watch(core: Option<&Core>, shared: &Shared, offer: Offer, waiter: Waiter) {
-    let Some(owner) = waiter.owner.filter(|_| waiter.is_polled_by_owner) else {
+pub fn make(core: Option<&Core>, shared: &Shared, offer: Offer, waker: Waker) {
+    context::isolate_if_inside(std::panic::Location::caller(), || waker.wake());
+    let Some((loop_id, task)) = offer.task else {
         return timer::watch(Arc::downgrade(shared), offer);
     };
     let lock = shared.clone();
     let lapse_after_turn =
-        move |core: &Core| notify::after_turn(core, owner.task, move |_| lapse(&lock, offer));
-    if let Some(core) = core.filter(|core| core.id() == owner.loop_id) {
+        move |core: &Core| notify::after_turn(core, task, move |_| lapse(&lock, offer));
+    if let Some(core) = core.filter(|core| core.id() == loop_id) {
         return lapse_after_turn(core);
     }
     // The waiter's loop may not be running.
     timer::watch(Arc::downgrade(shared), offer);
-    if let Some(remote) = remote::find(owner.loop_id) {
+    if let Some(remote) = remote::find(loop_id) {
         let lock = shared.clone();
         send::command(&remote, move |core| {
             if lock.lock().is_open(offer) {

@@ -11,7 +11,7 @@ use crate::util::sync::atomic::Ordering::Relaxed;
 use crate::util::sync::const_unless_loom;
 
 /// A task that can inherit a priority through a lock.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct LockOwner {
     pub task: TaskId,
     /// The task that is left with the permit, if `task` is a wrapper's proxy and ends first.
@@ -26,23 +26,13 @@ impl LockOwner {
         let outer = if core.running().is_in_proxy() { core.tasks().owner(task) } else { task };
         Some(LockOwner { task, outer, loop_id: core.id() })
     }
-
-    /// This sorts before every owner whose task is `task`.
-    pub fn least_of(task: TaskId) -> LockOwner {
-        let outer = TaskId { waker: WakerId(0), generation: NonZeroU64::MIN };
-        LockOwner { task, outer, loop_id: LoopId(0) }
-    }
-
-    pub fn to_outer(self) -> LockOwner {
-        LockOwner { task: self.outer, ..self }
-    }
 }
 
 /// A `LockOwner` that another thread may read while it is being written. Such a read gives the ids
 /// of no live task, or the right ones.
 pub struct OwnerCell {
     loop_id: AtomicU64,
-    /// The `WakerId` and the generation of `task` and of `outer`. A generation of zero means none.
+    /// The `WakerId` and the generation of `task` and of `outer`, if that is another task. A generation of zero means none.
     tasks: [[AtomicU64; 2]; 2],
 }
 
@@ -59,7 +49,8 @@ impl OwnerCell {
     #[inline]
     pub fn set(&self, owner: LockOwner) {
         self.loop_id.store(owner.loop_id.0, Relaxed);
-        for ([waker, generation], task) in self.tasks.iter().zip([owner.task, owner.outer]) {
+        let tasks = if owner.outer == owner.task { 1 } else { 2 };
+        for ([waker, generation], task) in self.tasks[..tasks].iter().zip([owner.task, owner.outer]) {
             waker.store(task.waker.0 as u64, Relaxed);
             generation.store(task.generation.get(), Relaxed);
         }
@@ -77,7 +68,8 @@ impl OwnerCell {
             let generation = NonZeroU64::new(generation.load(Relaxed))?;
             Some(TaskId { waker: WakerId(waker.load(Relaxed) as usize), generation })
         });
-        Some(LockOwner { task: task?, outer: outer?, loop_id: LoopId(self.loop_id.load(Relaxed)) })
+        let loop_id = LoopId(self.loop_id.load(Relaxed));
+        Some(LockOwner { task: task?, outer: outer.or(task)?, loop_id })
     }
 }
 

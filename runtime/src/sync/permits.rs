@@ -4,11 +4,11 @@
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker, ready};
 
-use super::inheritance::{self, Shared, TaskLocks};
+use super::inheritance::{self, Shared};
 use super::offers::now;
 use super::owner::{LockOwner, OwnerCell, Waiter};
 use super::state::{Effects, HolderKey, State, WaiterKey};
-use crate::core::context;
+use crate::core::{Core, context};
 use crate::sched::coop;
 use crate::util::sync::atomic::AtomicU8;
 use crate::util::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -46,8 +46,10 @@ impl Permits {
 
     #[inline]
     pub fn try_take(&self) -> Option<HolderKey> {
-        let owner = context::try_with(LockOwner::running);
-        self.try_take_first(owner).or_else(|| self.change(|state, _| state.try_take(owner)))
+        context::try_with(|core| {
+            let tracked = || self.change(|state, _| state.try_take(LockOwner::running(core)));
+            self.try_take_first(core).or_else(tracked)
+        })
     }
 
     /// `key` is set while the caller waits, and must be given to `stop_waiting` if it is left so.
@@ -56,7 +58,7 @@ impl Permits {
         context::try_with(|core| {
             if key.is_none() {
                 ready!(coop::poll_proceed_cheaply(core, cx));
-                if let Some(holder) = self.try_take_first(LockOwner::running(core)) {
+                if let Some(holder) = self.try_take_first(core) {
                     return Poll::Ready(holder);
                 }
             }
@@ -106,9 +108,9 @@ impl Permits {
     }
 
     #[inline]
-    fn try_take_first(&self, owner: Option<LockOwner>) -> Option<HolderKey> {
+    fn try_take_first(&self, core: Option<&Core>) -> Option<HolderKey> {
         self.mode.compare_exchange(FREE, HELD_ONCE, Acquire, Relaxed).ok()?;
-        if let Some(owner) = owner {
+        if let Some(owner) = LockOwner::running(core) {
             self.first_owner.set(owner);
         }
         Some(HolderKey::FIRST)
@@ -119,14 +121,10 @@ impl Permits {
         context::try_with(|core| {
             let (waiter, waker) = (Waiter::running(core), waker.clone());
             let taken = self.change(|state, effects| {
-                let taken = state.poll(key, waiter, waker, effects);
-                if let Some(core) = core.filter(|_| taken.is_none()) {
+                if let Some(core) = core {
                     state.line.set_starvation_limit(core.tasks().starvation_limit());
-                    if let Some(owner) = waiter.owner {
-                        TaskLocks::note(core, owner.task, self.shared());
-                    }
                 }
-                taken
+                state.poll(key, waiter, waker, effects)
             });
             taken.map_or(Poll::Pending, Poll::Ready)
         })

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::acquisition::{Acquisition, HasPermits, Held, Movable};
+use super::acquisition::{HasPermits, Held, Movable, acquire};
 use super::permits::Permits;
 use crate::util::sync::const_unless_loom;
 
@@ -30,13 +30,13 @@ impl Semaphore {
     /// lost if the future is dropped.
     #[inline]
     pub fn acquire(&self) -> impl Future<Output = SemaphorePermit<'_>> + Unpin {
-        Acquisition::then(self, SemaphorePermit)
+        acquire(self, SemaphorePermit)
     }
 
     /// Like [`acquire`](Self::acquire), for a permit that has no lifetime.
     #[inline]
     pub fn acquire_owned(self: Arc<Self>) -> impl Future<Output = OwnedSemaphorePermit> + Unpin {
-        Acquisition::then(self, |held| OwnedSemaphorePermit(Movable::new(held)))
+        acquire(self, |held| OwnedSemaphorePermit(Movable::new(held)))
     }
 
     /// A permit, if one is free. None is while anyone waits.

@@ -16,7 +16,7 @@ use super::owner::{LockOwner, Waiter};
 use crate::remote;
 use crate::sched::PriorityUpdate;
 use crate::sched::selector::{DEFAULT_STARVATION_LIMIT, WaitQueue};
-use crate::task::LoopId;
+use crate::task::{LoopId, TaskId};
 use crate::util::instant::Instant;
 
 /// A lock that nobody waits for keeps room for this many waiters.
@@ -44,6 +44,8 @@ pub struct WaiterKey(usize);
 pub struct Offer {
     waiter: WaiterKey,
     serial: u64,
+    /// The task whose next poll would take the offer up, if that is known.
+    pub task: Option<(LoopId, TaskId)>,
 }
 
 struct Entry {
@@ -62,8 +64,8 @@ enum Progress {
 #[derive(Default)]
 pub struct Effects {
     /// One change seldom makes more than one offer, and the first needs no allocation.
-    pub first_offer: Option<(Offer, Waiter, Waker)>,
-    pub more_offers: Vec<(Offer, Waiter, Waker)>,
+    pub first_offer: Option<(Offer, Waker)>,
+    pub more_offers: Vec<(Offer, Waker)>,
     /// This waker is only to be dropped.
     spare: Option<Waker>,
 }
@@ -123,10 +125,10 @@ impl State {
         }
         for (id, ledger) in &mut self.ledgers {
             if let Some(old) = old.filter(|old| old.loop_id == *id) {
-                ledger.remove_permit(old);
+                ledger.count_permits(old, -1);
             }
             if let Some(new) = new.filter(|new| new.loop_id == *id) {
-                ledger.add_permits(new, 1);
+                ledger.count_permits(new, 1);
             }
         }
     }
@@ -138,9 +140,11 @@ impl State {
             && let Some(&slot) = self.line.choose(&now)
             && let Some(holder) = self.try_take(self.entries[slot].waiter.owner)
         {
-            let offer = Offer { waiter: WaiterKey(slot), serial: self.next_serial() };
+            let Waiter { owner, is_polled_by_owner, .. } = self.entries[slot].waiter;
+            let task = owner.filter(|_| is_polled_by_owner).map(|it| (it.loop_id, it.task));
+            let offer = Offer { waiter: WaiterKey(slot), serial: self.next_serial(), task };
             let waker = self.leave_line(slot, Progress::Offered { holder, serial: offer.serial });
-            let offer = waker.map(|waker| (offer, self.entries[slot].waiter, waker));
+            let offer = waker.map(|waker| (offer, waker));
             match effects.first_offer {
                 None => effects.first_offer = offer,
                 Some(_) => effects.more_offers.extend(offer),
@@ -157,7 +161,7 @@ impl State {
             let mut ledger = Ledger::default();
             for owner in self.holders.iter().filter_map(|(_, owner)| *owner) {
                 if owner.loop_id == loop_id {
-                    ledger.add_permits(owner, 1);
+                    ledger.count_permits(owner, 1);
                 }
             }
             self.ledgers.retain(|&(id, _)| remote::find(id).is_some());
@@ -202,7 +206,8 @@ impl State {
         } else {
             let entry = &mut self.entries[slot];
             (entry.waiter, entry.progress) = (waiter, Progress::InLine(waker));
-            self.enlist(slot);
+            self.line.insert(waiter.urgency.priority, entry.age, slot);
+            self.join_ledger(slot);
         }
         None
     }
@@ -215,7 +220,7 @@ impl State {
         had_offer
     }
 
-    pub fn is_open(&self, Offer { waiter: WaiterKey(slot), serial }: Offer) -> bool {
+    pub fn is_open(&self, Offer { waiter: WaiterKey(slot), serial, .. }: Offer) -> bool {
         let progress = self.entries.get(slot).map(|entry| &entry.progress);
         matches!(progress, Some(&Progress::Offered { serial: own, .. }) if own == serial)
     }
@@ -234,10 +239,11 @@ impl State {
         let (old, age) = (self.entries[slot].waiter, self.entries[slot].age);
         if old.urgency.priority != waiter.urgency.priority {
             self.line.remove(old.urgency.priority, age);
+            self.line.insert(waiter.urgency.priority, age, slot);
         }
         self.leave_ledger(slot, update);
         self.entries[slot].waiter = waiter;
-        self.enlist(slot);
+        self.join_ledger(slot);
     }
 
     fn withdraw_offer(&mut self, slot: usize) -> bool {
@@ -247,9 +253,8 @@ impl State {
         true
     }
 
-    fn enlist(&mut self, slot: usize) {
-        let Entry { age, waiter, .. } = self.entries[slot];
-        self.line.insert(waiter.urgency.priority, age, slot);
+    fn join_ledger(&mut self, slot: usize) {
+        let waiter = self.entries[slot].waiter;
         if let Some(loop_id) = waiter.loop_id {
             self.open_ledger(loop_id).add_waiter(slot, waiter.owner, waiter.urgency);
         }

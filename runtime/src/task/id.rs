@@ -18,7 +18,7 @@ const RESERVED_SLOTS: usize = 511;
 pub const MAX_TASKS: usize = INDEX_MASK - RESERVED_SLOTS;
 
 /// Names one loop for the life of the process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LoopId(pub u64);
 
 /// The part of a `LoopId` that fits in a waker. No two live loops share one.

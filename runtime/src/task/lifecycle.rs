@@ -81,12 +81,14 @@ fn postpone(core: &Core, task: TaskId) {
 fn poll_in_own_scope(core: &Core, task: Taken) {
     let (id, running) = (task.id, core.running());
     let (name, queue) = (core.tasks().name(id), core.tasks().scope(id).queue);
+    let after_turn = notify::begin_turn(core, id);
     let poll = || running.within(None, || poll(core, task, running.task()));
-    let poll = || queue_control::charged(core, queue.as_ref(), || notify::turn(core, id, poll));
+    let poll = || queue_control::charged(core, queue.as_ref(), poll);
     match name {
         Some(name) => core.span(Span::Resumed(&name), poll),
         None => poll(),
     }
+    after_turn.call(core);
 }
 
 /// Stops a task of either kind. It may have ended.
@@ -129,8 +131,8 @@ pub fn drop_all(core: &Core) -> bool {
 #[inline(never)]
 fn retire(core: &Core, index: u32, body: Body) {
     let mut table = core.tasks().table();
-    let (node, slot) = table.remove(index);
-    let location = slot.location;
+    let location = table.slot(index).location;
+    let node = table.remove(index);
     let (joiner, unshared) = body.finish();
     let joiner = joiner.map(|key| table.joiners.remove(key));
     drop(table);

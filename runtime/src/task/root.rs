@@ -70,7 +70,9 @@ struct Withdraw<'a> {
 impl Drop for Withdraw<'_> {
     fn drop(&mut self) {
         if !self.ended.get() {
-            let remains = self.core.tasks().table().remove(self.task.index());
+            let mut table = self.core.tasks().table();
+            let remains = (table.slot(self.task.index()).body.take(), table.remove(self.task.index()));
+            drop(table);
             drop(remains);
             notify::flush(self.core);
         }

@@ -1,9 +1,9 @@
 //! Adding tasks. Each function panics at the loop's limit, unless it says otherwise.
 
 use super::body::Body;
-use super::id::TaskId;
+use super::id::{TaskId, WakerId};
 use super::state::Kind;
-use super::table::{NewTask, lane_of};
+use super::table::NewTask;
 use super::wake;
 use crate::core::{Core, Location, context};
 use crate::sched::priority::Priority;
@@ -18,24 +18,21 @@ pub fn post(core: &Core, priority: Priority, location: Location, f: impl FnOnce(
 
 /// Queues a callback in a built-in queue, whatever the limit.
 #[inline(never)]
-pub fn callback(core: &Core, body: Body, priority: Priority, location: Location) -> TaskId {
+pub fn callback(core: &Core, body: Body, priority: Priority, location: Location) -> WakerId {
     submit(core, NewTask { body, kind: Kind::Callback, priority, location })
 }
 
 /// Queues a future in a built-in queue.
 #[inline(never)]
-pub(super) fn future(core: &Core, body: Body, priority: Priority, location: Location) -> TaskId {
+pub(super) fn future(core: &Core, body: Body, priority: Priority, location: Location) -> WakerId {
     core.tasks().assert_room();
     submit(core, NewTask { body, kind: Kind::Future, priority, location })
 }
 
 #[inline(always)]
-fn submit(core: &Core, new: NewTask) -> TaskId {
-    let (mut table, lane) = (core.tasks().table(), lane_of(new.priority));
-    let task = table.insert(new, core.now());
-    table.push(task.index(), lane, core.now());
-    drop(table);
-    wake::note_queued(core, task.waker);
+fn submit(core: &Core, new: NewTask) -> WakerId {
+    let task = core.tasks().table().insert(new, core.now(), true);
+    wake::note_queued(core, task);
     task
 }
 
@@ -50,8 +47,9 @@ pub fn add(
     core.tasks().assert_room();
     let mut table = core.tasks().table();
     let new = NewTask { body, kind, priority: Priority::default(), location };
-    let task = table.insert(new, core.now());
-    table.place(task.index(), placement);
+    let index = table.insert(new, core.now(), false).index();
+    table.place(index, placement);
+    let task = table.slot(index).id(index);
     drop(table);
     notify::flush(core);
     task

@@ -20,7 +20,7 @@ use crate::util::Location;
 use crate::util::instant::Instant;
 
 #[inline]
-pub fn lane_of(priority: Priority) -> LaneId {
+fn lane_of(priority: Priority) -> LaneId {
     QueueId::built_in(priority).lane(Precedence::Ordinary)
 }
 
@@ -64,36 +64,37 @@ impl Table {
         self.slots.len()
     }
 
-    /// Adds a plain task, without queueing it.
+    /// Adds a plain task, and queues it if `is_queued`.
     #[inline(always)]
-    pub(super) fn insert(&mut self, task: NewTask, now: Instant) -> TaskId {
+    pub(super) fn insert(&mut self, task: NewTask, now: Instant, is_queued: bool) -> WakerId {
         let NewTask { body, kind, priority, location } = task;
-        let stamp = self.last_stamp.next();
+        let (stamp, lane) = (self.last_stamp.next(), lane_of(priority));
         let generation = NonZeroU64::MIN.saturating_add(self.last_generation.max(now.as_nanos()));
         self.last_stamp = stamp;
         self.liveness.acquire();
         // The slab copies what it is given, which is slow for a value that was only just written.
         let index = self.slots.insert(Slot::BLANK) as u32;
+        let position = is_queued.then(|| self.selector.push(index, lane, now));
         let slot = self.slot(index);
         slot.put_back(body);
         (slot.location, slot.stamp, slot.generation) = (location, stamp, generation);
-        (slot.state, slot.lane) = (State::new(kind), lane_of(priority).to_small());
-        slot.id(index)
+        (slot.state, slot.lane, slot.position) = (State::new(kind), lane.to_small(), position);
+        WakerId::new(index, stamp)
     }
 
-    /// Takes a task out of its lane, the tree and the table.
-    #[inline]
+    /// Takes a task out of its lane, the tree and the table. Its body must be out of its slot.
+    #[inline(always)]
     #[must_use]
-    pub(super) fn remove(&mut self, index: u32) -> (Option<Box<Node>>, Slot) {
-        let slot = self.slot(index);
-        let is_linked = slot.position.is_some() || slot.plain_lane().is_none();
-        let node = if is_linked { self.unlink(index) } else { None };
-        let slot = self.slots.remove(index as usize);
+    pub(super) fn remove(&mut self, index: u32) -> Option<Box<Node>> {
+        let slot = &self.slots[index as usize];
         self.last_generation = self.last_generation.max(slot.generation.get());
         if slot.state.keeps_alive() {
             self.liveness.release();
         }
-        (node, slot)
+        let is_linked = slot.position.is_some() || slot.plain_lane().is_none();
+        let node = if is_linked { self.unlink(index) } else { None };
+        std::mem::forget(self.slots.remove(index as usize));
+        node
     }
 
     #[inline(never)]
@@ -141,7 +142,7 @@ impl Table {
 impl Table {
     /// Queues a task that is not queued.
     #[inline(always)]
-    pub(super) fn push(&mut self, index: u32, lane: LaneId, now: Instant) {
+    fn push(&mut self, index: u32, lane: LaneId, now: Instant) {
         self.slot(index).position = Some(self.selector.push(index, lane, now));
     }
 
