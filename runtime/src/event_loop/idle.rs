@@ -293,8 +293,8 @@ pub(crate) fn run_one(core: &Core) -> bool {
         }
         return true;
     }
-    let picked = core.tasks().pick(PriorityMask::Everything, core.now());
-    picked.map(|picked| run::task(core, picked)).is_some()
+    let pick = core.tasks().pick(PriorityMask::Everything, core.now());
+    pick.map(|pick| run::task(core, pick)).is_some()
 }
 
 /// When a waiting callback can next run, or `NEVER`.

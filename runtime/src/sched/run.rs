@@ -1,6 +1,7 @@
 //! Running a task or a callback: the call, the checkpoint after it, and the account of its time.
 
 use std::borrow::Borrow;
+use std::cell::RefMut;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
@@ -9,8 +10,8 @@ use super::{checkpoint, notify, queue_control};
 use crate::core::probe::{Arrival, Note, Probe, Span, TaskInfo};
 use crate::core::{Core, Location};
 use crate::sched::priority::Priority;
-use crate::sched::selector::{Age, PriorityMask};
-use crate::task::{Picked, lifecycle};
+use crate::sched::selector::{Age, Pick, PriorityMask};
+use crate::task::{Table, lifecycle};
 use crate::util::instant::Instant;
 
 /// Runs the oldest task of the highest priority that `mask` allows, if there is one.
@@ -19,22 +20,28 @@ pub fn next(core: &Core, mask: PriorityMask) {
     if core.probe().is_watching() {
         return next_slow(core, mask);
     }
-    match core.tasks().pick_uncontested(mask) {
-        Some(picked) => dispatch(core, picked, None),
-        None => next_slow(core, mask),
+    let mut table = core.tasks().table();
+    match table.selector.pop_uncontested(mask) {
+        Some(pick) => dispatch(core, table, pick, None),
+        None => {
+            drop(table);
+            next_slow(core, mask);
+        }
     }
 }
 
 #[inline(never)]
 fn next_slow(core: &Core, mask: PriorityMask) {
-    if let Some(picked) = core.tasks().pick(mask, core.now()) {
-        dispatch(core, picked, core.probe().watcher());
+    let mut table = core.tasks().table();
+    if let Some(pick) = table.selector.pop(mask, core.now()) {
+        dispatch(core, table, pick, core.probe().watcher());
     }
 }
 
 /// Runs a task that has been picked.
 #[inline(never)]
-pub fn task(core: &Core, Picked { task, age, is_on_share, .. }: Picked) {
+pub fn task(core: &Core, Pick { task, age, is_on_share }: Pick) {
+    let Some(task) = core.tasks().table().take(task) else { return };
     let (id, mut info) = (task.id, core.tasks().describe(&task, age.time()));
     let (started, watcher) = (core.now(), core.probe().watcher());
     if watcher.is_some() {
@@ -53,20 +60,24 @@ pub fn task(core: &Core, Picked { task, age, is_on_share, .. }: Picked) {
 
 /// A plain task is described only if someone asks, so the compiler leaves most of `run` out.
 #[inline(always)]
-fn dispatch(core: &Core, picked: Picked, watcher: Option<&dyn Probe>) {
-    let Some(priority) = picked.plain else { return task(core, picked) };
-    let (id, location, started) = (picked.task.id.waker, picked.task.location, core.now());
-    let mut arrival = Arrival::unposted(picked.age.time());
+fn dispatch(core: &Core, mut table: RefMut<'_, Table>, pick: Pick, watcher: Option<&dyn Probe>) {
+    let Some(priority) = table.plain_priority(pick.task).filter(|_| !pick.is_on_share) else {
+        drop(table);
+        return task(core, pick);
+    };
+    let Some(task) = table.take(pick.task) else { return };
+    drop(table);
+    let (id, started, age) = (task.id.waker, core.now(), pick.age);
+    let arrival = watcher.map(|_| core.probe().take_arrival(id, age.time()));
     if watcher.is_some() {
-        arrival = core.probe().take_arrival(id, picked.age.time());
         core.probe().await_yield(core.clock().as_virtual().is_none().then_some(id));
     }
     run(
         core,
-        Plain { location, priority, arrival },
+        Plain { location: task.location, priority, age, arrival },
         watcher,
         #[inline(always)]
-        move || lifecycle::poll(core, picked.task, None),
+        move || lifecycle::poll(core, task, None),
     );
     if watcher.is_some() {
         core.probe().note_yield(id, started, core.now());
@@ -106,7 +117,8 @@ impl<T: Borrow<TaskInfo>> Describe for T {
 struct Plain {
     location: Location,
     priority: Priority,
-    arrival: Arrival,
+    age: Age,
+    arrival: Option<Arrival>,
 }
 
 impl Describe for Plain {
@@ -122,7 +134,8 @@ impl Describe for Plain {
 
     #[inline(always)]
     fn with_info(&self, f: impl FnOnce(&TaskInfo)) {
-        let Plain { location, priority, arrival } = *self;
+        let Plain { location, priority, age, arrival } = *self;
+        let arrival = arrival.unwrap_or(Arrival::unposted(age.time()));
         // This description owns nothing.
         f(&ManuallyDrop::new(TaskInfo { location, name: None, queue: None, priority, arrival }));
     }

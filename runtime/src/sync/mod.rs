@@ -42,6 +42,7 @@ mod ledger;
 #[cfg(all(test, frameloop_loom))]
 mod locks_loom;
 mod mutex;
+mod offer_timer;
 mod offers;
 mod owner;
 mod permits;

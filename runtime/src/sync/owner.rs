@@ -50,7 +50,8 @@ impl OwnerCell {
     pub fn set(&self, owner: LockOwner) {
         self.loop_id.store(owner.loop_id.0, Relaxed);
         let tasks = if owner.outer == owner.task { 1 } else { 2 };
-        for ([waker, generation], task) in self.tasks[..tasks].iter().zip([owner.task, owner.outer]) {
+        for ([waker, generation], task) in self.tasks[..tasks].iter().zip([owner.task, owner.outer])
+        {
             waker.store(task.waker.0 as u64, Relaxed);
             generation.store(task.generation.get(), Relaxed);
         }

@@ -228,13 +228,30 @@ pub fn detached<F: Future + 'static>(core: &Core, future: F) -> Body {
     Body::new(core.pool().boxed(TaskCell::new(future, (), core.id().tag(), UNLISTED, 0)))
 }
 
-/// The body of a future, and its handle's side of it.
-#[inline]
-pub(super) fn joinable<F: Future + 'static>(core: &Core, future: F) -> (Body, Claim<F::Output>) {
-    let cell = core.pool().boxed(TaskCell::new(future, (), core.id().tag(), UNLISTED, 1));
-    let cell = NonNull::from(Box::leak(cell));
-    // SAFETY: the pointer is a fresh box's.
-    (unsafe { Body::from_raw(cell) }, Claim(CellRef(cell), PhantomData))
+/// The cell of a future that has neither a slot nor a handle yet. It is two words, and so is passed
+/// in registers.
+pub struct NewCell(NonNull<dyn Joinable>);
+
+impl NewCell {
+    #[inline]
+    pub(super) fn new<F: Future + 'static>(core: &Core, future: F) -> NewCell {
+        let cell = core.pool().boxed(TaskCell::new(future, (), core.id().tag(), UNLISTED, 1));
+        NewCell(NonNull::from(Box::leak(cell)))
+    }
+
+    /// The loop's side of the cell, and the handle's.
+    #[inline]
+    pub(super) fn split(self) -> (Body, CellRef) {
+        let cell = ManuallyDrop::new(self).0;
+        // SAFETY: the pointer is a fresh box's, and `self` is used up.
+        (unsafe { Body::from_raw(cell) }, CellRef(cell))
+    }
+}
+
+impl Drop for NewCell {
+    fn drop(&mut self) {
+        drop(NewCell(self.0).split());
+    }
 }
 
 /// A counted reference to a cell. The last one frees the cell, or detaches an unfinished task.
@@ -388,6 +405,12 @@ unsafe impl<T: Send> Send for Claim<T> {}
 unsafe impl<T: Send> Sync for Claim<T> {}
 
 impl<T> Claim<T> {
+    /// The cell must be that of a future with the output `T`, and have no other reference.
+    #[inline]
+    pub(super) fn new(cell: CellRef) -> Self {
+        Claim(cell, PhantomData)
+    }
+
     #[inline]
     pub(super) fn cell(&self) -> &CellRef {
         &self.0

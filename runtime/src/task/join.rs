@@ -1,13 +1,14 @@
 //! Awaiting, aborting and re-prioritising a spawned future, from any thread.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker, ready};
 
 use super::body::Body;
-use super::cell::{self, CellRef, Claim, Inbound, Progress};
+use super::cell::{CellRef, Claim, Inbound, NewCell, Progress};
 use super::id::TaskId;
 use super::state::Kind;
 use super::{lifecycle, spawn, wake, waker};
@@ -51,7 +52,7 @@ pub struct OnKeepAlive(pub Rc<KeepAliveSetter>);
 type KeepAliveSetter = dyn Fn(&Core, bool);
 
 /// A future with the output `T` that is ready to be given a slot.
-pub struct NewFuture<T>(Body, Claim<T>);
+pub struct NewFuture<T>(NewCell, PhantomData<T>);
 
 impl<T> NewFuture<T> {
     /// `caller` is the public function that needs a loop for this.
@@ -68,16 +69,13 @@ impl<T> NewFuture<T> {
     #[inline]
     #[track_caller]
     fn inline<F: Future<Output = T> + 'static>(caller: &str, future: F) -> Self {
-        let (body, claim) = context::with(caller, |core| cell::joinable(core, future));
-        NewFuture(body, claim)
+        NewFuture(context::with(caller, |core| NewCell::new(core, future)), PhantomData)
     }
 
     /// Queues the future in a built-in queue.
     #[inline]
     pub fn spawn(self, core: &Core, priority: Priority, location: Location) -> JoinHandle<T> {
-        let NewFuture(body, claim) = self;
-        claim.cell().set_slot(spawn::future(core, body, priority, location).index());
-        JoinHandle { claim: Some(claim) }
+        JoinHandle { claim: Some(Claim::new(spawn::future(core, self.0, priority, location))) }
     }
 
     /// Adds the future anywhere, without queueing it.
@@ -87,15 +85,15 @@ impl<T> NewFuture<T> {
         placement: Placement,
         location: Location,
     ) -> (JoinHandle<T>, TaskId) {
-        let NewFuture(body, claim) = self;
+        let (body, cell) = self.0.split();
         let task = spawn::add(core, body, Kind::Future, placement, location);
-        claim.cell().set_slot(task.index());
-        (JoinHandle { claim: Some(claim) }, task)
+        cell.set_slot(task.index());
+        (JoinHandle { claim: Some(Claim::new(cell)) }, task)
     }
 
     /// For a future that nobody will join.
     pub fn into_body(self) -> Body {
-        self.0
+        self.0.split().0
     }
 }
 

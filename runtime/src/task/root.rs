@@ -71,7 +71,8 @@ impl Drop for Withdraw<'_> {
     fn drop(&mut self) {
         if !self.ended.get() {
             let mut table = self.core.tasks().table();
-            let remains = (table.slot(self.task.index()).body.take(), table.remove(self.task.index()));
+            let remains =
+                (table.slot(self.task.index()).body.take(), table.remove(self.task.index()));
             drop(table);
             drop(remains);
             notify::flush(self.core);

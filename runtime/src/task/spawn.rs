@@ -1,6 +1,9 @@
 //! Adding tasks. Each function panics at the loop's limit, unless it says otherwise.
 
+use std::mem::ManuallyDrop;
+
 use super::body::Body;
+use super::cell::{CellRef, NewCell};
 use super::id::{TaskId, WakerId};
 use super::state::Kind;
 use super::table::NewTask;
@@ -24,9 +27,18 @@ pub fn callback(core: &Core, body: Body, priority: Priority, location: Location)
 
 /// Queues a future in a built-in queue.
 #[inline(never)]
-pub(super) fn future(core: &Core, body: Body, priority: Priority, location: Location) -> WakerId {
+pub(super) fn future(
+    core: &Core,
+    cell: NewCell,
+    priority: Priority,
+    location: Location,
+) -> CellRef {
     core.tasks().assert_room();
-    submit(core, NewTask { body, kind: Kind::Future, priority, location })
+    let (body, cell) = cell.split();
+    // Nothing below panics, and leaving the reference out of unwinding keeps it in registers.
+    let cell = ManuallyDrop::new(cell);
+    cell.set_slot(submit(core, NewTask { body, kind: Kind::Future, priority, location }).index());
+    ManuallyDrop::into_inner(cell)
 }
 
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! Giving the current loop work.
 
 use std::future::poll_fn;
+use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::task::Poll;
 
@@ -41,7 +42,9 @@ pub(crate) fn spawn_from<T>(
     priority: Priority,
     future: NewFuture<T>,
 ) -> JoinHandle<T> {
-    context::with(caller, |core| future.spawn(core, priority, location))
+    // `future` was made inside a loop, so this finds one.
+    let future = ManuallyDrop::new(future);
+    context::with(caller, |core| ManuallyDrop::into_inner(future).spawn(core, priority, location))
 }
 
 /// Queues `f` as a task. For a delay, a signal or a promise of the result, see

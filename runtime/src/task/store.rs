@@ -26,6 +26,23 @@ pub struct Taken {
     pub(super) state: State,
 }
 
+impl Table {
+    /// Takes the body of a task that has been picked, unless it is being polled already.
+    #[inline(always)]
+    pub fn take(&mut self, index: u32) -> Option<Taken> {
+        let slot = self.slot(index);
+        slot.position = None;
+        Taken::from(slot, index)
+    }
+
+    /// The priority of a task that is plain and has not been aborted.
+    #[inline(always)]
+    pub fn plain_priority(&mut self, index: u32) -> Option<Priority> {
+        let slot = self.slot(index);
+        slot.plain_lane().filter(|_| !slot.state.is_aborted()).map(|lane| lane.built_in_priority())
+    }
+}
+
 impl Taken {
     /// Returns `None` if the task is being polled already.
     #[inline(always)]
@@ -33,15 +50,6 @@ impl Taken {
         let body = slot.body.take()?;
         Some(Taken { id: slot.id(index), body, state: slot.state, location: slot.location })
     }
-}
-
-/// A task whose turn has come.
-pub struct Picked {
-    pub task: Taken,
-    pub age: Age,
-    /// The task's priority, if it is plain and waited in its own lane.
-    pub plain: Option<Priority>,
-    pub is_on_share: bool,
 }
 
 pub struct Tasks {
@@ -90,46 +98,21 @@ impl Tasks {
 
 /// The order among tasks.
 impl Tasks {
-    /// Takes the task that should run next, if `mask` allows any.
+    /// Chooses the task that should run next, if `mask` allows any. It must then be run.
     #[inline(always)]
-    pub fn pick(&self, mask: PriorityMask, now: Instant) -> Option<Picked> {
-        let mut table = self.table();
-        let pick = table.selector.pop(mask, now)?;
-        Self::take(&mut table, pick)
+    pub fn pick(&self, mask: PriorityMask, now: Instant) -> Option<Pick> {
+        self.table().selector.pop(mask, now)
     }
 
-    /// The fast path of `pick`, for when nothing competes. Otherwise it does nothing.
-    #[inline(always)]
-    pub fn pick_uncontested(&self, mask: PriorityMask) -> Option<Picked> {
-        let mut table = self.table();
-        let (Pick { task, age, is_on_share }, lane) = table.selector.pop_uncontested(mask)?;
-        let slot = table.slot(task);
-        slot.position = None;
-        let plain = (slot.lane == lane.to_small()).then(|| lane.built_in_priority());
-        Some(Picked { task: Taken::from(slot, task)?, age, plain, is_on_share })
+    /// Chooses the oldest task of `queue`, paused or not, if it is older than `fence`.
+    pub fn pick_from(&self, queue: &Queue, fence: Age) -> Option<Pick> {
+        self.table().selector.pop_from(queue.id(), fence)
     }
 
-    /// Takes the oldest task of `queue`, paused or not, if it is older than `fence`.
-    pub fn pick_from(&self, queue: &Queue, fence: Age) -> Option<Picked> {
-        let mut table = self.table();
-        let pick = table.selector.pop_from(queue.id(), fence)?;
-        Self::take(&mut table, pick)
-    }
-
-    /// Takes a task out of turn, if it is queued.
-    pub fn pick_if_queued(&self, task: TaskId) -> Option<Picked> {
-        let mut table = self.table();
-        let age = table.dequeue(task.index())?;
-        Self::take(&mut table, Pick { task: task.index(), age, is_on_share: false })
-    }
-
-    #[inline(always)]
-    fn take(table: &mut Table, Pick { task, age, is_on_share }: Pick) -> Option<Picked> {
-        let slot = table.slot(task);
-        slot.position = None;
-        let plain = slot.plain_lane().filter(|_| !slot.state.is_aborted() && !is_on_share);
-        let plain = plain.map(|lane| lane.built_in_priority());
-        Some(Picked { task: Taken::from(slot, task)?, age, plain, is_on_share })
+    /// Chooses a task out of turn, if it is queued.
+    pub fn pick_if_queued(&self, task: TaskId) -> Option<Pick> {
+        let age = self.table().dequeue(task.index())?;
+        Some(Pick { task: task.index(), age, is_on_share: false })
     }
 
     #[inline]

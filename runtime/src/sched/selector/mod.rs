@@ -113,12 +113,12 @@ impl Selector {
 
     /// The usual case of `pop`: the head of a built-in lane that nothing competes with.
     #[inline(always)]
-    pub fn pop_uncontested(&mut self, mask: PriorityMask) -> Option<(Pick, LaneId)> {
+    pub fn pop_uncontested(&mut self, mask: PriorityMask) -> Option<Pick> {
         let top = self.runnable.within(mask.levels()).highest()?;
         if self.has_claims() || self.contested.contains(top) {
             return None;
         }
-        Some((self.pop_built_in(top)?, LaneId::built_in(top)))
+        self.pop_built_in(top)
     }
 
     /// The levels below the top that have work, and may come to go out of turn.

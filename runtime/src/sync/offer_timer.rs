@@ -1,0 +1,53 @@
+//! The thread that makes offers lapse by the clock. It runs only while there are such offers.
+
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::Duration;
+
+use super::inheritance::Shared;
+use super::offers;
+use super::state::{Offer, State};
+use crate::sys::PerProcess;
+use crate::util::sync::Mutex;
+
+/// An offer lasts between one and two of these.
+const PERIOD: Duration = Duration::from_millis(100);
+
+type Watched = Vec<(Weak<Mutex<State>>, Offer)>;
+
+/// The offers of the current period, or `None` while the thread is not running.
+static RECENT: PerProcess<Mutex<Option<Watched>>> = PerProcess::new(|| Mutex::new(None));
+
+pub fn watch(lock: &Shared, offer: Offer) {
+    // A page has no threads, and loom cannot model this one.
+    if cfg!(any(target_family = "wasm", all(test, frameloop_loom))) {
+        return;
+    }
+    let mut recent = RECENT.get().lock();
+    if recent.is_none() {
+        let thread = thread::Builder::new().name("frameloop-locks".into()).spawn(run);
+        *recent = thread.ok().map(|_| Vec::new());
+    }
+    if let Some(recent) = &mut *recent {
+        recent.push((Arc::downgrade(lock), offer));
+    }
+}
+
+fn run() {
+    let mut older = Watched::new();
+    loop {
+        thread::sleep(PERIOD);
+        for (lock, offer) in older {
+            if let Some(shared) = lock.upgrade() {
+                // A waker that panics must not end this thread.
+                _ = std::panic::catch_unwind(|| offers::lapse(&shared, offer));
+            }
+        }
+        let mut recent = RECENT.get().lock();
+        older = recent.take().unwrap_or_default();
+        if older.is_empty() {
+            return;
+        }
+        *recent = Some(Vec::new());
+    }
+}
