@@ -29,14 +29,14 @@
 //!
 //! 1. Run one task: the oldest of the highest [`Priority`].
 //! 2. Drain the microtask queue.
-//! 3. Take in what arrived: posts from other threads, ripe timers, ready I/O.
+//! 3. Take in what arrived: posts from other threads, expired timers, ready I/O.
 //! 4. If a frame is due, update the rendering.
 //! 5. If nothing is runnable, run idle work, or else sleep until the next deadline or event.
 //!
 //! Waking a future queues a task at that future's own priority. Any runtime-neutral future works
 //! here, and wakers may be used from any thread.
 #![deny(missing_docs, missing_debug_implementations)]
-// A page leaves out the features that are the only users of some of the core.
+// Some of the core is used only by features that a page leaves out.
 #![cfg_attr(target_family = "wasm", allow(dead_code, unused_imports))]
 
 #[cfg(all(target_family = "wasm", any(feature = "hyper", feature = "tokio")))]
@@ -44,9 +44,10 @@ compile_error!(
     "a page has no sockets, so frameloop's features `hyper` and `tokio` do not work there"
 );
 
-// The core. Only tokio uses its seam for another executor.
+// These modules are the core. Parts of them are used only by the tokio driver.
 #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
 mod core;
+mod error;
 #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
 mod reactor;
 mod remote;
@@ -56,7 +57,7 @@ mod sys;
 mod task;
 mod util;
 
-// Features.
+// These modules are features, built on the core.
 #[cfg(not(target_family = "wasm"))]
 pub mod blocking;
 #[cfg(not(target_family = "wasm"))]
@@ -76,7 +77,7 @@ pub mod sync;
 pub mod time;
 mod web;
 
-// What runs a loop, and what starts or adapts one.
+// These modules run a loop, start one, or adapt one to another library.
 #[cfg(not(target_family = "wasm"))]
 pub mod compositor;
 mod event_loop;
@@ -93,7 +94,8 @@ pub use frameloop_macros::{main, test};
 #[cfg(not(target_family = "wasm"))]
 pub use crate::blocking::spawn::spawn_blocking;
 pub use crate::core::callbacks::CallbackHandle;
-pub use crate::core::errors::{JoinError, LoopError, Panic, PanicPolicy, PostError};
+pub use crate::core::errors::{Panic, PanicPolicy};
+pub use crate::error::{JoinError, LoopError, PostError};
 pub use crate::event_loop::{Builder, EventLoop, TurnStatus, block_on, idle};
 pub use crate::guard::CancelOnDrop;
 pub use crate::remote::{Handle, KeepAlive};

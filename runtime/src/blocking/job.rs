@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::pool::{self, JobId, Threads};
 use super::status::{AwaitedJobs, JobKind, RUNNING, Status};
 use crate::core::callbacks::{Key, Registry};
-use crate::core::errors::{Caught, Unheard, catch};
+use crate::core::errors::{Caught, Unreported, catch};
 use crate::core::keep_alive::Hold;
 use crate::core::{Core, Local, Presence, context, shutdown};
 use crate::remote::{Remote, send};
@@ -35,7 +35,7 @@ pub struct Job<T> {
 }
 
 /// The job's outcome once it has one, and until then the waker of whoever waits for it.
-type Reply<T> = Mutex<(Option<Result<T, Unheard<Caught>>>, Option<Waker>)>;
+type Reply<T> = Mutex<(Option<Result<T, Unreported<Caught>>>, Option<Waker>)>;
 
 impl<T: Send + 'static> Job<T> {
     /// Submits `f` at the priority of the running code.
@@ -60,7 +60,7 @@ impl<T: Send + 'static> Job<T> {
         let (owner, their_status, their_reply) = (core.id(), status.clone(), reply.clone());
         let work = move || {
             RUNNING.set(Some(their_status));
-            let outcome = catch(location, f).map_err(|caught| Unheard::new(owner, caught));
+            let outcome = catch(location, f).map_err(|caught| Unreported::new(owner, caught));
             RUNNING.set(None);
             // Waking, and dropping an output that nobody wants, run the user's code too.
             isolate(owner, location, move || {
@@ -84,7 +84,7 @@ impl<T: Send + 'static> Job<T> {
 /// Runs user code on a pool thread. A panic in it goes to the loop `owner`.
 fn isolate(owner: LoopId, location: &'static Location<'static>, f: impl FnOnce()) {
     if let Err(caught) = catch(location, f) {
-        drop(Unheard::new(owner, caught));
+        drop(Unreported::new(owner, caught));
     }
 }
 
@@ -93,7 +93,7 @@ impl<T> Job<T> {
     pub(super) fn poll_with(&self, waker: Option<Waker>) -> Poll<T> {
         let (outcome, _old) = std::mem::replace(&mut *self.reply.lock(), (None, waker));
         match outcome {
-            Some(outcome) => Poll::Ready(outcome.unwrap_or_else(|panic| panic.hear().resume())),
+            Some(outcome) => Poll::Ready(outcome.unwrap_or_else(|panic| panic.take().resume())),
             None => Poll::Pending,
         }
     }

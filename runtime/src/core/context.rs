@@ -16,7 +16,7 @@ thread_local! {
 }
 
 pub fn register(core: &Rc<Core>) {
-    // While the thread is ending, handles reach the loop as they would from another thread.
+    // If the thread is exiting, `LOOPS` is gone, and handles reach the loop as other threads do.
     _ = LOOPS.try_with(|loops| loops.borrow_mut().push(Rc::downgrade(core)));
 }
 
@@ -54,7 +54,7 @@ pub fn scoped<R>(core: &Core, f: impl FnOnce() -> R) -> R {
     f()
 }
 
-/// For when the stack has been cut short with no destructor run.
+/// Clears the current loop after a trap, which discards the stack without running destructors.
 #[cfg(target_family = "wasm")]
 pub fn forget() {
     CURRENT.set(ptr::null());
@@ -67,7 +67,7 @@ pub fn try_with<R>(f: impl FnOnce(Option<&Core>) -> R) -> R {
     f(unsafe { CURRENT.get().as_ref() })
 }
 
-/// Calls `f` with the current loop, which the public function named `caller` cannot do without.
+/// Calls `f` with the current loop. Outside a loop it panics, naming the public function `caller`.
 #[inline]
 #[track_caller]
 pub fn with<R>(caller: &str, f: impl FnOnce(&Core) -> R) -> R {
@@ -78,13 +78,13 @@ pub fn with<R>(caller: &str, f: impl FnOnce(&Core) -> R) -> R {
     }
 }
 
-/// For the loop's own callbacks, which only ever run inside it.
+/// Like `with`, for the runtime's own callbacks, which always run inside their loop.
 #[inline]
 pub fn current<R>(f: impl FnOnce(&Core) -> R) -> R {
     with("a callback of the loop", f)
 }
 
-/// Runs user code for something that also works outside a loop, where a panic has nowhere to go.
+/// Runs user code, and reports its panic to the current loop. Outside a loop the panic unwinds.
 pub fn isolate_if_inside(location: Location, f: impl FnOnce()) {
     try_with(|core| match core {
         Some(core) => drop(core.isolate(location, f)),
@@ -103,7 +103,7 @@ fn no_loop(caller: &str) -> ! {
     )
 }
 
-/// How a handle reaches its loop, from inside a turn or outside, for as long as the loop lasts.
+/// A weak reference by which a handle reaches its loop, from inside or outside a turn.
 #[derive(Clone)]
 pub struct WeakCore(Weak<Core>);
 
@@ -113,13 +113,13 @@ impl WeakCore {
         WeakCore(core.downgrade())
     }
 
-    /// For changing the loop's work. Does nothing once the loop is gone.
+    /// Calls `change` inside the loop and notifies the host. Returns `None` if the loop is gone.
     #[inline]
     pub fn update<R>(&self, change: impl FnOnce(&Core) -> R) -> Option<R> {
         Some(enter(&*self.get()?, change))
     }
 
-    /// For anything that runs no user code, and that the embedding host need not hear of.
+    /// The loop, for uses that run no user code and add no work that the host must be told of.
     #[inline]
     pub fn get(&self) -> Option<Rc<Core>> {
         upgrade(&self.0)
@@ -131,7 +131,8 @@ fn upgrade(core: &Weak<Core>) -> Option<Rc<Core>> {
     core.upgrade().filter(|core| core.presence() != Presence::Gone)
 }
 
-/// The change is made inside the loop, so that the destructors and hooks which it sets off are too.
+/// Calls `change` inside the loop, so that any destructors and hooks that it triggers run there
+/// too.
 #[inline]
 fn enter<R>(core: &Core, change: impl FnOnce(&Core) -> R) -> R {
     let result = scoped(core, || change(core));

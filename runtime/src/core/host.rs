@@ -1,4 +1,4 @@
-//! What an embedding host has asked of the loop.
+//! The deadline and the input check that an embedding host gives the loop.
 
 use std::cell::{Cell, OnceCell};
 

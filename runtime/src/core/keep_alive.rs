@@ -1,4 +1,4 @@
-//! Counting the reasons for which a loop must wait.
+//! Counts the things that keep a loop alive.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -31,12 +31,13 @@ impl KeepAliveCount {
         Hold(self.clone(), self.0.purposes.borrow_mut().insert(purpose))
     }
 
-    /// Those of tasks and timers are left out.
+    /// The purposes of all holds. Tasks and timers are counted without one, and so are not listed.
     pub fn purposes(&self) -> Vec<Purpose> {
         self.0.purposes.borrow().iter().map(|(_, purpose)| *purpose).collect()
     }
 
-    /// For tasks and timers, which have no room for a `Hold` and keep a bit in its place.
+    /// Counts a task or timer. Those have no room for a `Hold`, so they keep a flag and call
+    /// `release`.
     #[inline]
     pub fn acquire(&self) {
         self.0.count.update(|count| count + 1);
@@ -48,7 +49,7 @@ impl KeepAliveCount {
     }
 }
 
-/// Counts until it is dropped.
+/// Keeps its count raised until it is dropped.
 #[must_use]
 pub struct Hold(KeepAliveCount, usize);
 

@@ -1,8 +1,8 @@
-//! What holds one loop's parts together: `task`, `sched`, `reactor` and `remote`. None of them knows
-//! of any feature.
+//! Holds together a loop's parts: `task`, `sched`, `reactor` and `remote`. None of them knows of
+//! any feature.
 //!
-//! Each part owns its state and knows nothing of [`Core`], which only holds them together. What
-//! takes several parts is a function of `&Core`, in the folder of its subject.
+//! Each part owns its state. An operation on several parts is a function of `&Core`, in the folder
+//! of its subject.
 //!
 //! One rule holds throughout: user code never runs, and is never dropped, while a `RefCell` is
 //! borrowed or a lock is held. Whatever may own user code is moved out first.

@@ -14,6 +14,7 @@ use super::host::Host;
 use super::keep_alive::KeepAliveCount;
 use super::pool::Pool;
 use super::probe::{ProbeSlot, Span};
+use super::shutdown::Wait;
 use crate::reactor::{Alarm, NextCheck, OnDeadlock, Parker, Reactor, TimerClass, TimerId, Timers};
 use crate::remote::{self, Inbox, Reason, Remote};
 use crate::sched::{Microtasks, Queues, Running};
@@ -35,10 +36,10 @@ pub struct Settings {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Presence {
-    /// The thread is doing something else, and the loop counts as asleep.
+    /// The thread is not running the loop, which therefore counts as asleep.
     Outside,
     Inside,
-    /// The loop is dropping its work, and refuses whatever can be handed back.
+    /// The loop is dropping its work, and refuses new work wherever it can return an error.
     Closing,
     Gone,
 }
@@ -49,7 +50,7 @@ pub trait Local: Any {
     where
         Self: Sized;
 
-    /// The loop is being dropped.
+    /// Called when the loop is dropped, to drop any user code that this state holds.
     fn release(&self, _core: &Core) {}
 }
 
@@ -82,9 +83,10 @@ pub struct Core {
     inbox: Inbox,
 
     probe: ProbeSlot,
-    /// There are only a handful, so a search is as quick as a map.
+    /// A loop has few locals, so a linear search is as fast as a map.
     locals: RefCell<Vec<(TypeId, Rc<dyn Local>)>>,
     errors: Reporter,
+    shutdown_waits: RefCell<Vec<Wait>>,
 }
 
 macro_rules! parts {
@@ -98,21 +100,12 @@ macro_rules! parts {
 
 impl Core {
     pub fn new(settings: Settings) -> io::Result<Rc<Core>> {
-        let Settings {
-            clock,
-            starvation_limit,
-            slice,
-            spin,
-            on_deadlock,
-            inbox_capacity,
-            task_limit,
-            errors,
-        } = settings;
         let (reactor, unparker) = Reactor::new()?;
-        let (inbox, outbox) = Inbox::open(inbox_capacity);
+        let (inbox, outbox) = Inbox::open(settings.inbox_capacity);
         let remote = remote::register(outbox, unparker)?;
+        let clock = settings.clock;
         let (now, liveness) = (clock.synchronize(), KeepAliveCount::default());
-        let spin = if clock.as_virtual().is_some() { Duration::ZERO } else { spin };
+        let spin = if clock.as_virtual().is_some() { Duration::ZERO } else { settings.spin };
         let core = Rc::new_cyclic(|this| Core {
             this: this.clone(),
             id: remote.id(),
@@ -120,15 +113,15 @@ impl Core {
             wants_quit: Cell::new(false),
             clock,
             now: Cell::new(now),
-            slice,
-            tasks: Tasks::new(starvation_limit, task_limit, liveness.clone()),
+            slice: settings.slice,
+            tasks: Tasks::new(settings.starvation_limit, settings.task_limit, liveness.clone()),
             pool: Pool::new(),
             queues: Queues::default(),
             running: Running::default(),
             microtasks: Microtasks::default(),
             timers: Timers::new(now, liveness.clone()),
             next_check: NextCheck::new(),
-            parker: Parker::new(Rc::new(reactor.poller().clone()), spin, on_deadlock),
+            parker: Parker::new(Rc::new(reactor.poller().clone()), spin, settings.on_deadlock),
             reactor,
             remote,
             inbox,
@@ -137,7 +130,8 @@ impl Core {
             host: Host::new(),
             probe: ProbeSlot::new(),
             locals: RefCell::default(),
-            errors,
+            errors: settings.errors,
+            shutdown_waits: RefCell::default(),
         });
         context::register(&core);
         Ok(core)
@@ -161,6 +155,7 @@ impl Core {
         inbox: Inbox,
         probe: ProbeSlot,
         errors: Reporter,
+        shutdown_waits: RefCell<Vec<Wait>>,
     }
 
     #[inline(always)]

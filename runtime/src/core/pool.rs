@@ -21,10 +21,10 @@ struct Block {
 
 const WORD: usize = size_of::<Block>();
 const LARGEST_WORDS: usize = 32;
-/// For each list, so that a size which is only ever given back crowds out no other.
+/// Each list has its own limit, so that a size which is freed but never reused displaces no other.
 const MOST_BYTES: usize = 128 << 10;
 
-/// Blocks of one size, which nothing else uses.
+/// Free blocks of one size.
 struct FreeList {
     first: Cell<Option<NonNull<Block>>>,
     room: Cell<usize>,

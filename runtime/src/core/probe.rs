@@ -1,4 +1,4 @@
-//! Where diagnostics attach. With nothing watching, each point costs one test of a flag.
+//! The hooks for diagnostics. While no probe is watching, each hook costs one test of a flag.
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -31,7 +31,8 @@ impl TaskInfo {
         self.queue.as_deref().map_or("default", Queue::name)
     }
 
-    /// Rounded to microseconds, which hides the nanoseconds that keep ages apart.
+    /// How long the task waited before `start`. Rounding to microseconds hides the nanoseconds that
+    /// make ages unique.
     pub fn waited_until(&self, start: Instant) -> Duration {
         Duration::from_micros((start.nanos_since(self.arrival.ready_at) + 500) / 1_000)
     }
@@ -40,26 +41,27 @@ impl TaskInfo {
 /// How a task came to be queued.
 #[derive(Clone, Copy)]
 pub struct Arrival {
-    /// Since when it could have run.
+    /// When the task became runnable.
     pub ready_at: Instant,
-    /// When other work posted or woke it, or set its timer. `NEVER` if none did.
+    /// When other work posted or woke the task, or set its timer. This is `NEVER` if none did.
     pub posted_at: Instant,
     pub poster: Poster,
 }
 
-/// One word, since an enum would be copied in pieces that stall the CPU after every task.
+/// Who posted a task. It is one word, since copying an enum in pieces stalls the CPU after every
+/// task.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Poster(u64);
 
 impl Poster {
     pub const THIS_LOOP: Poster = Poster(u64::MAX);
 
-    /// Another thread, which may be in a loop.
+    /// Another thread, and the loop that it was inside, if any.
     pub fn thread(inside: Option<LoopId>) -> Poster {
         Poster(inside.map_or(u64::MAX - 1, |sender| sender.0))
     }
 
-    /// That loop's number, or one that no loop has.
+    /// The posting loop's id, or a number that no loop has.
     pub fn number(self) -> u64 {
         self.0
     }
@@ -72,49 +74,50 @@ impl Arrival {
     }
 }
 
-/// Something other than a task that the loop does for a while. Spans nest.
+/// An interval of work other than a task. Spans nest.
 #[derive(Clone, Copy)]
 pub enum Span<'a> {
     /// User code that is no task: a listener, an observer, a host's entry.
     Callback(Location),
-    /// A future's poll outside its own task, by the name that the task was given.
+    /// A poll of a future outside its own task, with the task's name.
     Resumed(&'a str),
     Checkpoint,
     Microtask(MicrotaskKind, Location),
 }
 
-/// Something that happens in an instant.
+/// An event that has no duration.
 #[derive(Clone, Copy)]
 pub enum Note<'a> {
-    /// A task now runs at this priority, which it was lent. Sent only while watching.
+    /// A lock waiter has boosted the task to this priority. This is sent only while watching.
     Boosted(TaskId, Priority),
-    /// A task or callback that began at this time has ended. Sent only for notable ones.
+    /// A task or callback that began at this time has ended. This is sent only for notable runs.
     TaskRan(&'a TaskInfo, Instant),
     CallbackRan(Location, Instant),
-    /// A piece of intake that began at this time has ended. Sent for notable ones and for bursts.
+    /// A batch of intake that began at this time has ended. This is sent for notable batches and
+    /// for bursts.
     TookIn(Instant),
     FallingAsleep,
     /// The thread is leaving the loop.
     Leaving,
-    /// After either of those.
+    /// The loop runs again, after `FallingAsleep` or `Leaving`.
     Awake,
     /// On virtual time, nothing is left that could end the loop's sleep.
     Deadlocked,
-    /// The same, in a loop that goes on waiting.
+    /// Like `Deadlocked`, but the loop goes on waiting.
     SeemsDeadlocked,
 }
 
-/// It is always called inside its loop.
+/// Receives a loop's diagnostic events. Its methods are always called inside that loop.
 pub trait Probe: Any {
-    /// A task includes the checkpoint after it.
+    /// A task begins. The task includes the checkpoint after it.
     fn begin_task(&self, task: &TaskInfo, start: Instant);
     fn end_task(&self, task: &TaskInfo, start: Instant, end: Instant);
-    /// In place of `end_task`, if nothing turned out to happen.
+    /// Replaces `end_task` if the task turned out to have nothing to run.
     fn discard_task(&self);
     fn enter(&self, span: Span<'_>, start: Instant);
     fn exit(&self, span: Span<'_>, start: Instant, end: Instant);
     fn note(&self, note: Note<'_>);
-    /// Called every so often, to let it change what it asks for.
+    /// Called periodically, so that the probe can change its interest.
     fn review(&self);
     /// The loop has been shut down.
     fn finish(&self);
@@ -124,15 +127,15 @@ pub struct ProbeSlot {
     probe: OnceCell<Box<dyn Probe>>,
     /// Whether the probe wants tasks and spans, and exact times of queueing.
     is_watching: Cell<bool>,
-    /// The probe wants to hear of what ran at least this long.
+    /// A run that lasts at least this long is notable, and is reported to the probe.
     notable_nanos: Cell<u64>,
     /// How many tasks and spans are open.
     depth: Cell<usize>,
     last_edge: Cell<Instant>,
-    /// The running task, if its waking itself can be noted afterwards.
+    /// The running task, if a wake by itself may be recorded after it has ended.
     may_yield: Cell<Option<WakerId>>,
     has_yielded: Cell<bool>,
-    /// By slot.
+    /// How each queued task arrived, indexed by slot.
     arrivals: RefCell<Vec<(Option<Stamp>, Arrival)>>,
 }
 
@@ -181,7 +184,7 @@ impl ProbeSlot {
         self.is_watching().then(|| self.probe.get().map(|probe| &**probe))?
     }
 
-    /// A task or span begins at about `time`. Returns when it counts as having begun.
+    /// Opens a task or span at about `time`, and returns the start time to record.
     #[inline]
     pub fn open(&self, time: Instant) -> Instant {
         self.depth.update(|depth| depth + 1);
@@ -194,7 +197,8 @@ impl ProbeSlot {
         self.edge(time)
     }
 
-    /// An estimate can be a little ahead of the next exact time, and then spans would not nest.
+    /// Makes `time` monotonic. An estimate can be ahead of the next exact time, which would break
+    /// nesting.
     #[inline]
     pub fn edge(&self, time: Instant) -> Instant {
         self.last_edge.update(|last| last.max(time));
@@ -213,11 +217,12 @@ impl ProbeSlot {
             }
         }
 
-        let _exit = self.watcher().map(|probe| {
+        let mut _exit = None;
+        if let Some(probe) = self.watcher() {
             let start = self.open(clock.now());
             probe.enter(span, start);
-            Exit(self, clock, span, start)
-        });
+            _exit = Some(Exit(self, clock, span, start));
+        }
         f()
     }
 
@@ -241,9 +246,9 @@ impl ProbeSlot {
     }
 }
 
-/// Arrivals, which are kept only while watching.
+/// Arrivals are recorded only while the probe is watching.
 impl ProbeSlot {
-    /// The task has been queued, or its timer set. If the running work did that, it is the poster.
+    /// Records that the task was queued or its timer set. Any running work counts as its poster.
     #[inline(always)]
     pub fn note_queued(&self, task: WakerId, now: Instant) {
         match self.depth.get() {
@@ -263,7 +268,8 @@ impl ProbeSlot {
         self.change_arrival(task, |arrival| *arrival = posted);
     }
 
-    /// A task that wakes itself cannot run before it has ended, so that takes no clock read.
+    /// Defers recording a wake of `running` by itself. The task cannot run again before it has
+    /// ended, so this saves a clock read.
     #[inline(always)]
     pub fn await_yield(&self, running: Option<WakerId>) {
         self.may_yield.set(running);
@@ -281,7 +287,7 @@ impl ProbeSlot {
     pub fn note_yield(&self, task: WakerId, started: Instant, ended: Instant) {
         self.may_yield.set(None);
         if self.has_yielded.take() {
-            // Just within the task, where a timeline's arrow must start.
+            // The time lies just inside the task, where a timeline's arrow must start.
             self.note_posted(task, started.max(ended - Duration::from_nanos(125)));
         }
     }
@@ -299,7 +305,8 @@ impl ProbeSlot {
         change(arrival);
     }
 
-    /// `queued_at` serves if nothing was noted.
+    /// Takes the task's recorded arrival. If there is none, the task counts as ready from
+    /// `queued_at`.
     #[inline(always)]
     pub fn take_arrival(&self, task: WakerId, queued_at: Instant) -> Arrival {
         if let Some((noted, arrival)) = self.arrivals.borrow_mut().get_mut(task.index() as usize)

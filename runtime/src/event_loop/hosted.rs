@@ -140,7 +140,7 @@ impl EventLoop {
 
     pub(super) fn deadline(&self) -> Instant {
         let core = &*self.core;
-        let has_work = sleep::has_news(core)
+        let has_work = sleep::has_work(core)
             || core.wants_quit()
             || self.profile == Profile::Node && node_phases::has_phase_work(core);
         if has_work {

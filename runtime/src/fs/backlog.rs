@@ -10,7 +10,7 @@ use std::{io, mem};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::core::errors::Unheard;
+use crate::core::errors::Unreported;
 use crate::sys::PerProcess;
 use crate::task::LoopId;
 
@@ -61,7 +61,7 @@ pub struct State {
 pub enum Health {
     #[default]
     Writing,
-    Failed(Unheard<io::Error>),
+    Failed(Unreported<io::Error>),
     /// A caller has heard of the failure, and nothing has been tried since.
     Stopped,
 }
@@ -88,13 +88,13 @@ impl Backlog {
 
     /// The error for an operation that found accepted bytes missing from the file.
     pub fn failure(&self) -> io::Error {
-        let failure = self.0.lock().take_failure().map(Unheard::hear);
+        let failure = self.0.lock().take_failure().map(Unreported::take);
         failure.unwrap_or_else(|| io::Error::other("an earlier write to the file has failed"))
     }
 }
 
 impl State {
-    fn take_failure(&mut self) -> Option<Unheard<io::Error>> {
+    fn take_failure(&mut self) -> Option<Unreported<io::Error>> {
         match mem::replace(&mut self.health, Health::Stopped) {
             Health::Failed(error) => return Some(error),
             other => self.health = other,

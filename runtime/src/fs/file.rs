@@ -16,10 +16,10 @@ use super::open_file::{OpenFile, Owner, RELEASED, closed};
 use super::order::{self, Queue};
 use super::pace::Pace;
 use super::reader::{MAX_TRIES, Reader};
-use super::{change, change_path, read_path, unheard, writer};
+use super::{change, change_path, read_path, unreported, writer};
 use crate::blocking::{self, Job, JobKind, unblock};
 use crate::core::context;
-use crate::core::errors::Unheard;
+use crate::core::errors::Unreported;
 use crate::io::Operation;
 use crate::util::explain::explain;
 
@@ -69,7 +69,7 @@ pub struct File {
     /// Whether `close` gave up on bytes that could not be written.
     has_lost_bytes: bool,
     /// The error that `close` will give once the descriptor is closed.
-    close_error: Option<Unheard<io::Error>>,
+    close_error: Option<Unreported<io::Error>>,
     /// Whether `poll_fill_buf` has just answered, and nothing has been done since.
     is_offered: bool,
     pace: Pace,
@@ -190,7 +190,7 @@ impl File {
             let (work, number) = (checked_write(&open, "sync", sync), order::next_number());
             let synced =
                 context::current(|core| Job::start(core, JobKind::Write, move || work(number)));
-            synced.await.ok_or_else(|| open.backlog.failure())?.map_err(Unheard::hear)
+            synced.await.ok_or_else(|| open.backlog.failure())?.map_err(Unreported::take)
         })
     }
 
@@ -204,7 +204,7 @@ impl File {
             let work = checked_write(&open, "resize", move |file| file.set_len(length));
             let resized = change(&open.order.file, work);
             open.invalidate();
-            resized.await.ok_or_else(|| open.backlog.failure())?.map_err(Unheard::hear)
+            resized.await.ok_or_else(|| open.backlog.failure())?.map_err(Unreported::take)
         })
     }
 
@@ -250,13 +250,13 @@ fn checked_write<F: FnOnce(&fs::File) -> io::Result<()>>(
     open: &Arc<OpenFile>,
     verb: &'static str,
     operation: F,
-) -> impl FnOnce(u64) -> Option<Result<(), Unheard<io::Error>>> + use<F> {
-    let (open, mark, unheard) = (open.clone(), open.backlog.mark(), unheard());
+) -> impl FnOnce(u64) -> Option<Result<(), Unreported<io::Error>>> + use<F> {
+    let (open, mark, unreported) = (open.clone(), open.backlog.mark(), unreported());
     writer::retry(&open, mark);
     move |number| {
         open.order.catch_up(number);
         let outcome = open.backlog.has_written(mark).then(|| operation(&open.file))?;
-        Some(outcome.map_err(|error| unheard(open.explain(verb, error))))
+        Some(outcome.map_err(|error| unreported(open.explain(verb, error))))
     }
 }
 
@@ -372,7 +372,7 @@ impl AsyncWrite for File {
         if self.owner.is_some() {
             let flushed = ready!(self.as_mut().poll_flush(cx));
             (self.has_lost_bytes, self.close_error) =
-                (flushed.is_err(), flushed.err().map(unheard()));
+                (flushed.is_err(), flushed.err().map(unreported()));
             self.reader = Reader::default();
             self.closing = self.owner.take().map(|owner| {
                 let _ = owner.open.release_cursor();
@@ -384,7 +384,7 @@ impl AsyncWrite for File {
             self.closing = None;
         }
         match self.close_error.take() {
-            Some(error) => Poll::Ready(Err(error.hear())),
+            Some(error) => Poll::Ready(Err(error.take())),
             None => self.poll_flush(cx),
         }
     }

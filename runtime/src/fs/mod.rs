@@ -45,7 +45,7 @@ use order::{Order, Queue};
 
 use crate::blocking::{Job, JobKind, unblock};
 use crate::core::context;
-use crate::core::errors::Unheard;
+use crate::core::errors::Unreported;
 use crate::io::Operation;
 use crate::util::explain::explain;
 
@@ -84,12 +84,12 @@ pub fn read_dir(path: impl AsRef<Path>) -> Operation<'static, Vec<DirEntry>> {
 pub fn write(path: impl AsRef<Path>, contents: impl Into<Vec<u8>>) -> Operation<'static, ()> {
     let (path, contents) = (path.as_ref().to_owned(), contents.into());
     Operation::new(async move {
-        let unheard = unheard();
+        let unreported = unreported();
         let written = change_path(path, move |path, _| {
             fs::write(path, contents)
-                .map_err(|error| unheard(explain("write", path.display(), error)))
+                .map_err(|error| unreported(explain("write", path.display(), error)))
         });
-        written.await.map_err(Unheard::hear)
+        written.await.map_err(Unreported::take)
     })
 }
 
@@ -149,7 +149,7 @@ fn change<T: Send + 'static, F: FnOnce(u64) -> T + Send + 'static>(
 }
 
 /// Makes a wrapper for errors, which sends them to this loop's hook unless a caller hears them.
-fn unheard() -> impl FnOnce(io::Error) -> Unheard<io::Error> + Send {
+fn unreported() -> impl FnOnce(io::Error) -> Unreported<io::Error> + Send {
     let owner = context::with("a file operation", |core| core.id());
-    move |error| Unheard::new(owner, error)
+    move |error| Unreported::new(owner, error)
 }

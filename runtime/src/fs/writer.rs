@@ -13,7 +13,7 @@ use super::order::Order;
 use super::system;
 use crate::blocking::{self, Job, JobKind};
 use crate::core::context;
-use crate::core::errors::Unheard;
+use crate::core::errors::Unreported;
 use crate::io::raw_os_error;
 use crate::task::LoopId;
 
@@ -103,7 +103,7 @@ fn write_batch(open: Arc<OpenFile>, owner: LoopId, number: u64) {
     if let Err(error) = result {
         state.is_read_only |= raw_os_error(&error) == Some(system::NOT_OPEN_FOR_WRITING);
         state.batches.push_front((number, bytes.split_off(count)));
-        state.health = Health::Failed(Unheard::new(owner, error));
+        state.health = Health::Failed(Unreported::new(owner, error));
         backlog::note_failure(owner, Arc::downgrade(&backlog));
     }
     let waiters = mem::take(&mut state.waiters);

@@ -158,7 +158,7 @@ pub(super) fn check_ready(fd: BorrowedFd<'_>, flags: PollFlags) -> io::Result<Po
         true => Ok(flags),
         false => Err(io::ErrorKind::WouldBlock.into()),
     };
-    if sys::hides_its_end(fd) {
+    if sys::misses_hangup(fd) {
         return select();
     }
     let mut fds = [PollFd::from_borrowed_fd(fd, flags)];

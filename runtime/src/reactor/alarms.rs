@@ -1,4 +1,4 @@
-//! Firing the timers that are ripe.
+//! Fires the timers that have expired.
 
 use std::task::Waker;
 
@@ -10,8 +10,8 @@ use crate::sched::priority::Priority;
 use crate::task::{wake, waker};
 use crate::util::instant::Instant;
 
-/// The alarm that wakes `waker`. A task decides for itself whether it keeps the loop alive, and
-/// for the timers that it sets through other wakers.
+/// The alarm that wakes `waker`. The alarm for a task's own waker never keeps the loop alive, since
+/// the task does that. Any other alarm follows the setting of the task that armed it.
 #[inline]
 pub fn waking(core: &Core, waker: &Waker) -> Alarm {
     if let Some(task) = waker::task_of(waker, core.id()) {
@@ -27,9 +27,10 @@ pub fn set_throttled(core: &Core, is_throttled: bool) {
     core.next_check().check_by(core.timers().next());
 }
 
-/// Fires a batch of the timers that are due at `now`, which must be exact, in order.
+/// Fires a batch of the timers that are due at `now`, in order. `now` must be exact, not an
+/// estimate.
 #[inline]
-pub(super) fn fire_ripe(core: &Core, now: Instant) {
+pub(super) fn fire_expired(core: &Core, now: Instant) {
     let timers = core.timers();
     let is_caught_up = now < timers.earliest() || fire_some(core, now);
     core.next_check().set_behind(Burst::Timers, !is_caught_up);
@@ -48,13 +49,17 @@ fn fire_some(core: &Core, now: Instant) -> bool {
     is_caught_up
 }
 
-/// Returns whether none of the `wanted` classes is left.
+/// Fires a batch of the `wanted` classes. Returns whether no expired timer of those is left.
 fn fire_batch(core: &Core, now: Instant, wanted: fn(TimerClass) -> bool) -> bool {
-    let ripe = std::iter::from_fn(|| core.timers().pop_ripe(now, wanted));
-    // One more than a batch, so that exactly a batch is no burst.
-    core.timers().sort(now, wanted)
-        && ripe.take(BATCH + 1).map(|(alarm, ready_at)| fire(core, alarm, ready_at)).count()
-            <= BATCH
+    if !core.timers().sort(now, wanted) {
+        return false;
+    }
+    // The range is inclusive, so that exactly one batch of timers does not count as a burst.
+    for _ in 0..=BATCH {
+        let Some((alarm, ready_at)) = core.timers().pop_expired(now, wanted) else { return true };
+        fire(core, alarm, ready_at);
+    }
+    false
 }
 
 pub fn fire(core: &Core, alarm: Alarm, ready_at: Instant) {
@@ -74,12 +79,12 @@ pub fn fire(core: &Core, alarm: Alarm, ready_at: Instant) {
 }
 
 /// Whether a timer is due whose task is more urgent than `priority`, or is unknown.
-pub(super) fn has_ripe_above(core: &Core, priority: Priority, now: Instant) -> bool {
+pub(super) fn has_expired_above(core: &Core, priority: Priority, now: Instant) -> bool {
     let outranks = |task| core.tasks().priority(task).is_some_and(|own| own.outranks(priority));
     let matters = |alarm: &Alarm| match *alarm {
         Alarm::Future(task) => core.tasks().resolve(task).is_some_and(outranks),
         Alarm::Callback(task) => outranks(task),
         Alarm::Waker { .. } | Alarm::Call(_) => true,
     };
-    now >= core.timers().earliest() && core.timers().any_ripe(now, matters)
+    now >= core.timers().earliest() && core.timers().any_expired(now, matters)
 }

@@ -1,4 +1,4 @@
-//! Asking the system for I/O events, and waking whoever they concern.
+//! Polls the system for I/O events, and wakes the tasks that wait for them.
 
 use std::time::Duration;
 
@@ -9,23 +9,23 @@ use crate::task::waker;
 use crate::util::instant::Instant;
 
 /// How often a busy loop considers polling I/O, and how often while a waiter outranks its work.
-const LOOK_INTERVAL: Duration = Duration::from_micros(50);
+const CHECK_INTERVAL: Duration = Duration::from_micros(50);
 const PROMPT_INTERVAL: Duration = Duration::from_micros(25);
 
-/// A waiter that would only join the back of the queue is polled for after either of these.
+/// If no waiter outranks the running work, I/O is polled only after this long or this many tasks.
 const LONGEST_INTERVAL: Duration = Duration::from_micros(500);
 const MOST_TASKS_BETWEEN_POLLS: u64 = 64;
 
-/// A batch of sources, each with a reader and a writer.
-const WAKES_PER_PIECE: usize = 2 * BATCH;
+/// One batch of sources can wake a reader and a writer each.
+const WAKES_PER_BATCH: usize = 2 * BATCH;
 
 pub fn poll(core: &Core) {
     core.parker().look();
     deliver(core, || ());
 }
 
-/// `running` is the priority of the task that this interrupts. On virtual time, which may stand
-/// still, a poll is always due.
+/// Polls I/O if a poll is due. `running` is the priority of the task that this interrupts. Virtual
+/// time may stand still, so there a poll is always due.
 pub(super) fn poll_if_due(core: &Core, now: Instant, running: Option<Priority>) {
     let is_behind = core.next_check().is_behind_with(Burst::Sockets);
     if is_behind || now >= core.next_check().next_io_poll() {
@@ -51,7 +51,7 @@ fn could_matter(core: &Core, now: Instant, work: Option<Priority>) -> bool {
 /// Sleeps until an event, an unpark or `deadline`, which is on the OS clock.
 pub(super) fn wait(core: &Core, deadline: Instant) {
     core.parker().sleep(deadline);
-    // The tasks about to be queued take their age from the time.
+    // The clock is read first, since the tasks that are about to be queued take their age from it.
     deliver(core, || {
         core.synchronize();
     });
@@ -61,7 +61,7 @@ pub(super) fn wait(core: &Core, deadline: Instant) {
 pub(super) fn plan_next_poll(core: &Core, now: Instant, work: Option<Priority>) {
     if core.clock().as_virtual().is_none() {
         let is_outranked = work.is_some_and(|work| core.reactor().has_waiter_above(work));
-        let interval = if is_outranked { PROMPT_INTERVAL } else { LOOK_INTERVAL };
+        let interval = if is_outranked { PROMPT_INTERVAL } else { CHECK_INTERVAL };
         core.next_check().set_next_io_poll(now + interval);
     }
     core.probe().review();
@@ -73,8 +73,9 @@ fn deliver(core: &Core, before_waking: impl FnOnce()) {
     let mut is_behind = reactor.record_reports();
     if reactor.has_woken() {
         before_waking();
-        let woken = std::iter::from_fn(|| reactor.pop_woken()).take(WAKES_PER_PIECE);
-        woken.for_each(|woken| waker::wake_foreign(core, woken));
+        for woken in std::iter::from_fn(|| reactor.pop_woken()).take(WAKES_PER_BATCH) {
+            waker::wake_foreign(core, woken);
+        }
         is_behind |= reactor.has_woken();
     }
     core.next_check().set_behind(Burst::Sockets, is_behind);

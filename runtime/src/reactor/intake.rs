@@ -1,4 +1,4 @@
-//! Taking in what has arrived, a bounded piece at a time.
+//! Intake: queues the work that has arrived, in bounded batches.
 
 use super::{alarms, events};
 use crate::core::Core;
@@ -9,9 +9,9 @@ use crate::sched::checkpoint;
 use crate::sched::priority::Priority;
 use crate::util::instant::Instant;
 
-/// Queues what has arrived: posts and wakes from other threads, ripe timers, and ready I/O.
+/// Queues what has arrived: posts and wakes from other threads, expired timers, and ready I/O.
 ///
-/// If a burst is left over, the next_check says that the loop is behind.
+/// If part of a burst is left over, `NextCheck::is_behind` says so afterwards.
 #[inline]
 pub fn everything(core: &Core) {
     from_threads(core);
@@ -36,14 +36,15 @@ pub fn from_threads(core: &Core) {
 }
 
 pub fn timers(core: &Core) {
-    timed(core, |now| alarms::fire_ripe(core, now));
+    timed(core, |now| alarms::fire_expired(core, now));
 }
 
 pub fn io(core: &Core) {
     timed(core, |now| events::poll_if_due(core, now, None));
 }
 
-/// Unless it is part of a burst, this is too short and too frequent to be worth reading the clock.
+/// Receives what other threads have sent. Outside a burst this is too short and frequent to be
+/// worth timing.
 #[inline(never)]
 fn receive_mail(core: &Core) {
     if core.next_check().is_behind() {
@@ -56,7 +57,7 @@ fn receive_mail(core: &Core) {
 #[inline(never)]
 fn timers_and_io(core: &Core) {
     timed(core, |now| {
-        alarms::fire_ripe(core, now);
+        alarms::fire_expired(core, now);
         events::poll_if_due(core, now, None);
         core.next_check().plan_check(core.timers().earliest());
     });
@@ -69,7 +70,7 @@ fn timed(core: &Core, take_in: impl FnOnce(Instant)) {
     take_in(started);
     // A foreign waker or an error hook may have queued microtasks.
     checkpoint::perform(core);
-    // The next task is not to be charged for this.
+    // The clock is read again, so that the next task is not charged for the intake.
     core.set_now(core.clock().now());
     let took = core.now() - started;
     next_check.count_intake(took);
@@ -81,8 +82,8 @@ fn timed(core: &Core, take_in: impl FnOnce(Instant)) {
     }
 }
 
-/// Whether work that is more urgent than `priority` waits, the driver's own included. It runs
-/// nothing, and leaves ripe timers where they are, since those join their queues only between tasks.
+/// Whether work that is more urgent than `priority` waits, including the driver's. This runs
+/// nothing and fires no timer, since timers are queued only between tasks.
 #[inline]
 pub fn has_more_urgent_than(core: &Core, priority: Priority, now: Instant) -> bool {
     let next_check = core.next_check();
@@ -96,16 +97,19 @@ fn check_for_urgent_work(core: &Core, priority: Priority) -> bool {
     let now = core.clock().synchronize();
     receive::tasks(core);
     // A command may be urgent, but cannot be carried out in the middle of a task.
-    if core.remote().is_notified_of(Reason::Command) || alarms::has_ripe_above(core, priority, now)
+    if core.remote().is_notified_of(Reason::Command)
+        || alarms::has_expired_above(core, priority, now)
     {
         return true;
     }
     events::poll_if_due(core, now, Some(priority));
-    // The rest of a burst may hold anything, but an urgent task would only be run again first.
+    // The rest of a burst may hold more urgent work. An urgent task does not yield to it, since it
+    // would be picked again first.
     !priority.is_urgent() && (core.next_check().is_behind() || poll_host_input(core))
 }
 
-/// If the embedding host has input waiting, ends the loop's stay and says so.
+/// Returns whether the embedding host has input waiting. If so, the host's deadline expires at
+/// once.
 pub fn poll_host_input(core: &Core) -> bool {
     let ask = |(location, is_pending): &HostInput| core.isolate(location, is_pending);
     let is_pending = core.host().input().and_then(ask) == Some(true);

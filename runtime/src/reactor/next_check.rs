@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use crate::util::instant::Instant;
 
-/// The most timers, wakes, commands or sockets that one piece of intake takes of each.
+/// The most timers, wakes, commands or sockets that one batch of intake takes.
 pub const BATCH: usize = 256;
 
-/// What can arrive in numbers too large for one piece.
+/// A kind of event that can arrive in numbers too large for one batch.
 #[derive(Clone, Copy)]
 pub enum Burst {
     Timers,
@@ -21,7 +21,7 @@ pub enum Burst {
 pub struct FrameDeadline {
     /// When the next frame is due if no task waits.
     pub due: Instant,
-    /// When it is due regardless.
+    /// When the next frame is due even if tasks wait.
     pub overdue: Instant,
 }
 
@@ -111,8 +111,8 @@ impl NextCheck {
         self.earliest.set(self.due.get().min(frame.due).min(self.latest.get()));
     }
 
-    /// Whether a burst has been taken in only in part. Until the rest has been, only urgent tasks
-    /// run, so that the others' order does not depend on where the pieces end.
+    /// Whether a burst has been taken in only in part. Until the rest is in, only urgent tasks run,
+    /// so that the order of the others does not depend on where the batches end.
     #[inline]
     pub fn is_behind(&self) -> bool {
         self.bursts.get() != 0

@@ -1,4 +1,4 @@
-//! Waiting in mio.
+//! The poller, which waits for events in mio.
 
 use std::io;
 use std::sync::Arc;
@@ -21,14 +21,15 @@ const ALARM: Token = Token(usize::MAX - 1);
 pub enum Readiness {
     Blocked,
     Ready,
-    /// Ready, and a short read proves nothing: the source has closed or failed, so that no further
-    /// event will come, or it holds an urgent byte, at which a read stops.
+    /// The source is ready, and a short read does not prove that it is drained. Either it has
+    /// closed or failed, so that no further event will come, or it holds an urgent byte, at which a
+    /// read stops.
     Irregular,
 }
 
 pub struct Report {
     pub token: Token,
-    /// For reading, and for writing.
+    /// The readiness for reading, and for writing.
     pub halves: [Readiness; 2],
 }
 
@@ -46,7 +47,7 @@ impl Report {
     }
 }
 
-/// Clones are the same poller. An embedded loop gives one to the thread that waits in its place.
+/// A shared handle to one poller. An embedded loop gives a clone to the thread that waits for it.
 #[derive(Clone)]
 pub struct Poller(Arc<Mutex<State>>);
 
@@ -54,9 +55,9 @@ struct State {
     poll: Poll,
     events: Events,
     alarm: WaitTimer,
-    /// What waits have reported, until the loop's thread takes it.
+    /// The events from past waits, which the loop's thread has yet to take.
     reports: Vec<Report>,
-    /// Whether the last wait had no room for more.
+    /// Whether the last wait filled the event buffer.
     was_full: bool,
 }
 
@@ -71,8 +72,8 @@ impl Poller {
         Ok((Poller(Arc::new(Mutex::new(state))), registry, Box::new(waker)))
     }
 
-    /// Has the poller's descriptor turn readable at `deadline`, where the system can. Returns the
-    /// timeout that a wait needs besides.
+    /// Makes the poller's descriptor readable at `deadline`, if the system can. Returns the timeout
+    /// that a wait also needs.
     pub fn set_alarm(&self, deadline: Instant) -> Option<Duration> {
         self.0.lock().set_alarm(deadline)
     }
@@ -82,7 +83,7 @@ impl Poller {
         !self.0.lock().reports.is_empty()
     }
 
-    /// Hands over what has been reported, if anything. Returns whether more may be waiting.
+    /// Passes any reports to `take`. Returns whether the system may have more events.
     pub(super) fn take_reports(&self, take: impl FnOnce(std::vec::Drain<'_, Report>)) -> bool {
         let mut state = self.0.lock();
         if !state.reports.is_empty() {
@@ -101,7 +102,8 @@ impl State {
 impl Park for Poller {
     fn park(&self, deadline: Instant) {
         let state = &mut *self.0.lock();
-        // Reports that another thread took on its way out will not be repeated.
+        // The system does not repeat events that another thread's wait took, so with reports left
+        // this must not block.
         let timeout =
             state.set_alarm(if state.reports.is_empty() { deadline } else { Instant::ZERO });
         match state.poll.poll(&mut state.events, timeout) {
@@ -110,7 +112,8 @@ impl Park for Poller {
                 state.reports.extend(events.map(Report::of));
                 state.was_full = state.reports.len() + [WAKER, ALARM].len() >= BATCH;
             }
-            // The caller works the deadline out afresh, so signals neither stretch nor cut it.
+            // The caller computes the deadline again, so a signal neither extends nor shortens the
+            // wait.
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => panic!("frameloop: cannot wait for events: {error}"),
         }

@@ -30,7 +30,7 @@ pub enum Direction {
 pub struct Half {
     pub readiness: Readiness,
     pub waiters: Vec<Waker>,
-    /// That of the most urgent waiter.
+    /// The priority of the most urgent waiter.
     pub priority: Option<Priority>,
     pub swept_at: Instant,
 }
@@ -60,7 +60,7 @@ fn index_of(token: Token) -> usize {
 }
 
 impl Sources {
-    /// A new source counts as ready, which spares its first operation a wait.
+    /// Adds a source. It starts as ready, so that its first operation is tried without a wait.
     pub fn add(&self) -> io::Result<Token> {
         let mut entries = self.entries.lock();
         if entries.slab.len() >= MAX_SOURCES {
@@ -82,9 +82,12 @@ impl Sources {
     pub fn remove(&self, token: Token) {
         let mut entries = self.entries.lock();
         let entry = entries.slab.remove(index_of(token));
-        entry.halves.iter().for_each(|half| self.recount(half.priority, None));
+        for half in &entry.halves {
+            self.recount(half.priority, None);
+        }
         self.count.fetch_sub(1, Ordering::Relaxed);
-        // Wakers may be anyone's, so they are dropped after the lock.
+        // A waker's destructor may be user code, so the lock is released before the entry is
+        // dropped.
         drop(entries);
     }
 
@@ -170,9 +173,9 @@ impl Reactor {
             .any(|count| count.load(Ordering::Relaxed) > 0)
     }
 
-    /// Records what the poller has reported. Returns whether it should be asked again at once.
+    /// Records the poller's reports. Returns whether the poller should be polled again at once.
     ///
-    /// Once there has been room for every source it should not, or a flood would never end.
+    /// Polling stops once the batches could have held every source, or a flood would never end.
     pub(super) fn record_reports(&self) -> bool {
         let was_full = self
             .poller
@@ -190,18 +193,16 @@ impl Reactor {
         self.woken.borrow_mut().pop_front()
     }
 
-    /// Shows `visit` the waker of everything that waits for a source.
-    pub fn survey(&self, visit: impl FnMut(&Waker)) {
+    /// Calls `visit` with every waker that waits for a source.
+    pub fn survey(&self, mut visit: impl FnMut(&Waker)) {
         let entries = self.sources.entries.lock();
-        entries
-            .slab
-            .iter()
-            .flat_map(|(_, entry)| &entry.halves)
-            .flat_map(|half| &half.waiters)
-            .for_each(visit);
+        let halves = entries.slab.iter().flat_map(|(_, entry)| &entry.halves);
+        for waker in halves.flat_map(|half| &half.waiters) {
+            visit(waker);
+        }
     }
 
-    /// The wakers of everything that waits for a source.
+    /// Removes and returns every waker that waits for a source.
     pub fn take_waiters(&self) -> Vec<Waker> {
         let mut entries = self.sources.entries.lock();
         let halves = entries.slab.iter_mut().flat_map(|(_, entry)| &mut entry.halves);

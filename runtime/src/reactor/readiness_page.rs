@@ -1,4 +1,4 @@
-//! In place of the reactor, in a page: there are no sources, and the page does the waiting.
+//! The reactor for a web page, which has no I/O sources and where the browser does the waiting.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -13,7 +13,8 @@ use crate::sched::priority::Priority;
 use crate::util::instant::Instant;
 
 thread_local! {
-    /// An unparker must be `Send`, and nothing of JavaScript's is.
+    /// The callbacks are kept here by id, since an unparker must be `Send` and JavaScript values
+    /// are not.
     static ON_UNPARK: RefCell<BTreeMap<u64, Rc<dyn Fn()>>> = RefCell::default();
 }
 
@@ -42,7 +43,9 @@ impl Park for Poller {
 
 impl Unpark for Poller {
     fn unpark(&self) {
-        ON_UNPARK.with_borrow(|all| all.get(&self.0).cloned()).inspect(|f| f());
+        if let Some(f) = ON_UNPARK.with_borrow(|all| all.get(&self.0).cloned()) {
+            f();
+        }
     }
 }
 

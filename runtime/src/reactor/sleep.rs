@@ -16,7 +16,7 @@ pub fn next_deadline(core: &Core) -> Instant {
 
 /// Whether the loop has something to do other than wait for a deadline.
 #[inline]
-pub fn has_news(core: &Core) -> bool {
+pub fn has_work(core: &Core) -> bool {
     core.remote().has_mail()
         || core.tasks().has_runnable(PriorityMask::Everything)
         || core.microtasks().is_pending()
@@ -26,17 +26,17 @@ pub fn has_news(core: &Core) -> bool {
 
 /// Blocks until something arrives, the next deadline, or `limit`.
 pub fn until(core: &Core, limit: Instant) {
-    // First, since whoever hears of it may give the loop work.
+    // The probe is told first, since it may give the loop work.
     core.probe().note(Note::FallingAsleep);
     let deadline = next_deadline(core).min(limit);
-    if deadline > core.clock().now() && !has_news(core) {
+    if deadline > core.clock().now() && !has_work(core) {
         match core.clock().as_virtual() {
-            Some(clock) => virtually(core, clock, deadline, limit),
+            Some(clock) => in_virtual_time(core, clock, deadline, limit),
             None if core.parker().spin().is_zero() => {
                 let shared = core.timers().next_shared(core.now());
-                really(core, shared.min(core.next_check().frame_deadline().due).min(limit));
+                in_real_time(core, shared.min(core.next_check().frame_deadline().due).min(limit));
             }
-            None => really(core, deadline),
+            None => in_real_time(core, deadline),
         }
     }
     core.synchronize();
@@ -46,7 +46,7 @@ pub fn until(core: &Core, limit: Instant) {
     core.next_check().check_by(Instant::ZERO);
 }
 
-fn really(core: &Core, deadline: Instant) {
+fn in_real_time(core: &Core, deadline: Instant) {
     let spin = core.parker().spin();
     let spin_from = deadline.unless_never().map_or(deadline, |time| time - spin);
     if spin.is_zero() || spin_from > core.clock().now() {
@@ -55,15 +55,15 @@ fn really(core: &Core, deadline: Instant) {
         }
         return;
     }
-    while core.synchronize() < deadline && !has_news(core) {
+    while core.synchronize() < deadline && !has_work(core) {
         events::poll_if_due(core, core.now(), None);
         std::hint::spin_loop();
     }
 }
 
-fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instant) {
+fn in_virtual_time(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instant) {
     events::poll_if_due(core, core.clock().now(), None);
-    if has_news(core) {
+    if has_work(core) {
         return;
     }
     if core.clock_holds().any() {
@@ -72,22 +72,20 @@ fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
         return;
     }
     let on_deadlock = core.parker().on_deadlock.get();
-    let patience = match on_deadlock {
+    let give_up_at = match on_deadlock {
         _ if deadline < Instant::NEVER || remote::is_shared(core.remote()) => Instant::NEVER,
         OnDeadlock::Wait => Instant::NEVER,
         OnDeadlock::WarnAfter(time) | OnDeadlock::FailAfter(time) => Instant::real_now() + time,
     };
     match core.parker().driver() {
         Some(driver) => {
-            _ = core
-                .remote()
-                .notifier()
-                .sleep(|| clock.jump_to(driver.limit_jump(deadline, patience)))
+            let jump = || clock.jump_to(driver.limit_jump(deadline, give_up_at));
+            core.remote().notifier().sleep(jump);
         }
         None if deadline < Instant::NEVER => return clock.jump_to(deadline),
-        None => _ = block(core, patience),
+        None => _ = block(core, give_up_at),
     }
-    if Instant::real_now() >= patience && !has_news(core) {
+    if Instant::real_now() >= give_up_at && !has_work(core) {
         if let OnDeadlock::WarnAfter(_) = on_deadlock {
             core.parker().on_deadlock.set(OnDeadlock::Wait);
             return core.probe().note(Note::SeemsDeadlocked);
@@ -96,7 +94,8 @@ fn virtually(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
     }
 }
 
-/// Returns whether it did wait.
+/// Blocks until `deadline`, unless another thread has notified the loop. Returns whether it
+/// blocked.
 fn block(core: &Core, deadline: Instant) -> bool {
     core.remote().notifier().sleep(|| events::wait(core, deadline))
 }

@@ -25,8 +25,9 @@ use crate::util::instant::Instant;
 const FEW_WAITERS: usize = 16;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Between tries of a device that the poller refuses and that yet can block, as macOS's `/dev/tty`.
-const BLIND_INTERVAL: Duration = Duration::from_millis(10);
+/// How often a device is retried if the poller refuses it but it can block, as macOS's `/dev/tty`
+/// can.
+const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 
 struct Binding {
     owner: LoopId,
@@ -34,13 +35,14 @@ struct Binding {
     token: Token,
 }
 
-/// It joins the loop that first polls it, and may join another once that one is gone.
+/// An I/O resource. It binds to the loop that first polls it, and may bind to another once that one
+/// is gone.
 pub struct Source<T: Resource> {
-    /// `None` only once `into_inner` has taken it.
+    /// This is `None` only after `into_inner` has taken it.
     resource: Option<Pollable<T>>,
     binding: Mutex<Option<Binding>>,
-    /// Copies of the binding's owner and token, which spare that loop the lock. No other thread
-    /// changes them while it exists.
+    /// These copy the binding's owner and token, so that the owning loop needs no lock. No other
+    /// thread changes them while that loop exists.
     owner: AtomicU64,
     token: AtomicUsize,
     has_events: AtomicBool,
@@ -72,7 +74,7 @@ impl<T: Resource> Source<T> {
         self.resource.take().expect("a source has its resource").into_inner()
     }
 
-    /// Has the next operation wait for an event, where a new source would count as ready.
+    /// Makes the next operation wait for an event. Otherwise a new source counts as ready.
     pub fn await_event(&self, direction: Direction) -> io::Result<()> {
         context::try_with(|core| {
             let core = core.ok_or_else(outside)?;
@@ -91,8 +93,8 @@ impl<T: Resource> Source<T> {
         self.poll_draining(cx, direction, operation, |_| false)
     }
 
-    /// A read of up to `wanted` bytes from a TCP stream. One that gets fewer has emptied the
-    /// socket, which spares the next read the system call that would say so.
+    /// Reads up to `wanted` bytes from a TCP stream. A short read has drained the socket, so the
+    /// next read waits without a system call.
     pub fn poll_stream_read(
         &self,
         cx: &Context<'_>,
@@ -131,18 +133,17 @@ impl<T: Resource> Source<T> {
             }
             if !self.has_events.load(Relaxed) {
                 let class = TimerClass::exact(current::priority(core));
-                core.arm(
-                    core.clock().now() + BLIND_INTERVAL,
-                    class,
-                    alarms::waking(core, cx.waker()),
-                );
+                let retry_at = core.clock().now() + RETRY_INTERVAL;
+                core.arm(retry_at, class, alarms::waking(core, cx.waker()));
                 return Poll::Pending;
             }
             let (waker, priority) = (cx.waker().clone(), current::priority(core));
             let (stale, _spare) = sources.with(token, direction, |half| {
                 (half.take_stale_waiters(core.now()), half.block(waker, priority))
             });
-            stale.into_iter().for_each(|stale| waker::wake_foreign(core, stale));
+            for stale in stale {
+                waker::wake_foreign(core, stale);
+            }
             Poll::Pending
         })
     }
@@ -175,7 +176,8 @@ impl<T: Resource> Source<T> {
         Ok(token)
     }
 
-    /// Closing alone would not do: epoll goes on reporting while any duplicate is open.
+    /// Deregisters the source. Closing is not enough, since epoll reports events while any
+    /// duplicate is open.
     fn unbind(&self, binding: Option<Binding>) {
         if let Some(Binding { sources, token, .. }) = binding {
             let _ = self.pollable().deregister(&sources.registry);
@@ -202,7 +204,8 @@ impl Half {
         }
     }
 
-    /// Has `waker` woken by the next event, or hands it back if it will be already.
+    /// Registers `waker` for the next event. If it is registered already, it is returned to be
+    /// dropped outside the lock.
     fn block(&mut self, waker: Waker, priority: Priority) -> Option<Waker> {
         self.priority = self.priority.filter(|other| other.outranks(priority)).or(Some(priority));
         self.readiness = Readiness::Blocked;
@@ -213,8 +216,8 @@ impl Half {
         None
     }
 
-    /// Nothing says when a waiter gives up, so on a silent socket they would pile up. Once in a
-    /// while they are all taken out to be woken, and those that still care come back.
+    /// Takes all waiters once in a while, to be woken. A cancelled waiter does not deregister, so
+    /// on an idle socket they would pile up. Those that still wait register again.
     fn take_stale_waiters(&mut self, now: Instant) -> Vec<Waker> {
         if self.waiters.len() < FEW_WAITERS || now < self.swept_at + SWEEP_INTERVAL {
             return Vec::new();
@@ -249,7 +252,7 @@ mod tests {
 
     use super::*;
 
-    /// The stand-in claims to be connected at any time, as Windows does during a handshake.
+    /// The operation always succeeds, like Windows's check for a connection during a handshake.
     #[test]
     fn a_source_that_awaits_an_event_is_not_tried_before_one() {
         crate::block_on(async {

@@ -25,14 +25,14 @@ const SEARCH_LIMIT: usize = 64;
 /// The largest bucket that is sorted at once.
 const SORT_LIMIT: usize = 512;
 
-/// What timers expire by: the deadline, and then the order in which they were armed.
+/// The order of expiry: by deadline, and then by the order of arming.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Due {
     pub deadline: Instant,
     pub serial: u64,
 }
 
-/// Names one timer. Serials are never reused, so a stale key names none.
+/// Identifies one timer. Serials are never reused, so a stale key matches no timer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimerKey {
     index: usize,
@@ -41,20 +41,20 @@ pub struct TimerKey {
 
 struct Timer<T> {
     due: Due,
-    home: Home,
+    place: Place,
     value: T,
 }
 
 #[derive(Clone, Copy)]
-enum Home {
+enum Place {
     Near,
     Bucket { bucket: u16, position: u32 },
 }
 
 struct Bucket {
     timers: Vec<usize>,
-    /// No timer here is earlier. Cancelling does not raise it.
-    floor: Instant,
+    /// A lower bound on the deadlines in this bucket. Cancelling a timer does not raise it.
+    lower_bound: Instant,
 }
 
 pub struct TimerStore<T> {
@@ -64,10 +64,10 @@ pub struct TimerStore<T> {
     buckets: Vec<Bucket>,
     /// For each level, a bit for each bucket that holds timers.
     occupied: [u64; LEVELS],
-    /// Ticks count from here, so that what the store does is the same on every run.
+    /// Ticks count from here, so that the store behaves the same on every run.
     origin: Instant,
     cursor: u64,
-    /// The bucket whose timers have been moved on only in part.
+    /// The bucket whose timers have been only partly moved to finer buckets.
     draining: Option<usize>,
 }
 
@@ -90,8 +90,8 @@ impl<T> TimerStore<T> {
 
     #[inline]
     pub fn insert(&mut self, due: Due, value: T) -> TimerKey {
-        let index = self.timers.insert(Timer { due, home: Home::Near, value });
-        self.timers[index].home = self.file(index, due);
+        let index = self.timers.insert(Timer { due, place: Place::Near, value });
+        self.timers[index].place = self.file(index, due);
         TimerKey { index, serial: due.serial }
     }
 
@@ -105,13 +105,13 @@ impl<T> TimerStore<T> {
     pub fn remove(&mut self, key: TimerKey) -> Option<T> {
         self.get_mut(key)?;
         let timer = self.timers.remove(key.index);
-        match timer.home {
-            Home::Near => drop(self.near.remove(timer.due)),
-            Home::Bucket { bucket, position } => {
+        match timer.place {
+            Place::Near => drop(self.near.remove(timer.due)),
+            Place::Bucket { bucket, position } => {
                 let timers = &mut self.buckets[usize::from(bucket)].timers;
                 timers.swap_remove(position as usize);
                 match timers.get(position as usize) {
-                    Some(&moved) => self.timers[moved].home = timer.home,
+                    Some(&moved) => self.timers[moved].place = timer.place,
                     None if timers.is_empty() => self.mark_empty(usize::from(bucket)),
                     None => {}
                 }
@@ -133,22 +133,23 @@ impl<T> TimerStore<T> {
             return Instant::NEVER;
         };
         if bucket.timers.len() > SEARCH_LIMIT {
-            return bucket.floor;
+            return bucket.lower_bound;
         }
         let deadlines = bucket.timers.iter().map(|&index| self.timers[index].due.deadline);
         deadlines.min().unwrap_or(Instant::NEVER)
     }
 
-    /// The first of `ripe`.
+    /// The first timer that `expired` would give.
     #[inline]
-    pub fn first_ripe(&self, now: Instant) -> Option<(Due, TimerKey)> {
+    pub fn first_expired(&self, now: Instant) -> Option<(Due, TimerKey)> {
         let (due, index) = self.near.first().filter(|(due, _)| due.deadline <= now)?;
         Some((due, TimerKey { index, serial: due.serial }))
     }
 
-    /// The timers that are due at `now`, in order, once it is sorted up to then. They stay in it.
+    /// The timers that are due at `now`, in order, without removing them. The store must be sorted
+    /// up to `now`.
     #[inline]
-    pub fn ripe(&self, now: Instant) -> impl Iterator<Item = (Due, TimerKey, &T)> {
+    pub fn expired(&self, now: Instant) -> impl Iterator<Item = (Due, TimerKey, &T)> {
         let timers = &self.timers;
         self.near
             .iter()
@@ -176,7 +177,7 @@ impl<T> TimerStore<T> {
                 }
                 moves -= 1;
                 self.buckets[bucket].timers.pop();
-                self.timers[index].home = self.file(index, self.timers[index].due);
+                self.timers[index].place = self.file(index, self.timers[index].due);
             }
             self.mark_empty(bucket);
         }
@@ -184,13 +185,14 @@ impl<T> TimerStore<T> {
         true
     }
 
-    /// Latest first, so that its timers reach `near` in order, which is cheap.
+    /// Orders a bucket latest first, so that its timers are popped into `near` in order, which is
+    /// cheap.
     fn sort_if_finest(&mut self, bucket: usize) {
         let (timers, indices) = (&mut self.timers, &mut self.buckets[bucket].timers);
         if bucket < BUCKETS_PER_LEVEL && (2..=SORT_LIMIT).contains(&indices.len()) {
             indices.sort_unstable_by_key(|&index| Reverse(timers[index].due));
             for (position, &index) in (0..).zip(&*indices) {
-                timers[index].home = Home::Bucket { bucket: bucket as u16, position };
+                timers[index].place = Place::Bucket { bucket: bucket as u16, position };
             }
         }
     }
@@ -199,7 +201,7 @@ impl<T> TimerStore<T> {
     fn open_bucket_by(&mut self, tick: u64) -> Option<usize> {
         let bucket = self.first_bucket()?;
         let finer_bits = (bucket / BUCKETS_PER_LEVEL) as u32 * DIGIT_BITS;
-        let first_tick = self.tick_of(self.buckets[bucket].floor) >> finer_bits << finer_bits;
+        let first_tick = self.tick_of(self.buckets[bucket].lower_bound) >> finer_bits << finer_bits;
         (first_tick <= tick).then(|| self.cursor = first_tick).and(Some(bucket))
     }
 
@@ -209,25 +211,25 @@ impl<T> TimerStore<T> {
     }
 
     #[inline]
-    fn file(&mut self, index: usize, due: Due) -> Home {
+    fn file(&mut self, index: usize, due: Due) -> Place {
         let tick = self.tick_of(due.deadline);
         if tick <= self.cursor {
             self.near.insert(due, index);
-            return Home::Near;
+            return Place::Near;
         }
         let level = (tick ^ self.cursor).ilog2() / DIGIT_BITS;
         let digit = (tick >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
         let number = level as usize * BUCKETS_PER_LEVEL + digit;
         if number >= self.buckets.len() {
-            let empty = || Bucket { timers: Vec::new(), floor: Instant::NEVER };
+            let empty = || Bucket { timers: Vec::new(), lower_bound: Instant::NEVER };
             self.buckets.resize_with(number + 1, empty);
         }
         self.occupied[level as usize] |= 1 << digit;
         let bucket = &mut self.buckets[number];
         let position = u32::try_from(bucket.timers.len()).expect("frameloop: over 2^32 timers");
-        bucket.floor = bucket.floor.min(due.deadline);
+        bucket.lower_bound = bucket.lower_bound.min(due.deadline);
         bucket.timers.push(index);
-        Home::Bucket { bucket: number as u16, position }
+        Place::Bucket { bucket: number as u16, position }
     }
 
     fn first_bucket(&self) -> Option<usize> {
@@ -238,7 +240,7 @@ impl<T> TimerStore<T> {
     fn mark_empty(&mut self, bucket: usize) {
         // Each bucket comes round again, so only a small allocation is worth keeping.
         self.buckets[bucket].timers.shrink_to(SEARCH_LIMIT);
-        self.buckets[bucket].floor = Instant::NEVER;
+        self.buckets[bucket].lower_bound = Instant::NEVER;
         self.occupied[bucket / BUCKETS_PER_LEVEL] &= !(1 << (bucket % BUCKETS_PER_LEVEL));
     }
 }
@@ -315,8 +317,8 @@ mod tests {
                         now = now.plus_nanos(nanos);
                         let count = pending.partition_point(|due| due.deadline <= now);
                         while !store.sort_until(now, 3) {}
-                        let ripe: Vec<_> = store.ripe(now).map(|(_, key, _)| key).collect();
-                        let fired: Vec<_> = ripe.into_iter().flat_map(|k| store.remove(k)).collect();
+                        let expired: Vec<_> = store.expired(now).map(|(_, key, _)| key).collect();
+                        let fired: Vec<_> = expired.into_iter().flat_map(|k| store.remove(k)).collect();
                         prop_assert_eq!(fired, pending.drain(..count).collect::<Vec<_>>());
                         prop_assert!(store.next_deadline() > now);
                     }
@@ -341,7 +343,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_crowded_bucket_answers_with_its_floor() {
+    fn only_a_crowded_bucket_gives_its_lower_bound() {
         const FAR: u64 = 1 << 40;
         let mut store = TimerStore::new(Instant::ZERO);
         let nanos = FAR..FAR + SEARCH_LIMIT as u64 + 2;

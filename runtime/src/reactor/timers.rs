@@ -13,16 +13,16 @@ use crate::util::instant::Instant;
 const THROTTLED_NANOS: u64 = 1_000_000_000;
 
 /// Moving a timer within the wheel costs far less than firing one.
-const MOVES_PER_PIECE: usize = 8 * BATCH;
+const MOVES_PER_BATCH: usize = 8 * BATCH;
 
-/// A timer may wait for its neighbours for this part of its delay, and no longer than this.
+/// To share a wake-up, a timer may be late by this fraction of its delay, up to the longest slack.
 const PARTS_OF_DELAY: u64 = 32;
 const LONGEST_SLACK_NANOS: u64 = 900_000;
 
 pub enum Alarm {
     /// Wakes a future, which may be gone.
     Future(WakerId),
-    /// Queues a callback, whose ticket disarms this if the callback goes first.
+    /// Queues a callback. Its `CallbackTask` disarms this timer if the callback is dropped first.
     Callback(TaskId),
     /// Wakes a waker that is not a task's own.
     Waker { waker: Waker, keeps_alive: bool },
@@ -51,7 +51,7 @@ impl TimerClass {
         TimerClass { is_throttleable: false, is_urgent: priority.is_urgent() }
     }
 
-    /// While timers are throttled, it fires only on whole seconds.
+    /// The class of a timer that fires only on whole seconds while timers are throttled.
     pub const fn throttleable(priority: Priority) -> TimerClass {
         TimerClass { is_throttleable: true, is_urgent: priority.is_urgent() }
     }
@@ -86,13 +86,13 @@ impl TimerId {
 
 pub struct Timers {
     stores: RefCell<[TimerStore<Timer>; TimerClass::ALL.len()]>,
-    /// The whole seconds count from here.
+    /// Throttled timers fire at whole seconds from this time.
     origin: Instant,
     is_throttled: Cell<bool>,
     last_serial: Cell<u64>,
-    /// Nothing fires before this.
+    /// No timer fires before this time.
     earliest: Cell<Instant>,
-    /// When the loop had last fired all that was ripe.
+    /// When the loop last finished firing all expired timers.
     caught_up_at: Cell<Instant>,
     liveness: KeepAliveCount,
 }
@@ -126,7 +126,7 @@ impl Timers {
         TimerId { class, key }
     }
 
-    /// Harmless if the timer has fired or been disarmed.
+    /// Cancels a timer and returns its alarm, unless it has already fired or been disarmed.
     #[inline]
     pub fn disarm(&self, timer: TimerId) -> Option<Alarm> {
         let alarm = self.stores.borrow_mut()[timer.class.index()].remove(timer.key)?.alarm;
@@ -135,11 +135,14 @@ impl Timers {
     }
 
     /// Gives a timer another alarm. Returns false if it has fired.
-    pub fn rewire(&self, timer: TimerId, mut alarm: Alarm) -> bool {
+    pub fn replace_alarm(&self, timer: TimerId, mut alarm: Alarm) -> bool {
         self.count_in(&alarm);
         let mut stores = self.stores.borrow_mut();
         let old = stores[timer.class.index()].get_mut(timer.key);
-        let is_armed = old.map(|old| std::mem::swap(&mut old.alarm, &mut alarm)).is_some();
+        let is_armed = old.is_some();
+        if let Some(old) = old {
+            std::mem::swap(&mut old.alarm, &mut alarm);
+        }
         drop(stores);
         self.count_out(&alarm);
         is_armed
@@ -154,8 +157,8 @@ impl Timers {
         self.earliest.get()
     }
 
-    /// When to wake, if the next timers may share that: at the last deadline which no earlier
-    /// timer minds waiting for. It is a deadline, so a lone timer is exact.
+    /// When to wake so that the next timers share one wake-up: the last deadline within the slack
+    /// of every earlier timer. The result is always a deadline, so a lone timer is exact.
     pub(super) fn next_shared(&self, now: Instant) -> Instant {
         let mut stores = self.stores.borrow_mut();
         let in_use = stores.iter_mut().zip(TimerClass::ALL).filter(|(store, _)| store.len() > 0);
@@ -167,11 +170,11 @@ impl Timers {
             if class.is_urgent || self.throttles(class) || !is_near {
                 return first;
             }
-            if !store.sort_until(horizon, MOVES_PER_PIECE) {
+            if !store.sort_until(horizon, MOVES_PER_BATCH) {
                 return now;
             }
             let (mut wake, mut latest) = (None, horizon);
-            for (due, _, timer) in store.ripe(horizon) {
+            for (due, _, timer) in store.expired(horizon) {
                 if due.deadline > latest {
                     break;
                 }
@@ -183,19 +186,21 @@ impl Timers {
         in_use.map(wake_for).min().unwrap_or(Instant::NEVER)
     }
 
-    /// Shows `visit` each timer's deadline and alarm, in no order.
+    /// Calls `visit` with each timer's deadline and alarm, in no particular order.
     pub fn survey(&self, mut visit: impl FnMut(Instant, &Alarm)) {
-        self.stores
-            .borrow()
-            .iter()
-            .flat_map(TimerStore::iter)
-            .for_each(|(due, timer)| visit(due, &timer.alarm));
+        for (deadline, timer) in self.stores.borrow().iter().flat_map(TimerStore::iter) {
+            visit(deadline, &timer.alarm);
+        }
     }
 
     pub fn take_all(&self) -> Vec<Alarm> {
         let stores = self.stores.replace(TimerClass::ALL.map(|_| TimerStore::new(self.origin)));
-        let alarms = stores.into_iter().flat_map(TimerStore::into_values).map(|timer| timer.alarm);
-        alarms.inspect(|alarm| self.count_out(alarm)).collect()
+        let timers = stores.into_iter().flat_map(TimerStore::into_values);
+        let alarms: Vec<_> = timers.map(|timer| timer.alarm).collect();
+        for alarm in &alarms {
+            self.count_out(alarm);
+        }
+        alarms
     }
 
     #[inline]
@@ -211,24 +216,28 @@ impl Timers {
         self.caught_up_at.set(now);
     }
 
-    /// Does a bounded piece of the sorting that `now` calls for in the `wanted` classes. Returns
-    /// whether that was all of it.
+    /// Does a bounded amount of the sorting that `now` needs in the `wanted` classes. Returns
+    /// whether the sorting is complete.
     pub(super) fn sort(&self, now: Instant, wanted: fn(TimerClass) -> bool) -> bool {
         let mut stores = self.stores.borrow_mut();
         let mut stores = stores.iter_mut().zip(TimerClass::ALL).filter(|(_, class)| wanted(*class));
-        stores.all(|(store, class)| store.sort_until(self.ripe_until(class, now), MOVES_PER_PIECE))
+        stores
+            .all(|(store, class)| store.sort_until(self.expired_until(class, now), MOVES_PER_BATCH))
     }
 
-    /// Takes the first ripe timer of classes that are sorted, and says since when it has waited.
-    pub(super) fn pop_ripe(
+    /// Takes the first expired timer of the `wanted` classes, which must be sorted, with the time
+    /// at which it became ready.
+    pub(super) fn pop_expired(
         &self,
         now: Instant,
         wanted: fn(TimerClass) -> bool,
     ) -> Option<(Alarm, Instant)> {
         let stores = self.stores.borrow();
         let first_of = |(store, class): (&TimerStore<Timer>, TimerClass)| {
-            (store.len() > 0 && wanted(class)).then_some(())?;
-            let (due, key) = store.first_ripe(self.ripe_until(class, now))?;
+            if store.len() == 0 || !wanted(class) {
+                return None;
+            }
+            let (due, key) = store.first_expired(self.expired_until(class, now))?;
             Some((due, TimerId { class, key }))
         };
         let firsts = stores.iter().zip(TimerClass::ALL).filter_map(first_of);
@@ -242,13 +251,14 @@ impl Timers {
         Some((self.disarm(timer)?, ready_at))
     }
 
-    /// Whether `matters` holds for a ripe timer, or there are too many to tell quickly.
-    pub(super) fn any_ripe(&self, now: Instant, matters: impl Fn(&Alarm) -> bool) -> bool {
+    /// Whether `matters` holds for an expired timer, or there are too many to tell quickly.
+    pub(super) fn any_expired(&self, now: Instant, matters: impl Fn(&Alarm) -> bool) -> bool {
         !self.sort(now, |_| true) || {
             let stores = self.stores.borrow();
             let stores = stores.iter().zip(TimerClass::ALL);
-            let ripe = stores.flat_map(|(store, class)| store.ripe(self.ripe_until(class, now)));
-            ripe.enumerate().any(|(seen, (_, _, timer))| seen == BATCH || matters(&timer.alarm))
+            let expired =
+                stores.flat_map(|(store, class)| store.expired(self.expired_until(class, now)));
+            expired.enumerate().any(|(seen, (_, _, timer))| seen == BATCH || matters(&timer.alarm))
         }
     }
 
@@ -264,7 +274,7 @@ impl Timers {
         self.origin.plus_nanos(seconds.saturating_mul(THROTTLED_NANOS))
     }
 
-    fn ripe_until(&self, class: TimerClass, now: Instant) -> Instant {
+    fn expired_until(&self, class: TimerClass, now: Instant) -> Instant {
         if !self.throttles(class) {
             return now;
         }
@@ -291,17 +301,14 @@ impl Timers {
 mod tests {
     use super::*;
 
-    /// When a loop wakes that is about to sleep at `now`, for timers set at zero. All in µs.
+    /// When a loop that sleeps at `now` wakes, for timers that were set at zero. All times are in
+    /// µs.
     fn wake(priority: Priority, deadlines: &[u64], now: u64) -> u64 {
         let at = |micros: u64| Instant::from_nanos(micros * 1_000);
         let timers = Timers::new(at(0), KeepAliveCount::default());
         for &deadline in deadlines {
-            timers.arm(
-                at(0),
-                at(deadline),
-                TimerClass::exact(priority),
-                Alarm::Call(Box::new(|| ())),
-            );
+            let alarm = Alarm::Call(Box::new(|| ()));
+            timers.arm(at(0), at(deadline), TimerClass::exact(priority), alarm);
         }
         timers.next_shared(at(now)).as_nanos() / 1_000
     }

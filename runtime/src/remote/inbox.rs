@@ -26,9 +26,9 @@ pub enum WhenFull {
     Block,
 }
 
-/// It is boxed by the sender, and becomes the task's body as it is.
+/// A posted closure. The sender boxes it, and that box becomes the task's body.
 pub trait Post: Runnable + Any + Send {
-    /// `None` unless diagnostics wanted to know.
+    /// When and by whom it was posted. This is `None` unless diagnostics are watching.
     fn origin(&self) -> Option<Arrival>;
 }
 
@@ -37,8 +37,8 @@ pub type RemoteTask = (Box<dyn Post>, Location);
 /// The runtime's own housekeeping, done inside the loop and between tasks.
 pub type Command = Box<dyn FnOnce() + Send>;
 
-/// How many more posts a bounded channel takes, or `None` once it is closed. It is counted apart,
-/// since only crossbeam's unbounded channel drops what is left on the receiver's thread.
+/// How many more posts a bounded channel takes, or `None` once it is closed. The bound is counted
+/// here, since only crossbeam's unbounded channel drops leftover posts on the receiver's thread.
 struct Room {
     left: Mutex<Option<usize>>,
     changed: Condvar,
@@ -79,7 +79,7 @@ impl Outbox {
         self.channels[priority.rank()].is_empty()
     }
 
-    /// Makes room for one `send`. `when_full` is asked only if there is a bound.
+    /// Reserves room for one `send`. `when_full` is called only if the channel is bounded.
     #[inline]
     pub(super) fn reserve(
         &self,
@@ -89,19 +89,19 @@ impl Outbox {
         self.rooms.as_ref().map_or(Ok(()), |rooms| rooms[priority.rank()].take(when_full()))
     }
 
-    /// Hands the parcel back if the loop is gone.
+    /// Sends the task, or returns it if the loop is gone.
     #[inline]
-    pub(super) fn send(&self, priority: Priority, parcel: RemoteTask) -> Result<(), RemoteTask> {
-        self.channels[priority.rank()].send(parcel).map_err(|refused| refused.0)
+    pub(super) fn send(&self, priority: Priority, task: RemoteTask) -> Result<(), RemoteTask> {
+        self.channels[priority.rank()].send(task).map_err(|refused| refused.0)
     }
 }
 
 /// The loop's end.
 pub struct Inbox {
-    /// Empty once the loop is closing.
+    /// This is empty once the loop is closing.
     pub(super) channels: RefCell<Vec<Receiver<RemoteTask>>>,
     pub(super) admitted: [Cell<usize>; Priority::COUNT],
-    /// These two are what is left of a burst.
+    /// The wakes and commands that are left over from a burst.
     pub(super) wakes: Cell<usize>,
     pub(super) commands: RefCell<std::vec::IntoIter<Command>>,
     rooms: Rooms,
@@ -123,7 +123,7 @@ impl Inbox {
         (inbox, Outbox { channels: senders, rooms })
     }
 
-    /// A post has begun to run.
+    /// Frees the place of a post that has begun to run.
     #[inline]
     pub(super) fn vacate(&self, priority: Priority) {
         self.admitted[priority.rank()].update(|admitted| admitted - 1);
@@ -132,7 +132,7 @@ impl Inbox {
         }
     }
 
-    /// Turns away those who wait for room. Dropping the channels turns away the rest.
+    /// Refuses the senders that wait for room. Dropping the returned channels refuses all others.
     pub(super) fn close(&self) -> Vec<Receiver<RemoteTask>> {
         for room in self.rooms.iter().flat_map(|rooms| rooms.iter()) {
             room.close();

@@ -1,4 +1,5 @@
-//! What other threads leave for a loop that is never refused, unlike a post.
+//! The wakes, joins and commands from other threads. Unlike posts, they are never refused for lack
+//! of room.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::task::Waker;

@@ -1,19 +1,19 @@
 //! The protocol by which other threads tell a loop that there is something for it.
 //!
-//! A sender stores its message and then rings. The loop answers and then looks for messages. The
-//! two fences make sure that the loop sees the message or the sender sees that it must ring anew.
-//! Only the first ring after the loop fell asleep is told to wake it, so a burst of messages costs
-//! one system call and a loop that is awake costs none.
+//! A sender stores its message and then notifies. The loop acknowledges and then looks for
+//! messages. The two fences ensure that the loop sees the message, or the sender sees that it must
+//! notify again. Only the first notification after the loop falls asleep wakes it, so a burst of
+//! messages costs one system call, and none if the loop is awake.
 
 use crate::sched::priority::Priority;
 use crate::util::sync::atomic::{AtomicU32, Ordering, fence};
 
-/// Why the bell was rung.
+/// Why the loop was notified.
 #[derive(Clone, Copy)]
 pub enum Reason {
     /// A task was posted at this priority.
     Post(Priority),
-    /// A task was woken, or the loop should merely look up.
+    /// A task was woken, or the loop should check its state again.
     Wake,
     Command,
     /// A `JoinHandle` waits on another thread.
@@ -42,7 +42,8 @@ pub enum Notified {
     MustWake,
 }
 
-/// On a cache line of its own, since the loop reads it every turn.
+/// The notification bits. They have a cache line of their own, since the loop reads them every
+/// turn.
 #[repr(align(128))]
 pub struct Notifier(AtomicU32);
 
@@ -73,19 +74,21 @@ impl Notifier {
         self.0.load(Ordering::Acquire) & reason.bit() != 0
     }
 
-    /// Silences `reason`. The loop must look for its messages afterwards.
+    /// Clears the notification for `reason`. The loop must look for its messages afterwards.
     pub fn acknowledge(&self, reason: Reason) {
         self.0.fetch_and(!reason.bit(), Ordering::AcqRel);
         fence(Ordering::SeqCst);
     }
 
-    /// Returns whether the loop may block. If the bell is ringing already, nobody would wake it.
+    /// Marks the loop as asleep, and returns whether it may block. With a notification pending, no
+    /// sender would wake it.
     #[must_use]
     pub fn fall_asleep(&self) -> bool {
         self.0.fetch_or(ASLEEP, Ordering::AcqRel) & !ASLEEP == 0
     }
 
-    /// Calls `block`, which a ring must end, unless the bell is ringing. Returns whether it did.
+    /// Calls `block`, which an unpark must end, unless a notification is pending. Returns whether
+    /// it was called.
     pub fn sleep(&self, block: impl FnOnce()) -> bool {
         let may_block = self.fall_asleep();
         if may_block {

@@ -13,7 +13,8 @@ use crate::sched::priority::Priority;
 use crate::task::body::Body;
 use crate::task::{join, spawn, wake};
 
-/// Commands may call hooks and drop listeners, so this is only for between tasks.
+/// Receives tasks, joins and commands. Call this only between tasks, since commands may run user
+/// code.
 #[inline]
 pub fn everything(core: &Core) {
     tasks(core);
@@ -98,9 +99,10 @@ fn admit(core: &Core, priority: Priority) {
 
 /// Refuses further posts, and drops those that wait.
 pub fn refuse_posts(core: &Core) {
-    // All are closed before any post is dropped, since a destructor may post.
+    // All channels are closed before any post is dropped, since a destructor may post.
     let waiting = |channel: crossbeam_channel::Receiver<_>| {
-        // Counted first, so that a thread that goes on posting cannot keep us here.
+        // The count is fixed first, so that a thread that keeps posting cannot prolong the
+        // shutdown.
         let posts: Vec<_> = channel.try_iter().take(channel.len()).collect();
         core.isolate(Location::caller(), || drop(channel));
         posts

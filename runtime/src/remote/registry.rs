@@ -19,7 +19,7 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 pub fn register(outbox: Outbox, unparker: Box<dyn Unpark>) -> io::Result<Arc<Remote>> {
     let mut loops = LOOPS.get().write().unwrap_or_else(PoisonError::into_inner);
-    // Tags go round before any is used again, so old wakers seldom meet a new loop.
+    // Tags are reused as late as possible, so that a stale waker seldom reaches a new loop.
     let id = (NEXT_ID.load(Ordering::Relaxed)..)
         .take(MAX_LOOPS)
         .map(LoopId)
@@ -52,7 +52,8 @@ pub fn find_tag(tag: LoopTag) -> Option<Arc<Remote>> {
     LOOPS.get().read().unwrap_or_else(PoisonError::into_inner).get(&tag).cloned()
 }
 
-/// Whether a handle, a worker or a job has a way to the loop, besides the loop and this registry.
+/// Whether a handle, a worker or a job refers to the loop. The loop and the registry hold the other
+/// two references.
 pub fn is_shared(remote: &Arc<Remote>) -> bool {
     Arc::strong_count(remote) > 2
 }

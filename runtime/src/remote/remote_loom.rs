@@ -1,7 +1,7 @@
 //! loom's check of how a loop sleeps and is woken, over every interleaving and memory ordering.
 //!
-//! The `Remote` is the real one. A `Notify` stands in for the eventfd, and a relaxed counter for a
-//! crossbeam channel, which promises more than that. A lost wake shows as a deadlock.
+//! The `Remote` is the real one. A `Notify` models the eventfd, and a relaxed counter models a
+//! crossbeam channel, whose ordering is stronger. A lost wake shows as a deadlock.
 
 use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use loom::sync::{Arc, Notify};

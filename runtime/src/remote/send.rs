@@ -16,7 +16,7 @@ use crate::task::body::Runnable;
 use crate::task::{LoopId, spawn};
 use crate::util::instant::Instant;
 
-/// Has the loop call `f` between tasks. Returns whether it is still there; if not, `f` is dropped.
+/// Makes the loop call `f` between tasks. If the loop is gone, this drops `f` and returns false.
 pub fn command(remote: &Remote, f: impl FnOnce(&Core) + Send + 'static) -> bool {
     remote.command(Box::new(|| context::current(f)))
 }
@@ -33,7 +33,11 @@ pub fn error(remote: &Remote, error: LoopError) {
 pub fn now_or_soon(owner: LoopId, f: impl FnOnce(&Core) + Send + 'static) {
     context::try_with(|core| match core {
         Some(core) if core.id() == owner => f(core),
-        _ => drop(registry::find(owner).map(|remote| command(&remote, f))),
+        _ => {
+            if let Some(remote) = registry::find(owner) {
+                command(&remote, f);
+            }
+        }
     });
 }
 
@@ -50,14 +54,15 @@ pub fn post<T: Send + 'static>(
     context::try_with(|core| {
         let own_loop = core.filter(|core| core.id() == remote.id());
         if let Some(core) = own_loop.filter(|_| outbox.is_empty(priority)) {
-            // With nothing to overtake, it takes its place among the local posts.
+            // No earlier post waits in the channel, so this one can be queued locally without
+            // overtaking.
             let work = admission(core, work)?;
             spawn::post(core, priority, location, move |core| run(work, core));
             return Ok(());
         }
-        // The loop's own thread would be waiting for itself.
-        let patience = || if remote.is_on_this_thread() { WhenFull::Refuse } else { when_full };
-        if let Err(refusal) = outbox.reserve(priority, patience) {
+        // The loop's own thread never blocks, since it would wait for itself.
+        let policy = || if remote.is_on_this_thread() { WhenFull::Refuse } else { when_full };
+        if let Err(refusal) = outbox.reserve(priority, policy) {
             return Err(refusal.map(|()| work));
         }
         let origin = remote.times_posts().then(|| {
@@ -72,7 +77,7 @@ pub fn post<T: Send + 'static>(
     })
 }
 
-/// Whether the loop would take one more task, for those who can hand `work` back.
+/// Returns `work` as an error if the loop is closing or its task table is full.
 pub fn admission<T>(core: &Core, work: T) -> Result<T, PostError<T>> {
     match core.presence() {
         Presence::Closing | Presence::Gone => Err(PostError::Closed(work)),
@@ -85,7 +90,7 @@ struct Posted<T> {
     work: Cell<Option<T>>,
     run: fn(T, &Core),
     priority: Priority,
-    /// Boxed, so that the usual post stays small.
+    /// This is boxed, so that the usual post stays small.
     origin: Option<Box<Arrival>>,
 }
 
@@ -109,8 +114,6 @@ impl<T: Send + 'static> Post for Posted<T> {
 
 fn unwrap_task<T: 'static>((post, _): RemoteTask) -> T {
     let posted = (post as Box<dyn Any>).downcast::<Posted<T>>();
-    posted
-        .ok()
-        .and_then(|posted| posted.work.take())
-        .expect("a refused parcel is the one that was sent")
+    let work = posted.ok().and_then(|posted| posted.work.take());
+    work.expect("a refused post is the one that was sent")
 }

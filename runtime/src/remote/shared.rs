@@ -23,7 +23,7 @@ pub struct Remote {
     /// Whether posts should note when they were sent.
     times_posts: AtomicBool,
     holds: AtomicUsize,
-    /// Where each of them was taken.
+    /// Where each hold was taken.
     holders: Mutex<Slab<Location>>,
     /// Both are `None` once the loop is gone, so that a handle keeps no descriptor open.
     mailbox: Mutex<Option<Mailbox>>,
@@ -101,7 +101,7 @@ impl Remote {
         self.deliver(Reason::Wake, |mailbox| mailbox.wakes.push(task));
     }
 
-    /// Has `waker` woken when the task finishes.
+    /// Asks the loop to wake `waker` when the task finishes.
     pub fn join(&self, cell: CellRef, waker: Waker) {
         // What is displaced or refused is dropped only once the mailbox is unlocked.
         let (key, mut spare) = (cell.address(), Some((cell, waker)));
@@ -110,7 +110,7 @@ impl Remote {
         });
     }
 
-    /// Returns whether the loop is still there. If not, `command` is dropped.
+    /// Queues `command`. If the loop is gone, this drops it and returns false.
     pub(super) fn command(&self, command: Command) -> bool {
         let mut command = Some(command);
         self.deliver(Reason::Command, |mailbox| mailbox.commands.extend(command.take()));
@@ -118,10 +118,11 @@ impl Remote {
     }
 
     fn deliver(&self, reason: Reason, add: impl FnOnce(&mut Mailbox)) {
-        let is_open = self.mailbox.lock().as_mut().map(add).is_some();
-        if is_open {
-            self.notify(reason);
+        match &mut *self.mailbox.lock() {
+            Some(mailbox) => add(mailbox),
+            None => return,
         }
+        self.notify(reason);
     }
 
     /// Passes the next batch of a burst of wakes to `each`, which must run no user code. `left` is
@@ -150,13 +151,13 @@ impl Remote {
         mailbox.as_mut().map(|mailbox| std::mem::take(&mut mailbox.commands)).unwrap_or_default()
     }
 
-    /// Returns what was left in the mailbox.
+    /// Refuses further messages, and returns those that were left in the mailbox.
     pub(super) fn close(&self) -> Option<Mailbox> {
         self.unparker.lock().take();
         self.mailbox.lock().take()
     }
 
-    /// Returns the key to release it by.
+    /// Keeps the loop alive, and returns the key for `release`.
     #[track_caller]
     pub(super) fn hold(&self) -> usize {
         self.holds.fetch_add(1, Ordering::Relaxed);
@@ -176,7 +177,8 @@ impl Remote {
 
     /// Whether another thread holds the loop open, or has sent it something.
     pub fn is_held(&self) -> bool {
-        // In this order, so that a thread may post and then drop its guard.
+        // The holds are read before the mail, so that a post made just before a guard is dropped is
+        // seen.
         self.holds.load(Ordering::Acquire) > 0 || self.has_mail()
     }
 }

@@ -195,7 +195,7 @@ impl<T: Describe> Run<T> {
 
     /// Ends a run in which nothing happened, and which therefore counts as no task.
     pub fn discard(self, core: &Core) {
-        core.set_now(core.clock().glance());
+        core.set_now(core.clock().peek());
         if self.watched_from.is_some() {
             core.probe().close(Instant::ZERO);
             core.probe().tell(Probe::discard_task);

@@ -1,6 +1,6 @@
 //! Ends a wait through a high-resolution timer, because Windows rounds a timeout to about 15 ms.
 //!
-//! A completion port cannot wait for a timer, so one of the system's wait threads passes it on.
+//! A completion port cannot wait for a timer, so one of the system's wait threads wakes the port.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -28,8 +28,8 @@ use crate::util::instant::Instant;
 pub struct WaitTimer {
     timer: OwnedHandle,
     wait: HANDLE,
-    /// Null if the system refused. A timer leaves out suspended time and the clock counts it, so the
-    /// loop must look again on resuming.
+    /// The registration for resumes from suspension, or null if the system refused it. A timer
+    /// leaves out suspended time and the clock counts it, so the loop must wake on resuming.
     resumes: *mut c_void,
     /// The callbacks' context.
     _waker: Arc<Waker>,
@@ -40,7 +40,7 @@ unsafe impl Send for WaitTimer {}
 
 impl WaitTimer {
     pub fn new(_: &Registry, _: Token, waker: &Arc<Waker>) -> io::Result<WaitTimer> {
-        // Before Windows 10 version 1803 there is only the coarse kind.
+        // Windows has only low-resolution timers before Windows 10 version 1803.
         let timer = create(CREATE_WAITABLE_TIMER_HIGH_RESOLUTION).or_else(|_| create(0))?;
         let (context, mut wait, mut resumes) =
             (Arc::as_ptr(waker).cast_mut().cast(), null_mut(), null_mut());
@@ -74,7 +74,7 @@ impl WaitTimer {
         if left.is_zero() {
             return Ok(Some(left));
         }
-        // Negative is relative, in units of 100 ns.
+        // A negative due time is relative, in units of 100 ns.
         let due = -i64::try_from(left.as_nanos().div_ceil(100)).unwrap_or(i64::MAX);
         // SAFETY: the timer is open, and is given no routine.
         check(unsafe {

@@ -11,7 +11,7 @@ const INVARIANT_TSC: u32 = 1 << 8;
 pub struct CycleCounter(());
 
 impl CycleCounter {
-    /// `None` if its rate would change with the CPU's.
+    /// The counter, or `None` if its rate changes with the CPU's frequency.
     pub fn steady() -> Option<CycleCounter> {
         #[allow(unused_unsafe, reason = "older compilers need it")]
         // SAFETY: every x86-64 CPU has the instruction, and it touches no memory.

@@ -19,7 +19,7 @@ pub fn file_type(fd: BorrowedFd<'_>) -> io::Result<FileType> {
 /// `/sys` do, rather than stored data.
 pub fn reports_events(file: BorrowedFd<'_>) -> io::Result<bool> {
     const FUSE_SUPER_MAGIC: u64 = 0x6573_5546;
-    // Only epoll tells them apart, and even it takes every file that FUSE serves.
+    // Only epoll tells the two kinds apart, and it wrongly accepts every file that FUSE serves.
     if !IS_LINUX || rustix::fs::fstatfs(file)?.f_type as u64 == FUSE_SUPER_MAGIC {
         return Ok(false);
     }
@@ -30,10 +30,10 @@ pub fn reports_events(file: BorrowedFd<'_>) -> io::Result<bool> {
     }
 }
 
-/// Opens a terminal or pipe afresh, for I/O that does not block. Unlike a duplicate, the new
-/// descriptor shares that flag with nobody. Gives `None` if the system has no way, or forbids it.
+/// Opens a terminal or pipe again, in non-blocking mode. Unlike a duplicate, the new descriptor
+/// shares that flag with no other. Returns `None` if the system cannot or will not do so.
 pub fn reopen(fd: BorrowedFd<'_>, access: &mut OpenOptions) -> io::Result<Option<File>> {
-    // To open a pseudo-terminal's master again is to make a new terminal.
+    // Opening a pseudo-terminal's master again would make a new terminal.
     let is_terminal = rustix::termios::isatty(fd) && rustix::pty::ptsname(fd, Vec::new()).is_err();
     let by_number = (IS_LINUX && (is_terminal || file_type(fd)? == FileType::Fifo))
         .then(|| format!("/proc/self/fd/{}", fd.as_raw_fd()));
@@ -43,7 +43,8 @@ pub fn reopen(fd: BorrowedFd<'_>, access: &mut OpenOptions) -> io::Result<Option
     Ok(paths.map(Path::new).find_map(|path| open_at_once(access, path).ok()))
 }
 
-/// Whether `fd` is ready to be read, or with `OUT` written, for where poll(2) cannot say.
+/// Whether `fd` is readable, or with `OUT` writable. This uses select(2), for files that poll(2)
+/// misreports.
 #[allow(unsafe_code)]
 pub fn select_now(fd: BorrowedFd<'_>, flags: rustix::event::PollFlags) -> io::Result<bool> {
     use std::os::fd::AsRawFd;

@@ -13,11 +13,11 @@
 //! - `receive_datagram`, which receives as Unix does;
 //! - `CONNECT_NEEDS_EVENT`, whether a socket that is still connecting can look connected;
 //! - `open_at_once`, which opens a file without waiting for its other end;
-//! - `is_claimed_elsewhere`, which marks a file as being written, and lets readers in;
+//! - `is_locked_elsewhere`, which marks a file as being written, and lets readers in;
 //! - `nanos_since_epoch` and `print_error`.
 //!
-//! A page has no sockets, and supplies only the last three lines. Parts of the public API that exist only on
-//! some systems are marked with a `cfg` where they stand.
+//! A page has no sockets, and supplies only the last three items. Parts of the public API that
+//! exist only on some systems have their own `cfg`.
 
 // mio's poll(2) back end is level-triggered, and has no descriptor of its own.
 #[cfg(not(any(

@@ -1,4 +1,4 @@
-//! What every system has that is not a page.
+//! What Unix and Windows share.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -16,7 +16,8 @@ pub fn nanos_since_epoch() -> u64 {
     elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos())
 }
 
-/// A closed standard error must not become a second failure.
+/// Prints a line to standard error, and ignores a failure, since there is nowhere left to report
+/// it.
 pub fn print_error(text: fmt::Arguments<'_>) {
     let _ = writeln!(io::stderr(), "{text}");
 }

@@ -15,7 +15,7 @@ extern "C" {
     #[wasm_bindgen(js_namespace = console, js_name = error)]
     fn console_error(text: &str);
 
-    /// Only a call through JavaScript can catch what is thrown.
+    /// Calls `callback` through JavaScript, which is the only way to catch what it throws.
     #[wasm_bindgen(js_namespace = Reflect, catch)]
     pub fn apply(callback: &Callback, this: JsValue, values: Box<[JsValue]>)
     -> Result<(), JsValue>;
@@ -56,7 +56,7 @@ extern "C" {
     #[wasm_bindgen(method, js_name = removeEventListener)]
     pub fn remove_event_listener(this: &Document, event: &str, callback: &Callback);
 
-    /// Only Chromium has it, and not in workers.
+    /// Only Chromium has this function, and not in workers.
     #[wasm_bindgen(js_namespace = ["navigator", "scheduling"], js_name = isInputPending, catch)]
     pub fn is_input_pending() -> Result<bool, JsValue>;
 }
@@ -74,6 +74,6 @@ pub fn open_at_once(options: &mut OpenOptions, path: &Path) -> io::Result<File> 
     options.open(path)
 }
 
-pub fn is_claimed_elsewhere(_: &File) -> bool {
+pub fn is_locked_elsewhere(_: &File) -> bool {
     false
 }

@@ -32,8 +32,8 @@ impl<T> PerProcess<T> {
     }
 }
 
-/// Two threads may both install the handler, which does no harm. A `Once` would not do, since a
-/// fork could leave it locked.
+/// Installs the fork handler. Two threads may both do so, which is harmless. A `Once` could be left
+/// locked by a fork.
 #[cfg(all(unix, not(miri)))]
 #[allow(unsafe_code)]
 fn count_forks() {

@@ -13,10 +13,10 @@ use socket2::{SockRef, Type};
 
 pub(super) const IS_LINUX: bool = cfg!(any(target_os = "linux", target_os = "android"));
 
-/// `IOV_MAX`. With more buffers than this, a call fails rather than take the first of them.
+/// This is `IOV_MAX`. A call with more buffers fails instead of writing the first of them.
 const MOST_BUFFERS: usize = 1024;
 
-/// A read also stops at an urgent byte, of which only Linux's poller tells us.
+/// A read also stops at an urgent byte, which only Linux's poller reports.
 pub const SHORT_READ_DRAINS: bool = IS_LINUX;
 
 #[cfg(any(target_os = "linux", target_os = "android"))]
@@ -49,7 +49,7 @@ impl<T: Resource> Pollable<T> {
     /// Returns whether events will come. None do for a device like `/dev/null`, nor on macOS for a
     /// named FIFO.
     pub fn register(&self, registry: &Registry, token: Token) -> io::Result<bool> {
-        if hides_its_end(self.0.as_fd()) {
+        if misses_hangup(self.0.as_fd()) {
             return Ok(false);
         }
         let interest = READS | Interest::WRITABLE;
@@ -70,7 +70,7 @@ pub fn is_resource_shortage(error: &io::Error) -> bool {
 
 /// Whether neither the poller nor poll(2) would report that the other end of `fd` has closed. XNU
 /// reports a named FIFO only while it holds bytes or has room. Its select(2) does see the end.
-pub fn hides_its_end(fd: std::os::fd::BorrowedFd<'_>) -> bool {
+pub fn misses_hangup(fd: std::os::fd::BorrowedFd<'_>) -> bool {
     // XNU gives an unnamed pipe the same file type, but no device.
     cfg!(target_vendor = "apple")
         && rustix::fs::fstat(fd).is_ok_and(|stat| {
@@ -91,7 +91,7 @@ pub fn is_lost_connection(listener: &impl Resource, error: &io::Error) -> bool {
         Some(libc::ENETDOWN | libc::ENETUNREACH | libc::EHOSTDOWN | libc::EHOSTUNREACH) => true,
         #[cfg(any(target_os = "linux", target_os = "android"))]
         Some(libc::ENONET) => true,
-        // This is also what a socket that can never accept says.
+        // A socket that can never accept gives this error too, so the socket's type decides.
         Some(libc::EOPNOTSUPP) => SockRef::from(listener).r#type().is_ok_and(|t| t == Type::STREAM),
         _ => false,
     }
@@ -103,7 +103,8 @@ pub(super) fn is_unpollable(error: &io::Error) -> bool {
     error.raw_os_error().is_some_and(|code| refusals.contains(&code))
 }
 
-/// `write` and `writev` would raise `SIGPIPE` if the peer has gone.
+/// Writes to a socket with `MSG_NOSIGNAL`, since `write` and `writev` raise `SIGPIPE` if the peer
+/// has gone.
 pub fn send(socket: &impl Resource, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
     let socket = SockRef::from(socket);
     match &buffers[..buffers.len().min(MOST_BUFFERS)] {
@@ -113,14 +114,16 @@ pub fn send(socket: &impl Resource, buffers: &[IoSlice<'_>]) -> io::Result<usize
     }
 }
 
-/// A plain `open` waits for a FIFO's other end or a serial line's carrier, and may make a terminal
-/// the process's own. The file is left non-blocking, which means nothing to a regular one.
+/// Opens a file without blocking. A plain `open` waits for a FIFO's other end or a serial line's
+/// carrier, and may acquire a controlling terminal. The file stays non-blocking, which regular
+/// files ignore.
 pub fn open_at_once(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
 }
 
-/// A file system without locks is no reason to say so.
-pub fn is_claimed_elsewhere(file: &File) -> bool {
+/// Tries to lock the file, and returns whether another writer holds the lock. On a file system
+/// without locks this is false.
+pub fn is_locked_elsewhere(file: &File) -> bool {
     matches!(file.try_lock(), Err(TryLockError::WouldBlock))
 }
 

@@ -61,7 +61,7 @@ pub fn is_lost_connection(_listener: &impl Resource, error: &io::Error) -> bool 
 }
 
 pub fn send(mut socket: impl Write, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
-    // Not every provider takes more.
+    // Not every Winsock provider accepts more than 1,024 buffers.
     socket.write_vectored(&buffers[..buffers.len().min(1024)])
 }
 
@@ -69,9 +69,10 @@ pub fn open_at_once(options: &mut OpenOptions, path: &Path) -> io::Result<File> 
     options.open(path)
 }
 
-/// A lock here also keeps readers out, so it covers one byte far beyond the file's end.
+/// Tries to lock the file, and returns whether another writer holds the lock. A Windows lock also
+/// keeps readers out, so it covers one byte far beyond the file's end.
 #[allow(unsafe_code)]
-pub fn is_claimed_elsewhere(file: &File) -> bool {
+pub fn is_locked_elsewhere(file: &File) -> bool {
     // SAFETY: the handle is open.
     let is_locked = unsafe { LockFile(file.as_raw_handle(), 0, 1 << 30, 1, 0) } != 0;
     !is_locked && io::Error::last_os_error().raw_os_error() == Some(ERROR_LOCK_VIOLATION as i32)

@@ -12,8 +12,8 @@ thread_local! {
     static WHOLE: RefCell<Vec<u8>> = RefCell::new(vec![0; LONGEST_DATAGRAM]);
 }
 
-/// A datagram that does not fit is an error here, which also loses its sender. And the refusal of an
-/// earlier send fails a receive, even on a socket that has no one peer.
+/// Receives a datagram as Unix does. Winsock fails on a datagram that does not fit, and loses its
+/// sender. It also fails a receive if an earlier send was refused, even on an unconnected socket.
 pub fn receive_datagram<Sender>(
     buffer: &mut [u8],
     is_connected: impl Fn() -> bool,
@@ -22,7 +22,7 @@ pub fn receive_datagram<Sender>(
     WHOLE.with_borrow_mut(|whole| {
         loop {
             match receive(whole) {
-                // An earlier send ran out of hops. Unix tells no socket of that.
+                // An earlier send ran out of hops, which Unix does not report.
                 Err(error) if error.raw_os_error() == Some(WSAENETRESET) => {}
                 Err(error) if error.raw_os_error() != Some(WSAECONNRESET) => return Err(error),
                 Err(_) if is_connected() => {
@@ -44,7 +44,7 @@ mod tests {
     use super::*;
 
     /// Acts as `recvfrom` is documented to: first a refusal, and then a datagram.
-    fn stand_in() -> impl FnMut(&mut [u8]) -> io::Result<(usize, &'static str)> {
+    fn mock_recvfrom() -> impl FnMut(&mut [u8]) -> io::Result<(usize, &'static str)> {
         const WSAEMSGSIZE: i32 = 10040;
         let mut is_refused = true;
         move |buffer| match buffer.get_mut(..8) {
@@ -60,16 +60,19 @@ mod tests {
     }
 
     #[test]
-    fn a_long_datagram_is_cut_and_only_a_connected_socket_hears_of_a_refusal() {
+    fn a_long_datagram_is_cut_and_only_a_connected_socket_is_told_of_a_refusal() {
         let mut buffer = [0; 3];
-        assert_eq!(receive_datagram(&mut buffer, || false, stand_in()).unwrap(), (3, "sender"));
+        assert_eq!(
+            receive_datagram(&mut buffer, || false, mock_recvfrom()).unwrap(),
+            (3, "sender")
+        );
         assert_eq!(&buffer, b"too");
-        let refused = receive_datagram(&mut buffer, || true, stand_in()).unwrap_err();
+        let refused = receive_datagram(&mut buffer, || true, mock_recvfrom()).unwrap_err();
         assert_eq!(refused.raw_os_error(), Some(WSAECONNREFUSED));
     }
 
     #[test]
-    fn no_socket_hears_that_an_earlier_send_ran_out_of_hops() {
+    fn no_socket_is_told_that_an_earlier_send_ran_out_of_hops() {
         for is_connected in [false, true] {
             let mut results = vec![Ok((0, "sender")), Err(io::Error::from_raw_os_error(10052))];
             let received = receive_datagram(&mut [], || is_connected, |_| results.pop().unwrap());

@@ -35,7 +35,7 @@ pub(super) fn note_queued(core: &Core, task: WakerId) {
 
 #[inline(never)]
 fn note_queued_now(core: &Core, task: WakerId) {
-    core.probe().note_queued(task, core.clock().glance());
+    core.probe().note_queued(task, core.clock().peek());
 }
 
 /// Calls `enqueue`. If that queues the task which it returns, `correct` says how it really arrived.

@@ -65,7 +65,7 @@ impl<F: Future> Future for HoldClock<F> {
     }
 }
 
-/// A claim on one of a loop's `ClockHolds`, which unlike a `Hold` may be dropped on any thread.
+/// The key of a hold in a loop's `ClockHolds`. Unlike a `Hold`, it may be dropped on any thread.
 struct ClockHold {
     remote: Arc<Remote>,
     key: Key,

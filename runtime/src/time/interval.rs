@@ -1,5 +1,6 @@
 //! A stream of evenly spaced ticks.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -24,9 +25,9 @@ pub struct Interval {
 }
 
 impl Interval {
-    /// Waits for the next tick.
-    pub fn tick(&mut self) -> Tick<'_> {
-        Tick(self)
+    /// Waits for the next tick. This is cancel safe: dropping the future loses no tick.
+    pub fn tick(&mut self) -> impl Future<Output = Instant> + Send + Sync + Unpin {
+        poll_fn(|cx| self.poll_tick(cx))
     }
 
     /// Moves the grid, so that the next tick is one period from now.
@@ -47,18 +48,5 @@ impl Stream for Interval {
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Instant>> {
         self.poll_tick(cx).map(Some)
-    }
-}
-
-/// The future of [`Interval::tick`]. It is cancel safe: dropping it loses no tick.
-#[derive(Debug)]
-#[must_use = "futures do nothing unless awaited"]
-pub struct Tick<'a>(&'a mut Interval);
-
-impl Future for Tick<'_> {
-    type Output = Instant;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Instant> {
-        self.0.poll_tick(cx)
     }
 }

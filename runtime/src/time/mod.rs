@@ -31,7 +31,7 @@ use std::time::Duration;
 
 pub use crate::web::timers::{set_interval, set_interval_with, set_timeout};
 pub use hold::hold_clock;
-pub use interval::{Interval, Tick, interval};
+pub use interval::{Interval, interval};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Elapsed, Timeout, timeout, timeout_at};
 

@@ -19,7 +19,7 @@ use crate::task::LoopId;
 pub fn sleep(duration: Duration) -> Sleep {
     context::try_with(|core| match core {
         Some(core) => Sleep { deadline: core.clock().now() + duration, state: State::Relative },
-        None => Sleep { deadline: Instant::real_now() + duration, state: State::Loose(duration) },
+        None => Sleep { deadline: Instant::real_now() + duration, state: State::Unbound(duration) },
     })
 }
 
@@ -47,12 +47,13 @@ pub struct Sleep {
 }
 
 enum State {
-    /// Made outside any loop, so if its loop's clock is virtual the delay has yet to start.
-    Loose(Duration),
+    /// The sleep was made outside any loop. If its loop has a virtual clock, the delay starts at
+    /// the first poll.
+    Unbound(Duration),
     Relative,
     Absolute,
     Armed(LoopId, TimerId),
-    /// Armed for an absolute deadline that had passed.
+    /// The timer is armed for an absolute deadline that had already passed.
     Overdue(LoopId, TimerId),
     Elapsed,
 }
@@ -78,7 +79,8 @@ impl Sleep {
         });
         match rearmed {
             Some(Some(timer)) => self.state = State::Armed(owner, timer),
-            // It has fired unseen. Starting again, a deadline that is reset on each pass never wins.
+            // The timer has fired since the last poll. If it were armed again, a deadline that is
+            // reset on each pass of a select would never win.
             Some(None) if !is_put_off => self.state = State::Elapsed,
             _ => *self = sleep_until(deadline),
         }
@@ -97,7 +99,7 @@ impl Sleep {
         let mut is_overdue = false;
         match self.state {
             State::Armed(owner, timer) | State::Overdue(owner, timer) if owner == core.id() => {
-                if core.timers().rewire(timer, alarms::waking(core, cx.waker())) {
+                if core.timers().replace_alarm(timer, alarms::waking(core, cx.waker())) {
                     return Poll::Pending;
                 }
                 self.state = State::Elapsed;
@@ -108,17 +110,17 @@ impl Sleep {
                 remote::find(owner).is_none(),
                 "frameloop: a `Sleep` was polled in a loop other than the one that first polled it"
             ),
-            State::Loose(delay) if core.clock().as_virtual().is_some() => {
+            State::Unbound(delay) if core.clock().as_virtual().is_some() => {
                 self.deadline = core.clock().now() + delay;
             }
             State::Absolute if self.deadline <= core.clock().now() => {
-                if Forgone::redeem(core, self.deadline) {
+                if DroppedDeadline::take(core, self.deadline) {
                     self.state = State::Elapsed;
                     return Poll::Ready(());
                 }
                 is_overdue = true;
             }
-            State::Loose(_) | State::Relative | State::Absolute => {}
+            State::Unbound(_) | State::Relative | State::Absolute => {}
         }
         let class = TimerClass::exact(current::priority(core));
         let timer = core.arm(self.deadline, class, alarms::waking(core, cx.waker()));
@@ -130,25 +132,26 @@ impl Sleep {
     }
 }
 
-/// The latest overdue deadline that a task has dropped before it could win.
+/// The latest overdue deadline whose `Sleep` a task dropped before it could complete.
 #[derive(Clone, Default)]
-struct Forgone(Rc<Cell<Option<Instant>>>);
+struct DroppedDeadline(Rc<Cell<Option<Instant>>>);
 
-impl Forgone {
+impl DroppedDeadline {
     #[cold]
     fn note(core: &Core, deadline: Instant) {
         let Some(task) = core.running().task() else { return };
-        match core.tasks().attachment::<Forgone>(task) {
-            Some(Forgone(latest)) => latest.set(latest.get().max(Some(deadline))),
-            None => core.tasks().attach(task, Forgone(Rc::new(Some(deadline).into()))),
+        match core.tasks().attachment::<DroppedDeadline>(task) {
+            Some(DroppedDeadline(latest)) => latest.set(latest.get().max(Some(deadline))),
+            None => core.tasks().attach(task, DroppedDeadline(Rc::new(Some(deadline).into()))),
         }
     }
 
-    /// Whether the task has forgone `deadline`. That counts only once.
+    /// Whether the task has dropped an overdue sleep for `deadline` or later. A match clears the
+    /// record.
     #[cold]
-    fn redeem(core: &Core, deadline: Instant) -> bool {
-        let forgone = core.running().task().and_then(|task| core.tasks().attachment(task));
-        forgone.is_some_and(|Forgone(latest)| {
+    fn take(core: &Core, deadline: Instant) -> bool {
+        let dropped = core.running().task().and_then(|task| core.tasks().attachment(task));
+        dropped.is_some_and(|DroppedDeadline(latest)| {
             latest.get() >= Some(deadline) && latest.take().is_some()
         })
     }
@@ -171,7 +174,7 @@ impl Drop for Sleep {
                 Some(core) if core.id() == owner => {
                     drop(core.timers().disarm(timer));
                     if let State::Overdue(..) = self.state {
-                        Forgone::note(core, self.deadline);
+                        DroppedDeadline::note(core, self.deadline);
                     }
                 }
                 _ => disarm_remotely(owner, timer),
@@ -184,7 +187,7 @@ impl Drop for Sleep {
 fn disarm_remotely(owner: LoopId, timer: TimerId) {
     if let Some(remote) = remote::find(owner) {
         send::command(&remote, move |core| {
-            // Woken rather than dropped, in case the sleep was only reset.
+            // The alarm is fired rather than dropped, since the sleep may only have been reset.
             if let Some(alarm) = core.timers().disarm(timer) {
                 alarms::fire(core, alarm, Instant::NEVER);
             }

@@ -40,7 +40,8 @@ impl Clock {
         }
     }
 
-    /// The exact time, for code that may be spinning until it changes.
+    /// The exact time, for code that may be spinning until it changes. This makes a virtual clock
+    /// creep.
     pub fn query(&self) -> Instant {
         match self {
             Clock::Real | Clock::Counted(_) => Instant::real_now(),
@@ -58,7 +59,8 @@ impl Clock {
         }
     }
 
-    /// The time at a third of the cost. Anything that matters is confirmed by `synchronize`.
+    /// An estimate of the time, at a third of the cost. Confirm it with `synchronize` before acting
+    /// on a deadline.
     #[inline]
     pub fn estimate(&self) -> Instant {
         match self {
@@ -70,7 +72,7 @@ impl Clock {
 
     /// Like `estimate`, for diagnostics, which must not make a virtual clock creep.
     #[inline]
-    pub fn glance(&self) -> Instant {
+    pub fn peek(&self) -> Instant {
         match self {
             Clock::Counted(clock) => clock.estimate(),
             Clock::Real | Clock::Virtual(_) => self.now(),
@@ -81,7 +83,7 @@ impl Clock {
 /// The OS clock, with the CPU's cycle counter to fill in between readings.
 pub struct CountedClock {
     counter: CycleCounter,
-    /// Nanoseconds a count, with `FRACTION_BITS` binary places.
+    /// Nanoseconds per count, with `FRACTION_BITS` binary places.
     scale: u64,
     anchor_count: Cell<u64>,
     anchor_time: Cell<Instant>,
@@ -89,10 +91,12 @@ pub struct CountedClock {
 
 const FRACTION_BITS: u32 = 32;
 
-/// Short, since it delays a process's first loop. Estimates span little time, so a rough scale does.
+/// Calibration delays a process's first loop, so it is short. A rough scale is enough, since
+/// estimates span little time.
 const CALIBRATION_WINDOW: Duration = Duration::from_micros(20);
 
-/// The median of a few windows, in case the thread is interrupted at the edge of one.
+/// Measures nanoseconds per count. It takes the median of a few windows, since an interrupt can
+/// spoil one.
 fn measure_scale(counter: CycleCounter) -> u64 {
     let mut scales = [(); 5].map(|()| {
         let (start, first_count) = (Instant::real_now(), counter.read());
@@ -134,11 +138,11 @@ impl CountedClock {
     }
 }
 
-/// A clock that moves only when told to, or when someone is evidently spinning on it.
+/// A clock that moves only when it is advanced, or when code is evidently spinning on it.
 pub struct VirtualClock {
     now: Cell<Instant>,
-    /// Where the last jump landed, and how often the clock has been asked since.
-    landed_at: Cell<Instant>,
+    /// The time after the last jump, and how often the clock has been queried since.
+    jumped_to: Cell<Instant>,
     queries: Cell<u32>,
 }
 
@@ -146,12 +150,13 @@ const QUERIES_BEFORE_CREEP: u32 = 100_000;
 const LEAST_CREEP_NANOS: u64 = 1_000;
 const MOST_CREEP_NANOS: u64 = 1_000_000;
 
-/// Keeps room on the scale for timers to work after `advance(Duration::MAX)`.
+/// This limit leaves room for later deadlines, so that timers still work after
+/// `advance(Duration::MAX)`.
 const LONGEST_ADVANCE: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 impl VirtualClock {
     fn starting_at(start: Instant) -> VirtualClock {
-        VirtualClock { now: Cell::new(start), landed_at: Cell::new(start), queries: Cell::new(0) }
+        VirtualClock { now: Cell::new(start), jumped_to: Cell::new(start), queries: Cell::new(0) }
     }
 
     pub fn advance(&self, by: Duration) {
@@ -162,7 +167,7 @@ impl VirtualClock {
         let instant = instant.min(Instant::NEVER - Duration::from_nanos(1));
         if instant > self.now.get() {
             self.now.set(instant);
-            self.landed_at.set(instant);
+            self.jumped_to.set(instant);
             self.queries.set(0);
         }
     }
@@ -173,7 +178,7 @@ impl VirtualClock {
             self.queries.set(self.queries.get() + 1);
         } else {
             // The step grows with the distance crept, so near and far deadlines both come soon.
-            let crept = self.now.get().nanos_since(self.landed_at.get());
+            let crept = self.now.get().nanos_since(self.jumped_to.get());
             let step = (crept / 1024).clamp(LEAST_CREEP_NANOS, MOST_CREEP_NANOS);
             self.now.set(self.now.get().plus_nanos(step));
         }

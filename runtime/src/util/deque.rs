@@ -1,12 +1,12 @@
-//! A queue of small values for the hottest paths. `VecDeque` wraps by comparison, and does not
-//! inline its push, which together are a sixth of a task switch.
+//! A queue of small values for the hottest paths. `VecDeque` wraps its index by comparison and does
+//! not inline its push, and those cost a sixth of a task switch.
 
 use std::ops::{Index, IndexMut};
 
 pub struct Deque<T> {
     /// Its length is zero or a power of two.
     slots: Vec<T>,
-    /// How many values have left, and how many have come. Both wrap.
+    /// How many values have been popped, and how many pushed. Both counts wrap.
     head: usize,
     tail: usize,
 }
@@ -64,7 +64,7 @@ impl<T: Copy> Deque<T> {
         (0..self.len()).map(|index| self[index])
     }
 
-    /// The values must be in the order of their keys.
+    /// Finds `key` by binary search. The values must be sorted by their keys.
     pub fn search<K: Ord>(&self, key: K, key_of: impl Fn(T) -> K) -> Option<usize> {
         let (mut low, mut high) = (0, self.len());
         while low < high {
@@ -76,11 +76,13 @@ impl<T: Copy> Deque<T> {
 
     pub fn retain(&mut self, keep: impl Fn(T) -> bool) {
         for _ in 0..self.len() {
-            self.pop_front().filter(|&value| keep(value)).inspect(|&value| self.push_back(value));
+            if let Some(value) = self.pop_front().filter(|&value| keep(value)) {
+                self.push_back(value);
+            }
         }
     }
 
-    /// Frees its room if it is empty, and has more than for `spare` values.
+    /// Frees the storage if the queue is empty and its capacity exceeds `spare`.
     pub fn shrink_if_empty(&mut self, spare: usize) {
         if self.is_empty() && self.slots.len() > spare {
             *self = Deque::default();
@@ -92,7 +94,7 @@ impl<T: Copy> Deque<T> {
         count & self.slots.len().wrapping_sub(1)
     }
 
-    /// With each value in both halves, every count still finds its own.
+    /// Doubles the storage by copying it, so that every count finds its value under the wider mask.
     #[cold]
     fn grow(&mut self, filler: T) {
         match self.slots.is_empty() {

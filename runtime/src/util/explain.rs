@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::{fmt, io};
 
-/// `cause`, of the same kind, as "cannot `verb` `subject`". The original is its `source`, and
-/// only that has the system's code: an `io::Error` holds a code or a message, never both.
+/// Wraps `cause` in an error of the same kind that reads "cannot `verb` `subject`". The OS code is
+/// only in its `source`, since an `io::Error` holds a code or a message, never both.
 pub fn explain(verb: &str, subject: impl fmt::Display, cause: io::Error) -> io::Error {
     io::Error::new(cause.kind(), Explained { attempt: format!("{verb} {subject}"), cause })
 }
@@ -20,7 +20,7 @@ impl fmt::Display for Explained {
     }
 }
 
-/// This is what `main` and `unwrap` print.
+/// `main` and `unwrap` print errors with `Debug`, so it shows the message too.
 impl fmt::Debug for Explained {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&self.to_string(), f)

@@ -21,13 +21,13 @@ const EPOCH_NANOS: u64 = 1 << 60;
 impl Instant {
     pub(crate) const ZERO: Instant = Instant(0);
 
-    /// Short of `u64::MAX`, because the selector counts upward from the time.
+    /// This is less than `u64::MAX`, because the selector makes ages unique by adding to the time.
     pub(crate) const NEVER: Instant = Instant(15 << 60);
 
     /// The instant that the OS clock calls `instant`.
     ///
-    /// A virtual clock starts at the real time and then parts from it, so there this is only
-    /// meaningful for a value that came from [`Instant::to_std`].
+    /// A virtual clock starts at the real time and then diverges. With one, this is meaningful only
+    /// for a value that came from [`Instant::to_std`].
     #[cfg(not(target_family = "wasm"))]
     pub fn from_std(instant: std::time::Instant) -> Instant {
         match instant.checked_duration_since(*EPOCH) {
@@ -80,7 +80,8 @@ impl Instant {
         Instant::from_nanos(self.0.saturating_add(nanos))
     }
 
-    /// Only for an estimate, which is checked if it is far out.
+    /// Adds without saturating. Only estimates use this, and a wrong one is corrected by the exact
+    /// clock.
     #[inline]
     pub(crate) fn wrapping_plus_nanos(self, nanos: u64) -> Instant {
         Instant(self.0.wrapping_add(nanos))

@@ -6,30 +6,31 @@ use std::iter;
 use super::deque::Deque;
 
 pub struct MostlySorted<K, V> {
-    /// In order. `None` marks a key that was removed: never the first, and at most half of all.
+    /// The keys that arrived in order. `None` marks a removed key, which is never the first. At
+    /// most half are removed.
     run: Deque<(K, Option<V>)>,
     gaps: usize,
     /// Keys that arrived out of order.
-    strays: BTreeMap<K, V>,
+    out_of_order: BTreeMap<K, V>,
 }
 
 impl<K, V> Default for MostlySorted<K, V> {
     fn default() -> Self {
-        MostlySorted { run: Deque::default(), gaps: 0, strays: BTreeMap::new() }
+        MostlySorted { run: Deque::default(), gaps: 0, out_of_order: BTreeMap::new() }
     }
 }
 
 impl<K: Copy + Ord, V: Copy> MostlySorted<K, V> {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.run.is_empty() && self.strays.is_empty()
+        self.run.is_empty() && self.out_of_order.is_empty()
     }
 
-    /// If `key` is there already, it must have this same value.
+    /// Inserts `key`. If it is present already, it must have the same value.
     #[inline(always)]
     pub fn insert(&mut self, key: K, value: V) {
         let is_last = self.run.back().is_none_or(|(last, _)| last < key);
-        if is_last && self.strays.is_empty() {
+        if is_last && self.out_of_order.is_empty() {
             return self.run.push_back((key, Some(value)));
         }
         self.insert_anywhere(key, value, is_last);
@@ -37,17 +38,17 @@ impl<K: Copy + Ord, V: Copy> MostlySorted<K, V> {
 
     #[inline(never)]
     fn insert_anywhere(&mut self, key: K, value: V, is_last: bool) {
-        if is_last && !self.strays.contains_key(&key) {
+        if is_last && !self.out_of_order.contains_key(&key) {
             self.run.push_back((key, Some(value)));
         } else if self.position(key).is_none() {
-            self.strays.insert(key, value);
+            self.out_of_order.insert(key, value);
         }
     }
 
     #[inline(always)]
     pub fn first(&self) -> Option<(K, V)> {
         let in_run = self.run.front().and_then(|(key, value)| Some((key, value?)));
-        if self.strays.is_empty() { in_run } else { self.first_anywhere() }
+        if self.out_of_order.is_empty() { in_run } else { self.first_anywhere() }
     }
 
     #[inline(never)]
@@ -65,7 +66,7 @@ impl<K: Copy + Ord, V: Copy> MostlySorted<K, V> {
 
     #[inline(never)]
     fn remove_anywhere(&mut self, key: K) -> Option<V> {
-        let Some(position) = self.position(key) else { return self.strays.remove(&key) };
+        let Some(position) = self.position(key) else { return self.out_of_order.remove(&key) };
         let value = self.run[position].1.take();
         self.gaps += 1;
         while self.run.front().is_some_and(|(_, value)| value.is_none()) {
@@ -87,10 +88,11 @@ impl<K: Copy + Ord, V: Copy> MostlySorted<K, V> {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (K, V)> {
         let mut run = self.run.iter().filter_map(|(key, value)| Some((key, value?))).peekable();
-        let mut strays = self.strays.iter().map(|(&key, &value)| (key, value)).peekable();
+        let mut out_of_order =
+            self.out_of_order.iter().map(|(&key, &value)| (key, value)).peekable();
         iter::from_fn(move || {
             let next_in_run = run.peek().map(|&(key, _)| key);
-            strays
+            out_of_order
                 .next_if(|&(key, _)| next_in_run.is_none_or(|next| key < next))
                 .or_else(|| run.next())
         })

@@ -1,7 +1,7 @@
-//! Keeping a list of things that die unannounced from growing without end.
+//! Amortized removal of dead entries from a list that is not told when they die.
 
-/// If `list` has no room left, takes out what is dead and returns it. It leaves room for as many
-/// again as remain, so the cost is constant for each push.
+/// If `list` is full, removes its dead entries and returns them. It then reserves room for as many
+/// again as remain, so each push takes amortized constant time.
 pub fn prune_if_full<T>(list: &mut Vec<T>, mut is_dead: impl FnMut(&T) -> bool) -> Vec<T> {
     if list.len() < list.capacity() {
         return Vec::new();

@@ -1,4 +1,4 @@
-//! The primitives of the cross-thread protocols, which loom's replace when it checks those.
+//! The atomics and mutex of the cross-thread protocols. loom's versions replace them in its tests.
 
 #[cfg(not(all(test, frameloop_loom)))]
 use std::sync as primitives;

@@ -56,7 +56,7 @@ shared!(sync::Semaphore);
 shared!(sync::SemaphorePermit<'static>, sync::OwnedSemaphorePermit);
 shared!(fs::File);
 
-shared!(time::Instant, time::Sleep, time::Interval, time::Tick<'static>, time::Elapsed);
+shared!(time::Instant, time::Sleep, time::Interval, time::Elapsed);
 shared!(time::Timeout<Pending<u8>>);
 assert_not_impl_any!(time::Timeout<PhantomPinned>: Unpin);
 

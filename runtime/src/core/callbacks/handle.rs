@@ -15,11 +15,11 @@ pub struct CallbackHandle(Target);
 enum Target {
     Task(Rc<CallbackTask>),
     Entry(Weak<dyn CallbackList>, Key),
-    /// The callback was dropped as soon as it was given.
+    /// The callback was dropped as soon as it was registered.
     Nothing,
 }
 
-/// Callbacks that wait outside the task table. A key may be that of one that is gone.
+/// A list of callbacks that wait outside the task table. Its methods must accept stale keys.
 pub trait CallbackList {
     fn cancel(self: Rc<Self>, key: Key);
     fn contains(&self, key: Key) -> bool;
@@ -37,7 +37,8 @@ impl CallbackHandle {
         CallbackHandle(Target::Entry(Rc::downgrade(list) as Weak<_>, key))
     }
 
-    /// Drops the callback, even if it is already due. That is harmless once it is over.
+    /// Drops the callback, even if it is already due. This does nothing if the callback has
+    /// finished.
     #[doc(alias = "clearTimeout", alias = "clearInterval", alias = "clearImmediate")]
     #[doc(alias = "cancelAnimationFrame", alias = "cancelIdleCallback")]
     #[doc(alias = "removeEventListener")]
@@ -49,7 +50,7 @@ impl CallbackHandle {
         }
     }
 
-    /// Whether the callback is still there: it has been neither cancelled nor used up.
+    /// Whether the callback can still run: it has neither finished nor been cancelled.
     pub fn is_active(&self) -> bool {
         matches!(&self.0, Target::Task(task) if task.task().is_some())
             || self.entry().is_some_and(|(list, key)| list.contains(key))
@@ -58,8 +59,8 @@ impl CallbackHandle {
     /// Says whether [`run`](crate::EventLoop::run) waits for this callback. If not, the callback runs
     /// only while something else keeps the loop going.
     ///
-    /// At first `run` waits for every kind but listeners and abort callbacks. Those belong to no
-    /// loop, so they keep alive the one that makes this call.
+    /// By default `run` waits for every kind but listeners and abort callbacks. Those belong to no
+    /// loop, so they keep alive the loop that makes this call.
     #[doc(alias = "ref", alias = "unref")]
     pub fn set_keep_alive(&self, keep_alive: bool) {
         if let Target::Task(task) = &self.0 {

@@ -1,14 +1,14 @@
-//! A value of the user's, whose destructor may panic.
+//! A wrapper for user values whose destructors may panic.
 
 use std::ops::{Deref, DerefMut};
 
 use crate::core::{Location, context};
 
-/// Inside a loop, a panic in the value's destructor is reported and goes no further. So a
-/// collection of these can be dropped whole, where a second panic would abort the process.
+/// Inside a loop, a panic in the value's destructor is caught and reported. A collection of these
+/// can therefore be dropped whole, where a second panic would otherwise abort the process.
 pub struct Isolated<T> {
     location: Location,
-    /// `None` only on the way out.
+    /// This is `None` only after `into_inner` or `drop` has taken it.
     value: Option<T>,
 }
 
@@ -55,7 +55,9 @@ pub struct IsolatedList<T> {
 
 impl<T> Drop for IsolatedList<T> {
     fn drop(&mut self) {
-        self.values.drain(..).for_each(|value| drop(Isolated::new(self.location, value)));
+        for value in self.values.drain(..) {
+            drop(Isolated::new(self.location, value));
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Keeping the user's callbacks, so that none is called or dropped while anything is borrowed.
+//! Storage for user callbacks, which never calls or drops one while anything is borrowed.
 
 mod handle;
 mod isolated;

@@ -1,4 +1,4 @@
-//! What every kind of observer is: a callback, and the entries that it has yet to be given.
+//! The state that all observers share: a callback and its undelivered entries.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -25,7 +25,7 @@ impl<E> Observer<E> {
         Observer { serial: LAST_SERIAL.get(), callback, entries: RefCell::default() }
     }
 
-    /// The lower, the earlier it was made. Observers are served in that order.
+    /// The observer's place in creation order, which is also the order of delivery.
     pub fn serial(&self) -> u64 {
         self.serial
     }
@@ -55,7 +55,7 @@ impl<E> Observer<E> {
         let count = self.undelivered().min(most);
         let entries = self.entries.borrow_mut().drain(..count).map(Isolated::into_inner).collect();
         if self.undelivered() == 0 {
-            // Gives back the room of a burst.
+            // Dropping the empty queue frees the memory that a burst took.
             self.discard_entries();
         }
         if count > 0 {

@@ -8,17 +8,18 @@ use super::Isolated;
 use crate::core::keep_alive::Hold;
 use crate::core::{Location, context};
 
-/// An emptied registry keeps room for this many.
+/// An emptied registry keeps capacity for at most this many entries.
 const SPARE_ROOM: usize = 16;
 
-/// Names one entry. Later ones are greater, and a stale one names none.
+/// Identifies one entry. Keys are ordered by insertion, and a stale key matches no entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     serial: u64,
     index: usize,
 }
 
-/// Adding and removing take constant time. Entries go out by value, so nothing stays borrowed.
+/// Adding and removing take constant time. Entries are returned by value, so no borrow outlasts a
+/// call.
 pub struct Registry<T>(RefCell<List<T>>);
 
 struct List<T> {
@@ -74,7 +75,8 @@ impl<T> Registry<T> {
         self.0.borrow().find(key).is_some()
     }
 
-    /// Has the entry keep a loop alive for as long as it is here, or with `None` no longer.
+    /// Attaches a hold that keeps a loop alive until the entry is removed. `None` releases the
+    /// hold.
     pub fn set_hold(&self, key: Key, hold: Option<Hold>) {
         let list = &mut *self.0.borrow_mut();
         if list.find(key).is_some() {
@@ -82,14 +84,14 @@ impl<T> Registry<T> {
         }
     }
 
-    /// Like `set_hold`, for an entry that belongs to no loop and so holds the current one.
+    /// Like `set_hold`, but holds the current loop. This is for entries that belong to no loop.
     pub fn hold_current_loop(&self, key: Key, holds: bool, purpose: &'static str) {
         let purpose = (purpose, self.peek(key, Isolated::location));
         let hold = || context::with("set_keep_alive", |core| core.liveness().hold(purpose));
         self.set_hold(key, holds.then(hold));
     }
 
-    /// Looks at an entry. `read` must not be the user's code.
+    /// Reads an entry in place. `read` must not run user code, since the list is borrowed.
     pub fn peek<R>(&self, key: Key, read: impl FnOnce(&Isolated<T>) -> R) -> Option<R> {
         self.0.borrow().find(key).map(|link| read(&link.entry))
     }
@@ -99,14 +101,14 @@ impl<T> Registry<T> {
         list.first.map(|index| list.key(index))
     }
 
-    /// The keys as they are now, oldest first.
+    /// A snapshot of the keys, oldest first.
     pub fn keys(&self) -> Vec<Key> {
         let list = self.0.borrow();
         let indices = std::iter::successors(list.first, |&index| list.links[index].next);
         indices.map(|index| list.key(index)).collect()
     }
 
-    /// Takes out the entries that are there now, oldest first, each only when it is asked for.
+    /// Lazily removes the current entries, oldest first. Entries added meanwhile stay.
     pub fn drain(&self) -> impl Iterator<Item = Isolated<T>> {
         let newest = self.0.borrow().last_serial;
         std::iter::from_fn(move || self.remove(self.first().filter(|key| key.serial <= newest)?))
@@ -120,7 +122,7 @@ impl<T> Registry<T> {
 }
 
 impl<T: Clone> Registry<T> {
-    /// The entries that are there now, oldest first, less those removed before their turn comes.
+    /// Clones the current entries, oldest first, and skips any that are removed during iteration.
     pub fn iter(&self) -> impl Iterator<Item = (Key, Isolated<T>)> {
         self.keys().into_iter().filter_map(|key| Some((key, self.peek(key, Isolated::clone)?)))
     }

@@ -1,4 +1,4 @@
-//! A place for a user's `FnMut` or object that is empty, not borrowed, while it is in use.
+//! A cell whose value is moved out while in use, so that re-entrant user code meets no borrow.
 
 use std::cell::Cell;
 
@@ -9,7 +9,7 @@ impl<T: ?Sized> TakeCell<T> {
         TakeCell(Cell::new(Some(value)))
     }
 
-    /// Does nothing if the value is in use further up the stack.
+    /// Calls `f` with the value, unless the value is in use further up the stack.
     pub fn with(&self, f: impl FnOnce(&mut T)) {
         struct PutBack<'a, T: ?Sized>(&'a TakeCell<T>, Option<Box<T>>);
 

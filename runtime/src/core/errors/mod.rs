@@ -1,13 +1,11 @@
-//! Errors and panics, and who hears of them.
+//! Catching panics, and reporting errors that have no caller.
 
-mod error;
 mod panic;
-mod post;
 mod reporter;
-mod unheard;
+mod unreported;
 
-pub use error::{JoinError, LoopError};
 pub use panic::{Caught, Panic, catch};
-pub use post::PostError;
 pub use reporter::{PanicPolicy, Reporter, print};
-pub use unheard::Unheard;
+pub use unreported::Unreported;
+
+pub use crate::error::{JoinError, LoopError, PostError};

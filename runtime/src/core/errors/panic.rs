@@ -49,7 +49,7 @@ pub fn catch<R>(location: Location, f: impl FnOnce() -> R) -> Result<R, Caught> 
 /// A panic that can still be resumed. Dropping it never panics, whatever its payload does.
 pub struct Caught {
     panic: Panic,
-    /// `None` only once it has been resumed.
+    /// This is `None` only after the panic has been resumed.
     payload: Option<Payload>,
 }
 
@@ -74,7 +74,7 @@ impl Drop for Caught {
         if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload)))
             && !(second.is::<&str>() || second.is::<String>())
         {
-            // Unless it is a message, its destructor could go on panicking.
+            // Any other payload is leaked, since its destructor could panic again.
             std::mem::forget(second);
         }
     }

@@ -1,15 +1,15 @@
-//! Who hears of an error that has no caller to go to.
+//! Reports errors that have no caller to return to.
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
-use super::error::LoopError;
+use super::LoopError;
 use super::panic::{Caught, Panic, catch};
 use crate::sys;
 use crate::util::Location;
 
-/// What a panic in a task or callback does, once the error hook has heard of it.
+/// What a panic in a task or callback does after it has been reported to the error hook.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PanicPolicy {
@@ -33,7 +33,7 @@ pub struct Reporter {
     policy: PanicPolicy,
     is_in_hook: Cell<bool>,
     panics: Cell<u64>,
-    /// Whether `fatal` is set, which every turn asks.
+    /// Whether `fatal` is set. Every turn checks this, and a flag is cheaper to read.
     has_fatal: Cell<bool>,
     fatal: Cell<Option<Caught>>,
 }
@@ -78,7 +78,8 @@ impl Reporter {
         panic
     }
 
-    /// As on the web, an error that the hook itself sets off is only printed, or it could recur.
+    /// Passes `error` to the hook. As on the web, an error that the hook itself causes is only
+    /// printed, to prevent endless recursion.
     pub fn report(&self, error: LoopError) {
         let hook = self.hook.borrow().clone();
         if let (None, Some(fallback)) = (&hook, &self.fallback) {
@@ -87,9 +88,9 @@ impl Reporter {
         let Some(hook) = hook.filter(|_| !self.is_in_hook.replace(true)) else {
             return print(&error);
         };
-        let heard = catch(std::panic::Location::caller(), || hook(&error));
+        let result = catch(std::panic::Location::caller(), || hook(&error));
         self.is_in_hook.set(false);
-        if let Err(caught) = heard {
+        if let Err(caught) = result {
             print(&format_args!("the error hook panicked on: {error}"));
             self.apply_policy(caught);
         }
@@ -120,7 +121,7 @@ impl Reporter {
     }
 }
 
-/// The error hook of last resort.
+/// Prints an error that no hook can take.
 pub fn print(error: &dyn fmt::Display) {
     sys::print_error(format_args!("frameloop: {error}"));
 }

@@ -47,7 +47,7 @@ impl Bridge {
         } else {
             deadline
         });
-        !sleep::has_news(core) && !core.wants_quit()
+        !sleep::has_work(core) && !core.wants_quit()
     }
 
     pub fn disarm(&self, core: &Core) {

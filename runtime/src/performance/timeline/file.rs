@@ -41,7 +41,7 @@ impl TraceFile {
         }
         let is_ours = begun.contains_key(&path) && file.metadata()?.len() > CLOSING.len() as u64;
         // Child processes inherit the variable, and must not write over their parent's trace.
-        if sys::is_claimed_elsewhere(&file) && !is_ours {
+        if sys::is_locked_elsewhere(&file) && !is_ours {
             drop(begun);
             return Self::find_or_begin(&path.with_extension(format!("{}.json", process::id())));
         }

@@ -1,9 +1,9 @@
-//! What can go wrong in a loop's work.
+//! The public errors of tasks, posts and the error hook.
 
 use std::error::Error;
 use std::{fmt, io};
 
-use super::panic::Panic;
+use crate::core::errors::Panic;
 
 /// Why a task, or a thread that the loop started, has no output.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub enum LoopError {
     },
     /// Resize observers kept changing sizes, so some changes wait for the next frame.
     ResizeLoop,
-    /// A write failed, and nobody was waiting to hear of it.
+    /// A write failed, and no caller was waiting for its result.
     #[non_exhaustive]
     UnreportedIo {
         /// The failure, which names the file.
@@ -64,3 +64,48 @@ impl fmt::Display for LoopError {
 }
 
 impl Error for LoopError {}
+
+/// Work or a message that was refused, handed back.
+#[non_exhaustive]
+pub enum PostError<T> {
+    /// The receiver is gone: the loop was dropped, or the queue, port or worker was closed.
+    Closed(T),
+    /// The receiver is bounded and has no room, or the loop holds as many tasks as it can.
+    Full(T),
+}
+
+impl<T> PostError<T> {
+    /// What was refused.
+    pub fn into_inner(self) -> T {
+        match self {
+            PostError::Closed(work) | PostError::Full(work) => work,
+        }
+    }
+
+    pub(crate) fn map<U>(self, f: impl FnOnce(T) -> U) -> PostError<U> {
+        match self {
+            PostError::Closed(work) => PostError::Closed(f(work)),
+            PostError::Full(work) => PostError::Full(f(work)),
+        }
+    }
+}
+
+impl<T> fmt::Debug for PostError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            PostError::Closed(_) => "Closed(..)",
+            PostError::Full(_) => "Full(..)",
+        })
+    }
+}
+
+impl<T> fmt::Display for PostError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            PostError::Closed(_) => "cannot post: the receiver has been closed or dropped",
+            PostError::Full(_) => "cannot post: the receiver is full",
+        })
+    }
+}
+
+impl<T> Error for PostError<T> {}

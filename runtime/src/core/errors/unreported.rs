@@ -1,4 +1,4 @@
-//! A failure on its way from another thread to a caller that may have gone.
+//! A failure from another thread, whose caller may no longer be waiting for it.
 
 use std::io;
 
@@ -7,12 +7,13 @@ use crate::core::Core;
 use crate::remote;
 use crate::task::LoopId;
 
-/// Holds a failure until a caller hears it. If it is dropped first, its loop's error hook does.
+/// Holds a failure until a caller takes it. If it is dropped first, the failure goes to the error
+/// hook.
 ///
-/// It names the loop by id, so that holding one does not count as a way to wake that loop.
-pub struct Unheard<F: Failure> {
+/// The loop is named by id, so that holding a failure does not count as a way to wake the loop.
+pub struct Unreported<F: Failure> {
     owner: LoopId,
-    /// `None` only once it has been heard.
+    /// This is `None` only after the failure has been taken.
     failure: Option<F>,
 }
 
@@ -41,17 +42,17 @@ impl Failure for Caught {
     }
 }
 
-impl<F: Failure> Unheard<F> {
-    pub fn new(owner: LoopId, failure: F) -> Unheard<F> {
-        Unheard { owner, failure: Some(failure) }
+impl<F: Failure> Unreported<F> {
+    pub fn new(owner: LoopId, failure: F) -> Unreported<F> {
+        Unreported { owner, failure: Some(failure) }
     }
 
-    pub fn hear(mut self) -> F {
-        self.failure.take().expect("a failure is heard only once")
+    pub fn take(mut self) -> F {
+        self.failure.take().expect("a failure is taken only once")
     }
 }
 
-impl<F: Failure> Drop for Unheard<F> {
+impl<F: Failure> Drop for Unreported<F> {
     fn drop(&mut self) {
         let Some(failure) = self.failure.take() else { return };
         let text = failure.describe();
