@@ -58,6 +58,8 @@ impl<T: Send + 'static> Job<T> {
         let (status, listing) = Status::new(core.id(), kind);
         let reply = Arc::<Reply<T>>::default();
         let (owner, their_status, their_reply) = (core.id(), status.clone(), reply.clone());
+        let context = core.parker().thread_context();
+        let f = move || context.enter(f);
         let work = move || {
             RUNNING.set(Some(their_status));
             let outcome = catch(location, f).map_err(|caught| Unreported::new(owner, caught));

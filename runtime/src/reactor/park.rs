@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::task::TaskId;
@@ -41,6 +42,27 @@ pub trait Driver: Park {
 
     /// The virtual clock has been moved by hand.
     fn follow_clock(&self);
+
+    fn thread_context(&self) -> Arc<EnterContext>;
+}
+
+/// Calls its argument once, with a driver's thread-local context set.
+pub type EnterContext = dyn Fn(&mut dyn FnMut()) + Send + Sync;
+
+/// What code on another thread needs in order to use the loop's driver, if there is one.
+#[derive(Clone)]
+pub struct ThreadContext(Option<Arc<EnterContext>>);
+
+impl ThreadContext {
+    pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
+        let (mut f, mut result) = (Some(f), None);
+        let mut call = || result = f.take().map(|f| f());
+        match &self.0 {
+            Some(enter) => enter(&mut call),
+            None => call(),
+        }
+        result.expect("a driver calls the function that it is given")
+    }
 }
 
 /// What a loop on virtual time does when it has no deadline left, and nothing wakes it for so long.
@@ -86,6 +108,10 @@ impl Parker {
     #[inline]
     pub fn driver_has_work(&self) -> bool {
         self.driver().is_some_and(Driver::has_work)
+    }
+
+    pub fn thread_context(&self) -> ThreadContext {
+        ThreadContext(self.driver().map(Driver::thread_context))
     }
 
     pub fn spin(&self) -> Duration {

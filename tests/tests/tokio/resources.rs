@@ -75,6 +75,12 @@ fn other_threads_wake_the_tasks_of_either_runtime() {
 }
 
 #[test]
+fn our_blocking_jobs_can_spawn_and_block_on_tokio() {
+    let job = || tokio::runtime::Handle::current().block_on(tokio::spawn(async { 7 })).unwrap();
+    assert_eq!(real_loop().block_on(async { frameloop::spawn_blocking(job).await }), Ok(7));
+}
+
+#[test]
 fn our_own_socket_ends_a_sleep_in_tokio() {
     real_loop().block_on(async {
         let listener = frameloop::net::TcpListener::bind("127.0.0.1:0").unwrap();

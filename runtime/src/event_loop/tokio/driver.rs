@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use super::rounds::{Round, Rounds};
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::shutdown::{self, Awaited};
 use crate::core::{Core, Local, Location, context};
-use crate::reactor::{Driver, Park};
+use crate::reactor::{Driver, EnterContext, Park};
 use crate::sched::priority::Priority;
 use crate::sched::run::Run;
 use crate::sched::selector::PriorityMask;
@@ -367,6 +368,14 @@ impl Driver for Tokio {
             return deadline.min(clock.now());
         }
         deadline
+    }
+
+    fn thread_context(&self) -> Arc<EnterContext> {
+        let handle = self.handle.clone();
+        Arc::new(move |f| {
+            let _entered = handle.enter();
+            f();
+        })
     }
 
     fn follow_clock(&self) {
