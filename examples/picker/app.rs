@@ -63,9 +63,7 @@ impl Picker {
         let app = app.clone();
         let show = move |matches: &Matches| app.update(|picker| picker.show(matches, &app));
         let task = spawn(search::run(self.query.value().to_owned(), blocks, show));
-        if let Some((previous, _)) = self.search.replace((task, sender)) {
-            previous.abort();
-        }
+        self.search = Some((task.abort_on_drop(), sender));
         self.is_searching = true;
     }
 
@@ -98,13 +96,11 @@ impl Picker {
     }
 
     fn restart_preview(&mut self, app: &Handle) {
-        if let Some((previous, _)) = self.previewer.take() {
-            previous.abort();
-        }
+        self.previewer = None;
         self.preview.clear();
         if let (Some(script), Some(line)) = (&self.preview_script, self.selected()) {
             let task = spawn(preview(script.clone(), line.clone(), app.clone()));
-            self.previewer = Some((task, line.clone()));
+            self.previewer = Some((task.abort_on_drop(), line.clone()));
         }
     }
 
