@@ -79,27 +79,27 @@ impl<C: Composite> Compositor<C> {
     /// Outside a loop.
     #[track_caller]
     pub fn spawn(hertz: f64, composite: C) -> io::Result<Compositor<C>> {
-        let (notifier, rings) = async_channel::bounded(1);
+        let (notifier, notifications) = async_channel::bounded(1);
         let shared = Arc::new(Shared { scene: None.into(), updates: Vec::new().into(), notifier });
         let handle = CompositorHandle(shared.clone());
         let builder = move |builder: Builder| builder.frame_rate(hertz);
         let thread = LoopThread::spawn("Compositor::spawn", "compositor", builder, move || {
-            let stage = Rc::new(Stage {
+            let presenter = Rc::new(Presenter {
                 shared,
                 state: RefCell::new((composite, None)),
                 has_requested_frame: Cell::new(false),
             });
             spawn_at(Priority::Input, async move {
-                while rings.recv().await.is_ok() {
-                    stage.apply_updates();
-                    stage.request_frame();
+                while notifications.recv().await.is_ok() {
+                    presenter.apply_updates();
+                    presenter.request_frame();
                 }
             });
         })?;
         Ok(Compositor { handle, thread })
     }
 
-    /// The way to commit to it.
+    /// The handle through which any thread commits scenes.
     pub fn handle(&self) -> &CompositorHandle<C> {
         &self.handle
     }
@@ -142,7 +142,7 @@ impl<C: Composite> CompositorHandle<C> {
     pub fn commit(&self, scene: C::Scene) {
         if self.is_running() {
             let superseded = self.0.scene.lock().replace(scene);
-            self.ring();
+            self.notify();
             drop(superseded);
         }
     }
@@ -152,7 +152,7 @@ impl<C: Composite> CompositorHandle<C> {
     pub fn update(&self, f: impl FnOnce(&mut C) + Send + 'static) {
         if self.is_running() {
             self.0.updates.lock().push(Box::new(f));
-            self.ring();
+            self.notify();
         }
     }
 
@@ -161,8 +161,8 @@ impl<C: Composite> CompositorHandle<C> {
         !self.0.notifier.is_closed()
     }
 
-    fn ring(&self) {
-        // If it is full, it is ringing already.
+    fn notify(&self) {
+        // If the channel is full, a notification is pending already.
         let _ = self.0.notifier.try_send(());
     }
 }
@@ -179,24 +179,27 @@ impl<C: Composite> fmt::Debug for CompositorHandle<C> {
     }
 }
 
-/// The compositor's side.
-struct Stage<C: Composite> {
+/// The state that lives on the compositor's thread.
+struct Presenter<C: Composite> {
     shared: Arc<Shared<C>>,
-    /// Borrowed while the app's code runs, which is sound since that code cannot reach it.
+    /// This stays borrowed while the app's code runs, which is safe since that code cannot reach
+    /// it.
     state: RefCell<(C, Option<C::Scene>)>,
     has_requested_frame: Cell<bool>,
 }
 
-impl<C: Composite> Stage<C> {
+impl<C: Composite> Presenter<C> {
     fn apply_updates(&self) {
         let updates = std::mem::take(&mut *self.shared.updates.lock());
-        updates.into_iter().for_each(|update| update(&mut self.state.borrow_mut().0));
+        for update in updates {
+            update(&mut self.state.borrow_mut().0);
+        }
     }
 
     fn request_frame(self: &Rc<Self>) {
         if !self.has_requested_frame.replace(true) {
-            let stage = self.clone();
-            frame::request_animation_frame(move |frame| stage.draw(frame));
+            let presenter = self.clone();
+            frame::request_animation_frame(move |frame| presenter.draw(frame));
         }
     }
 

@@ -101,8 +101,9 @@ impl<T: AsyncWrite + Unpin> rt::Write for Io<T> {
         self.stream().poll_write_vectored(cx, buffers)
     }
 
-    /// `futures-io` cannot say, and a stream that lacks vectored writes sends only the first buffer.
-    /// A head and a body would then go apart, and the body wait for a delayed acknowledgement.
+    /// Only our own sockets are known to be vectored, since `futures-io` has no way to ask. Any
+    /// other stream may send only the first buffer, so a response's body would wait for a delayed
+    /// ACK of its head.
     fn is_write_vectored(&self) -> bool {
         #[cfg(unix)]
         if is_form_of::<T, crate::net::UnixStream>() {

@@ -172,13 +172,13 @@ impl Builder {
     /// [blocking jobs](crate::spawn_blocking) and [file writes](crate::fs). By default it waits until
     /// they end, which a write to a FIFO may never do.
     ///
-    /// If a write is left, the error hook hears a [`LoopError::UnreportedIo`] of kind `TimedOut`.
+    /// If a write is left, the error hook gets a [`LoopError::UnreportedIo`] of kind `TimedOut`.
     pub fn shutdown_timeout(self, limit: Duration) -> Builder {
         Builder { shutdown_timeout: limit, ..self }
     }
 
-    /// Has `hook` told of panics, unhandled rejections and other errors that have no caller to go
-    /// to. By default they are printed to standard error.
+    /// Calls `hook` for panics, unhandled rejections and other errors that have no caller to go to.
+    /// By default they are printed to standard error.
     pub fn on_error(mut self, hook: impl Fn(&LoopError) + 'static) -> Builder {
         self.errors.set_hook(hook);
         self
@@ -190,11 +190,11 @@ impl Builder {
         self
     }
 
-    /// For a loop that lives inside another: has `wake` called, from any thread, whenever the loop
-    /// needs a [`turn`](EventLoop::turn) and is not in one.
+    /// For a loop that lives inside another: calls `wake`, from any thread, whenever the loop needs
+    /// a [`turn`](EventLoop::turn) and is not in one.
     ///
     /// That covers posts, wakes, timers and sockets, for which a helper thread waits. `wake` should
-    /// only pass the word to the host's loop. It may be called needlessly.
+    /// only notify the host's loop. It may be called needlessly.
     #[track_caller]
     pub fn on_wake(self, wake: impl Fn() + Send + Sync + 'static) -> Builder {
         Builder { wake: Some(WakeCallback::new(wake)), ..self }
@@ -279,7 +279,7 @@ impl Builder {
     }
 
     /// Sets the size at which the [trace file](Self::trace_file) ends, which is 256 MiB by default.
-    /// The error hook then hears a [`LoopError::UnreportedIo`] of kind `FileTooLarge`.
+    /// The error hook then gets a [`LoopError::UnreportedIo`] of kind `FileTooLarge`.
     pub fn trace_file_limit(mut self, bytes: u64) -> Builder {
         self.diagnostics.trace_limit = bytes;
         self
@@ -321,7 +321,7 @@ impl Builder {
         self
     }
 
-    /// The real limit is too far off to be tested.
+    /// Lowers the limit on tasks, since tests cannot reach the real one.
     #[cfg(test)]
     pub(super) fn task_limit(self, task_limit: usize) -> Builder {
         Builder { task_limit, ..self }

@@ -15,7 +15,7 @@ use crate::util::instant::Instant;
 pub struct WakeCallback {
     location: Location,
     wake: Arc<dyn Fn() + Send + Sync>,
-    /// Whether it has panicked since it last returned.
+    /// Whether the last call of `wake` panicked.
     is_failing: Arc<AtomicBool>,
 }
 
@@ -26,8 +26,8 @@ impl WakeCallback {
         WakeCallback { location, wake: Arc::new(wake), is_failing: Arc::default() }
     }
 
-    /// A panic goes to the loop's hook in its next turn. That turn must be asked for, so only the
-    /// first of a run of panics does.
+    /// Calls the host. A panic is reported in the loop's next turn, which takes a second call to
+    /// request. Only the first of a series of panics is reported, so the recursion ends.
     fn call(&self, remote: &Remote) {
         let called = catch(self.location, &*self.wake);
         if !self.is_failing.swap(called.is_err(), Ordering::Relaxed)
@@ -39,7 +39,7 @@ impl WakeCallback {
     }
 }
 
-/// A loop that nothing embeds pays for none of this.
+/// The ways to signal a host. A loop that is not embedded has none, and pays nothing for them.
 #[derive(Default)]
 pub struct Embedding {
     /// Whether the host has asked for the loop's descriptor.
@@ -56,7 +56,7 @@ impl Embedding {
         Ok(Embedding { has_descriptor: Cell::new(false), watcher: watcher.transpose()? })
     }
 
-    /// The thread is entering the loop.
+    /// Stops waiting on the host's behalf, because the thread is entering the loop.
     pub fn take_over(&self, core: &Core) {
         core.remote().notifier().wake_up();
         if let Some((watcher, _)) = &self.watcher {
@@ -64,7 +64,8 @@ impl Embedding {
         }
     }
 
-    /// The thread is leaving the loop, which next needs a turn at `deadline` on its own clock.
+    /// Arranges to signal the host at the next event or at `deadline`, because the thread is
+    /// leaving the loop. The deadline is on the loop's clock.
     pub fn hand_back(&self, core: &Core, deadline: impl FnOnce() -> Instant) {
         let is_quiet = core.remote().notifier().fall_asleep();
         if self.watcher.is_none() && !self.has_descriptor.get() {
@@ -86,7 +87,7 @@ impl Embedding {
         }
     }
 
-    /// Returns whether this is news.
+    /// Records that the host waits on the descriptor. Returns true the first time.
     #[cfg(unix)]
     pub fn share_descriptor(&self) -> bool {
         !self.has_descriptor.replace(true)

@@ -1,4 +1,4 @@
-//! The calls of a host that owns the thread, and lends it to the loop a little at a time.
+//! The calls for a host that owns the thread, and runs the loop a little at a time.
 
 use std::panic::Location;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::web::profile::Profile;
 
 const BETWEEN_ASKING_FOR_INPUT: Duration = Duration::from_micros(50);
 
-/// How things stand after a [`turn`](EventLoop::turn).
+/// The state of the loop after a [`turn`](EventLoop::turn).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum TurnStatus {
@@ -160,7 +160,7 @@ impl EventLoop {
         self
     }
 
-    /// Sleeps no later than `limit`.
+    /// Takes one step in the loop's profile, and sleeps no later than `limit`.
     fn step(&self, limit: Instant) {
         let (core, schedule): (&Core, _) = (&self.core, &*self.schedule);
         let was_alive = core.is_alive();
@@ -173,7 +173,7 @@ impl EventLoop {
         }
     }
 
-    /// Repeats `step` for as long as it says that there is more, and the host can spare the thread.
+    /// Repeats `step` until it returns false, `end` passes or the host has input.
     fn run_until_needed(&self, end: Instant, step: impl Fn() -> bool) {
         let (core, host) = (&*self.core, self.core.host());
         let mut next_question = Instant::ZERO;

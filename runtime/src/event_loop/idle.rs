@@ -16,9 +16,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::pin::Pin;
+use std::future::poll_fn;
 use std::rc::Rc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::core::callbacks::{CallbackHandle, CallbackList, Isolated, Key, Registry};
@@ -33,7 +32,7 @@ use crate::sched::{Scope, run};
 use crate::task::CallbackTask;
 use crate::util::instant::Instant;
 
-/// Short enough that input which arrives meanwhile still feels instant.
+/// An idle period is short enough that input which arrives during it still feels instant.
 const LONGEST_PERIOD: Duration = Duration::from_millis(50);
 
 /// Calls `f` in an idle period.
@@ -64,16 +63,27 @@ pub fn request_idle_callback_with_timeout(
 }
 
 /// Waits for an idle period, and resumes inside it whatever the task's priority.
+///
+/// Dropping the future withdraws the request.
+///
+/// # Panics
+///
+/// If it is polled outside a loop.
 #[track_caller]
-pub fn next_idle() -> NextIdle {
-    NextIdle { location: std::panic::Location::caller(), awaited: Awaited::new() }
+pub fn next_idle() -> impl Future<Output = IdleDeadline> + Unpin {
+    let (location, mut awaited) = (std::panic::Location::caller(), Awaited::new());
+    poll_fn(move |cx| {
+        context::with("next_idle", |core| {
+            awaited.poll(core, cx, |resume| request(core, Duration::MAX, location, resume))
+        })
+    })
 }
 
 /// How long idle work may go on.
 #[derive(Clone)]
 pub struct IdleDeadline {
     core: WeakCore,
-    /// `None` after a timeout.
+    /// This is `None` if the callback runs because its timeout passed.
     period: Option<Rc<Period>>,
 }
 
@@ -108,34 +118,6 @@ impl fmt::Debug for IdleDeadline {
     }
 }
 
-/// The future of [`next_idle`]. Dropping it withdraws the request.
-///
-/// # Panics
-///
-/// If it is polled outside a loop.
-#[must_use = "futures do nothing unless awaited"]
-pub struct NextIdle {
-    location: Location,
-    awaited: Awaited<IdleDeadline>,
-}
-
-impl Future for NextIdle {
-    type Output = IdleDeadline;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<IdleDeadline> {
-        let NextIdle { location, awaited } = self.get_mut();
-        context::with("next_idle", |core| {
-            awaited.poll(core, cx, |resume| request(core, Duration::MAX, location, resume))
-        })
-    }
-}
-
-impl fmt::Debug for NextIdle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("NextIdle").finish_non_exhaustive()
-    }
-}
-
 type Callback = Box<dyn FnOnce(&Core, IdleDeadline)>;
 
 struct Request {
@@ -148,10 +130,10 @@ struct Period {
     started: Instant,
     /// Only callbacks older than this belong to the period.
     fence: Age,
-    /// It is over by this time at the latest.
+    /// The period ends by this time at the latest.
     limit: Cell<Instant>,
-    /// The deadline when the loop last looked. Once a timer that bounded it has fired, this is
-    /// the only trace that the period has ended.
+    /// The deadline as last computed. Once a timer that bounded the period has fired, only this
+    /// shows that the period has ended.
     last_deadline: Cell<Instant>,
 }
 
@@ -293,8 +275,11 @@ pub(crate) fn run_one(core: &Core) -> bool {
         }
         return true;
     }
-    let pick = core.tasks().pick(PriorityMask::Everything, core.now());
-    pick.map(|pick| run::task(core, pick)).is_some()
+    let Some(pick) = core.tasks().pick(PriorityMask::Everything, core.now()) else {
+        return false;
+    };
+    run::task(core, pick);
+    true
 }
 
 /// When a waiting callback can next run, or `NEVER`.

@@ -1,4 +1,5 @@
-//! A loop that holds as many tasks as it can. Only these tests can bring the limit within reach.
+//! Tests of a loop whose task table is full. They are here because only unit tests can lower the
+//! limit.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -22,7 +23,9 @@ fn limited_loop() -> (EventLoop, Log) {
 }
 
 fn fill() {
-    (0..LIMIT).for_each(|_| post_task(Priority::Background, || {}));
+    for _ in 0..LIMIT {
+        post_task(Priority::Background, || {});
+    }
 }
 
 #[test]

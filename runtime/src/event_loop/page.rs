@@ -58,14 +58,15 @@ pub fn launch(
 struct Page {
     event_loop: EventLoop,
     main: JoinHandle<()>,
-    /// It keeps itself until `main` ends.
+    /// The page owns itself until `main` ends.
     this: RefCell<Option<Rc<Page>>>,
     /// A message is the one kind of task that is neither clamped nor throttled.
     ports: [MessagePort; 2],
     is_message_posted: Cell<bool>,
     timeout: RefCell<Option<(Instant, JsValue)>>,
     frame_request: Cell<Option<u32>>,
-    /// Never ticked, and absent where there is no `requestAnimationFrame`.
+    /// This source never ticks, so only `draw` starts frames. It is absent where there is no
+    /// `requestAnimationFrame`.
     vsync: OnceCell<ExternalVsync>,
     on_message: Callback,
     on_timeout: Callback,
@@ -92,17 +93,18 @@ impl Page {
         });
         page.ports[0].set_on_message(Some(&page.on_message));
         let weak = Rc::downgrade(&page);
-        page.event_loop
-            .core
-            .reactor()
-            .poller()
-            .on_unpark(move || weak.upgrade().iter().for_each(|page| page.post_message()));
-        if sys::request_animation_frame(&page.on_frame).map(sys::cancel_animation_frame).is_ok() {
+        page.event_loop.core.reactor().poller().on_unpark(move || {
+            if let Some(page) = weak.upgrade() {
+                page.post_message();
+            }
+        });
+        if let Ok(request) = sys::request_animation_frame(&page.on_frame) {
+            sys::cancel_animation_frame(request);
             page.vsync.get_or_init(|| page.event_loop.enter(|| ExternalVsync::install(|_| {})));
         }
-        document().inspect(|document| {
-            document.add_event_listener("visibilitychange", &page.on_visibility)
-        });
+        if let Some(document) = document() {
+            document.add_event_listener("visibilitychange", &page.on_visibility);
+        }
         page.follow_visibility();
         page.plan();
         page.this.replace(Some(page.clone()));
@@ -113,7 +115,8 @@ impl Page {
         self.event_loop.run_for(BUDGET);
     }
 
-    /// A timeout that was set within another's callback would be clamped, so the loop runs in neither.
+    /// Posts a message instead of running the loop, since the browser clamps a timeout that is set
+    /// within another's callback.
     fn time_out(&self) {
         self.timeout.take();
         self.post_message();
@@ -146,25 +149,26 @@ impl Page {
                 self.frame_request.set(sys::request_animation_frame(&self.on_frame).ok())
             }
             (true, request) => self.frame_request.set(request),
-            (false, request) => request.into_iter().for_each(sys::cancel_animation_frame),
+            (false, Some(request)) => sys::cancel_animation_frame(request),
+            (false, None) => {}
         }
         let (deadline, now) = (self.event_loop.next_deadline(), core.clock().now());
         let is_set =
             |deadline| self.timeout.borrow().as_ref().is_some_and(|(time, _)| *time == deadline);
-        match deadline {
+        match (deadline, core.clock().as_virtual()) {
             _ if self.is_message_posted.get() => {}
-            Some(deadline) if deadline <= now => self.post_message(),
-            Some(deadline) if core.clock().as_virtual().is_some() => {
-                core.clock().as_virtual().inspect(|clock| clock.jump_to(deadline));
+            (Some(deadline), _) if deadline <= now => self.post_message(),
+            (Some(deadline), Some(clock)) => {
+                clock.jump_to(deadline);
                 self.post_message();
             }
-            Some(deadline) if is_set(deadline) => {}
-            Some(deadline) => {
+            (Some(deadline), None) if is_set(deadline) => {}
+            (Some(deadline), None) => {
                 self.clear_timeout();
                 let delay = ((deadline - now).min(LONGEST_TIMEOUT).as_secs_f64() * 1e3).ceil();
                 self.timeout.replace(Some((deadline, sys::set_timeout(&self.on_timeout, delay))));
             }
-            None => self.clear_timeout(),
+            (None, _) => self.clear_timeout(),
         }
     }
 
@@ -175,19 +179,25 @@ impl Page {
     }
 
     fn clear_timeout(&self) {
-        self.timeout.take().inspect(|(_, timeout)| sys::clear_timeout(timeout));
+        if let Some((_, timeout)) = self.timeout.take() {
+            sys::clear_timeout(&timeout);
+        }
     }
 }
 
 impl Drop for Page {
     fn drop(&mut self) {
         self.clear_timeout();
-        self.frame_request.take().into_iter().for_each(sys::cancel_animation_frame);
+        if let Some(request) = self.frame_request.take() {
+            sys::cancel_animation_frame(request);
+        }
         self.ports[0].set_on_message(None);
-        self.ports.iter().for_each(MessagePort::close);
-        document().inspect(|document| {
-            document.remove_event_listener("visibilitychange", &self.on_visibility)
-        });
+        for port in &self.ports {
+            port.close();
+        }
+        if let Some(document) = document() {
+            document.remove_event_listener("visibilitychange", &self.on_visibility);
+        }
     }
 }
 

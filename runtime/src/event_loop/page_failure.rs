@@ -15,7 +15,7 @@ pub fn has_failed() -> bool {
     HAS_FAILED.load(Relaxed)
 }
 
-/// Without a hook, a panic's message is lost.
+/// Installs a hook that prints panics, since a page would otherwise lose their messages.
 pub fn report_panics() {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
@@ -30,7 +30,8 @@ pub fn report_panics() {
     });
 }
 
-/// Makes later use of the loop fail, where it would queue work for nobody, and throws on.
+/// Makes later use of the loop fail instead of queueing work that would never run, and rethrows the
+/// exception.
 pub fn abandon(core: &Core, exception: JsValue) -> ! {
     if !HAS_FAILED.swap(true, Relaxed) {
         errors::print(

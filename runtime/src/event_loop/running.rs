@@ -94,7 +94,8 @@ impl EventLoop {
         self.inside("enter", |core| run::entry(core, location, f))
     }
 
-    /// Not generic, so that the hot loop is compiled once, with everything inlined.
+    /// This function is not generic, so that the hot loop is compiled once, with everything
+    /// inlined.
     fn turn_until(&self, goal: Goal<'_>) {
         let core = &*self.core;
         self.take_in_first();
@@ -124,7 +125,8 @@ impl EventLoop {
         }
     }
 
-    /// What arrived while the thread was outside must compete for the first task.
+    /// Takes in what arrived while the thread was outside, so that it competes to be the first
+    /// task.
     pub(super) fn take_in_first(&self) {
         match self.profile {
             Profile::Browser => intake::everything(&self.core),

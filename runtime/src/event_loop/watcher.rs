@@ -11,80 +11,83 @@ use crate::reactor::{Park, Poller};
 use crate::util::instant::Instant;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Order {
+enum State {
     Rest,
+    /// The thread is asked to wait until this deadline.
     Watch(Instant),
-    /// Not an order, but the thread's word that it is in the wait.
+    /// The thread has begun the wait.
     Watching,
-    /// Come out of the wait, and do not call the host.
+    /// The thread is asked to end the wait without calling the host.
     Return,
     Stop,
 }
 
 #[derive(Clone)]
-struct Orders(Arc<(Mutex<Order>, Condvar)>);
+struct Shared(Arc<(Mutex<State>, Condvar)>);
 
-/// A thread that waits in the loop's place, for whoever can only be woken by a call.
+/// A thread that waits in the poller for a host that can be woken only by a callback.
 pub struct Watcher {
-    orders: Orders,
+    shared: Shared,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Watcher {
     pub fn start(core: &Core, wake: impl Fn() + Send + 'static) -> io::Result<Watcher> {
-        let orders = Orders(Arc::new((Mutex::new(Order::Rest), Condvar::new())));
-        let (their_orders, poller) = (orders.clone(), core.reactor().poller().clone());
+        let shared = Shared(Arc::new((Mutex::new(State::Rest), Condvar::new())));
+        let (theirs, poller) = (shared.clone(), core.reactor().poller().clone());
         let thread = thread::Builder::new()
             .name("frameloop-watcher".into())
-            .spawn(move || watch(&their_orders, &poller, &wake))?;
-        Ok(Watcher { orders, thread: Some(thread) })
+            .spawn(move || watch(&theirs, &poller, &wake))?;
+        Ok(Watcher { shared, thread: Some(thread) })
     }
 
-    /// Has `wake` called once, at the next event or at `deadline`.
+    /// Makes the thread call `wake` once, at the next event or at `deadline`.
     pub fn watch(&self, deadline: Instant) {
-        self.order(Order::Watch(deadline));
+        self.set_state(State::Watch(deadline));
     }
 
-    fn order(&self, order: Order) {
-        let (current, changed) = &*self.orders.0;
-        *current.lock() = order;
+    fn set_state(&self, state: State) {
+        let (current, changed) = &*self.shared.0;
+        *current.lock() = state;
         changed.notify_all();
     }
 
-    /// Returns once the thread has let go of the poller.
+    /// Ends the thread's wait, and returns once it has released the poller.
     pub fn recall(&self, core: &Core) {
-        let (order, changed) = &*self.orders.0;
-        let mut order = order.lock();
-        if *order == Order::Watching {
-            *order = Order::Return;
+        let (state, changed) = &*self.shared.0;
+        let mut state = state.lock();
+        if *state == State::Watching {
+            *state = State::Return;
             core.remote().unpark();
-            changed.wait_while(&mut order, |order| *order == Order::Return);
+            changed.wait_while(&mut state, |state| *state == State::Return);
         }
-        *order = Order::Rest;
+        *state = State::Rest;
     }
 }
 
 impl Drop for Watcher {
-    /// The thread has been recalled by now.
+    /// Stops the thread, which `recall` must already have taken out of its wait.
     fn drop(&mut self) {
-        self.order(Order::Stop);
-        // `wake` catches its own panics.
-        let _ = self.thread.take().map(JoinHandle::join);
+        self.set_state(State::Stop);
+        if let Some(thread) = self.thread.take() {
+            // The thread cannot have panicked, since `wake` catches its own panics.
+            let _ = thread.join();
+        }
     }
 }
 
-fn watch(orders: &Orders, poller: &Poller, wake: &dyn Fn()) {
-    let (order, changed) = &*orders.0;
-    let mut order = order.lock();
+fn watch(shared: &Shared, poller: &Poller, wake: &dyn Fn()) {
+    let (state, changed) = &*shared.0;
+    let mut state = state.lock();
     loop {
-        changed.wait_while(&mut order, |order| *order == Order::Rest);
-        let Order::Watch(deadline) = *order else { return };
-        *order = Order::Watching;
-        MutexGuard::unlocked(&mut order, || poller.park(deadline));
-        let was_recalled = std::mem::replace(&mut *order, Order::Rest) == Order::Return;
+        changed.wait_while(&mut state, |state| *state == State::Rest);
+        let State::Watch(deadline) = *state else { return };
+        *state = State::Watching;
+        MutexGuard::unlocked(&mut state, || poller.park(deadline));
+        let was_recalled = std::mem::replace(&mut *state, State::Rest) == State::Return;
         changed.notify_all();
         if !was_recalled {
-            MutexGuard::unlocked(&mut order, wake);
+            MutexGuard::unlocked(&mut state, wake);
         }
     }
 }

@@ -90,7 +90,7 @@ impl<T: AsFd> Descriptor<T> {
         self.source.poll_io(cx, Direction::Read, read)
     }
 
-    /// [`write_with`](Self::write_with), likewise.
+    /// [`write_with`](Self::write_with), for a closure or a `T` that is not `Send`.
     pub fn poll_write_with<R>(
         &self,
         cx: &mut Context<'_>,
@@ -114,7 +114,8 @@ impl<T: AsFd> Descriptor<T> {
         })
     }
 
-    /// Only a connected socket has a half to shut. A pipe's reader sees the end when it is dropped.
+    /// Shuts down writing on a connected socket. A pipe needs nothing, since its reader sees the
+    /// end when it is dropped.
     fn end_writes(&self) -> io::Result<()> {
         match rustix::net::shutdown(self, Shutdown::Write) {
             Err(Errno::NOTSOCK | Errno::NOTCONN | Errno::OPNOTSUPP) => Ok(()),
@@ -152,7 +153,8 @@ impl<T: AsFd + Send + Sync> Descriptor<T> {
     }
 }
 
-/// Asks the system, since the loop hears only of changes. Fails with `WouldBlock` if not ready.
+/// Asks the system whether `fd` is ready, since the poller reports only changes. Fails with
+/// `WouldBlock` if it is not.
 pub(super) fn check_ready(fd: BorrowedFd<'_>, flags: PollFlags) -> io::Result<PollFlags> {
     let select = || match descriptor::select_now(fd, flags)? {
         true => Ok(flags),
@@ -164,7 +166,7 @@ pub(super) fn check_ready(fd: BorrowedFd<'_>, flags: PollFlags) -> io::Result<Po
     let mut fds = [PollFd::from_borrowed_fd(fd, flags)];
     match rustix::event::poll(&mut fds, Some(&Timespec::default()))? {
         0 => Err(io::ErrorKind::WouldBlock.into()),
-        // macOS says this of some devices, `/dev/tty` among them.
+        // macOS reports `POLLNVAL` for some valid devices, such as `/dev/tty`.
         _ if fds[0].revents() == PollFlags::NVAL => select(),
         _ => Ok(fds[0].revents()),
     }

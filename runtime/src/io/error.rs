@@ -1,4 +1,4 @@
-//! Finding the system's code in an error that says more.
+//! Finds the OS error code inside an error that has a message.
 
 use std::error::Error;
 use std::{io, iter};
@@ -18,7 +18,7 @@ use std::{io, iter};
 #[doc(alias = "errno")]
 pub fn raw_os_error(error: &(dyn Error + 'static)) -> Option<i32> {
     iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
-        // Its `source` would skip the error that it wraps.
+        // The `source` of an `io::Error` would skip the error that it wraps.
         Some(error) => error.get_ref().map(|inner| inner as _),
         None => error.source(),
     })

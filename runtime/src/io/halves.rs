@@ -75,7 +75,8 @@ macro_rules! stream_traits {
                 cx: &mut std::task::Context<'_>,
                 buffers: &mut [std::io::IoSliceMut<'_>],
             ) -> std::task::Poll<std::io::Result<usize>> {
-                // The system looks at only so many buffers, and if those are empty it reports 0.
+                // Leading empty buffers are skipped. The system reads only so many, and reports 0
+                // if all of those are empty.
                 let Some(first) = buffers.iter().position(|buffer| !buffer.is_empty()) else {
                     return std::task::Poll::Ready(Ok(0));
                 };

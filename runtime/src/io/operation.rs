@@ -18,7 +18,7 @@ use crate::sys::Resource;
 #[must_use = "futures do nothing unless awaited"]
 pub struct Operation<'a, T>(Form<'a, T>);
 
-/// Datagrams come by the million, so their operations are not boxed.
+/// Datagram operations are not boxed, since a program may make millions a second.
 enum Form<'a, T> {
     Boxed(Pin<Box<dyn Future<Output = io::Result<T>> + Send + 'a>>),
     Receive(&'a dyn Receives<T>, &'a mut [u8]),
@@ -30,7 +30,7 @@ pub(crate) trait Receives<T>: Sync {
 }
 
 pub(crate) trait Sends<T>: Sync {
-    /// To the connected peer, unless there is a `target`.
+    /// Sends to `target`, or with `None` to the connected peer.
     fn poll_send(
         &self,
         cx: &mut Context<'_>,

@@ -1,10 +1,11 @@
-//! Standard input on Unix: left blocking, since others share that flag, yet read without blocking.
+//! Standard input on Unix. It is read without blocking, but its descriptor stays in blocking mode,
+//! since other programs share that flag.
 
 use std::fs::File;
 use std::io::ErrorKind;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::{fmt, io};
 
 use futures_io::AsyncRead;
@@ -13,9 +14,7 @@ use rustix::fs::FileType;
 use rustix::net::RecvFlags;
 
 use super::descriptor::check_ready;
-use crate::core::context;
 use crate::reactor::{Direction, Source};
-use crate::sched::coop;
 use crate::sys::descriptor;
 
 /// A file is read on the loop's thread, so one read must stay brief.
@@ -27,7 +26,7 @@ const LARGEST_READ: usize = 64 * 1024;
 ///
 /// If the process has no descriptor to spare.
 pub fn stdin() -> io::Result<Stdin> {
-    // A duplicate, since a loop can register each descriptor number only once.
+    // The descriptor is duplicated, since a loop can register each number only once.
     let input = io::stdin().as_fd().try_clone_to_owned()?;
     Ok(Stdin { reader: Reader::of(input.as_fd())?, source: Source::new(input) })
 }
@@ -38,7 +37,8 @@ pub fn stdin() -> io::Result<Stdin> {
 /// the next key for whoever reads next. No thread is left to hold up exit, and the descriptor stays
 /// blocking, so standard output does too. It does not see what `std::io::stdin` has buffered.
 pub struct Stdin {
-    /// It is this that is watched, since a FIFO that is opened after its writer left never ends.
+    /// The original descriptor is watched, since a FIFO that is reopened after its writer left
+    /// never reports its end.
     source: Source<OwnedFd>,
     reader: Reader,
 }
@@ -62,7 +62,7 @@ impl Reader {
     }
 
     fn read(&self, input: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
-        // Asking first also keeps a background job from being stopped while there is no input.
+        // Checking first also keeps a background job from being stopped while there is no input.
         let has_input = check_ready(input, PollFlags::IN)?.contains(PollFlags::IN);
         let result = match self {
             Reader::Reopened(file) => rustix::io::read(file, buffer),
@@ -70,7 +70,8 @@ impl Reader {
             Reader::Direct => rustix::io::read(input, buffer),
         };
         match result {
-            // Another reader is at the terminal. No event will tell of what it leaves, so ask again.
+            // Another process is reading the terminal. No event reports what it leaves, so the read
+            // is retried.
             Err(rustix::io::Errno::AGAIN) if has_input => Err(ErrorKind::Interrupted.into()),
             result => Ok(result?),
         }
@@ -84,19 +85,8 @@ impl AsyncRead for Stdin {
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         let limit = buffer.len().min(LARGEST_READ);
-        let mut read = |input: &OwnedFd| self.reader.read(input.as_fd(), &mut buffer[..limit]);
-        // Input that is ready, as a file always is, needs no loop.
-        ready!(context::try_with(
-            |core| core.map_or(Poll::Ready(()), |core| coop::poll_proceed(core, cx))
-        ));
-        match read(self.source.get_ref()) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
-            {
-                self.source.poll_io(cx, Direction::Read, read)
-            }
-            result => Poll::Ready(result),
-        }
+        let read = |input: &OwnedFd| self.reader.read(input.as_fd(), &mut buffer[..limit]);
+        self.source.poll_io_eagerly(cx, Direction::Read, read)
     }
 }
 

@@ -11,11 +11,12 @@ use futures_core::Stream;
 use futures_io::AsyncRead;
 use parking_lot::Mutex;
 
-/// One for the process, so that what it has read ahead outlives any one reader.
+/// The process has one reader, so that what it has read ahead outlives any `Stdin`.
 static READER: Mutex<Option<Reader>> = Mutex::new(None);
 
 struct Reader {
-    /// Closed after the end of input or an error. A console may have more, so a later read starts anew.
+    /// The channel closes at the end of input or an error. A console may have more input, so a
+    /// later read starts a new thread.
     pieces: Pin<Box<Receiver<io::Result<Vec<u8>>>>>,
     unread: VecDeque<u8>,
 }

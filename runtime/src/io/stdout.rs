@@ -72,7 +72,7 @@ impl AsyncWrite for Output {
         self.writer.poll_flush(cx).map_err(|error| self.exit_if_broken(error))
     }
 
-    /// The stream is the whole process's, so it stays open.
+    /// Only flushes, since the stream belongs to the whole process.
     fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.poll_flush(cx)
     }

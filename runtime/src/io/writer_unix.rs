@@ -1,22 +1,20 @@
 //! Writing a standard stream on Unix. It stays blocking, since other programs share that flag.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use rustix::event::PollFlags;
 use rustix::fs::FileType;
 
 use super::descriptor::check_ready;
-use crate::core::context;
 use crate::reactor::{Direction, Source};
-use crate::sched::coop;
 use crate::sys::descriptor;
 
 /// A file is written on the loop's thread, so one write must stay brief.
 const LARGEST_WRITE: usize = 64 * 1024;
-/// A pipe that is ready has room for this much on every system: POSIX's least `PIPE_BUF`.
+/// POSIX's least `PIPE_BUF`. A pipe that is ready has room for this much on every system.
 const LARGEST_BLOCKING_WRITE: usize = 512;
 
 pub struct Writer {
@@ -30,13 +28,14 @@ enum Target {
     Reopened(File),
     /// A file is always ready.
     File,
-    /// A socket, a device or what could not be opened again. It gets a little whenever it is ready.
+    /// A socket, a device or what could not be opened again. It gets one small write each time that
+    /// it is ready.
     Blocking,
 }
 
 impl Writer {
     pub fn new(stream: impl AsFd) -> io::Result<Writer> {
-        // A duplicate, since a loop can register each descriptor number only once.
+        // The descriptor is duplicated, since a loop can register each number only once.
         let output = stream.as_fd().try_clone_to_owned()?;
         let target = match descriptor::file_type(output.as_fd())? {
             FileType::RegularFile => Target::File,
@@ -48,18 +47,7 @@ impl Writer {
 
     pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let write = |output: &OwnedFd| self.target.write(output.as_fd(), bytes);
-        // Output that is ready, as a file always is, needs no loop.
-        ready!(context::try_with(
-            |core| core.map_or(Poll::Ready(()), |core| coop::poll_proceed(core, cx))
-        ));
-        match write(self.source.get_ref()) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
-            {
-                self.source.poll_io(cx, Direction::Write, write)
-            }
-            result => Poll::Ready(result),
-        }
+        self.source.poll_io_eagerly(cx, Direction::Write, write)
     }
 
     pub fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {

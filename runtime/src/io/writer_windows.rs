@@ -13,7 +13,7 @@ const LARGEST_WRITE: usize = 64 * 1024;
 type Request = (Vec<u8>, oneshot::Sender<io::Result<()>>);
 
 pub struct Writer {
-    /// `None` only while this is dropped.
+    /// This is `None` only during `drop`.
     thread: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
     /// The result of the one write that may be in progress.
     pending: Option<oneshot::Receiver<io::Result<()>>>,

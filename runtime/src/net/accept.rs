@@ -1,4 +1,4 @@
-//! Accepting connections through a shortage of descriptors, and past those that failed.
+//! Accepts connections, and retries after a shortage of descriptors or a connection that failed.
 
 use std::io;
 use std::task::{Context, Poll, ready};
@@ -9,7 +9,7 @@ use crate::reactor::{Direction, Source, TimerClass, alarms};
 use crate::sched::current;
 use crate::sys::{self, Resource};
 
-/// How long to wait before trying again, where no event will say when to.
+/// How long to wait before a retry, when no event will signal that one could succeed.
 pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
 pub(super) fn poll_accept<L: Resource, T>(

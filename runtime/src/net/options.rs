@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use socket2::{Socket, TcpKeepalive};
 
-/// An IPv6 socket accepts `IP_TTL`, but heeds it only for IPv4 peers.
+/// Sets the hop limit. An IPv6 socket accepts `IP_TTL`, but applies it only to IPv4 peers.
 pub(super) fn set_ttl(socket: &Socket, ttl: u32) -> io::Result<()> {
     if !(1..=255).contains(&ttl) {
         let cause = format!("a time to live is from 1 to 255 hops, not {ttl}");
@@ -25,13 +25,14 @@ pub(super) fn set_keepalive(socket: &Socket, idle: Option<Duration>) -> io::Resu
     let Some(idle) = idle else { return socket.set_keepalive(false) };
     let seconds = idle.as_secs().saturating_add((idle.subsec_nanos() > 0).into()).max(1);
     let was_on = socket.keepalive()?;
-    // This turns probes on first, and only then may find that the time is too long.
+    // This call turns probes on before it checks the time, so a failure must restore the old
+    // setting.
     socket
         .set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(seconds)))
         .or_else(|error| socket.set_keepalive(was_on).and(Err(error)))
 }
 
-/// The system takes an `int`, in which a larger size would wrap round to any other.
+/// Clamps a buffer size to the `int` that the system takes, in which a larger one would wrap.
 pub(super) fn buffer_size(bytes: usize) -> usize {
     bytes.min(c_int::MAX as usize)
 }

@@ -30,14 +30,14 @@ pub(super) fn read_into(
     match buffers {
         [buffer] => stream.read(buffer),
         _ => {
-            // Not every system takes more.
+            // Not every system accepts more than 1,024 buffers.
             let count = buffers.len().min(1024);
             stream.read_vectored(&mut buffers[..count])
         }
     }
 }
 
-/// A peer that has gone already has nothing to be told.
+/// Ignores `NotConnected` from a shutdown, since a peer that has gone needs no notice.
 pub(super) fn unless_disconnected(shutdown: io::Result<()>) -> io::Result<()> {
     match shutdown {
         Err(error) if error.kind() == io::ErrorKind::NotConnected => Ok(()),

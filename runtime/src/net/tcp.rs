@@ -82,7 +82,7 @@ impl TcpListener {
 pub struct TcpStream(Source<mio::net::TcpStream>);
 
 impl TcpStream {
-    /// Connects to each of the addresses in turn, until one answers. A host name is looked up on
+    /// Connects to each of the addresses in turn, until one accepts. A host name is looked up on
     /// the blocking pool. Dropping the future gives up.
     pub fn connect(address: impl Into<Address>) -> Operation<'static, TcpStream> {
         Operation::new(address.into().try_each(|address| async move {
@@ -195,13 +195,14 @@ impl TcpStream {
     }
 }
 
-/// Not through std, since Windows keeps the backlog of the first `listen`.
+/// Makes a listener with socket2. std would set its own backlog, and Windows keeps that of the
+/// first `listen`.
 fn listen(
     address: SocketAddr,
     prepare: fn(&Socket) -> io::Result<()>,
 ) -> io::Result<std::net::TcpListener> {
     let socket = Socket::new(socket2::Domain::for_address(address), socket2::Type::STREAM, None)?;
-    // On Windows this would let it take a port that is in use.
+    // On Windows, `SO_REUSEADDR` would let the socket take a port that is in use.
     if cfg!(unix) {
         socket.set_reuse_address(true)?;
     }
@@ -211,7 +212,7 @@ fn listen(
     Ok(socket.into())
 }
 
-/// The steps that mio prescribes for finding out how a connection attempt stands.
+/// Checks on a connection attempt, by the steps that mio prescribes.
 fn check_connected(stream: &mio::net::TcpStream) -> io::Result<()> {
     if let Some(error) = stream.take_error()? {
         return Err(error);

@@ -67,27 +67,24 @@ impl UdpSocket {
         })
     }
 
-    /// [`recv_from`](Self::recv_from), likewise.
+    /// [`recv_from`](Self::recv_from), for a hand-written future or stream.
     pub fn poll_recv_from(
         &self,
         cx: &mut Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<io::Result<(usize, SocketAddr)>> {
         self.0.poll_io(cx, Direction::Read, |socket| {
-            sys::receive_datagram(
-                buffer,
-                || socket.peer_addr().is_ok(),
-                |buffer| socket.recv_from(buffer),
-            )
+            let is_connected = || socket.peer_addr().is_ok();
+            sys::receive_datagram(buffer, is_connected, |buffer| socket.recv_from(buffer))
         })
     }
 
-    /// [`send`](Self::send), likewise.
+    /// [`send`](Self::send), for a hand-written future or stream.
     pub fn poll_send(&self, cx: &mut Context<'_>, datagram: &[u8]) -> Poll<io::Result<usize>> {
         self.0.poll_io(cx, Direction::Write, |socket| socket.send(datagram))
     }
 
-    /// [`send_to`](Self::send_to), likewise.
+    /// [`send_to`](Self::send_to), for a hand-written future or stream.
     pub fn poll_send_to(
         &self,
         cx: &mut Context<'_>,
@@ -130,7 +127,7 @@ impl UdpSocket {
     }
 
     /// Joins an IPv4 multicast group on the interface with that address. On Unix, only a socket
-    /// that is bound to the unspecified address, or to the group's, hears the group.
+    /// that is bound to the unspecified address, or to the group's, receives the group's datagrams.
     ///
     /// # Errors
     ///

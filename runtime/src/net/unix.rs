@@ -114,7 +114,8 @@ impl UnixStream {
         self.0.get().peer_addr()
     }
 
-    /// Unlike TCP, a short read proves nothing: it also stops where descriptors were passed.
+    /// Unlike with TCP, a short read may leave data, since a read also stops where descriptors were
+    /// passed.
     fn try_read(
         &self,
         cx: &Context<'_>,
@@ -192,7 +193,7 @@ impl UnixDatagram {
         self.0.poll_io(cx, Direction::Read, |socket| socket.recv(buffer))
     }
 
-    /// [`recv_from`](Self::recv_from), likewise.
+    /// [`recv_from`](Self::recv_from), for a hand-written future or stream.
     pub fn poll_recv_from(
         &self,
         cx: &mut Context<'_>,
@@ -201,7 +202,7 @@ impl UnixDatagram {
         self.0.poll_io(cx, Direction::Read, |socket| socket.recv_from(buffer))
     }
 
-    /// [`send`](Self::send), likewise.
+    /// [`send`](Self::send), for a hand-written future or stream.
     pub fn poll_send(&self, cx: &mut Context<'_>, datagram: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_send_with(cx, |socket| match sys::send(socket, &[IoSlice::new(datagram)]) {
             Err(error) if sys::is_receiver_full(&error) => Ok(None),
@@ -209,7 +210,7 @@ impl UnixDatagram {
         })
     }
 
-    /// [`send_to`](Self::send_to), likewise.
+    /// [`send_to`](Self::send_to), for a hand-written future or stream.
     pub fn poll_send_to(
         &self,
         cx: &mut Context<'_>,
@@ -237,7 +238,7 @@ impl UnixDatagram {
     }
 }
 
-/// Does `act` with the address that `path` stands for, and names it in any error.
+/// Calls `act` with the socket address of `path`, and names the path in any error.
 fn at_path<T>(
     verb: &str,
     path: &Path,

@@ -107,7 +107,7 @@ impl<'a> From<Span<'a>> for SpanInfo<'a> {
             Span::Resumed(name) => (Kind::Resumed, None, Some(name)),
             Span::Checkpoint => (Kind::Checkpoint, None, None),
             Span::Microtask(MicrotaskKind::Ordinary, at) => (Kind::Microtask, Some(at), None),
-            Span::Microtask(MicrotaskKind::Tick, at) => (Kind::Tick, Some(at), None),
+            Span::Microtask(MicrotaskKind::Early, at) => (Kind::Tick, Some(at), None),
         };
         SpanInfo { label: kind.into(), location, name }
     }

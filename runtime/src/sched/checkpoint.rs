@@ -29,7 +29,8 @@ pub fn queue(
     queue_unscoped(core, kind, location, |core| run_in(core, scope, || f(core)));
 }
 
-/// Runs a microtask in the scope that it was registered in, and at the expense of that scope's queue.
+/// Runs a microtask in the scope in which it was registered, and charges its time to that scope's
+/// queue.
 #[inline(always)]
 pub fn run_in(core: &Core, scope: Scope, f: impl FnOnce()) {
     queue_control::charged(core, scope.queue.clone().as_ref(), || core.running().within(scope, f));
@@ -52,8 +53,8 @@ pub(super) fn queue_unscoped(
     core.microtasks().push(kind, location, core.pool().boxed(Closure(f)));
 }
 
-/// Runs microtasks until none is left. Only for when no user code is on the stack; within another
-/// checkpoint it does nothing.
+/// Runs microtasks until none is left. Call this only with no user code on the stack. Within
+/// another checkpoint it does nothing.
 #[inline]
 pub fn perform(core: &Core) {
     if core.microtasks().is_pending() {

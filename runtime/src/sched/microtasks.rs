@@ -1,11 +1,11 @@
-//! The microtask queue, and the queue of ticks ahead of it.
+//! The microtask queue, and a second queue whose microtasks run first.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
 use crate::util::Location;
 
-/// It is run inside the loop that it was queued in.
+/// The code of a microtask. It runs inside the loop in which it was queued.
 pub trait Job {
     fn run(self: Box<Self>);
 }
@@ -17,7 +17,8 @@ pub struct Microtask {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MicrotaskKind {
-    Tick,
+    /// These run before the ordinary ones, but do not interrupt a run of those.
+    Early,
     Ordinary,
 }
 
@@ -33,7 +34,7 @@ enum State {
 pub struct Microtasks {
     state: Cell<State>,
     queues: [RefCell<VecDeque<Microtask>>; 2],
-    /// Each is called once, when the queues are next empty.
+    /// Each hook is called once, when the queues are next empty.
     hooks: RefCell<VecDeque<fn()>>,
     count: Cell<u64>,
 }
@@ -55,29 +56,29 @@ impl Microtasks {
         self.state.get() == State::Pending
     }
 
-    /// How many have run.
+    /// How many microtasks have run.
     pub fn count(&self) -> u64 {
         self.count.get()
     }
 
-    /// For shutdown, which drops them unrun.
+    /// Removes a microtask of either kind, so that a shutdown can drop it.
     pub fn pop_any(&self) -> Option<Microtask> {
-        self.pop(MicrotaskKind::Tick).or_else(|| self.pop(MicrotaskKind::Ordinary))
+        self.pop(MicrotaskKind::Early).or_else(|| self.pop(MicrotaskKind::Ordinary))
     }
 
-    /// Hands over ticks, then microtasks, until both are used up, and only then a hook.
-    /// Neither closure may panic.
+    /// Runs early and then ordinary microtasks until both queues are empty, and only then calls a
+    /// hook. Neither closure may panic.
     #[inline(always)]
     pub(super) fn drain(&self, run: impl Fn(MicrotaskKind, Microtask), call: impl Fn(fn())) {
         self.state.set(State::Draining);
         loop {
-            for kind in [MicrotaskKind::Tick, MicrotaskKind::Ordinary] {
+            for kind in [MicrotaskKind::Early, MicrotaskKind::Ordinary] {
                 while let Some(microtask) = self.pop(kind) {
                     self.count.set(self.count.get() + 1);
                     run(kind, microtask);
                 }
             }
-            if self.queues[MicrotaskKind::Tick as usize].borrow().is_empty() {
+            if self.queues[MicrotaskKind::Early as usize].borrow().is_empty() {
                 let Some(hook) = self.hooks.borrow_mut().pop_front() else { break };
                 call(hook);
             }

@@ -1,4 +1,4 @@
-//! Running a task or a callback: the call, the checkpoint after it, and the account of its time.
+//! Runs a task or a callback, performs the checkpoint after it, and charges its time.
 
 use std::borrow::Borrow;
 use std::cell::RefMut;
@@ -21,7 +21,7 @@ pub fn next(core: &Core, mask: PriorityMask) {
         return next_slow(core, mask);
     }
     let mut table = core.tasks().table();
-    match table.selector.pop_uncontested(mask) {
+    match table.selector.pop_fast(mask) {
         Some(pick) => dispatch(core, table, pick, None),
         None => {
             drop(table);
@@ -145,7 +145,7 @@ impl Describe for Plain {
 /// only afterwards whether it had any work.
 pub struct Run<T = TaskInfo> {
     task: T,
-    /// The start that the probe was told, if it is watching.
+    /// The start time that was given to the probe, if it is watching.
     watched_from: Option<Instant>,
     started: Instant,
 }
@@ -209,7 +209,8 @@ fn note_slow(core: &Core, info: &TaskInfo, started: Instant) {
     core.probe().note(Note::TaskRan(info, started));
 }
 
-/// Runs work that was given its turn on the share of `priority`, and could not take it then.
+/// Runs `f` on the share of `priority`. This is for a proxy that was picked on that share, and
+/// whose wrapper is polled only later.
 pub fn on_share<R>(core: &Core, priority: Priority, f: impl FnOnce() -> R) -> R {
     struct Spend<'a>(&'a Core, Priority, Instant);
 
@@ -226,7 +227,8 @@ pub fn on_share<R>(core: &Core, priority: Priority, f: impl FnOnce() -> R) -> R 
     f()
 }
 
-/// Runs tasks in the usual order, until it is the turn of one that was queued meanwhile.
+/// Runs tasks in the usual order, until the next one is a task that was queued after this call
+/// began.
 pub fn backlog(core: &Core, mask: PriorityMask, is_over: &dyn Fn() -> bool) {
     let tasks = core.tasks();
     let fence = tasks.fence(core.now());

@@ -26,7 +26,8 @@ use crate::web::promise::{Promise, Resolution};
 #[doc(alias = "postTask")]
 pub struct TaskBuilder {
     name: Option<Rc<str>>,
-    /// What the task was told to wait in, which overrides `followed`.
+    /// The queue or priority that was set explicitly. It overrides `followed`, which is a task
+    /// signal's.
     pinned: Option<Scope>,
     followed: Option<Scope>,
     signal: Option<AbortSignal>,

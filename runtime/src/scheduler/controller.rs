@@ -104,7 +104,7 @@ impl TaskSignal {
         self.source.priority.get()
     }
 
-    /// The half that aborts.
+    /// The signal's abort half.
     pub fn abort_signal(&self) -> &AbortSignal {
         &self.abort
     }

@@ -1,4 +1,4 @@
-//! Tasks that belong to whoever made their group.
+//! Groups of tasks that belong to the task that made them.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -163,7 +163,7 @@ impl<T: 'static> Stream for TaskGroup<T> {
         let key = self.ended.keys.borrow_mut().pop_front();
         let Some(key) = key else {
             if self.is_empty() {
-                // Gives back the room of a burst.
+                // Dropping the empty containers frees the memory that a burst took.
                 drop((self.children.take(), self.ended.keys.take()));
                 return Poll::Ready(None);
             }

@@ -10,8 +10,8 @@ use crate::sched::Placement;
 use crate::task::CallbackTask;
 use crate::web::promise::{Promise, Resolver};
 
-/// Rejects the promise of a task that is dropped without having run. Whoever closed its queue
-/// meant to, so that rejection needs no handler.
+/// Rejects the promise of a task that is dropped without having run. Closing a queue is deliberate,
+/// so that rejection needs no handler.
 struct RejectOnDrop<T: Clone + 'static, E: Clone + Debug + From<AbortReason> + 'static>(
     Resolver<T, E>,
 );
@@ -24,7 +24,7 @@ impl<T: Clone, E: Clone + Debug + From<AbortReason>> Drop for RejectOnDrop<T, E>
     }
 }
 
-/// If the scope refuses the task, the promise is rejected already.
+/// Queues a task that calls `run`. If the scope refuses the task, the promise is returned rejected.
 pub fn post<T, E>(
     core: &Core,
     placement: Placement,

@@ -14,7 +14,7 @@ use crate::sched::{Queue, Scope, queue_control};
 use crate::task::body::Body;
 use crate::task::{Kind, spawn, wake};
 
-/// A named queue whose tasks are re-prioritised, paused, rationed and closed together.
+/// A named queue whose tasks are re-prioritised, paused, budgeted and closed together.
 ///
 /// Its tasks take their turn by age among all the others of its priority. Spawn futures in it with
 /// [`TaskBuilder::queue`](super::TaskBuilder::queue). Clones are the same queue, and dropping them

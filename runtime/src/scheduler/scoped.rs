@@ -12,7 +12,7 @@ pub fn refusal(scope: &Scope) -> Option<AbortReason> {
     aborted.or_else(|| scope.is_closed().then_some(AbortReason::Closed))
 }
 
-/// Queues `future`. If the scope refuses it, it is aborted already.
+/// Queues `future`. If the scope refuses it, the task is aborted at once.
 pub fn spawn<T>(
     core: &Core,
     future: NewFuture<T>,

@@ -63,8 +63,8 @@ pin_project! {
 }
 
 impl<T> WithPriority<T> {
-    /// Has diagnostics name `location` in place of the call of [`with_priority`], as a library would
-    /// that wraps work on its user's behalf.
+    /// Makes diagnostics name `location` instead of the call of [`with_priority`]. This is for a
+    /// library that wraps work for its user.
     #[doc(hidden)]
     pub fn attributed_to(mut self, location: &'static std::panic::Location<'static>) -> Self {
         self.gate.location = location;

@@ -3,9 +3,9 @@
 //! Our handler calls the one that it replaced. When the last listener goes we put that one back,
 //! but only if ours is still installed: a library that came later may be calling ours in turn.
 //!
-//! Nothing says whether it does, so to listen again we must go on top again, and may then be in the
-//! chain twice. With one handler that would be a cycle. So there are several *entry points*, each
-//! bound for good to the one handler that it calls:
+//! We cannot tell whether it does. To listen again we must install our handler again, and may then
+//! be in the chain twice. With one handler that would be a cycle. So there are several *entry
+//! points*, each bound permanently to the one handler that it calls:
 //!
 //! ```text
 //! the system -> entry point 1 -> another library -> entry point 0 -> (the default action)
@@ -33,7 +33,7 @@ static ENTRY_POINTS: [InfoHandler; ENTRY_COUNT] = [
     enter::<0>, enter::<1>, enter::<2>, enter::<3>, enter::<4>, enter::<5>, enter::<6>, enter::<7>,
 ];
 
-/// By signal number. Those that can be listened for are all below 32.
+/// The chains, indexed by signal number. Every signal that can be listened for is below 32.
 static CHAINS: [Chain; 32] = [const { Chain::new() }; 32];
 
 /// While one exists, a byte is written to its socket whenever its signal comes.
@@ -46,21 +46,21 @@ impl Subscription {
     pub fn new(signal: c_int, socket: UnixStream) -> io::Result<Subscription> {
         socket.set_nonblocking(true)?;
         let chain = &CHAINS[signal as usize];
-        let mut ledger = chain.ledger.lock();
+        let mut installed = chain.installed.lock();
         let subscriber = chain.subscribers.add(socket);
-        chain.install(signal, &mut ledger)?;
-        ledger.subscriptions += 1;
+        chain.install(signal, &mut installed)?;
+        installed.subscriptions += 1;
         Ok(Subscription { signal, _subscriber: subscriber })
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let mut ledger = CHAINS[self.signal as usize].ledger.lock();
-        ledger.subscriptions -= 1;
-        if ledger.subscriptions == 0
+        let mut installed = CHAINS[self.signal as usize].installed.lock();
+        installed.subscriptions -= 1;
+        if installed.subscriptions == 0
             && let Some(entry) = entry_of(&action_of(self.signal))
-            && let Some(replaced) = &ledger.replaced[entry]
+            && let Some(replaced) = &installed.replaced[entry]
         {
             set_action(self.signal, replaced);
         }
@@ -74,11 +74,11 @@ struct Chain {
     successors: [OnceLock<Handler>; ENTRY_COUNT],
     /// How often the subscribers have been notified.
     notices: AtomicUsize,
-    /// Never locked by a handler.
-    ledger: Mutex<Ledger>,
+    /// A signal handler never takes this lock.
+    installed: Mutex<Installed>,
 }
 
-struct Ledger {
+struct Installed {
     subscriptions: usize,
     /// What each entry point last took the place of.
     replaced: [Option<sigaction>; ENTRY_COUNT],
@@ -90,12 +90,12 @@ impl Chain {
             subscribers: Subscribers::new(),
             successors: [const { OnceLock::new() }; ENTRY_COUNT],
             notices: AtomicUsize::new(0),
-            ledger: Mutex::new(Ledger { subscriptions: 0, replaced: [None; ENTRY_COUNT] }),
+            installed: Mutex::new(Installed { subscriptions: 0, replaced: [None; ENTRY_COUNT] }),
         }
     }
 
     /// Puts one of our entry points on top, unless one is there.
-    fn install(&self, signal: c_int, ledger: &mut Ledger) -> io::Result<()> {
+    fn install(&self, signal: c_int, installed: &mut Installed) -> io::Result<()> {
         let current = action_of(signal);
         if entry_of(&current).is_some() {
             return Ok(());
@@ -115,7 +115,7 @@ impl Chain {
         if !matches!(signal, libc::SIGTTIN | libc::SIGTTOU) {
             ours.sa_flags |= libc::SA_RESTART;
         }
-        ledger.replaced[entry] = Some(current);
+        installed.replaced[entry] = Some(current);
         set_action(signal, &ours);
         Ok(())
     }
@@ -148,7 +148,8 @@ unsafe extern "C" fn enter<const ENTRY: usize>(
     errno::set_errno(errno);
 }
 
-/// A library that outlived our last listener has put us back, taking us for the original action.
+/// Performs the default action. This is needed when a library that outlived our last listener has
+/// reinstalled our entry point, taking it for the original action.
 fn act_by_default_if_on_top(signal: c_int, entry: usize) {
     let mut action = action_of(signal);
     let default_does_nothing = matches!(signal, libc::SIGCHLD | libc::SIGCONT | libc::SIGWINCH);

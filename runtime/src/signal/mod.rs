@@ -90,7 +90,7 @@ impl Signal {
     }
 }
 
-/// Listens for `signals` from this call on. Every listener in the process hears each.
+/// Listens for `signals` from this call on. Every listener in the process receives each signal.
 ///
 /// # Errors
 ///
@@ -124,10 +124,12 @@ impl Stream for Signals {
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Signal>> {
         for _ in 0..self.0.len() {
-            // In rotation, so that a storm of one signal cannot hide another.
+            // The listeners are polled in rotation, so that a flood of one signal cannot hide
+            // another.
             self.0.rotate_left(1);
-            if let Poll::Ready(heard) = self.0[0].poll(cx) {
-                heard.unwrap_or_else(|error| panic!("frameloop: cannot wait for signals: {error}"));
+            if let Poll::Ready(received) = self.0[0].poll(cx) {
+                received
+                    .unwrap_or_else(|error| panic!("frameloop: cannot wait for signals: {error}"));
                 return Poll::Ready(Some(self.0[0].signal));
             }
         }
@@ -143,7 +145,7 @@ impl fmt::Debug for Signals {
 
 struct Listener {
     signal: Signal,
-    /// Has the handler write a byte to the other end of `socket`.
+    /// While this exists, the handler writes a byte to the other end of `socket` for each signal.
     _subscription: Subscription,
     socket: Source<UnixStream>,
 }

@@ -21,28 +21,28 @@ struct Slot {
 
 pub struct Subscribers {
     first: OnceLock<&'static Slot>,
-    /// Never locked by a handler.
-    stock: Mutex<Stock>,
+    /// A signal handler never takes this lock.
+    free_list: Mutex<FreeList>,
 }
 
-struct Stock {
+struct FreeList {
     last: Option<&'static Slot>,
     vacant: Vec<&'static Slot>,
 }
 
 impl Subscribers {
     pub const fn new() -> Subscribers {
-        let stock = Mutex::new(Stock { last: None, vacant: Vec::new() });
-        Subscribers { first: OnceLock::new(), stock }
+        let free_list = Mutex::new(FreeList { last: None, vacant: Vec::new() });
+        Subscribers { first: OnceLock::new(), free_list }
     }
 
     /// `socket` must be non-blocking.
     pub fn add(&'static self, socket: UnixStream) -> Subscriber {
-        let mut stock = self.stock.lock();
-        let slot = stock.vacant.pop().unwrap_or_else(|| {
-            let end = stock.last.map_or(&self.first, |last| &last.next);
+        let mut free_list = self.free_list.lock();
+        let slot = free_list.vacant.pop().unwrap_or_else(|| {
+            let end = free_list.last.map_or(&self.first, |last| &last.next);
             let slot = Slot { socket: VACANT.into(), writers: 0.into(), next: OnceLock::new() };
-            *stock.last.insert(*end.get_or_init(|| Box::leak(Box::new(slot))))
+            *free_list.last.insert(*end.get_or_init(|| Box::leak(Box::new(slot))))
         });
         slot.socket.store(socket.as_raw_fd(), SeqCst);
         Subscriber { list: self, slot, _socket: socket }
@@ -51,19 +51,19 @@ impl Subscribers {
     /// Writes a byte to each socket, and says whether there was any. It is async-signal-safe.
     #[allow(unsafe_code)]
     pub fn notify(&self) -> bool {
-        let mut is_heard = false;
+        let mut is_delivered = false;
         for slot in std::iter::successors(self.first.get(), |slot| slot.next.get()) {
             slot.writers.fetch_add(1, SeqCst);
             let socket = slot.socket.load(SeqCst);
             if socket != VACANT {
                 // SAFETY: the buffer holds one byte, and the socket stays open while `writers`
-                // counts us. If it is full, its reader has a signal to hear already.
+                // counts us. If the socket is full, its reader has a signal pending already.
                 unsafe { libc::send(socket, [0_u8].as_ptr().cast(), 1, libc::MSG_NOSIGNAL) };
-                is_heard = true;
+                is_delivered = true;
             }
             slot.writers.fetch_sub(1, SeqCst);
         }
-        is_heard
+        is_delivered
     }
 }
 
@@ -77,10 +77,11 @@ pub struct Subscriber {
 impl Drop for Subscriber {
     fn drop(&mut self) {
         self.slot.socket.store(VACANT, SeqCst);
-        // Once it is closed, the socket's number may come to mean any other file.
+        // The socket must outlive any write in progress, since its number may be reused once it is
+        // closed.
         while self.slot.writers.load(SeqCst) != 0 {
             thread::yield_now();
         }
-        self.list.stock.lock().vacant.push(self.slot);
+        self.list.free_list.lock().vacant.push(self.slot);
     }
 }

@@ -37,8 +37,11 @@ fn listen() -> io::Result<Receiver<()>> {
 /// The system calls this on a new thread. Zero passes the event on, in the end to the default action.
 extern "system" fn handle(event: u32) -> i32 {
     let listeners = LISTENERS.lock().as_mut().filter(|_| event == CTRL_C_EVENT).map(std::mem::take);
-    let heard = listeners.into_iter().flatten().filter_map(|listener| listener.try_send(()).ok());
-    (heard.count() > 0).into()
+    let mut is_delivered = false;
+    for listener in listeners.into_iter().flatten() {
+        is_delivered |= listener.try_send(()).is_ok();
+    }
+    is_delivered.into()
 }
 
 #[cfg(test)]
@@ -46,12 +49,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_listener_hears_it_and_without_one_it_is_passed_on() {
+    fn every_listener_receives_it_and_without_one_it_is_passed_on() {
         drop(ctrl_c());
         assert_eq!(handle(CTRL_C_EVENT), 0);
         let listeners = [ctrl_c(), ctrl_c()];
         assert_eq!(std::thread::spawn(|| handle(CTRL_C_EVENT)).join().unwrap(), 1);
-        listeners.into_iter().for_each(|listener| crate::block_on(listener).unwrap());
+        for listener in listeners {
+            crate::block_on(listener).unwrap();
+        }
         assert_eq!(handle(CTRL_C_EVENT), 0);
     }
 }

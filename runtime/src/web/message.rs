@@ -26,13 +26,14 @@ use futures_core::Stream;
 use crate::core::callbacks::{Isolated, TakeCell};
 use crate::core::context::{self, WeakCore};
 use crate::core::errors::PostError;
-use crate::core::{Core, Local, Location};
+use crate::core::{Core, Location};
 use crate::remote::send;
 use crate::sched::checkpoint;
 use crate::sched::coop::{self, OnePerTask};
 use crate::sched::priority::Priority;
 use crate::task::spawn;
 use crate::util::prune::prune_if_full;
+use crate::web::Web;
 use crate::web::profile::{self, Profile};
 
 /// Node turns from a port to other work after this many messages, or all that were waiting.
@@ -58,7 +59,7 @@ pub fn channel<T: 'static>() -> (MessagePort<T>, MessagePort<T>) {
 
 type Handler<T> = (Location, Rc<TakeCell<dyn FnMut(T)>>);
 
-/// The messages on their way to one port.
+/// The undelivered messages of one port.
 struct Mailbox<T> {
     core: WeakCore,
     messages: RefCell<VecDeque<T>>,
@@ -104,15 +105,18 @@ impl<T> Close for Mailbox<T> {
         self.is_closed.set(true);
         let (messages, handler) = (self.messages.take(), self.handler.take());
         let location = handler.as_ref().map_or(std::panic::Location::caller(), |(at, _)| at);
-        messages.into_iter().for_each(|message| drop(Isolated::new(location, message)));
+        for message in messages {
+            drop(Isolated::new(location, message));
+        }
         drop(Isolated::new(location, handler));
         self.wake_reader();
     }
 }
 
-/// The mailboxes that have handlers. Those may hold each other, so the loop's end closes them.
+/// The mailboxes that have handlers. Handlers may own each other's ports, so a shutdown must close
+/// them.
 #[derive(Default)]
-struct Started(RefCell<Vec<Weak<dyn Close>>>);
+pub(super) struct Started(RefCell<Vec<Weak<dyn Close>>>);
 
 impl Started {
     fn add(&self, mailbox: Weak<dyn Close>) {
@@ -120,14 +124,8 @@ impl Started {
         prune_if_full(&mut mailboxes, |mailbox| mailbox.strong_count() == 0);
         mailboxes.push(mailbox);
     }
-}
 
-impl Local for Started {
-    fn new(_: &Core) -> Self {
-        Started::default()
-    }
-
-    fn release(&self, core: &Core) {
+    pub fn release(&self, core: &Core) {
         for mailbox in self.0.take().iter().filter_map(Weak::upgrade) {
             core.isolate(std::panic::Location::caller(), move || mailbox.close());
         }
@@ -159,7 +157,7 @@ impl<T: 'static> Mailbox<T> {
         }
     }
 
-    /// Messages that arrive meanwhile are delivered too.
+    /// Delivers messages as Node does, including those that arrive meanwhile.
     fn drain(self: &Rc<Self>, core: &Core, location: Location) {
         let mut allowance = self.messages.borrow().len().max(NODE_LEAST_DRAINED);
         let is_stopped = || core.wants_quit() || core.errors().has_fatal();
@@ -204,7 +202,7 @@ impl<T: 'static> MessagePort<T> {
     /// Calls `f` with each message, those that are waiting too, in a task of the default priority.
     ///
     /// It replaces any earlier handler. It stays when the port is dropped, for as long as anything
-    /// can post to it: two handlers that answer each other last until a port is closed.
+    /// can post to it: two handlers that reply to each other last until a port is closed.
     #[track_caller]
     #[doc(alias = "onmessage", alias = "start")]
     pub fn on_message(&self, f: impl FnMut(T) + 'static) {
@@ -217,8 +215,10 @@ impl<T: 'static> MessagePort<T> {
             return;
         };
         if mailbox.handler.replace(Some(handler)).is_none() {
-            core.local::<Started>().add(Rc::<Mailbox<T>>::downgrade(mailbox));
-            (0..waiting).for_each(|_| mailbox.queue_delivery(location));
+            Web::of(&core).started_ports.add(Rc::<Mailbox<T>>::downgrade(mailbox));
+            for _ in 0..waiting {
+                mailbox.queue_delivery(location);
+            }
         }
     }
 

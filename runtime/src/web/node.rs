@@ -57,7 +57,7 @@ use crate::web::profile::{self, PhaseQueue};
 pub fn next_tick(f: impl FnOnce() + 'static) {
     let location = Location::caller();
     context::with("next_tick", |core| {
-        checkpoint::queue(core, MicrotaskKind::Tick, location, |_| f())
+        checkpoint::queue(core, MicrotaskKind::Early, location, |_| f())
     });
 }
 

@@ -6,31 +6,27 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::core::{Core, Local};
+use super::Web;
+use crate::core::Core;
 use crate::task::TaskId;
 use crate::util::instant::Instant;
 
 #[derive(Default)]
-struct Lists {
-    /// By delay, and then by when they joined.
+pub(super) struct Lists {
+    /// The pending timers, ordered by delay and then by when they were added.
     timers: RefCell<BTreeMap<(Duration, u64), (TaskId, Instant)>>,
     last_serial: Cell<u64>,
     last_run: Cell<Option<Duration>>,
 }
 
-impl Local for Lists {
-    fn new(_: &Core) -> Self {
-        Lists::default()
-    }
-}
-
-/// A timer's place in its list, until this is dropped.
+/// A timer's place in its list. Dropping this removes the timer from the list.
 pub(super) struct Listed(Rc<Lists>, (Duration, u64));
 
 impl Listed {
-    /// Joins the end of the list. Returns when the timer is due, which is never before those ahead.
+    /// Appends a timer to its list. Returns when it is due, which is never before the timers ahead
+    /// of it.
     pub fn join(core: &Core, task: TaskId, delay: Duration, due: Instant) -> (Listed, Instant) {
-        let lists = core.local::<Lists>();
+        let lists = Web::of(core).timer_lists.clone();
         lists.last_serial.update(|serial| serial + 1);
         let key = (delay, lists.last_serial.get());
         let mut timers = lists.timers.borrow_mut();
@@ -41,7 +37,7 @@ impl Listed {
         (Listed(lists, key), due)
     }
 
-    /// Leaves the list, in order to run.
+    /// Removes the timer from its list, and records that this list ran last.
     pub fn run(self) {
         self.0.last_run.set(Some(self.1.0));
     }
@@ -55,7 +51,7 @@ impl Drop for Listed {
 
 /// The head of the list whose timer has just run.
 pub fn next_of_same_delay(core: &Core) -> Option<TaskId> {
-    let lists = core.existing_local::<Lists>()?;
+    let lists = &Web::of(core).timer_lists;
     let delay = lists.last_run.take()?;
     let timers = lists.timers.borrow();
     timers.range((delay, 0)..=(delay, u64::MAX)).next().map(|(_, &(task, _))| task)

@@ -7,9 +7,10 @@ use crate::reactor::{Burst, intake};
 use crate::sched::run;
 use crate::sched::selector::PriorityMask;
 use crate::util::instant::Instant;
+use crate::web::Web;
 use crate::web::frame::update::render_if_due;
 use crate::web::node_lists;
-use crate::web::profile::{PhaseQueue, Phases};
+use crate::web::profile::PhaseQueue;
 
 /// Goes once round the phases, unless `is_stopped` ends that early. It sleeps no later than `limit`,
 /// and not at all if `is_over`.
@@ -26,8 +27,8 @@ pub fn turn(
     iteration.after_timers(limit);
 }
 
-/// Goes round until `is_over`. As in libuv that is asked only after the timers, so a round that has
-/// begun also runs the callbacks that do not keep the loop alive.
+/// Repeats the phases until `is_over`. As in libuv, that is checked only after the timers, so an
+/// iteration that has begun also runs the callbacks that do not keep the loop alive.
 #[inline(never)]
 pub fn turn_until(
     core: &Core,
@@ -47,12 +48,12 @@ pub fn turn_until(
     }
 }
 
-/// Whether a callback waits for its phase, and so must not be kept waiting by a sleep. An immediate
-/// that does not keep the loop alive does not count.
+/// Whether a callback waits for its phase, so that the loop must not sleep. An immediate that does
+/// not keep the loop alive does not count.
 pub fn has_phase_work(core: &Core) -> bool {
-    let (tasks, phases) = (core.tasks(), core.local::<Phases>());
-    let immediates = phases.queue(core, PhaseQueue::Check);
-    phases.all(core).iter().any(|queue| {
+    let (tasks, web) = (core.tasks(), Web::of(core));
+    let immediates = web.phases.queue(core, PhaseQueue::Check);
+    web.phases.all(core).iter().any(|queue| {
         tasks.depth(queue) > 0
             && (queue.id() != immediates.id()
                 || queue.any_member(|index| tasks.keeps_alive(tasks.id_at(index))))
@@ -87,8 +88,8 @@ impl Iteration<'_> {
 
     fn run_phase(&self, phase: PhaseQueue) {
         let Iteration { core, is_stopped, .. } = *self;
-        let phases = core.local::<Phases>();
-        let (queue, fence) = (phases.queue(core, phase), core.tasks().fence(core.now()));
+        let web = Web::of(core);
+        let (queue, fence) = (web.phases.queue(core, phase), core.tasks().fence(core.now()));
         let of_same_delay = || core.tasks().pick_if_queued(node_lists::next_of_same_delay(core)?);
         while !is_stopped()
             && let Some(picked) = of_same_delay().or_else(|| core.tasks().pick_from(queue, fence))
@@ -112,10 +113,10 @@ impl Iteration<'_> {
         run::backlog(core, PriorityMask::AboveIdle, is_stopped);
     }
 
-    /// Takes in the whole of a burst, with the urgent tasks between its pieces.
-    fn take_in(&self, piece: fn(&Core), bursts: &[Burst]) {
+    /// Takes in the whole of a burst, and runs urgent tasks between its batches.
+    fn take_in(&self, take_batch: fn(&Core), bursts: &[Burst]) {
         let Iteration { core, is_stopped, .. } = *self;
-        piece(core);
+        take_batch(core);
         while bursts.iter().any(|&burst| core.next_check().is_behind_with(burst)) && !is_stopped() {
             run::backlog(core, PriorityMask::Urgent, is_stopped);
             // Urgent work may come from any source.

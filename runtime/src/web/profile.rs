@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use crate::core::{Core, Local};
+use super::Web;
+use crate::core::Core;
 use crate::sched::priority::Priority;
 use crate::sched::{Queue, Scope, queue_control};
 
@@ -30,15 +31,10 @@ pub enum PhaseQueue {
 
 const NAMES: [&str; 5] = ["timers", "pending", "prepare", "check", "close"];
 
-/// Only a loop of the Node profile has this. The queues are paused, so that the selector never
-/// serves them, and each is emptied by its phase.
+/// The queues of Node's phases, which only that profile creates. They are paused, so that the
+/// selector never picks from them, and each is drained by its phase.
+#[derive(Default)]
 pub struct Phases(OnceCell<[Rc<Queue>; NAMES.len()]>);
-
-impl Local for Phases {
-    fn new(_: &Core) -> Self {
-        Phases(OnceCell::new())
-    }
-}
 
 impl Phases {
     pub fn queue(&self, core: &Core, phase: PhaseQueue) -> &Rc<Queue> {
@@ -58,21 +54,31 @@ impl Phases {
 
 pub fn adopt(core: &Core, profile: Profile) {
     if profile == Profile::Node {
-        core.local::<Phases>();
+        Web::of(core).profile.set(profile);
     }
 }
 
 pub fn of(core: &Core) -> Profile {
-    core.existing_local::<Phases>().map_or(Profile::Browser, |_| Profile::Node)
+    Web::of(core).profile.get()
 }
 
 /// Where the callbacks of `phase` wait. A browser has no phases, so there it is the default queue.
 pub fn scope(core: &Core, phase: PhaseQueue) -> Scope {
-    let queue = core.existing_local::<Phases>().map(|phases| phases.queue(core, phase).clone());
-    Scope { queue, ..Scope::default() }
+    Web::of(core).scope(core, phase)
+}
+
+impl Web {
+    pub(super) fn scope(&self, core: &Core, phase: PhaseQueue) -> Scope {
+        match self.profile.get() {
+            Profile::Browser => Scope::default(),
+            Profile::Node => Scope::in_queue(self.phases.queue(core, phase).clone()),
+        }
+    }
 }
 
 pub fn is_phase(core: &Core, scope: &Scope) -> bool {
-    let phases = core.existing_local::<Phases>().zip(scope.queue.as_ref());
-    phases.is_some_and(|(phases, queue)| phases.all(core).iter().any(|it| Rc::ptr_eq(it, queue)))
+    let Some((web, queue)) = core.existing_local::<Web>().zip(scope.queue.as_ref()) else {
+        return false;
+    };
+    web.phases.0.get().is_some_and(|phases| phases.iter().any(|phase| Rc::ptr_eq(phase, queue)))
 }

@@ -4,13 +4,14 @@ use std::cell::{Cell, OnceCell};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
+use super::Web;
 use super::node_lists::Listed;
 use crate::core::callbacks::CallbackHandle;
-use crate::core::{Core, Local, Location, context};
+use crate::core::{Core, Location, context};
 use crate::sched::{Scope, checkpoint};
 use crate::task::{CallbackTask, Repeat};
 use crate::util::instant::Instant;
-use crate::web::profile::{self, PhaseQueue, Profile};
+use crate::web::profile::{PhaseQueue, Profile};
 
 const DEEPEST_UNCLAMPED: u32 = 6;
 const CLAMPED_DELAY: Duration = Duration::from_millis(4);
@@ -75,21 +76,6 @@ pub fn set_interval_with(
     CallbackHandle::of_task(timer)
 }
 
-struct WebTimers {
-    /// Where due timers wait. In the Node profile only the timers phase takes them out.
-    scope: Scope,
-    profile: Profile,
-    /// The nesting level of the timer that is running, or zero.
-    nesting: Cell<u32>,
-}
-
-impl Local for WebTimers {
-    fn new(core: &Core) -> Self {
-        let scope = profile::scope(core, PhaseQueue::Timers);
-        WebTimers { scope, profile: profile::of(core), nesting: Cell::new(0) }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Timeout,
@@ -97,13 +83,13 @@ enum Kind {
 }
 
 struct Timer {
-    timers: Rc<WebTimers>,
+    web: Rc<Web>,
     kind: Kind,
     delay: Duration,
     nesting: u32,
     due: Instant,
     location: Location,
-    /// Only in the Node profile.
+    /// The timer's place in Node's list for its delay. The browser profile has none.
     listed: Option<Rc<Cell<Option<Listed>>>>,
 }
 
@@ -116,13 +102,12 @@ fn start(
 ) -> Rc<CallbackTask> {
     let location = std::panic::Location::caller();
     context::with(caller, |core| {
-        let timers = core.local::<WebTimers>();
-        let scope = timers.scope.clone();
-        let nesting = timers.nesting.get().saturating_add(1);
-        let listed = (timers.profile == Profile::Node).then(Rc::default);
+        let web = Web::of(core);
+        let scope = web.scope(core, PhaseQueue::Timers);
+        let nesting = web.timer_nesting.get().saturating_add(1);
+        let listed = (web.profile.get() == Profile::Node).then(Rc::default);
         let due = core.clock().now();
-        let mut timer =
-            Timer { timers, kind, delay, nesting, due, location, listed: listed.clone() };
+        let mut timer = Timer { web, kind, delay, nesting, due, location, listed: listed.clone() };
         let delay = timer.clamped_delay();
         timer.due += delay;
         let due = timer.due;
@@ -157,7 +142,7 @@ fn enlist(core: &Core, task: &CallbackTask, delay: Duration, due: Instant) -> Op
 
 impl Timer {
     fn clamped_delay(&self) -> Duration {
-        match self.timers.profile {
+        match self.web.profile.get() {
             Profile::Node => self.delay.max(NODE_LEAST_DELAY),
             Profile::Browser if self.nesting > DEEPEST_UNCLAMPED => self.delay.max(CLAMPED_DELAY),
             Profile::Browser => self.delay,
@@ -176,10 +161,10 @@ impl Timer {
             self.due = grid.next_on_grid(period, now + period / 20);
             schedule(core, task, period, self.due);
         }
-        self.timers.nesting.set(nesting);
+        self.web.timer_nesting.set(nesting);
         core.isolate(self.location, f);
         checkpoint::perform(core);
-        self.timers.nesting.set(0);
+        self.web.timer_nesting.set(0);
     }
 
     /// An interval re-arms after its callback, counting from when that began.
@@ -190,7 +175,9 @@ impl Timer {
         listed: &Cell<Option<Listed>>,
         f: &mut dyn FnMut(),
     ) {
-        listed.take().into_iter().for_each(Listed::run);
+        if let Some(listed) = listed.take() {
+            listed.run();
+        }
         let next = core.clock().now() + self.clamped_delay();
         core.running().within(Scope::default(), || core.isolate(self.location, f));
         if self.kind == Kind::Interval {

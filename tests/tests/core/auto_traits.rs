@@ -34,6 +34,9 @@ fn unnamed(mutex: Arc<sync::Mutex<u8>>, semaphore: Arc<sync::Semaphore>, mut gro
     shared(mutex.lock_owned());
     shared(semaphore.acquire());
     shared(semaphore.acquire_owned());
+    shared(time::interval(std::time::Duration::MAX).tick());
+    unpin(frame::next_frame());
+    unpin(idle::next_idle());
     unpin(group.shutdown());
     unpin(scheduler::AbortSignal::default().aborted());
 }
@@ -60,7 +63,7 @@ shared!(time::Instant, time::Sleep, time::Interval, time::Elapsed);
 shared!(time::Timeout<Pending<u8>>);
 assert_not_impl_any!(time::Timeout<PhantomPinned>: Unpin);
 
-local!(idle::IdleDeadline, idle::NextIdle);
+local!(idle::IdleDeadline);
 
 local!(promise::Promise<u8, u8>, promise::Resolver<u8, u8>, promise::Resolution<u8, u8>);
 local!(promise::Rejection, promise::RejectionHandled, promise::UnhandledRejection);
@@ -78,7 +81,7 @@ shared!(event::Bubbles, event::DispatchResult, event::EventPhase, event::EventSe
 local!(message::MessagePort<u8>, message::MessageSender<u8>);
 shared!(node::Phase);
 
-local!(frame::NextFrame, frame::Node, frame::MediaQuery);
+local!(frame::Node, frame::MediaQuery);
 local!(frame::Surface);
 local!(frame::ResizeObserver, frame::ResizeEntry);
 local!(frame::IntersectionObserver, frame::IntersectionEntry);

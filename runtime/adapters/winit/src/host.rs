@@ -14,7 +14,7 @@ use winit::window::WindowId;
 
 use crate::flow;
 use crate::modal_timer::{MODAL_BUDGET, ModalTimer};
-use crate::pending_input::{self, BUDGET, Blind};
+use crate::pending_input::{self, BUDGET, IgnoreInput};
 use crate::windows::{Redraw, Windows};
 
 /// Runs `app` on a new winit event loop, inside a frameloop with default settings, until it exits.
@@ -33,7 +33,8 @@ pub fn run<A: ApplicationHandler>(app: A) -> io::Result<A> {
     Ok(host.into_app())
 }
 
-/// winit is waiting, or else it is on its way to `about_to_wait`, which may have to come again.
+/// The states of winit's loop: it is waiting, it is dispatching events before `about_to_wait`, or
+/// it is dispatching and must then come round again for another turn.
 const WAITING: u8 = 0;
 const DISPATCHING: u8 = 1;
 const TURN_NEEDED: u8 = 2;
@@ -41,15 +42,15 @@ const TURN_NEEDED: u8 = 2;
 /// An `ApplicationHandler` that calls another inside a frameloop, and runs that loop's work between
 /// winit's events. Give it to winit's `run_app`.
 pub struct Host<A> {
-    // In this order, so that tasks and renderers go before the app's windows.
+    // The fields drop in this order, so that tasks and renderers go before the app's windows.
     frameloop: frameloop::EventLoop,
     windows: Rc<Windows>,
     app: A,
     state: Arc<AtomicU8>,
     apps_flow: ControlFlow,
-    is_blind_to_input: Blind,
+    ignores_input: IgnoreInput,
     has_all_user_events: bool,
-    /// Only Windows needs one. It runs from `new_events` until `about_to_wait`.
+    /// Only Windows needs this timer. It runs from `new_events` until `about_to_wait`.
     modal_timer: Option<ModalTimer>,
 }
 
@@ -76,8 +77,10 @@ impl<A> Host<A> {
             (Arc::new(AtomicU8::new(DISPATCHING)), Mutex::new(winit.create_proxy()));
         let send_event = Arc::new(move || {
             let event = wake_event();
-            // If winit has ended, no turn is needed.
-            let _ = proxy.lock().map(|proxy| proxy.send_event(event));
+            if let Ok(proxy) = proxy.lock() {
+                // If winit has ended, no turn is needed.
+                let _ = proxy.send_event(event);
+            }
         });
         let (shared, send) = (state.clone(), send_event.clone());
         let wake = move || {
@@ -87,9 +90,8 @@ impl<A> Host<A> {
         };
         let modal_timer =
             cfg!(windows).then(|| ModalTimer::new(move || send_event())).transpose()?;
-        let is_blind_to_input = Blind::default();
-        let builder =
-            pending_input::watch(winit, builder.on_wake(wake), is_blind_to_input.clone())?;
+        let ignores_input = IgnoreInput::default();
+        let builder = pending_input::watch(winit, builder.on_wake(wake), ignores_input.clone())?;
         let (frameloop, apps_flow) = (builder.build()?, ControlFlow::default());
         Ok(Host {
             frameloop,
@@ -97,7 +99,7 @@ impl<A> Host<A> {
             app,
             state,
             apps_flow,
-            is_blind_to_input,
+            ignores_input,
             has_all_user_events: false,
             modal_timer,
         })
@@ -130,7 +132,7 @@ impl<A> Host<A> {
 impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
     fn new_events(&mut self, winit: &ActiveEventLoop, cause: StartCause) {
         self.state.store(DISPATCHING, SeqCst);
-        self.is_blind_to_input.set(false);
+        self.ignores_input.set(false);
         if let Some(timer) = &self.modal_timer {
             timer.start();
         }
@@ -147,7 +149,7 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
         if event == WindowEvent::RedrawRequested {
             let (surface, redraw) = frameloop.enter(|| windows.begin_redraw(id));
             if redraw == Redraw::Unasked {
-                self.is_blind_to_input.set(true);
+                self.ignores_input.set(true);
             }
             frameloop.render_with(&surface, |_| app.window_event(winit, id, event));
             return;
@@ -164,7 +166,7 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
         }
         self.run_tasks(winit, BUDGET);
         let Host { frameloop, windows, app, state, .. } = self;
-        // Leaving the loop says again whether a turn is needed.
+        // The state can be reset, since leaving the loop calls `wake` again if a turn is needed.
         let next_redraw = frameloop.enter(|| {
             state.store(DISPATCHING, SeqCst);
             app.about_to_wait(winit);

@@ -1,4 +1,4 @@
-//! Seeing, in the middle of a task, that winit has events.
+//! Detects in the middle of a task that winit has events waiting.
 
 use std::cell::Cell;
 use std::io;
@@ -13,12 +13,16 @@ use winit::event_loop::EventLoop;
 pub const BUDGET: Duration =
     Duration::from_micros(if cfg!(target_os = "linux") { 1_000 } else { 500 });
 
-/// Set for a pass in which the app draws of its own accord. Its request for the next redraw looks
-/// like input, and would leave tasks one step a frame.
-pub type Blind = Rc<Cell<bool>>;
+/// This is set while the app redraws unasked. Its request for the next redraw looks like input, and
+/// would leave tasks only one step a frame.
+pub type IgnoreInput = Rc<Cell<bool>>;
 
 #[cfg(target_os = "linux")]
-pub fn watch<T>(winit: &EventLoop<T>, builder: Builder, is_blind: Blind) -> io::Result<Builder> {
+pub fn watch<T>(
+    winit: &EventLoop<T>,
+    builder: Builder,
+    ignores_input: IgnoreInput,
+) -> io::Result<Builder> {
     use std::os::fd::AsFd;
 
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -27,10 +31,10 @@ pub fn watch<T>(winit: &EventLoop<T>, builder: Builder, is_blind: Blind) -> io::
     let is_readable = move || {
         poll(&mut [PollFd::new(&events, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
     };
-    Ok(builder.pending_input(move || !is_blind.get() && is_readable()))
+    Ok(builder.pending_input(move || !ignores_input.get() && is_readable()))
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn watch<T>(_: &EventLoop<T>, builder: Builder, _: Blind) -> io::Result<Builder> {
+pub fn watch<T>(_: &EventLoop<T>, builder: Builder, _: IgnoreInput) -> io::Result<Builder> {
     Ok(builder)
 }

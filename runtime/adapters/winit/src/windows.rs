@@ -58,7 +58,7 @@ struct Entry {
     window: Option<Weak<Window>>,
     surface: Surface,
     is_occluded: bool,
-    /// Never ticked: it keeps the loop from drawing outside `RedrawRequested`.
+    /// This source never ticks, which keeps the loop from drawing outside `RedrawRequested`.
     vsync: Option<ExternalVsync>,
     is_redraw_requested: bool,
     /// The monitor's refresh rate, and when it was last asked for.
@@ -66,7 +66,7 @@ struct Entry {
     monitor_checked_at: Instant,
 }
 
-/// All of its methods are for inside the loop.
+/// The attached windows. Call its methods only inside the loop.
 #[derive(Default)]
 pub struct Windows(RefCell<HashMap<WindowId, Entry>>);
 
@@ -162,7 +162,7 @@ impl Windows {
                 entry.is_occluded = is_occluded;
                 entry.follow_shape(&window);
             }
-            // Some systems tell of minimising only by these.
+            // Some systems report minimising only through these events.
             WindowEvent::Resized(_) | WindowEvent::Focused(_) => entry.follow_shape(&window),
             _ => {}
         }
@@ -201,14 +201,15 @@ impl Entry {
         }
     }
 
-    /// Only a change of rate is passed on, so that one which the app has set stays until then.
+    /// Follows the monitor's refresh rate. Only a change is passed on, so a rate that the app has
+    /// set stays until then.
     fn follow_display(&mut self, window: &Window) {
         self.monitor_checked_at = Instant::now();
         if let Some(millihertz) =
             window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz())
             && self.millihertz.replace(millihertz) != Some(millihertz)
         {
-            // A display that says zero leaves the rate as it was.
+            // A monitor that reports zero leaves the rate unchanged.
             let _ = self.surface.set_frame_rate(f64::from(millihertz) / 1e3);
         }
     }

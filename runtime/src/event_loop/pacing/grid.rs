@@ -12,7 +12,7 @@ const FRACTION_BITS: u32 = 32;
 const NANOSECOND: u128 = 1 << FRACTION_BITS;
 
 impl Period {
-    /// `None` unless `hertz` is positive and finite.
+    /// The period for a rate, or `None` unless `hertz` is positive and finite.
     pub fn from_rate(hertz: f64) -> Option<Period> {
         let longest = u128::from(u64::MAX) * NANOSECOND;
         let nanos = 1e9 / hertz;

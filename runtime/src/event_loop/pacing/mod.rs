@@ -1,4 +1,4 @@
-//! When frames happen. What happens in one is `frame`'s business, where these items are public.
+//! Decides when frames happen. The `frame` module runs them, and re-exports the public items here.
 
 mod frame;
 mod grid;

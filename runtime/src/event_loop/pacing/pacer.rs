@@ -1,4 +1,4 @@
-//! When one surface's next frame is: the four gates of a rendering opportunity.
+//! Decides when one surface's next frame is, from its vsync, visibility, pending work and rate cap.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -38,7 +38,7 @@ pub enum VsyncDemand {
     Unwanted,
 }
 
-/// Stands in for the timer.
+/// An external source of vsync ticks, which replaces the timer.
 pub struct External {
     pub on_demand: Isolated<Box<dyn Fn(VsyncDemand)>>,
     pub source: Weak<dyn Send + Sync>,
@@ -65,7 +65,7 @@ struct Wanted {
     hold: Option<Hold>,
 }
 
-/// The one that is a `Local` is the default surface's.
+/// Paces one surface. The loop's `Local` of this type paces the default surface.
 pub struct Pacer {
     id: SurfaceId,
     schedule: Rc<FrameSchedule>,
@@ -73,10 +73,11 @@ pub struct Pacer {
     cap: Cell<Option<Period>>,
     visibility: Cell<Visibility>,
     external: RefCell<Option<Rc<External>>>,
-    /// Of the external ticks that the wanted frame could have used, the latest and how many.
+    /// The time of the latest external tick that the wanted frame could have used, and the number
+    /// of such ticks.
     external_ticks: Cell<Option<(Instant, u64)>>,
 
-    /// The two reasons for a frame. The first can be withdrawn by cancelling.
+    /// A frame is needed for callbacks, which can be cancelled, or for other work.
     callbacks: Cell<Need>,
     has_other_work: Cell<bool>,
     /// Set while there is a reason for a frame and the surface is visible.
@@ -87,7 +88,8 @@ pub struct Pacer {
     /// When the frame that is being drawn began.
     updating_since: Cell<Option<Instant>>,
     last_frame: Cell<Option<Instant>>,
-    /// The ticks that the last frame overran, and by when the next must be wanted to miss them.
+    /// How many ticks the last frame overran. They count as missed if the next frame is requested
+    /// by this time.
     overrun: Cell<Option<(u64, Instant)>>,
     drawn: Cell<u64>,
 }
@@ -116,7 +118,8 @@ impl Local for Pacer {
         }
     }
 
-    /// A surface may outlive its loop, when there is nobody to hear of a panic.
+    /// Drops the external source's callback now, since a panic in its destructor cannot be reported
+    /// after the loop is gone.
     fn release(&self, _: &Core) {
         self.external.take();
     }
@@ -127,7 +130,8 @@ pub fn request_frame(core: &Core) {
     core.local::<Pacer>().request_frame(core);
 }
 
-/// Calls a listener, an observer or a renderer's step, and in a frame not before its tick.
+/// Calls a listener, an observer or a renderer's step. Within a frame, it first waits for the
+/// frame's tick.
 pub fn call(core: &Core, location: Location, f: impl FnOnce()) {
     let schedule = core.local::<FrameSchedule>();
     run::callback(core, location, || {
@@ -136,9 +140,8 @@ pub fn call(core: &Core, location: Location, f: impl FnOnce()) {
     });
 }
 
-/// How things stand.
 impl Pacer {
-    /// For a further surface, at this one's rate.
+    /// A pacer for a further surface, at this one's rate.
     pub fn sibling(&self, core: &Core) -> Pacer {
         Pacer { grid: self.grid.clone(), ..Pacer::new(core) }
     }
@@ -175,7 +178,8 @@ impl Pacer {
         self.external.borrow().as_ref().is_some_and(|external| !external.is_dropped())
     }
 
-    /// Real ticks jitter, so one that is nearer to the cap's due time than the next will do.
+    /// Whether the rate cap skips a tick at `time`. Real ticks jitter, so the tick nearest to the
+    /// end of the cap is allowed.
     pub fn caps_tick_at(&self, time: Instant) -> bool {
         self.end_of_cap().is_some_and(|due| time + self.interval() / 2 < due)
     }
@@ -189,10 +193,7 @@ impl Pacer {
         let since = self.wanted.borrow().as_ref()?.since;
         Some((since + self.interval()).max(self.end_of_cap().unwrap_or(Instant::ZERO)))
     }
-}
 
-/// The gates.
-impl Pacer {
     pub fn set_period(&self, core: &Core, period: Period) {
         let old = self.grid.get();
         if old.period != period {
@@ -270,7 +271,8 @@ impl Pacer {
         self.review(core);
     }
 
-    /// Opens or shuts the gates, after anything that they depend on has changed.
+    /// Updates the plan after a change to anything that it depends on. During a frame, that is left
+    /// to `end_frame`.
     fn review(&self, core: &Core) {
         if self.updating_since.get().is_none() {
             self.plan_after(core, core.clock().now());
@@ -322,10 +324,7 @@ impl Pacer {
         let demand = if self.wants_frame() { VsyncDemand::Wanted } else { VsyncDemand::Unwanted };
         core.isolate(external.on_demand.location(), || (external.on_demand)(demand));
     }
-}
 
-/// One frame.
-impl Pacer {
     pub fn begin_frame(&self, core: &Core) -> Frame {
         let (now, due, grid) = (core.now(), self.next_frame(), self.grid.get());
         let wanted_since = self.wanted.borrow().as_ref().map_or(now, |wanted| wanted.since);
@@ -333,7 +332,7 @@ impl Pacer {
         let overran = overran.map_or(0, |(ticks, _)| ticks);
         let (timestamp, ticks_passed) = match self.external_ticks.take() {
             Some((time, count)) => (time, overran.max(count - 1)),
-            // The host has asked for it out of turn.
+            // The host is drawing before the planned tick.
             _ if due > now => {
                 let late =
                     self.expected_of_host().map(|expected| self.ticks_between(expected, now));
@@ -356,26 +355,31 @@ impl Pacer {
         Frame { timestamp, number: self.drawn.get(), missed, interval: self.interval() }
     }
 
-    /// `has_work_left` is whether any step but the frame callbacks needs another frame.
+    /// Plans the next frame. `has_work_left` says whether any step but the frame callbacks needs
+    /// one.
     pub fn end_frame(&self, core: &Core, frame: Frame, has_work_left: bool) {
         self.schedule.await_tick();
         let (began, ended) =
             (self.updating_since.take().unwrap_or(frame.timestamp), core.synchronize());
         self.schedule.give_tasks_their_time([began, ended], self.interval());
         self.has_other_work.set(has_work_left);
-        // From the frame's own tick, so that ticks which a slow frame overran count as missed.
-        self.wanted.borrow_mut().iter_mut().for_each(|wanted| wanted.since = frame.timestamp);
+        // Planning starts from the frame's own tick, so that ticks which it overran count as missed.
+        if let Some(wanted) = &mut *self.wanted.borrow_mut() {
+            wanted.since = frame.timestamp;
+        }
         self.plan_after(core, frame.timestamp);
         if self.wants_frame() {
             self.announce_demand(core);
         } else {
-            // Whatever asks for the next one could not do so while this one held the thread.
+            // No request could be made while this frame ran, so one that follows soon has missed
+            // these ticks.
             let ticks = (ended - began).div_duration_f64(self.interval()) as u64;
             self.overrun.set(Some((ticks, ended + self.interval())));
         }
     }
 
-    /// A host's ticks jitter, so an interval counts once most of it has passed.
+    /// Counts the ticks between two times. A host's ticks jitter, so an interval counts once most
+    /// of it has passed.
     fn ticks_between(&self, from: Instant, to: Instant) -> u64 {
         ((to - from).div_duration_f64(self.interval()) + 0.125) as u64
     }

@@ -1,4 +1,5 @@
-//! What all of a loop's surfaces need of it together: the first frame, and the tasks' time after one.
+//! Combines the plans of a loop's surfaces: when the first frame is, and how long tasks run after
+//! one.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -21,14 +22,14 @@ pub struct SurfaceId(u64);
 /// When a surface's wanted frame comes.
 #[derive(Clone, Copy)]
 pub enum Plan {
-    /// The loop draws it then.
+    /// The loop draws the frame at this time.
     At(Instant),
-    /// A host or its tick will bring it, probably at this time or else a whole interval later.
+    /// A host or an external tick starts the frame, probably at this time or whole intervals later.
     Awaited(Instant, Duration),
 }
 
 pub struct FrameSchedule {
-    /// Of every surface's grid, so that those of one rate tick together.
+    /// The origin of every surface's grid, so that surfaces of one rate tick together.
     pub(super) origin: Instant,
     /// In precise mode a frame gets ready this long before its tick, and then waits for it.
     pub(super) head_start: Duration,
@@ -37,9 +38,9 @@ pub struct FrameSchedule {
     /// The earliest `Plan::At`.
     next_frame: Cell<Instant>,
     visible: Cell<usize>,
-    /// After a frame, waiting tasks have the thread until this.
+    /// After a frame, waiting tasks run ahead of the next frame until this time.
     tasks_own_until: Cell<Instant>,
-    /// The same if that frame was slow. Then not even a host's frame cuts it short.
+    /// After a slow frame, tasks also run ahead of a frame that the host requests until this time.
     tasks_are_owed_until: Cell<Instant>,
     /// The tick of the latest frame that had a head start, until its first callback.
     pub(super) awaited_tick: Cell<Option<Instant>>,
@@ -129,10 +130,7 @@ impl FrameSchedule {
     fn earliest(&self, time_of: impl Fn(Plan) -> Instant) -> Instant {
         self.plans.borrow().values().copied().map(time_of).min().unwrap_or(Instant::NEVER)
     }
-}
 
-/// What each surface's pacer reports.
-impl FrameSchedule {
     pub(super) fn new_id(&self) -> SurfaceId {
         SurfaceId(self.last_id.replace(self.last_id.get() + 1))
     }

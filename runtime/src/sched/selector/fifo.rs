@@ -9,7 +9,7 @@ use crate::util::deque::Deque;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position(NonZeroU32);
 
-/// Stands for a task that has left.
+/// Marks the entry of a task that has been removed.
 const GAP: u32 = u32::MAX;
 
 const SPARE_ROOM: usize = 64;

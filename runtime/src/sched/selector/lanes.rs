@@ -8,7 +8,7 @@ use super::fifo::Fifo;
 use super::level::{Level, Precedence};
 use crate::sched::priority::Priority;
 
-/// The first six are the built-in queues, one a priority.
+/// Identifies a queue. The first six are the built-in queues, one for each priority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct QueueId(u32);
 
@@ -62,7 +62,7 @@ impl LaneId {
         Precedence::BOTH[self.index() % 2]
     }
 
-    /// The lane must be a built-in one.
+    /// The priority of this lane, which must be a built-in one.
     #[inline]
     pub fn built_in_priority(self) -> Priority {
         Priority::from_rank(self.queue().index())

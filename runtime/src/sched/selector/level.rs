@@ -13,7 +13,7 @@ impl Precedence {
     pub const BOTH: [Precedence; 2] = [Precedence::Continuation, Precedence::Ordinary];
 }
 
-/// The lower, the more urgent.
+/// A priority and a precedence as one number. The lower the number, the more urgent the level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Level(u8);
 
@@ -98,7 +98,7 @@ impl Levels {
         Levels(self.0 & self.0.wrapping_sub(1))
     }
 
-    /// Most urgent first.
+    /// Iterates over the levels, most urgent first.
     pub fn iter(self) -> impl Iterator<Item = Level> {
         std::iter::successors(Some(self), |rest| Some(rest.without_highest()))
             .map_while(Levels::highest)
@@ -108,7 +108,7 @@ impl Levels {
 /// How far down the priorities a selection may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PriorityMask {
-    /// Only `Control` and `Input`, and no rescue.
+    /// Only `Control` and `Input`. No starved priority goes ahead of them.
     Urgent,
     AboveIdle,
     Everything,

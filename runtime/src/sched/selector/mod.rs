@@ -1,8 +1,8 @@
 //! Task queues and the selector: which task runs next.
 //!
 //! Tasks are only numbers here. Each level has a built-in lane, which is all that most programs
-//! use. What else competes at a level is kept sorted by age in `rivals`: the head of each enabled
-//! app-made queue, and each task that was moved there and kept its age.
+//! use. The other candidates at a level are kept sorted by age in `queue_heads`: the head of each
+//! enabled app-made queue, and each task that was moved there and kept its age.
 
 mod age;
 mod fifo;
@@ -36,7 +36,7 @@ use crate::util::mostly_sorted::MostlySorted;
 pub struct Pick {
     pub task: u32,
     pub age: Age,
-    /// Whether it goes out of turn, on its priority's minimum share.
+    /// Whether the task runs ahead of a higher priority, on its own priority's share.
     pub is_on_share: bool,
 }
 
@@ -44,14 +44,16 @@ pub struct Selector {
     lanes: Lanes,
     free_queues: Vec<QueueId>,
     queue_heads: [MostlySorted<Age, (u32, LaneId)>; Level::COUNT],
-    /// The levels that have a task to run, and those of them that have rivals.
+    /// The levels that have a task to run.
     runnable: Levels,
-    contested: Levels,
+    /// The levels that have entries in `queue_heads`.
+    with_heads: Levels,
     last_age: Age,
     shares: Shares,
-    /// The levels that can come to go out of turn, and those that are on their way to it.
-    claimants: Levels,
-    claiming: Levels,
+    /// The levels that may get a share, and so run ahead of a higher one.
+    may_share: Levels,
+    /// The levels that are being passed over, or are earning time on a share.
+    accruing: Levels,
 }
 
 impl Selector {
@@ -61,11 +63,11 @@ impl Selector {
             free_queues: Vec::new(),
             queue_heads: Default::default(),
             runnable: Levels::default(),
-            contested: Levels::default(),
+            with_heads: Levels::default(),
             last_age: Age(0),
             shares: Shares::new(starvation_limit),
-            claimants: Levels::above(Priority::Idle),
-            claiming: Levels::default(),
+            may_share: Levels::above(Priority::Idle),
+            accruing: Levels::default(),
         }
     }
 
@@ -90,12 +92,13 @@ impl Selector {
         if was_empty && id.queue().is_built_in() {
             self.runnable.insert(lane.level);
         } else if was_empty {
-            self.offer_head(id);
+            self.add_head(id);
         }
         position
     }
 
-    /// Like `push`, unless that would allocate. So it makes no call, and saves no registers for one.
+    /// Like `push`, but returns `None` instead of allocating. It therefore makes no call, and saves
+    /// no registers.
     #[inline(always)]
     pub fn try_push(&mut self, task: u32, id: LaneId, now: Instant) -> Option<Position> {
         (!self.lanes[id].fifo.is_full()).then(|| self.push(task, id, now))
@@ -105,7 +108,7 @@ impl Selector {
     #[inline(always)]
     pub fn pop(&mut self, mask: PriorityMask, now: Instant) -> Option<Pick> {
         let top = self.runnable.within(mask.levels()).highest()?;
-        if self.has_claims() {
+        if self.may_use_share() {
             return self.pop_among(top, mask, now);
         }
         self.pop_at(top)
@@ -113,36 +116,36 @@ impl Selector {
 
     /// The usual case of `pop`: the head of a built-in lane that nothing competes with.
     #[inline(always)]
-    pub fn pop_uncontested(&mut self, mask: PriorityMask) -> Option<Pick> {
+    pub fn pop_fast(&mut self, mask: PriorityMask) -> Option<Pick> {
         let top = self.runnable.within(mask.levels()).highest()?;
-        if self.has_claims() || self.contested.contains(top) {
+        if self.may_use_share() || self.with_heads.contains(top) {
             return None;
         }
         self.pop_built_in(top)
     }
 
-    /// The levels below the top that have work, and may come to go out of turn.
+    /// The levels below the top that have work and may get a share.
     #[inline(always)]
     fn waiting(&self) -> Levels {
-        self.runnable.without_highest().within(self.claimants)
+        self.runnable.without_highest().within(self.may_share)
     }
 
     #[inline(always)]
-    fn has_claims(&self) -> bool {
-        !self.waiting().union(self.claiming).is_empty()
+    fn may_use_share(&self) -> bool {
+        !self.waiting().union(self.accruing).is_empty()
     }
 
     #[inline(never)]
     fn pop_among(&mut self, top: Level, mask: PriorityMask, now: Instant) -> Option<Pick> {
         let Choice { level, is_on_share } = self.shares.choose(top, self.waiting(), mask, now);
-        self.claiming = self.shares.claims();
+        self.accruing = self.shares.accruing();
         self.pop_at(level).map(|pick| Pick { is_on_share, ..pick })
     }
 
     #[inline(always)]
     fn pop_at(&mut self, level: Level) -> Option<Pick> {
-        if self.contested.contains(level) {
-            return self.pop_contested(level);
+        if self.with_heads.contains(level) {
+            return self.pop_with_heads(level);
         }
         self.pop_built_in(level)
     }
@@ -158,14 +161,14 @@ impl Selector {
     }
 
     #[inline(always)]
-    fn pop_contested(&mut self, level: Level) -> Option<Pick> {
+    fn pop_with_heads(&mut self, level: Level) -> Option<Pick> {
         let (age, task, id) = self.oldest_at(level)?;
         let lane = &mut self.lanes[id];
         if lane.moved.is_empty() || lane.moved.remove(&task).is_none() {
             lane.fifo.pop_front();
         }
         match lane.fifo.front().filter(|_| lane.moved.is_empty() && !id.queue().is_built_in()) {
-            // The usual case: an app-made lane stays in the contest, with its next task.
+            // In the usual case an app-made lane has another task, which becomes its head.
             Some((next_age, next)) if lane.enabled => {
                 self.queue_heads[level.index()].remove(age);
                 self.queue_heads[level.index()].insert(next_age, (next, id));
@@ -253,13 +256,13 @@ impl Selector {
 
     pub fn set_min_share(&mut self, priority: Priority, share: f64) {
         self.shares.set_min_share(priority, share);
-        self.claimants = self.claimants.union(Levels::of(priority));
+        self.may_share = self.may_share.union(Levels::of(priority));
     }
 
     /// Notes that the loop has run out of tasks.
     #[inline]
     pub fn rest(&mut self) {
-        if !self.claiming.is_empty() {
+        if !self.accruing.is_empty() {
             self.shares.rest();
         }
     }
@@ -298,8 +301,9 @@ impl Selector {
             for (&task, &age) in lane.moved.iter().filter(|_| lane.enabled) {
                 self.queue_heads[level.index()].insert(age, (task, id));
             }
-            // First, or a level that keeps this lane would look empty and lose its claim.
-            self.offer_head(id);
+            // The head is added first. Otherwise a level that keeps this lane would look empty, and
+            // its starvation clock would restart.
+            self.add_head(id);
             self.review(level);
             self.review(old_level);
         }
@@ -308,32 +312,29 @@ impl Selector {
     #[inline(always)]
     fn oldest_at(&self, level: Level) -> Option<(Age, u32, LaneId)> {
         let own_lane = LaneId::built_in(level);
-        let own = self.lanes[LaneId::built_in(level)]
-            .fifo
-            .front()
-            .map(|(age, task)| (age, task, own_lane));
-        let rival = self.queue_heads[level.index()].first();
-        let rival = rival.map(|(age, (task, lane))| (age, task, lane));
-        own.into_iter().chain(rival).min_by_key(|&(age, ..)| age)
+        let own = self.lanes[own_lane].fifo.front().map(|(age, task)| (age, task, own_lane));
+        let head = self.queue_heads[level.index()].first();
+        let head = head.map(|(age, (task, lane))| (age, task, lane));
+        own.into_iter().chain(head).min_by_key(|&(age, ..)| age)
     }
 
-    /// The task of this age has left the lane.
+    /// Updates the heads and summaries after the task of this age has left the lane.
     fn withdrawn(&mut self, id: LaneId, age: Age) {
         let lane = &mut self.lanes[id];
         let level = lane.level;
         if !id.queue().is_built_in() {
-            // There may be any number of these, so none keeps the room of its largest burst.
+            // App-made lanes free their storage when empty, since there may be any number of them.
             lane.fifo.shrink_if_empty();
         }
         if self.queue_heads[level.index()].remove(age).is_some() && !id.queue().is_built_in() {
-            self.offer_head(id);
+            self.add_head(id);
         }
         self.review(level);
     }
 
-    /// Enters the head of an app-made lane in the contest at its level.
+    /// Adds the head of an app-made lane to the candidates at its level.
     #[inline(never)]
-    fn offer_head(&mut self, id: LaneId) {
+    fn add_head(&mut self, id: LaneId) {
         let Lane { ref fifo, level, enabled, .. } = self.lanes[id];
         if enabled && let Some((age, task)) = fifo.front() {
             self.queue_heads[level.index()].insert(age, (task, id));
@@ -344,11 +345,11 @@ impl Selector {
     /// Brings the summaries of `level` up to date.
     fn review(&mut self, level: Level) {
         if !self.queue_heads[level.index()].is_empty() {
-            self.contested.insert(level);
+            self.with_heads.insert(level);
             self.runnable.insert(level);
             return;
         }
-        self.contested.remove(level);
+        self.with_heads.remove(level);
         if self.lanes[LaneId::built_in(level)].fifo.is_empty() {
             self.runnable.remove(level);
             self.shares.forget(level);

@@ -10,7 +10,8 @@ use super::starvation::StarvationGuard;
 use crate::sched::priority::Priority;
 use crate::util::instant::{Instant, saturating_nanos};
 
-/// A priority goes out of turn once it has earned this, and is asked to yield once it has used it.
+/// A priority runs on its share once it has earned this much time, and is asked to yield once it
+/// has used it.
 pub const PIECE: Duration = Duration::from_micros(100);
 
 const SHARE_WHEN_STARVED: f64 = 0.05;
@@ -18,7 +19,8 @@ const SHARE_WHEN_STARVED: f64 = 0.05;
 /// The longest wait that earns time in full. More would be paid back in one long stretch.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
-/// The same for a wait behind urgent tasks, which is at the expense of those who did not cause it.
+/// The same limit for a wait behind urgent tasks. It is lower, since other priorities pay for the
+/// time earned.
 const LONGEST_WAIT_BEHIND_URGENT: Duration = Duration::from_millis(20);
 
 /// On virtual time a task may take no time, and a piece must still end.
@@ -57,7 +59,8 @@ pub struct Shares {
     starved_share: f64,
     /// The levels of the priorities that have a share.
     sharing: Levels,
-    /// Those of them that have been earning since the last choice, and when that was.
+    /// The levels with a share that have been earning since the last choice, and the time of that
+    /// choice.
     earning: Levels,
     chosen_at: Instant,
 }
@@ -77,13 +80,14 @@ impl Shares {
     pub fn set_min_share(&mut self, priority: Priority, share: f64) {
         self.accounts[priority.rank()].min_share = share;
         self.sharing = self.sharing.union(Levels::of(priority));
-        // What is left may have to do for the top priority and two starved ones.
+        // The time that the minimum shares leave may have to serve the top priority and two starved
+        // ones.
         let left = 1.0 - self.accounts.iter().map(|account| account.min_share).sum::<f64>();
         self.starved_share = SHARE_WHEN_STARVED.min(left / 3.0);
     }
 
-    /// The levels that are on their way to going out of turn.
-    pub fn claims(&self) -> Levels {
+    /// The levels that are being passed over, or are earning time.
+    pub fn accruing(&self) -> Levels {
         self.guard.passed().union(self.earning)
     }
 

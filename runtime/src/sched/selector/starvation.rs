@@ -10,10 +10,10 @@ pub const DEFAULT_STARVATION_LIMIT: Duration = Duration::from_millis(100);
 
 pub struct StarvationGuard {
     limit_nanos: u64,
-    /// The levels being passed over, and when each was first.
+    /// The levels that are being passed over, and since when.
     passed: Levels,
     passed_since: [Instant; Level::COUNT],
-    /// Since when nothing less urgent than input has been on top.
+    /// Since when the top level has been `Input` or `Control` without a break.
     input_since: Option<Instant>,
 }
 
@@ -35,7 +35,7 @@ impl StarvationGuard {
         self.passed
     }
 
-    /// A level that runs out of tasks has no claim left.
+    /// Restarts the starvation clock of a level that has run out of tasks.
     #[inline]
     pub fn forget(&mut self, level: Level) {
         self.passed.remove(level);
@@ -59,9 +59,10 @@ impl StarvationGuard {
             Priority::Input => self.input_since = self.input_since.or(Some(now)),
             _ => self.input_since = None,
         }
-        let may_rescue = mask != PriorityMask::Urgent && top.priority() != Priority::Control;
-        if may_rescue && let Some(starved) = self.starved(now) {
-            // A rescue starts no new claims, or slow rescues could take turns for ever.
+        let may_serve_starved = mask != PriorityMask::Urgent && top.priority() != Priority::Control;
+        if may_serve_starved && let Some(starved) = self.starved(now) {
+            // Serving a starved level starts no other level's clock, or slow starved levels could
+            // take turns for ever.
             self.passed.remove(starved);
             return starved;
         }

@@ -24,7 +24,7 @@ enum Step {
     SetEnabled(Index, bool),
 }
 
-const REACHES: [(PriorityMask, Priority); 3] = [
+const MASKS: [(PriorityMask, Priority); 3] = [
     (PriorityMask::Urgent, Input),
     (PriorityMask::AboveIdle, Background),
     (PriorityMask::Everything, Idle),
@@ -34,7 +34,7 @@ fn step() -> impl Strategy<Value = Step> {
     let (index, priority) = (any::<Index>, || select(&Priority::ALL[..]));
     prop_oneof![
         12 => (index(), select(&Precedence::BOTH[..])).prop_map(|(q, precedence)| Step::Push(q, precedence)),
-        3 => select(&REACHES[..]).prop_map(|(mask, _)| Step::Pop(mask)),
+        3 => select(&MASKS[..]).prop_map(|(mask, _)| Step::Pop(mask)),
         1 => (index(), index()).prop_map(|(queue, fence)| Step::PopFrom(queue, fence)),
         3 => index().prop_map(Step::Remove),
         2 => (index(), priority()).prop_map(|(task, to)| Step::Relocate(task, to)),
@@ -54,9 +54,9 @@ struct Queued {
 
 struct Both {
     selector: Selector,
-    /// The built-in ones first, each with its priority and whether it is enabled.
+    /// Each queue, with its priority and whether it is enabled. The built-in ones come first.
     queues: Vec<(QueueId, Priority, bool)>,
-    /// Oldest first.
+    /// The queued tasks, oldest first.
     tasks: Vec<Queued>,
 }
 
@@ -91,7 +91,7 @@ impl Both {
                 });
             }
             Step::Pop(mask) => {
-                let expected = self.expected(REACHES.iter().find(|r| r.0 == mask)?.1);
+                let expected = self.expected(MASKS.iter().find(|r| r.0 == mask)?.1);
                 assert_eq!(
                     self.selector.pop(mask, at(1)),
                     expected.map(|i| self.tasks.remove(i).pick)
@@ -151,7 +151,7 @@ impl Both {
     }
 
     fn compare(&self) {
-        for (mask, lowest) in REACHES {
+        for (mask, lowest) in MASKS {
             let next = self.expected(lowest).map(|i| self.tasks[i].pick.age);
             assert_eq!(self.selector.next_age_up(mask), next);
             assert_eq!(self.selector.has_runnable(mask), next.is_some());
@@ -280,7 +280,7 @@ fn a_rescue_precedes_input_only_if_input_starved_it() {
 }
 
 #[test]
-fn a_level_that_empties_loses_its_claim() {
+fn a_level_that_empties_restarts_its_clock() {
     let mut guarded = Guarded::with(&[]);
     let position = guarded.push(Background);
     assert_eq!(guarded.rescues(UserBlocking, PriorityMask::AboveIdle, &[0]), []);

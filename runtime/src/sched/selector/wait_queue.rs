@@ -8,7 +8,7 @@ use super::starvation::StarvationGuard;
 use crate::sched::priority::Priority;
 use crate::util::instant::Instant;
 
-/// Each waiter has a ticket: the lower, the older.
+/// Each waiter has a serial number, which is lower for older waiters.
 pub struct WaitQueue<T> {
     waiting: [BTreeMap<u64, T>; Priority::COUNT],
     occupied: Levels,
@@ -32,14 +32,14 @@ impl<T> WaitQueue<T> {
         self.guard.set_limit(limit);
     }
 
-    pub fn insert(&mut self, priority: Priority, ticket: u64, waiter: T) {
-        self.waiting[priority.rank()].insert(ticket, waiter);
+    pub fn insert(&mut self, priority: Priority, serial: u64, waiter: T) {
+        self.waiting[priority.rank()].insert(serial, waiter);
         self.occupied.insert(level_of(priority));
     }
 
-    pub fn remove(&mut self, priority: Priority, ticket: u64) -> Option<T> {
+    pub fn remove(&mut self, priority: Priority, serial: u64) -> Option<T> {
         let waiting = &mut self.waiting[priority.rank()];
-        let waiter = waiting.remove(&ticket);
+        let waiter = waiting.remove(&serial);
         if waiting.is_empty() {
             self.occupied.remove(level_of(priority));
             self.guard.forget(level_of(priority));
@@ -51,7 +51,7 @@ impl<T> WaitQueue<T> {
         self.waiting.iter().map(BTreeMap::len).sum()
     }
 
-    /// Whose turn it is. The caller must then remove that waiter. The time is asked for only if
+    /// The waiter to serve next, which the caller must then remove. `now` is called only if
     /// priorities compete.
     pub fn choose(&mut self, now: impl FnOnce() -> Instant) -> Option<&T> {
         let (top, below) = (self.occupied.highest()?, self.occupied.without_highest());

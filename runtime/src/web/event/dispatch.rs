@@ -1,4 +1,4 @@
-//! An event's journey down to its target and back up.
+//! Event dispatch: the capture phase down to the target, and the bubble phase back up.
 
 use std::any::TypeId;
 use std::cell::Cell;
@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::EventTarget;
-use super::listener::Leg;
+use super::listener::Direction;
 use crate::core::callbacks::IsolatedList;
 use crate::core::{Core, context};
 use crate::event_loop::pacing;
@@ -14,7 +14,7 @@ use crate::sched::Scope;
 
 /// Whether an event goes on from its target to the target's ancestors.
 ///
-/// Their capture listeners hear it on its way down either way.
+/// The ancestors' capture listeners are called either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Bubbles {
@@ -24,7 +24,7 @@ pub enum Bubbles {
     Yes,
 }
 
-/// What the listeners made of an event.
+/// Whether a listener prevented an event's default action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DispatchResult {
@@ -61,14 +61,14 @@ enum Dispatcher {
     UserCode,
 }
 
-/// An `E` on its way through the listeners. It dereferences to the `E`.
+/// An event that is being dispatched. It dereferences to its payload, `E`.
 pub struct Event<E> {
     payload: E,
     coalesced: Option<IsolatedList<E>>,
     /// The target, and then its ancestors.
     path: Vec<EventTarget>,
-    /// Where on the path it is.
-    step: Cell<(usize, Leg)>,
+    /// The current index in `path`, and the direction of travel.
+    step: Cell<(usize, Direction)>,
     stop: Cell<Stop>,
     outcome: Cell<DispatchResult>,
 }
@@ -89,25 +89,25 @@ impl<E> Event<E> {
     pub fn phase(&self) -> EventPhase {
         match self.step.get() {
             (0, _) => EventPhase::AtTarget,
-            (_, Leg::Down) => EventPhase::Capturing,
-            (_, Leg::Up) => EventPhase::Bubbling,
+            (_, Direction::Down) => EventPhase::Capturing,
+            (_, Direction::Up) => EventPhase::Bubbling,
         }
     }
 
-    /// For [continuous input](EventTarget::post_continuous), the earlier events that this one
-    /// stands for, oldest first.
+    /// For [continuous input](EventTarget::post_continuous), the earlier events that were merged
+    /// into this one, oldest first.
     #[doc(alias = "getCoalescedEvents")]
     pub fn coalesced(&self) -> &[E] {
         self.coalesced.as_ref().map_or(&[], |list| &list.values)
     }
 
-    /// Ends the journey once the current target's listeners have run.
+    /// Ends the dispatch once the current target's listeners have run.
     #[doc(alias = "stopPropagation")]
     pub fn stop_propagation(&self) {
         self.stop.set(self.stop.get().max(Stop::AfterThisTarget));
     }
 
-    /// Ends the journey once this listener returns.
+    /// Ends the dispatch once this listener returns.
     #[doc(alias = "stopImmediatePropagation")]
     pub fn stop_immediate_propagation(&self) {
         self.stop.set(Stop::Now);
@@ -136,23 +136,23 @@ impl<E: 'static> Event<E> {
             payload,
             coalesced,
             path: target.path().collect(),
-            step: Cell::new((0, Leg::Down)),
+            step: Cell::new((0, Direction::Down)),
             stop: Cell::new(Stop::No),
             outcome: Cell::new(DispatchResult::Proceed),
         }
     }
 
-    /// Dispatches with no user code on the stack.
+    /// Dispatches the event with microtasks between listeners. No user code may be on the stack.
     pub(super) fn fire(self, core: &Core, bubbles: Bubbles) -> DispatchResult {
         // What a listener starts must not inherit the urgency of input.
         let scope = Scope::default();
-        core.running().within(scope, || self.travel(core, bubbles, Dispatcher::Loop))
+        core.running().within(scope, || self.propagate(core, bubbles, Dispatcher::Loop))
     }
 
-    fn travel(self, core: &Core, bubbles: Bubbles, dispatcher: Dispatcher) -> DispatchResult {
+    fn propagate(self, core: &Core, bubbles: Bubbles, dispatcher: Dispatcher) -> DispatchResult {
         let climb = if bubbles == Bubbles::Yes { self.path.len() } else { 1 };
-        let down = (0..self.path.len()).rev().map(|index| (index, Leg::Down));
-        let up = (0..climb).map(|index| (index, Leg::Up));
+        let down = (0..self.path.len()).rev().map(|index| (index, Direction::Down));
+        let up = (0..climb).map(|index| (index, Direction::Up));
         for step in down.chain(up).take_while(|_| self.stop.get() == Stop::No) {
             self.step.set(step);
             self.visit(core, dispatcher);
@@ -163,7 +163,7 @@ impl<E: 'static> Event<E> {
     fn visit(&self, core: &Core, dispatcher: Dispatcher) {
         let listeners = &self.current_target().0.listeners;
         for (key, listener) in listeners.iter().take_while(|_| self.stop.get() != Stop::Now) {
-            if listener.event_type != TypeId::of::<E>() || listener.leg != self.step.get().1 {
+            if listener.event_type != TypeId::of::<E>() || listener.direction != self.step.get().1 {
                 continue;
             }
             if listener.once {
@@ -203,7 +203,7 @@ impl EventTarget {
     #[doc(alias = "dispatchEvent")]
     pub fn dispatch<E: 'static>(&self, event: E, bubbles: Bubbles) -> DispatchResult {
         context::with("EventTarget::dispatch", |core| {
-            Event::new(self, event, None).travel(core, bubbles, Dispatcher::UserCode)
+            Event::new(self, event, None).propagate(core, bubbles, Dispatcher::UserCode)
         })
     }
 

@@ -1,15 +1,8 @@
 //! The target at which the loop dispatches its own events.
 
 use super::EventTarget;
-use crate::core::{Core, Local, context};
-
-struct Global(EventTarget);
-
-impl Local for Global {
-    fn new(_: &Core) -> Self {
-        Global(EventTarget::new())
-    }
-}
+use crate::core::{Core, context};
+use crate::web::Web;
 
 /// The current loop's own target, which the web calls `window`.
 ///
@@ -28,5 +21,5 @@ pub fn global() -> EventTarget {
 }
 
 pub(crate) fn target(core: &Core) -> EventTarget {
-    core.local::<Global>().0.clone()
+    Web::of(core).global.clone()
 }

@@ -7,10 +7,11 @@ use std::convert::Infallible;
 
 use super::{Bubbles, DispatchResult, Event, EventTarget};
 use crate::core::callbacks::{Isolated, IsolatedList};
-use crate::core::{Core, Local, Location, context};
+use crate::core::{Core, Location, context};
 use crate::event_loop::pacing::{self, Pacer, Visibility};
 use crate::sched::priority::Priority;
 use crate::task::spawn;
+use crate::web::Web;
 use crate::web::promise::Promise;
 
 /// If frames stall, a batch is dispatched in a task when it has grown to this.
@@ -80,11 +81,11 @@ impl<E: 'static> AnyBatch for Batch<E> {
 
 type Dispatch = Box<dyn FnOnce(&Core)>;
 
-/// The events that wait, oldest first: those that have tasks, and then the batches.
+/// The events that wait for dispatch. Those in `posted` have tasks, and are older than the batches.
 #[derive(Default)]
-struct Waiting {
+pub(crate) struct InputQueue {
     posted: RefCell<VecDeque<Isolated<Dispatch>>>,
-    /// How many have ever left `posted`.
+    /// How many events have ever left `posted`.
     dispatched: Cell<u64>,
     batches: RefCell<Batches>,
 }
@@ -95,13 +96,7 @@ struct Batches {
     positions: HashMap<(TypeId, usize), usize>,
 }
 
-impl Local for Waiting {
-    fn new(_: &Core) -> Self {
-        Waiting::default()
-    }
-}
-
-impl Waiting {
+impl InputQueue {
     fn posted_so_far(&self) -> u64 {
         self.dispatched.get() + self.posted.borrow().len() as u64
     }
@@ -122,10 +117,10 @@ impl Waiting {
 }
 
 fn post(core: &Core, location: Location, dispatch: impl FnOnce(&Core) + 'static) {
-    let waiting = core.local::<Waiting>();
+    let waiting = &Web::of(core).input;
     let count = waiting.posted_so_far() + 1;
     spawn::post(core, Priority::Input, location, move |core| {
-        core.local::<Waiting>().dispatch_posted(core, count);
+        Web::of(core).input.dispatch_posted(core, count);
     });
     waiting.posted.borrow_mut().push_back(Isolated::new(location, Box::new(dispatch)));
 }
@@ -139,15 +134,13 @@ pub(super) fn coalesce<E: 'static>(
     location: Location,
     flush: fn(&Core),
 ) {
-    let waiting = core.local::<Waiting>();
+    let waiting = &Web::of(core).input;
     let mut batches = waiting.batches.borrow_mut();
     let Batches { list, positions } = &mut *batches;
     let position = *positions.entry((TypeId::of::<E>(), target.address())).or_insert_with(|| {
         let events = IsolatedList { location, values: Vec::<E>::new() };
-        list.push(Isolated::new(
-            location,
-            Box::new(Batch { target: target.clone(), bubbles, events }),
-        ));
+        let batch = Batch { target: target.clone(), bubbles, events };
+        list.push(Isolated::new(location, Box::new(batch)));
         list.len() - 1
     });
     let batch: &mut Batch<E> =
@@ -164,14 +157,13 @@ pub(super) fn coalesce<E: 'static>(
 }
 
 pub(crate) fn has_batches(core: &Core) -> bool {
-    core.existing_local::<Waiting>()
-        .is_some_and(|waiting| !waiting.batches.borrow().list.is_empty())
+    !Web::of(core).input.batches.borrow().list.is_empty()
 }
 
 /// Dispatches the continuous events now, after any that were posted before them.
 pub(super) fn fire_batches(core: &Core) {
     if has_batches(core) {
-        let waiting = core.local::<Waiting>();
+        let waiting = &Web::of(core).input;
         let batches = waiting.batches.take().list;
         waiting.dispatch_posted(core, waiting.posted_so_far());
         for batch in batches {
@@ -180,17 +172,17 @@ pub(super) fn fire_batches(core: &Core) {
     }
 }
 
-/// A frame that has gone ahead of `Input` tasks leaves the batches, which are younger, to the next.
+/// Dispatches the continuous events in a frame. If older events still wait in tasks, the batches
+/// wait for the next frame.
 pub(crate) fn fire_batches_in_frame(core: &Core) {
-    if core.existing_local::<Waiting>().is_some_and(|waiting| waiting.posted.borrow().is_empty()) {
+    if Web::of(core).input.posted.borrow().is_empty() {
         fire_batches(core);
     }
 }
 
-/// Has the continuous events dispatched in tasks, without waiting for a frame.
+/// Posts the continuous events as tasks, so that they do not wait for a frame.
 pub(crate) fn post_batches(core: &Core) {
-    let batches = core.existing_local::<Waiting>().map(|waiting| waiting.batches.take().list);
-    for batch in batches.into_iter().flatten() {
+    for batch in Web::of(core).input.batches.take().list {
         post(core, batch.location(), |core| batch.into_inner().fire(core));
     }
 }

@@ -7,9 +7,9 @@ use std::rc::Rc;
 use crate::core::callbacks::Registry;
 use crate::sched::AbortListener;
 
-/// The two legs of an event's path.
+/// The direction in which an event travels: down to capture, or up to bubble.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Leg {
+pub(super) enum Direction {
     Down,
     #[default]
     Up,
@@ -21,7 +21,7 @@ type Callback = Box<dyn Fn(&dyn Any)>;
 
 pub(super) struct Listener {
     pub event_type: TypeId,
-    pub leg: Leg,
+    pub direction: Direction,
     pub once: bool,
     pub callback: Callback,
     pub abort: OnceCell<AbortListener>,

@@ -23,7 +23,7 @@ mod dispatch;
 pub(crate) mod global;
 pub(crate) mod input;
 mod listener;
-mod mutation;
+pub(crate) mod mutation;
 mod sender;
 mod subscribe;
 mod target;

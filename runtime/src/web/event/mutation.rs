@@ -7,8 +7,9 @@ use std::rc::{Rc, Weak};
 
 use crate::core::callbacks::{Key, Observer, Registry};
 use crate::core::context::{self, WeakCore};
-use crate::core::{Core, Local, Location};
+use crate::core::{Core, Location};
 use crate::sched::{MicrotaskKind, checkpoint};
+use crate::web::Web;
 
 /// The observers of one source, which keeps them alive.
 struct Source<R>(Registry<Rc<Subscriber<R>>>);
@@ -16,9 +17,9 @@ struct Source<R>(Registry<Rc<Subscriber<R>>>);
 impl<R> Drop for Source<R> {
     fn drop(&mut self) {
         let address = std::ptr::from_ref(self).addr();
-        self.0
-            .drain()
-            .for_each(|subscriber| drop(subscriber.sources.borrow_mut().remove(&address)));
+        for subscriber in self.0.drain() {
+            subscriber.sources.borrow_mut().remove(&address);
+        }
     }
 }
 
@@ -26,7 +27,7 @@ impl<R> Drop for Source<R> {
 pub struct Observable<R>(Rc<Source<R>>);
 
 impl<R: Clone + 'static> Observable<R> {
-    /// One that nothing observes yet.
+    /// An observable with no observers.
     pub fn new() -> Self {
         Observable(Rc::new(Source(Registry::default())))
     }
@@ -75,7 +76,7 @@ pub struct MutationObserver<R>(Rc<Subscriber<R>>);
 struct Subscriber<R> {
     core: WeakCore,
     observer: Rc<Observer<R>>,
-    /// By their addresses.
+    /// The observed sources, by address.
     sources: RefCell<HashMap<usize, Subscription<R>>>,
 }
 
@@ -107,7 +108,9 @@ impl<R: Clone + 'static> MutationObserver<R> {
     /// Stops observing everything, and discards undelivered records.
     pub fn disconnect(&self) {
         for (source, key) in self.0.sources.take().into_values() {
-            source.upgrade().map(|source| source.0.remove(key));
+            if let Some(source) = source.upgrade() {
+                source.0.remove(key);
+            }
         }
         self.0.observer.discard_entries();
     }
@@ -146,27 +149,18 @@ impl<R> Deliver for Observer<R> {
     }
 }
 
+/// The observers that the queued microtask will serve, in the order in which they were made.
 #[derive(Default)]
-struct Notifier {
-    /// The observers that the queued microtask will serve, in the order they were made.
-    waiting: RefCell<BTreeMap<u64, Rc<dyn Deliver>>>,
-}
-
-impl Local for Notifier {
-    fn new(_: &Core) -> Self {
-        Notifier::default()
-    }
-}
+pub(crate) struct PendingObservers(RefCell<BTreeMap<u64, Rc<dyn Deliver>>>);
 
 fn notify_soon<R: 'static>(core: &Core, observer: Rc<Observer<R>>) {
-    let notifier = core.local::<Notifier>();
-    if notifier.waiting.borrow().is_empty() {
-        let notifier = notifier.clone();
-        checkpoint::queue(core, MicrotaskKind::Ordinary, observer.location(), move |core| {
-            for observer in notifier.waiting.take().into_values() {
+    let PendingObservers(pending) = &Web::of(core).mutation_observers;
+    if pending.borrow().is_empty() {
+        checkpoint::queue(core, MicrotaskKind::Ordinary, observer.location(), |core| {
+            for observer in Web::of(core).mutation_observers.0.take().into_values() {
                 core.isolate(observer.location(), || observer.deliver());
             }
         });
     }
-    notifier.waiting.borrow_mut().insert(observer.serial(), observer);
+    pending.borrow_mut().insert(observer.serial(), observer);
 }

@@ -5,23 +5,15 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Bubbles, Event, EventTarget, input};
-use crate::core::callbacks::{Key, Registry};
+use crate::core::callbacks::Key;
 use crate::core::errors::PostError;
-use crate::core::{Core, Local, Location, context};
+use crate::core::{Core, Location, context};
 use crate::remote::{Remote, WhenFull, send};
 use crate::sched::priority::Priority;
+use crate::web::Web;
 
-/// The targets that senders stand for. A target cannot leave its thread, but its key can.
-#[derive(Default)]
-struct Addressees(Registry<EventTarget>);
-
-impl Local for Addressees {
-    fn new(_: &Core) -> Self {
-        Addressees::default()
-    }
-}
-
-/// Shared by a sender's clones and its events in flight, so the key is good while any exists.
+/// Identifies a target from any thread. A sender's clones and its events in flight share this, so
+/// the key stays valid while any of them exists.
 struct Address {
     remote: Arc<Remote>,
     key: Key,
@@ -30,21 +22,21 @@ struct Address {
 impl Drop for Address {
     fn drop(&mut self) {
         let key = self.key;
-        send::command(&self.remote, move |core| drop(core.local::<Addressees>().0.remove(key)));
+        send::command(&self.remote, move |core| drop(Web::of(core).sender_targets.remove(key)));
     }
 }
 
-struct Letter<E> {
+struct RemoteEvent<E> {
     address: Arc<Address>,
     event: E,
     bubbles: Bubbles,
     location: Location,
 }
 
-impl<E> Letter<E> {
+impl<E> RemoteEvent<E> {
     fn target(&self, core: &Core) -> EventTarget {
         let target =
-            core.local::<Addressees>().0.peek(self.address.key, |target| (**target).clone());
+            Web::of(core).sender_targets.peek(self.address.key, |target| (**target).clone());
         target.expect("an address keeps its target")
     }
 }
@@ -59,7 +51,7 @@ impl EventTarget {
     pub fn sender<E: Send + 'static>(&self) -> EventSender<E> {
         let location = std::panic::Location::caller();
         context::with("EventTarget::sender", |core| {
-            let key = core.local::<Addressees>().0.insert(location, self.clone());
+            let key = Web::of(core).sender_targets.insert(location, self.clone());
             let address = Arc::new(Address { remote: core.remote().clone(), key });
             EventSender { address, event: PhantomData }
         })
@@ -80,9 +72,9 @@ impl<E: Send + 'static> EventSender<E> {
     /// Hands `event` back if the loop has been dropped, or its bounded inbox is full.
     #[track_caller]
     pub fn post(&self, event: E, bubbles: Bubbles) -> Result<(), PostError<E>> {
-        self.send(event, bubbles, |letter, core| {
+        self.send(event, bubbles, |posted, core| {
             input::fire_batches(core);
-            Event::new(&letter.target(core), letter.event, None).fire(core, letter.bubbles);
+            Event::new(&posted.target(core), posted.event, None).fire(core, posted.bubbles);
         })
     }
 
@@ -93,11 +85,12 @@ impl<E: Send + 'static> EventSender<E> {
     /// Hands `event` back if the loop has been dropped, or its bounded inbox is full.
     #[track_caller]
     pub fn post_continuous(&self, event: E, bubbles: Bubbles) -> Result<(), PostError<E>> {
-        self.send(event, bubbles, |letter, core| {
-            let target = letter.target(core);
-            // This is an `Input` task already, and another would fall behind later events.
+        self.send(event, bubbles, |posted, core| {
+            let target = posted.target(core);
+            // This code runs in an `Input` task already. A further task would fall behind later
+            // events.
             let flush = input::fire_batches;
-            input::coalesce(core, &target, letter.event, letter.bubbles, letter.location, flush);
+            input::coalesce(core, &target, posted.event, posted.bubbles, posted.location, flush);
         })
     }
 
@@ -106,19 +99,12 @@ impl<E: Send + 'static> EventSender<E> {
         &self,
         event: E,
         bubbles: Bubbles,
-        open: fn(Letter<E>, &Core),
+        deliver: fn(RemoteEvent<E>, &Core),
     ) -> Result<(), PostError<E>> {
-        let location = std::panic::Location::caller();
-        let letter = Letter { address: self.address.clone(), event, bubbles, location };
-        let sent = send::post(
-            &self.address.remote,
-            Priority::Input,
-            WhenFull::Refuse,
-            location,
-            letter,
-            open,
-        );
-        sent.map_err(|error| error.map(|letter| letter.event))
+        let (remote, location) = (&self.address.remote, std::panic::Location::caller());
+        let posted = RemoteEvent { address: self.address.clone(), event, bubbles, location };
+        let sent = send::post(remote, Priority::Input, WhenFull::Refuse, location, posted, deliver);
+        sent.map_err(|error| error.map(|posted| posted.event))
     }
 }
 

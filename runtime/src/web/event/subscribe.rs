@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::listener::{Leg, Listener};
+use super::listener::{Direction, Listener};
 use super::target::State;
 use super::{Event, EventTarget};
 use crate::core::callbacks::{CallbackHandle, CallbackList, Key};
@@ -14,7 +14,7 @@ use crate::web::abort::AbortSignal;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ListenerOptions {
-    leg: Leg,
+    direction: Direction,
     once: bool,
     signal: Option<AbortSignal>,
 }
@@ -25,17 +25,17 @@ impl ListenerOptions {
         ListenerOptions::default()
     }
 
-    /// Hear events on their way down to the target, not on their way up.
+    /// Calls the listener in the capture phase, instead of the bubble phase.
     pub fn capture(self) -> ListenerOptions {
-        ListenerOptions { leg: Leg::Down, ..self }
+        ListenerOptions { direction: Direction::Down, ..self }
     }
 
-    /// Remove the listener just before its first call.
+    /// Removes the listener just before its first call.
     pub fn once(self) -> ListenerOptions {
         ListenerOptions { once: true, ..self }
     }
 
-    /// Remove the listener when `signal` aborts.
+    /// Removes the listener when `signal` aborts.
     pub fn signal(self, signal: &AbortSignal) -> ListenerOptions {
         ListenerOptions { signal: Some(signal.clone()), ..self }
     }
@@ -78,7 +78,7 @@ impl EventTarget {
         }
         let listener = Rc::new(Listener {
             event_type: TypeId::of::<E>(),
-            leg: options.leg,
+            direction: options.direction,
             once: options.once,
             callback: Box::new(move |event| {
                 if let Some(event) = event.downcast_ref() {

@@ -20,13 +20,17 @@ pub(super) struct State {
 
 impl State {
     fn replace_parent(&self, parent: Option<&EventTarget>) -> Option<EventTarget> {
-        parent.inspect(|new| new.0.children.update(|count| count + 1));
-        self.parent.replace(parent.cloned()).inspect(|old| old.0.children.update(|count| count - 1))
+        if let Some(new) = parent {
+            new.0.children.update(|count| count + 1);
+        }
+        let old = self.parent.replace(parent.cloned())?;
+        old.0.children.update(|count| count - 1);
+        Some(old)
     }
 }
 
 impl Drop for State {
-    /// Lets go of ancestors one by one, since recursion would overflow the stack in a deep tree.
+    /// Releases the ancestors one by one, since recursion would overflow the stack in a deep tree.
     fn drop(&mut self) {
         let mut next = self.replace_parent(None);
         while let Some(last_owner) = next.filter(|parent| Rc::strong_count(&parent.0) == 1) {
@@ -41,7 +45,7 @@ impl EventTarget {
         EventTarget::default()
     }
 
-    /// The target that events pass on their way to this one and back.
+    /// The next target up on the path of this one's events.
     pub fn parent(&self) -> Option<EventTarget> {
         self.0.parent.borrow().clone()
     }
@@ -53,7 +57,7 @@ impl EventTarget {
     /// If that would make the target its own ancestor.
     #[track_caller]
     pub fn set_parent(&self, parent: Option<&EventTarget>) {
-        // A leaf is nobody's ancestor, so a tree that grows downwards need not be climbed.
+        // A leaf is no target's ancestor, so attaching one needs no walk up the tree.
         let steps = if self.0.children.get() == 0 { 1 } else { usize::MAX };
         assert!(
             parent.is_none_or(|parent| parent.path().take(steps).all(|ancestor| ancestor != *self)),
@@ -71,7 +75,7 @@ impl EventTarget {
         Rc::as_ptr(&self.0).addr()
     }
 
-    /// Whether anyone but the holder of this clone could hear from the target.
+    /// Whether the target has a listener, or another clone that could add one.
     pub(crate) fn is_observable(&self) -> bool {
         Rc::strong_count(&self.0) > 1 || !self.0.listeners.is_empty()
     }

@@ -2,10 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::fmt;
-use std::pin::Pin;
+use std::future::poll_fn;
 use std::rc::Rc;
-use std::task::{Context, Poll, ready};
+use std::task::{Poll, ready};
 
 use super::parts::Parts;
 use crate::core::callbacks::{CallbackHandle, CallbackList, Key, Registry};
@@ -32,40 +31,22 @@ pub fn request_animation_frame(f: impl FnOnce(Frame) + 'static) -> CallbackHandl
 }
 
 /// Waits for the next frame, and resumes among its callbacks whatever the task's priority.
-#[track_caller]
-pub fn next_frame() -> NextFrame {
-    NextFrame { location: std::panic::Location::caller(), surface: None, awaited: Awaited::new() }
-}
-
-/// The future of [`next_frame`]. Its first poll requests the frame, and dropping it withdraws that.
+///
+/// The first poll requests the frame, and dropping the future withdraws the request.
 ///
 /// # Panics
 ///
-/// If it is polled outside a loop, or in one that is not its surface's.
-#[must_use = "futures do nothing unless awaited"]
-pub struct NextFrame {
-    location: Location,
-    /// `None` stands for the default surface.
-    surface: Option<Rc<Parts>>,
-    awaited: Awaited<Frame>,
+/// If it is polled outside a loop.
+#[track_caller]
+pub fn next_frame() -> impl Future<Output = Frame> + Unpin {
+    next_frame_of(None)
 }
 
-impl NextFrame {
-    #[track_caller]
-    pub(super) fn of(surface: Rc<Parts>) -> NextFrame {
-        NextFrame {
-            location: std::panic::Location::caller(),
-            surface: Some(surface),
-            awaited: Awaited::new(),
-        }
-    }
-}
-
-impl Future for NextFrame {
-    type Output = Frame;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Frame> {
-        let NextFrame { location, surface, awaited } = self.get_mut();
+/// Waits for a frame of `surface`, or with `None` of the default surface.
+#[track_caller]
+pub(super) fn next_frame_of(surface: Option<Rc<Parts>>) -> impl Future<Output = Frame> + Unpin {
+    let (location, mut awaited) = (std::panic::Location::caller(), Awaited::new());
+    poll_fn(move |cx| {
         context::with("next_frame", |core| {
             let surface = surface.clone().unwrap_or_else(|| Parts::default(core));
             assert!(surface.belongs_to(core), "frameloop: this surface is another loop's");
@@ -75,13 +56,7 @@ impl Future for NextFrame {
             core.local::<FrameSchedule>().await_tick();
             Poll::Ready(frame)
         })
-    }
-}
-
-impl fmt::Debug for NextFrame {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("NextFrame").finish_non_exhaustive()
-    }
+    })
 }
 
 type Callback = Box<dyn FnOnce(&Core, Frame)>;
@@ -90,7 +65,7 @@ type Callback = Box<dyn FnOnce(&Core, Frame)>;
 pub(super) struct Callbacks {
     core: WeakCore,
     waiting: Registry<Callback>,
-    /// Those of `waiting` that do not keep the loop alive.
+    /// The keys in `waiting` whose callbacks do not keep the loop alive.
     unheld: RefCell<BTreeSet<Key>>,
     pacer: Rc<Pacer>,
 }
@@ -147,7 +122,8 @@ impl Callbacks {
         CallbackHandle::of_entry(self, key)
     }
 
-    /// Runs those requested so far. Each awaits the frame's tick itself, as late as it can.
+    /// Runs the callbacks requested so far. Each waits for the frame's tick itself, so that the
+    /// set-up is done before the tick.
     pub fn run(&self, core: &Core, frame: Frame) {
         for callback in self.waiting.drain() {
             run::callback(core, callback.location(), || callback.into_inner()(core, frame));

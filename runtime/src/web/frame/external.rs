@@ -30,16 +30,17 @@ impl ExternalVsync {
     /// Stops the current loop's vsync timer. From now on a frame needs a [`tick`](Self::tick).
     ///
     /// `on_demand` is told, on the loop's thread, when ticks are wanted and when they no longer
-    /// are. It is called from within whatever asked for the frame, so it should only pass the word.
+    /// are. It is called from within whatever asked for the frame, so it should only notify the
+    /// source.
     ///
     /// # Panics
     ///
     /// Outside a loop, or if the loop has an external source already.
     #[track_caller]
     pub fn install(on_demand: impl Fn(VsyncDemand) + 'static) -> ExternalVsync {
+        let location = std::panic::Location::caller();
         let pacer = context::with("ExternalVsync::install", |core| core.local::<Pacer>());
         ExternalVsync::assert_none(&pacer);
-        let location = std::panic::Location::caller();
         context::current(|core| ExternalVsync::of(core, &pacer, location, Box::new(on_demand)))
     }
 
@@ -82,7 +83,9 @@ impl ExternalVsync {
             let Some((time, count)) = ticks.lock().take() else { return };
             let now = core.synchronize();
             let time = if core.clock().as_virtual().is_some() { now } else { time };
-            Parts::find(core, surface).inspect(|parts| parts.pacer.tick(core, time, count));
+            if let Some(parts) = Parts::find(core, surface) {
+                parts.pacer.tick(core, time, count);
+            }
         });
     }
 }
@@ -91,7 +94,9 @@ impl Drop for Source {
     fn drop(&mut self) {
         let surface = self.surface;
         send::command(&self.remote, move |core| {
-            Parts::find(core, surface).inspect(|parts| parts.pacer.forget_dropped_external(core));
+            if let Some(parts) = Parts::find(core, surface) {
+                parts.pacer.forget_dropped_external(core);
+            }
         });
     }
 }

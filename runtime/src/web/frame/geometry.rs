@@ -18,7 +18,7 @@ pub struct Size {
     pub height: f64,
 }
 
-/// A rectangle with upright sides.
+/// An axis-aligned rectangle.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rect {
     /// Its top left corner.
@@ -44,7 +44,8 @@ impl Size {
         self.width * self.height
     }
 
-    /// Unlike `!=`, this does not find that NaN changes for ever.
+    /// Like `!=`, but two NaNs are equal. Otherwise a NaN size would count as changed in every
+    /// frame.
     pub(super) fn differs_from(self, other: Size) -> bool {
         let differs = |a: f64, b: f64| a != b && !(a.is_nan() && b.is_nan());
         differs(self.width, other.width) || differs(self.height, other.height)

@@ -1,18 +1,18 @@
 //! `IntersectionObserver`: which nodes show in the viewport.
 
-use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
 
 use super::geometry::{Point, Rect};
-use super::node::{Changes, Node, Watcher};
+use super::node::Node;
 use super::observers::{Finding, Kind, NodeObserver, Watches};
 use super::viewport;
-use crate::core::{Core, Local};
+use crate::core::Core;
 use crate::event_loop::pacing::Frame;
 use crate::sched::priority::Priority;
 use crate::task::spawn;
 use crate::util::instant::Instant;
+use crate::web::Web;
 
 /// A node that has come into view, left it, or crossed a threshold.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,17 +28,21 @@ pub struct IntersectionEntry {
     pub timestamp: Instant,
 }
 
-/// Hears, in a task after the frame, which nodes show in the [viewport](super::set_viewport),
-/// first when it starts observing each. Dropping the observer does not disconnect it.
+/// Reports which nodes show in the [viewport](super::set_viewport), in a task after the frame. Each
+/// node is also reported when it is first observed. Dropping the observer does not disconnect it.
 #[derive(Clone)]
 pub struct IntersectionObserver(Rc<NodeObserver<Thresholds>>);
 
-struct Thresholds(Vec<f64>);
+pub(super) struct Thresholds(Vec<f64>);
 
 impl Kind for Thresholds {
     /// How many thresholds the node has reached, if it intersects at all.
     type Reading = Option<usize>;
     type Entry = IntersectionEntry;
+
+    fn watches(web: &Web) -> &Watches<Self> {
+        &web.rendering.intersections
+    }
 }
 
 impl IntersectionObserver {
@@ -52,7 +56,8 @@ impl IntersectionObserver {
         IntersectionObserver::with_thresholds(&[], f)
     }
 
-    /// One that also calls `f` when the share of a node that shows crosses one of `thresholds`.
+    /// An observer that also calls `f` when the visible share of a node crosses one of
+    /// `thresholds`.
     ///
     /// # Panics
     ///
@@ -92,22 +97,22 @@ impl fmt::Debug for IntersectionObserver {
     }
 }
 
-struct LastViewport(Cell<Rect>);
-
-impl Local for LastViewport {
-    fn new(_: &Core) -> Self {
-        LastViewport(Cell::default())
-    }
-}
-
-/// Records what has changed, and queues one task to deliver it.
+/// Records the changes of intersection, and queues one task to deliver them.
 pub(super) fn check(core: &Core, frame: Frame) {
-    let Some(watches) = core.existing_local::<Watches<Thresholds>>() else { return };
+    let rendering = &Web::of(core).rendering;
+    let watches = &rendering.intersections;
+    if watches.len() == 0 {
+        return;
+    }
     let viewport = Rect { origin: Point::default(), size: viewport::size(core) };
-    let is_same_viewport = core.local::<LastViewport>().0.replace(viewport) == viewport;
-    // Past the number of watches, it is quicker to check those than to walk the tree.
-    match core.local::<Changes>().take_moved_descendants(watches.len()) {
-        Some(moved) if is_same_viewport => moved.into_iter().for_each(|node| watches.touch(node)),
+    let is_same_viewport = rendering.last_viewport.replace(viewport) == viewport;
+    // If more nodes have moved than are watched, checking every watch is faster than the walk.
+    match rendering.changes.take_moved_descendants(watches.len()) {
+        Some(moved) if is_same_viewport => {
+            for node in moved {
+                watches.touch(node);
+            }
+        }
         _ => watches.touch_all(),
     }
     let observers = watches.gather(|Thresholds(thresholds), node, reported| {
@@ -122,7 +127,9 @@ pub(super) fn check(core: &Core, frame: Frame) {
     });
     if let Some(location) = observers.first().map(|observer| observer.location()) {
         spawn::post(core, Priority::default(), location, move |core| {
-            observers.iter().for_each(|observer| observer.deliver(core));
+            for observer in observers {
+                observer.deliver(core);
+            }
         });
     }
 }

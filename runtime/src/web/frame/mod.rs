@@ -1,4 +1,4 @@
-//! Frames: drawing only on change, on the beat, with input first.
+//! Frames: drawing only after a change, in step with vsync, and with input first.
 //!
 //! ```
 //! use frameloop::frame::{self, Damage, Frame, Renderer};
@@ -42,11 +42,12 @@ pub(crate) mod update;
 mod viewport;
 mod visibility;
 
-pub use callbacks::{NextFrame, next_frame, request_animation_frame};
+pub use callbacks::{next_frame, request_animation_frame};
 pub use external::ExternalVsync;
 pub use geometry::{Point, Rect, Size};
 pub use intersection::{IntersectionEntry, IntersectionObserver};
 pub use node::{Anchor, Node, Scroll};
+pub(crate) use parts::Rendering;
 pub use renderer::{Damage, Renderer, flush_layout, invalidate, set_renderer};
 pub use resize::{ResizeEntry, ResizeLoopError, ResizeObserver};
 pub use surface::{Surface, default_surface};

@@ -1,4 +1,4 @@
-//! Light nodes: just enough of a tree for observers and scroll events.
+//! A minimal tree of nodes, for observers and scroll events.
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
@@ -9,10 +9,11 @@ use slab::Slab;
 
 use super::geometry::{Point, Rect};
 use super::renderer::{Damage, damage};
+use crate::core::Core;
 use crate::core::context::{self, WeakCore};
-use crate::core::{Core, Local};
 use crate::event_loop::pacing::{self, Pacer, Visibility};
 use crate::util::prune::prune_if_full;
+use crate::web::Web;
 use crate::web::event::EventTarget;
 
 /// What a node's rectangle is measured from.
@@ -36,14 +37,14 @@ pub struct Scroll {
 }
 
 /// A rectangle in a tree, which the app's layout sets and observers watch. Clones are the same
-/// node. Observers let go of one that has been dropped.
+/// node. Observers stop watching a node once it is dropped.
 #[derive(Clone)]
 #[doc(alias = "Element")]
 pub struct Node(Rc<State>);
 
 struct State {
     core: WeakCore,
-    /// With this node's key among that one's children.
+    /// The parent, and this node's key among its children.
     parent: RefCell<Option<(Node, usize)>>,
     children: RefCell<Slab<WeakNode>>,
     events: EventTarget,
@@ -70,14 +71,21 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        // One by one, since recursion would overflow the stack in a deep tree.
+        // Ancestors are released one by one, since recursion would overflow the stack in a deep
+        // tree.
         let mut next = self.leave_parent();
         while let Some(last_owner) = next.filter(|parent| Rc::strong_count(&parent.0) == 1) {
             next = last_owner.0.leave_parent();
         }
         if self.was_ever_observed.get() {
             let address = std::ptr::from_ref(self).addr();
-            self.core.update(|core| tell_watchers(core, |watcher| watcher.forget(address)));
+            self.core.update(|core| {
+                // At shutdown the watches may be gone already.
+                if let Some(web) = core.existing_local::<Web>() {
+                    web.rendering.sizes.forget(address);
+                    web.rendering.intersections.forget(address);
+                }
+            });
         }
     }
 }
@@ -164,7 +172,7 @@ impl Node {
         }
         self.0.core.update(|core| {
             if !self.0.has_scrolled.replace(true) {
-                let changes = core.local::<Changes>();
+                let changes = &Web::of(core).rendering.changes;
                 let mut scrolled = changes.scrolled.take();
                 if core.local::<Pacer>().visibility() == Visibility::Hidden {
                     prune_if_full(&mut scrolled, |node| Rc::strong_count(&node.0) == 1);
@@ -184,12 +192,13 @@ impl Node {
     }
 
     fn changed(&self, core: &Core) {
+        let rendering = &Web::of(core).rendering;
         if self.0.was_ever_observed.get() {
-            tell_watchers(core, |watcher| watcher.touch(self.address()));
+            rendering.sizes.touch(self.address());
+            rendering.intersections.touch(self.address());
         }
         if !self.0.children.borrow().is_empty() && !self.0.has_moved_children.replace(true) {
-            let changes = core.local::<Changes>();
-            let mut parents = changes.parents.borrow_mut();
+            let mut parents = rendering.changes.parents.borrow_mut();
             prune_if_full(&mut parents, |parent| parent.0.strong_count() == 0);
             parents.push(self.downgrade());
         }
@@ -252,40 +261,21 @@ impl WeakNode {
         self.0.upgrade().map(Node)
     }
 
-    /// Unique for as long as this exists, since it keeps the allocation.
+    /// The node's address. No other node can have it, since this reference keeps the allocation.
     pub fn address(&self) -> usize {
         self.0.as_ptr().addr()
     }
 }
 
-/// Hears, by its address, what happens to a node that has been observed.
-pub(super) trait Watcher {
-    fn touch(&self, node: usize);
-    fn forget(&self, node: usize);
-}
-
-fn tell_watchers(core: &Core, tell: impl Fn(&dyn Watcher)) {
-    let watchers =
-        core.existing_local::<Changes>().map(|changes| changes.watchers.borrow().clone());
-    watchers.iter().flatten().for_each(|watcher| tell(&**watcher));
-}
-
 /// What has happened to nodes that a frame has yet to report.
 #[derive(Default)]
 pub(super) struct Changes {
-    /// In the order of their first scroll.
+    /// The scrolled nodes, in the order of their first scroll.
     scrolled: RefCell<Vec<Node>>,
     /// The nodes whose change has moved or clipped their descendants.
     parents: RefCell<Vec<WeakNode>>,
-    pub watchers: RefCell<Vec<Rc<dyn Watcher>>>,
     /// Whether the observers may have something new to see.
     pub geometry: Cell<bool>,
-}
-
-impl Local for Changes {
-    fn new(_: &Core) -> Self {
-        Changes::default()
-    }
 }
 
 impl Changes {
@@ -297,7 +287,9 @@ impl Changes {
     pub fn take_moved_descendants(&self, most: usize) -> Option<Vec<usize>> {
         let mut parents: Vec<_> =
             self.parents.take().iter().filter_map(WeakNode::upgrade).collect();
-        parents.iter().for_each(|parent| parent.0.has_moved_children.set(false));
+        for parent in &parents {
+            parent.0.has_moved_children.set(false);
+        }
         let mut moved = Vec::new();
         while let Some(parent) = parents.pop() {
             let children = parent.0.children.borrow();
@@ -312,8 +304,10 @@ impl Changes {
 
     pub fn fire_scroll_events(&self, core: &Core) {
         let scrolled = self.scrolled.take();
-        // All before the first listener, so that whatever a listener scrolls gets a later event.
-        scrolled.iter().for_each(|node| node.0.has_scrolled.set(false));
+        // The flags are cleared first, so that a node which a listener scrolls gets a later event.
+        for node in &scrolled {
+            node.0.has_scrolled.set(false);
+        }
         for node in scrolled {
             node.event_target().fire(core, Scroll { offset: node.scroll_offset() });
         }
@@ -321,7 +315,7 @@ impl Changes {
 }
 
 pub(super) fn geometry_changed(core: &Core) {
-    if !core.local::<Changes>().geometry.replace(true) {
+    if !Web::of(core).rendering.changes.geometry.replace(true) {
         pacing::request_frame(core);
     }
 }

@@ -5,17 +5,20 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::node::{Changes, Node, Watcher, WeakNode, geometry_changed};
+use super::node::{Node, WeakNode, geometry_changed};
 use crate::core::callbacks::Observer;
 use crate::core::context::{self, WeakCore};
-use crate::core::{Core, Local, Location};
+use crate::core::{Core, Location};
 use crate::event_loop::pacing;
+use crate::web::Web;
 
 /// One kind of observer.
-pub(super) trait Kind: 'static {
-    /// What is compared with the last report.
+pub(super) trait Kind: Sized + 'static {
+    /// The measurement of a node that is compared with the last one reported.
     type Reading: Copy;
     type Entry;
+
+    fn watches(web: &Web) -> &Watches<Self>;
 }
 
 pub(super) struct NodeObserver<K: Kind> {
@@ -24,18 +27,18 @@ pub(super) struct NodeObserver<K: Kind> {
     observer: Observer<K::Entry>,
 }
 
-/// What a check makes of a node.
+/// The result of checking one node.
 pub(super) enum Finding<K: Kind> {
     Unchanged,
     Changed(K::Reading, K::Entry),
-    /// It is to be checked again next time.
+    /// The node must be checked again next time.
     Deferred,
 }
 
-/// By the observer's age, and then in the order observed.
+/// The order of delivery: by the observer's age, and then by when it began to observe the node.
 type Order = (u64, u64);
 
-/// It keeps its observer alive.
+/// One observer's interest in one node. It keeps the observer alive.
 struct Watch<K: Kind> {
     observer: Rc<NodeObserver<K>>,
     node: WeakNode,
@@ -45,14 +48,14 @@ struct Watch<K: Kind> {
 /// Every node that a loop's observers of one kind are watching.
 pub(super) struct Watches<K: Kind> {
     all: RefCell<BTreeMap<Order, Watch<K>>>,
-    /// From a node's address and an observer's serial number, to the rest of the `Order`.
+    /// Maps a node's address and an observer's serial number to the second half of the `Order`.
     by_node: RefCell<BTreeMap<(usize, u64), u64>>,
     touched: RefCell<BTreeSet<Order>>,
     last_serial: Cell<u64>,
 }
 
-impl<K: Kind> Local for Watches<K> {
-    fn new(_: &Core) -> Self {
+impl<K: Kind> Default for Watches<K> {
+    fn default() -> Self {
         let (all, by_node, touched, last_serial) = Default::default();
         Watches { all, by_node, touched, last_serial }
     }
@@ -67,7 +70,8 @@ impl<K: Kind> Watches<K> {
         self.touched.replace(self.all.borrow().keys().copied().collect());
     }
 
-    /// Gives observers the entries that `check` finds. Returns those that had none before.
+    /// Checks the touched nodes and gives observers their entries. Returns the observers that had
+    /// none before.
     pub fn gather(
         &self,
         mut check: impl FnMut(&K, Node, Option<K::Reading>) -> Finding<K>,
@@ -78,7 +82,9 @@ impl<K: Kind> Watches<K> {
             match node.upgrade().map(|node| check(&observer.kind, node, *reported)) {
                 Some(Finding::Changed(reading, entry)) => {
                     *reported = Some(reading);
-                    newly_pending.extend((!observer.has_entries()).then(|| observer.clone()));
+                    if !observer.has_entries() {
+                        newly_pending.push(observer.clone());
+                    }
                     observer.observer.push(entry);
                     false
                 }
@@ -100,15 +106,17 @@ impl<K: Kind> Watches<K> {
         self.by_node.borrow_mut().remove(&(watch.node.address(), order.0));
         self.touched.borrow_mut().remove(&order);
     }
-}
 
-impl<K: Kind> Watcher for Watches<K> {
-    fn touch(&self, node: usize) {
+    /// Marks the node at this address to be checked in the next frame.
+    pub fn touch(&self, node: usize) {
         self.touched.borrow_mut().extend(self.of_node(node));
     }
 
-    fn forget(&self, node: usize) {
-        self.of_node(node).into_iter().for_each(|order| self.remove(order));
+    /// Removes every watch of the node at this address.
+    pub fn forget(&self, node: usize) {
+        for order in self.of_node(node) {
+            self.remove(order);
+        }
     }
 }
 
@@ -116,11 +124,8 @@ impl<K: Kind> NodeObserver<K> {
     #[track_caller]
     pub fn new(caller: &str, kind: K, f: impl FnMut(Vec<K::Entry>) + 'static) -> Rc<Self> {
         let core = context::with(caller, WeakCore::of);
-        Rc::new(NodeObserver {
-            kind,
-            core,
-            observer: Observer::new(std::panic::Location::caller(), f),
-        })
+        let observer = Observer::new(std::panic::Location::caller(), f);
+        Rc::new(NodeObserver { kind, core, observer })
     }
 
     pub fn location(&self) -> Location {
@@ -133,10 +138,8 @@ impl<K: Kind> NodeObserver<K> {
 
     pub fn observe(self: &Rc<Self>, node: &Node) {
         self.core.update(|core| {
-            let watches = core.existing_local::<Watches<K>>().unwrap_or_else(|| {
-                core.local::<Changes>().watchers.borrow_mut().push(core.local::<Watches<K>>());
-                core.local()
-            });
+            let web = Web::of(core);
+            let watches = K::watches(&web);
             let key = (node.address(), self.observer.serial());
             if watches.by_node.borrow().contains_key(&key) {
                 return;
@@ -153,21 +156,27 @@ impl<K: Kind> NodeObserver<K> {
     }
 
     pub fn unobserve(&self, node: &Node) {
-        let (Some(watches), observer) = (self.watches(), self.observer.serial()) else { return };
+        let Some(web) = self.web() else { return };
+        let (watches, observer) = (K::watches(&web), self.observer.serial());
         let serial = watches.by_node.borrow().get(&(node.address(), observer)).copied();
-        serial.inspect(|&serial| watches.remove((observer, serial)));
+        if let Some(serial) = serial {
+            watches.remove((observer, serial));
+        }
     }
 
     pub fn disconnect(&self) {
-        if let Some(watches) = self.watches() {
+        if let Some(web) = self.web() {
+            let watches = K::watches(&web);
             let own = (self.observer.serial(), 0)..=(self.observer.serial(), u64::MAX);
             let orders: Vec<_> = watches.all.borrow().range(own).map(|(&order, _)| order).collect();
-            orders.into_iter().for_each(|order| watches.remove(order));
+            for order in orders {
+                watches.remove(order);
+            }
         }
         self.observer.discard_entries();
     }
 
-    fn watches(&self) -> Option<Rc<Watches<K>>> {
+    fn web(&self) -> Option<Rc<Web>> {
         self.core.get()?.existing_local()
     }
 

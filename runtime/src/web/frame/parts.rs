@@ -1,22 +1,28 @@
-//! The parts of one surface, and the loop's list of surfaces.
+//! The parts of one surface, and a loop's rendering state.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
 use super::callbacks::Callbacks;
+use super::geometry::Rect;
+use super::intersection::Thresholds;
+use super::node::Changes;
+use super::observers::Watches;
 use super::renderer::Pipeline;
+use super::resize::Sizes;
 use super::viewport::Viewport;
 use crate::core::context::WeakCore;
 use crate::core::{Core, Local};
 use crate::event_loop::pacing::{Pacer, SurfaceId, Visibility};
-use crate::web::event::{self, EventTarget};
+use crate::web::Web;
+use crate::web::event::EventTarget;
 
 pub(super) struct Parts {
     pub core: WeakCore,
     pub pacer: Rc<Pacer>,
     pub callbacks: Rc<Callbacks>,
-    pub pipeline: Rc<Pipeline>,
+    pub pipeline: Pipeline,
     pub viewport: Viewport,
     pub events: EventTarget,
 }
@@ -25,10 +31,8 @@ impl Parts {
     pub fn new(core: &Core) -> Rc<Parts> {
         let pacer = Rc::new(core.local::<Pacer>().sibling(core));
         let parts = Parts::of(core, pacer, EventTarget::new());
-        core.local::<Surfaces>()
-            .others
-            .borrow_mut()
-            .insert(parts.pacer.id(), Rc::downgrade(&parts));
+        let others = &Web::of(core).rendering.other_surfaces;
+        others.borrow_mut().insert(parts.pacer.id(), Rc::downgrade(&parts));
         parts
     }
 
@@ -36,7 +40,7 @@ impl Parts {
         Rc::new(Parts {
             core: WeakCore::of(core),
             callbacks: Rc::new(Callbacks::new(core, pacer.clone())),
-            pipeline: Rc::new(Pipeline::of(pacer.clone())),
+            pipeline: Pipeline::of(pacer.clone()),
             viewport: Viewport::default(),
             events,
             pacer,
@@ -44,13 +48,14 @@ impl Parts {
     }
 
     pub fn default(core: &Core) -> Rc<Parts> {
-        core.local::<Surfaces>().default.clone()
+        let web = Web::of(core);
+        let new = || Parts::of(core, core.local(), web.global.clone());
+        web.rendering.default_surface.get_or_init(new).clone()
     }
 
     pub fn find(core: &Core, id: SurfaceId) -> Option<Rc<Parts>> {
-        let surfaces = core.local::<Surfaces>();
-        let other = || surfaces.others.borrow().get(&id)?.upgrade();
-        (surfaces.default.pacer.id() == id).then(|| surfaces.default.clone()).or_else(other)
+        let other = || Web::of(core).rendering.other_surfaces.borrow().get(&id)?.upgrade();
+        Some(Parts::default(core)).filter(|default| default.pacer.id() == id).or_else(other)
     }
 
     pub fn belongs_to(&self, core: &Core) -> bool {
@@ -72,8 +77,9 @@ impl Parts {
 impl Drop for Parts {
     fn drop(&mut self) {
         self.core.update(|core| {
-            let surfaces = core.existing_local::<Surfaces>();
-            if surfaces.and_then(|all| all.others.borrow_mut().remove(&self.pacer.id())).is_some() {
+            let Some(web) = core.existing_local::<Web>() else { return };
+            let listed = web.rendering.other_surfaces.borrow_mut().remove(&self.pacer.id());
+            if listed.is_some() {
                 self.pacer.set_visibility(core, Visibility::Hidden);
                 self.clear(core);
             }
@@ -81,20 +87,22 @@ impl Drop for Parts {
     }
 }
 
-struct Surfaces {
-    default: Rc<Parts>,
-    others: RefCell<BTreeMap<SurfaceId, Weak<Parts>>>,
+/// A loop's surfaces, and the nodes and observers of the default one.
+#[derive(Default)]
+pub(crate) struct Rendering {
+    default_surface: OnceCell<Rc<Parts>>,
+    other_surfaces: RefCell<BTreeMap<SurfaceId, Weak<Parts>>>,
+    pub(super) changes: Changes,
+    pub(super) sizes: Watches<Sizes>,
+    pub(super) intersections: Watches<Thresholds>,
+    /// The viewport as the intersection observers last saw it.
+    pub(super) last_viewport: Cell<Rect>,
 }
 
-impl Local for Surfaces {
-    fn new(core: &Core) -> Self {
-        let default = Parts::of(core, core.local(), event::global::target(core));
-        Surfaces { default, others: RefCell::default() }
-    }
-
-    fn release(&self, core: &Core) {
-        let others = self.others.take().into_values().filter_map(|parts| parts.upgrade());
-        for parts in others.chain([self.default.clone()]) {
+impl Rendering {
+    pub fn release(&self, core: &Core) {
+        let others = self.other_surfaces.take().into_values().filter_map(|parts| parts.upgrade());
+        for parts in others.chain(self.default_surface.get().cloned()) {
             parts.clear(core);
         }
     }

@@ -90,10 +90,8 @@ type SharedRenderer = Rc<TakeCell<dyn Renderer>>;
 pub(super) struct Pipeline {
     pacer: Rc<Pacer>,
     renderer: RefCell<Option<Isolated<SharedRenderer>>>,
-    needs_style: Cell<bool>,
-    needs_layout: Cell<bool>,
-    needs_paint: Cell<bool>,
-    needs_commit: Cell<bool>,
+    /// Whether style, layout, paint and commit must run, in that order.
+    needs: [Cell<bool>; 4],
     is_in_step: Cell<bool>,
 }
 
@@ -104,17 +102,8 @@ pub(super) fn damage(core: &Core, level: Damage) {
 
 impl Pipeline {
     pub fn of(pacer: Rc<Pacer>) -> Pipeline {
-        let (renderer, needs_style, needs_layout, needs_paint, needs_commit, is_in_step) =
-            Default::default();
-        Pipeline {
-            pacer,
-            renderer,
-            needs_style,
-            needs_layout,
-            needs_paint,
-            needs_commit,
-            is_in_step,
-        }
+        let (renderer, needs, is_in_step) = Default::default();
+        Pipeline { pacer, renderer, needs, is_in_step }
     }
 
     pub fn set_renderer(&self, core: &Core, location: Location, renderer: Box<dyn Renderer>) {
@@ -127,13 +116,14 @@ impl Pipeline {
     }
 
     pub fn damage(&self, core: &Core, level: Damage) {
-        self.needs_commit.set(true);
+        let [style, layout, paint, commit] = &self.needs;
+        commit.set(true);
         if level != Damage::Composite {
-            self.needs_style.set(true);
-            self.needs_paint.set(true);
+            style.set(true);
+            paint.set(true);
         }
         if level == Damage::Layout {
-            self.needs_layout.set(true);
+            layout.set(true);
         }
         self.pacer.request_frame(core);
     }
@@ -150,23 +140,23 @@ impl Pipeline {
     }
 
     pub fn is_damaged(&self) -> bool {
-        [&self.needs_style, &self.needs_layout, &self.needs_paint, &self.needs_commit]
-            .into_iter()
-            .any(Cell::get)
+        self.needs.iter().any(Cell::get)
     }
 
     /// Marks `step` as done. If it was needed and there is a renderer, returns the call to make.
     pub fn claim(&self, step: Step) -> Option<(Location, impl FnOnce())> {
+        let [style, layout, paint, commit] = &self.needs;
         let is_needed = match step {
-            Step::Style => &self.needs_style,
-            Step::Layout => &self.needs_layout,
-            Step::Paint(_) => &self.needs_paint,
-            Step::Commit(_) => &self.needs_commit,
+            Step::Style => style,
+            Step::Layout => layout,
+            Step::Paint(_) => paint,
+            Step::Commit(_) => commit,
         };
         let renderer = is_needed.take().then(|| self.renderer.borrow().clone())??;
         let location = renderer.location();
         let run = move || {
-            let _in_step = InStep::enter(&self.is_in_step);
+            self.is_in_step.set(true);
+            let _in_step = InStep(&self.is_in_step);
             renderer.with(|renderer| match step {
                 Step::Style => renderer.style(),
                 Step::Layout => renderer.layout(),
@@ -178,15 +168,8 @@ impl Pipeline {
     }
 }
 
-/// Clears the flag even if the step panics.
+/// Clears `is_in_step` when it is dropped, so that a panic in a step does not leave the flag set.
 struct InStep<'a>(&'a Cell<bool>);
-
-impl<'a> InStep<'a> {
-    fn enter(flag: &'a Cell<bool>) -> Self {
-        flag.set(true);
-        InStep(flag)
-    }
-}
 
 impl Drop for InStep<'_> {
     fn drop(&mut self) {

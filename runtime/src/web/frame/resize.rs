@@ -8,6 +8,7 @@ use super::node::Node;
 use super::observers::{Finding, Kind, NodeObserver, Watches};
 use crate::core::Core;
 use crate::core::errors::LoopError;
+use crate::web::Web;
 use crate::web::event::{self, DispatchResult};
 
 /// A node whose size is new.
@@ -26,7 +27,8 @@ pub struct ResizeEntry {
 #[non_exhaustive]
 pub struct ResizeLoopError;
 
-/// Hears of nodes' sizes after layout and before paint, first when it starts observing each.
+/// Reports nodes' sizes after layout and before paint. Each node is also reported when it is first
+/// observed.
 ///
 /// If a callback changes sizes, layout runs again and a further round reports the nodes that are
 /// deeper in the tree than the shallowest just reported. That ends every loop: other changes wait
@@ -34,11 +36,15 @@ pub struct ResizeLoopError;
 #[derive(Clone)]
 pub struct ResizeObserver(Rc<NodeObserver<Sizes>>);
 
-struct Sizes;
+pub(super) struct Sizes;
 
 impl Kind for Sizes {
     type Reading = Size;
     type Entry = ResizeEntry;
+
+    fn watches(web: &Web) -> &Watches<Self> {
+        &web.rendering.sizes
+    }
 }
 
 impl ResizeObserver {
@@ -77,14 +83,14 @@ impl fmt::Debug for ResizeObserver {
 pub(super) enum Round {
     /// Nodes were reported, the shallowest at this depth.
     Delivered(usize),
-    /// The only changes are too shallow.
+    /// Only nodes that are too shallow for this round have changed.
     Deferred,
     Quiet,
 }
 
 /// Reports the changed nodes that are deeper than `depth`.
 pub(super) fn run_round(core: &Core, depth: usize) -> Round {
-    let Some(watches) = core.existing_local::<Watches<Sizes>>() else { return Round::Quiet };
+    let watches = &Web::of(core).rendering.sizes;
     // As in Chromium, a node counts even if a callback then disconnects its observer.
     let (mut shallowest, mut any_deferred) = (None::<usize>, false);
     let observers = watches.gather(|_, node, reported| {
@@ -100,7 +106,9 @@ pub(super) fn run_round(core: &Core, depth: usize) -> Round {
         shallowest = Some(shallowest.map_or(own_depth, |least| least.min(own_depth)));
         Finding::Changed(size, ResizeEntry { node, size })
     });
-    observers.iter().for_each(|observer| observer.deliver(core));
+    for observer in observers {
+        observer.deliver(core);
+    }
     match shallowest {
         Some(shallowest) => Round::Delivered(shallowest),
         None if any_deferred => Round::Deferred,

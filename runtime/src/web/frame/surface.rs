@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
 
-use super::callbacks::NextFrame;
+use super::callbacks::next_frame_of;
 use super::external::ExternalVsync;
 use super::geometry::Size;
 use super::parts::Parts;
@@ -94,10 +94,11 @@ impl Surface {
         handle.unwrap_or(CallbackHandle::NOTHING)
     }
 
-    /// As [`next_frame`](super::next_frame). The future keeps the surface.
+    /// As [`next_frame`](super::next_frame). The future keeps the surface, and panics if it is
+    /// polled in another loop.
     #[track_caller]
-    pub fn next_frame(&self) -> NextFrame {
-        NextFrame::of(self.0.clone())
+    pub fn next_frame(&self) -> impl Future<Output = Frame> + Unpin + use<> {
+        next_frame_of(Some(self.0.clone()))
     }
 
     /// As [`set_viewport`](super::set_viewport).
@@ -124,10 +125,8 @@ impl Surface {
     /// surface is hidden.
     #[track_caller]
     pub fn set_visibility(&self, visibility: Visibility) {
-        let (location, Parts { pacer, events, .. }) = (Location::caller(), &*self.0);
-        self.0
-            .core
-            .update(|core| visibility::set(core, pacer, events.clone(), location, visibility));
+        let (location, Parts { core, pacer, events, .. }) = (Location::caller(), &*self.0);
+        core.update(|core| visibility::set(core, pacer, events.clone(), location, visibility));
     }
 
     /// As [`visibility`](super::visibility()).
@@ -178,8 +177,8 @@ impl Surface {
         })
     }
 
-    /// Draws the frame that is wanted after the current task, without waiting for its tick. This
-    /// suits the answer to a key on a terminal, which has no vsync to keep to.
+    /// Draws the wanted frame after the current task, without waiting for its tick. This suits the
+    /// response to a key on a terminal, which has no vsync.
     ///
     /// It does nothing if no frame is wanted, if the cap forbids one, or with an [`ExternalVsync`].
     pub fn skip_vsync(&self) {

@@ -1,7 +1,5 @@
 //! Updating the rendering: the steps of one frame, in the HTML standard's order.
 
-use std::rc::Rc;
-
 use super::intersection;
 use super::node::Changes;
 use super::parts::Parts;
@@ -13,9 +11,10 @@ use crate::event_loop::pacing::{self, Frame, FramePhase, FrameSchedule};
 use crate::performance::{Moment, Monitor, SpanInfo};
 use crate::sched::checkpoint;
 use crate::sched::selector::PriorityMask;
+use crate::web::Web;
 use crate::web::event::input;
 
-/// A host's own drawing, and where that comes from.
+/// A host's own paint callback, and the location that passed it.
 pub(crate) type HostPaint<'a> = (Location, &'a mut dyn FnMut(Frame));
 
 /// Draws the frames that are due, unless `Control` or `Input` tasks may still go first.
@@ -31,12 +30,12 @@ fn render_unless_preempted(core: &Core, schedule: &FrameSchedule) {
     let now = core.synchronize();
     let due = schedule.due_by(now);
     let surfaces = || due.iter().filter_map(|&id| Parts::find(core, id));
-    let patience = surfaces().map(|parts| parts.pacer.interval()).min().unwrap_or_default();
+    let interval = surfaces().map(|parts| parts.pacer.interval()).min().unwrap_or_default();
     if schedule.is_frame_due(core)
-        && (now >= schedule.overrides_tasks_at() + patience
+        && (now >= schedule.overrides_tasks_at() + interval
             || !core.tasks().has_runnable(PriorityMask::Urgent))
     {
-        // One surface's frame may call off another's.
+        // The test is repeated for each surface, since one surface's frame may cancel another's.
         for parts in surfaces().filter(|parts| parts.pacer.next_frame() <= now) {
             render(core, &Surface(parts), None);
         }
@@ -45,9 +44,12 @@ fn render_unless_preempted(core: &Core, schedule: &FrameSchedule) {
 
 pub(crate) fn render(core: &Core, Surface(parts): &Surface, host_paint: Option<HostPaint<'_>>) {
     let frame = parts.pacer.begin_frame(core);
-    let update = Update { core, frame, parts, nodes: parts.is_default(core).then(|| core.local()) };
+    let web = Web::of(core);
+    let nodes = parts.is_default(core).then_some(&web.rendering.changes);
+    let update = Update { core, frame, parts, nodes };
     Monitor::tell(core, Moment::FrameBegan(frame.timestamp(), frame.missed()));
-    // Callbacks are isolated one by one. This is for the destructors of what they let go of.
+    // Each callback is isolated already. This catches panics in the destructors of what the steps
+    // drop.
     let run = || core.isolate(std::panic::Location::caller(), || update.run(host_paint));
     Monitor::during(core, SpanInfo::frame(), run);
     Monitor::tell(core, Moment::FrameEnded);
@@ -60,18 +62,20 @@ struct Update<'a> {
     frame: Frame,
     parts: &'a Parts,
     /// Only the default surface has nodes, observers and continuous input.
-    nodes: Option<Rc<Changes>>,
+    nodes: Option<&'a Changes>,
 }
 
 impl Update<'_> {
     fn run(&self, host_paint: Option<HostPaint<'_>>) {
-        let Update { core, frame, parts, ref nodes } = *self;
+        let Update { core, frame, parts, nodes } = *self;
         if nodes.is_some() {
             self.phase(FramePhase::Input, || input::fire_batches_in_frame(core));
         }
         self.phase(FramePhase::Events, || {
             parts.viewport.fire_resize(core, &parts.events);
-            nodes.iter().for_each(|nodes| nodes.fire_scroll_events(core));
+            if let Some(nodes) = nodes {
+                nodes.fire_scroll_events(core);
+            }
             parts.viewport.fire_media_changes(core);
         });
         self.phase(FramePhase::AnimationFrames, || parts.callbacks.run(core, frame));
@@ -118,9 +122,7 @@ impl Update<'_> {
 
     /// Whether anything came too late for its step.
     fn has_work_left(&self) -> bool {
-        self.nodes
-            .as_ref()
-            .is_some_and(|nodes| nodes.are_pending() || input::has_batches(self.core))
+        self.nodes.is_some_and(|nodes| nodes.are_pending() || input::has_batches(self.core))
             || self.parts.viewport.has_changed()
             || self.parts.pipeline.is_damaged()
     }

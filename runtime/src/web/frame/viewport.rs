@@ -49,17 +49,17 @@ pub(super) fn size(core: &Core) -> Size {
     Parts::default(core).viewport.size()
 }
 
-/// The event for a [`MediaQuery`] whose answer has changed since the last frame.
+/// The event for a [`MediaQuery`] whose result has changed since the last frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MediaChange {
-    /// The answer now.
+    /// Whether the query matches now.
     pub matches: bool,
 }
 
-/// A question about the viewport, whose changes of answer are reported in the frame.
+/// A test of the viewport's size. The frame reports when its result changes.
 ///
-/// Dropping it does not silence the listeners that it has.
+/// Its listeners are still called after it is dropped.
 #[derive(Clone)]
 #[doc(alias = "matchMedia", alias = "MediaQueryList")]
 pub struct MediaQuery(Rc<Query>);
@@ -82,7 +82,7 @@ impl MediaQuery {
         Surface::default_for("MediaQuery::new").media_query(predicate)
     }
 
-    /// The answer for the viewport as it is now.
+    /// Whether the query matches the viewport as it is now.
     pub fn matches(&self) -> bool {
         (self.0.predicate)(self.0.size.get())
     }
@@ -113,7 +113,7 @@ impl Viewport {
         self.size.get()
     }
 
-    /// Returns whether that is a change.
+    /// Sets the size, and returns whether it changed.
     pub fn resize(&self, core: &Core, pipeline: &Pipeline, size: Size) -> bool {
         let is_change = self.size.replace(size).differs_from(size);
         if is_change {

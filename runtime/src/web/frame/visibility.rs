@@ -21,8 +21,8 @@ pub struct VisibilityChange {
 ///
 /// While hidden there are no frames, and requests for one do not keep
 /// [`run`](crate::EventLoop::run) going. Delayed web timers fire only on whole seconds, while
-/// [`sleep`](crate::time::sleep) and its kin stay exact. On showing, one frame serves all that
-/// waited.
+/// [`sleep`](crate::time::sleep) and the other timer futures stay exact. When the loop is shown
+/// again, one frame serves all requests that waited.
 ///
 /// # Panics
 ///

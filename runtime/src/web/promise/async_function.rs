@@ -1,7 +1,8 @@
-//! Async functions, which start at once and do not keep the loop alive for a promise's sake.
+//! Async functions, which start at once and do not keep the loop alive while they await only
+//! promises.
 //!
 //! To learn what else a function waits for, each poll gets a waker that nothing holds yet. Promises
-//! take the task's own in its place, so any clone that remains is another future's.
+//! keep the task's own waker instead, so any clone that remains belongs to another kind of future.
 
 use std::cell::Cell;
 use std::fmt::Debug;
@@ -74,7 +75,7 @@ impl Wake for Relay {
 /// The poll of an async function that is under way.
 #[derive(Clone, Copy)]
 struct Polling {
-    /// The address that its waker holds.
+    /// The data pointer of the waker that the poll was given.
     relay: *const (),
     awaits_promise: bool,
 }
@@ -104,11 +105,12 @@ fn poll_function<F: Future>(
     let _outer =
         Restore(POLLING.replace(Some(Polling { relay: waker.data(), awaits_promise: false })));
     let polled = function.poll(&mut Context::from_waker(waker));
-    // Those are our two. The fence shows a wake by whoever dropped another.
+    // `spare` holds two references, so any further one is another future's waker.
     if Arc::strong_count(relay) > 2 {
         *spare = None;
         return polled;
     }
+    // The fence makes visible a wake by a thread that has since dropped its waker.
     fence(Ordering::Acquire);
     if relay.was_woken.load(Ordering::Relaxed) {
         relay.was_woken.store(false, Ordering::Relaxed);

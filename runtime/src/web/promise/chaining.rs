@@ -10,7 +10,7 @@ use super::state::State;
 use crate::core::context;
 
 impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
-    /// A promise, and what settles it.
+    /// A pending promise, and the resolver that settles it.
     #[inline]
     #[track_caller]
     #[doc(alias = "withResolvers", alias = "new")]

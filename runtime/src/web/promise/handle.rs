@@ -1,4 +1,4 @@
-//! The `Promise` type, whose methods stand in the files beside this.
+//! The `Promise` type. Its methods are in the other files of this folder.
 
 use std::fmt::{self, Debug};
 use std::rc::Rc;

@@ -28,7 +28,7 @@ mod chaining;
 mod combinators;
 mod handle;
 mod reaction;
-mod rejection;
+pub(crate) mod rejection;
 mod resolver;
 mod state;
 

@@ -1,4 +1,4 @@
-//! The three things that can wait for a promise's outcome.
+//! Reactions to a promise: callbacks, awaiting futures and synchronous observers.
 
 use std::fmt::Debug;
 use std::rc::Rc;
@@ -10,7 +10,7 @@ use crate::sched::resume::{self, Resumption};
 use crate::sched::{Job, MicrotaskKind, Scope, checkpoint, current};
 
 impl<T, E: Debug> State<T, E> {
-    /// Has `run` called with `target` in a microtask once there is an outcome. If `target` becomes
+    /// Calls `run` with `target` in a microtask once there is an outcome. If `target` becomes
     /// obsolete before that, the reaction may be dropped.
     #[inline]
     pub fn react<Target: 'static>(
@@ -21,20 +21,13 @@ impl<T, E: Debug> State<T, E> {
         is_obsolete: impl Fn(&Target) -> bool + 'static,
         run: impl FnOnce(Target, &Core, &Result<T, E>) + 'static,
     ) {
-        let (source, scope) = (None, current::scope(core));
-        let callback = Callback {
-            source,
-            core: WeakCore::of(core),
-            scope,
-            location,
-            target,
-            is_obsolete,
-            run,
-        };
+        let (weak, scope) = (WeakCore::of(core), current::scope(core));
+        let callback =
+            Callback { source: None, core: weak, scope, location, target, is_obsolete, run };
         self.add(core.pool().boxed(callback));
     }
 
-    /// Has `awaiter` resumed in a microtask once there is an outcome.
+    /// Resumes `awaiter` in a microtask once there is an outcome.
     #[inline]
     pub fn resume(self: &Rc<Self>, core: &Core, location: Location, awaiter: Rc<Resumption<()>>) {
         if self.outcome().is_none() {
@@ -54,14 +47,15 @@ impl<T, E: Debug> State<T, E> {
     }
 }
 
-/// For a reaction that is never obsolete.
+/// The `is_obsolete` test of a reaction that must always run.
 pub fn never<S>(_: &S) -> bool {
     false
 }
 
 /// A callback, which becomes its microtask without a second allocation.
 struct Callback<T: 'static, E: 'static, Target, Obsolete, Run> {
-    /// Set only when the job is queued, since before that it would make a cycle.
+    /// The settled promise. It is set only when the job is queued, since before that it would form
+    /// a cycle.
     source: Option<Rc<State<T, E>>>,
     core: WeakCore,
     scope: Scope,
@@ -129,7 +123,7 @@ impl<T: 'static, E: 'static> Reaction<T, E> for Awaiter {
     }
 }
 
-/// A callback that is called on the spot.
+/// A callback that is called synchronously when the promise is settled.
 struct Observer<Run> {
     run: Run,
     location: Location,

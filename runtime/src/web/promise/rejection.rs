@@ -9,16 +9,17 @@ use std::rc::Rc;
 
 use crate::core::context::{self, WeakCore};
 use crate::core::errors::LoopError;
-use crate::core::{Core, Local, Location};
+use crate::core::{Core, Location};
 use crate::sched::priority::Priority;
 use crate::task::spawn;
+use crate::web::Web;
 use crate::web::event::{DispatchResult, global};
 use crate::web::profile::{self, Profile};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Handling {
     Unhandled,
-    /// Still unhandled, and the app has been told.
+    /// The rejection is still unhandled, and has been reported.
     Reported,
     Handled,
 }
@@ -28,7 +29,7 @@ pub(super) trait Rejected {
     fn reason(&self) -> (&dyn Any, &dyn Debug);
     fn handling(&self) -> &Cell<Handling>;
     fn location(&self) -> Location;
-    fn home(&self) -> Option<&WeakCore>;
+    fn owner(&self) -> Option<&WeakCore>;
 }
 
 /// A rejected promise. `Debug` prints its reason.
@@ -46,7 +47,7 @@ impl Rejection {
         self.0.location()
     }
 
-    /// Tells the error hook.
+    /// Reports the rejection to the error hook.
     fn report(&self, core: &Core) {
         let (reason, location) = (format!("{self:?}"), self.location());
         core.errors().report(LoopError::UnhandledRejection { reason, location });
@@ -92,22 +93,18 @@ impl Deref for RejectionHandled {
 }
 
 #[derive(Default)]
-struct Tracker {
-    /// Rejected with no handler since the last checkpoint.
+pub(crate) struct Tracker {
+    /// The promises that were rejected with no handler since the last checkpoint.
     unreviewed: RefCell<Vec<Rejection>>,
-    /// Waiting for the tasks that report them, one list a task.
+    /// The rejections that wait to be reported, in one list for each queued task.
     unreported: RefCell<VecDeque<Vec<Rejection>>>,
-    /// In the Node profile, those that were handled late since the last checkpoint.
+    /// In the Node profile, the rejections that were handled late since the last checkpoint.
     handled: RefCell<Vec<Rejection>>,
 }
 
-impl Local for Tracker {
-    fn new(_: &Core) -> Self {
-        Tracker::default()
-    }
-
-    /// No task will come to report these, and they must not go unmentioned.
-    fn release(&self, core: &Core) {
+impl Tracker {
+    /// Reports the remaining rejections at shutdown, since no task will run to do so.
+    pub fn release(&self, core: &Core) {
         for rejection in self.unreported.take().into_iter().flatten().chain(self.unreviewed.take())
         {
             core.isolate(rejection.location(), move || {
@@ -121,7 +118,7 @@ impl Local for Tracker {
 
 pub(super) fn track(promise: Rc<dyn Rejected>) {
     in_its_loop(Rejection(promise), |core, rejection| {
-        let tracker = core.local::<Tracker>();
+        let tracker = &Web::of(core).rejections;
         if tracker.unreviewed.borrow().is_empty() {
             core.microtasks().when_drained(|| context::current(review));
         }
@@ -131,7 +128,7 @@ pub(super) fn track(promise: Rc<dyn Rejected>) {
 
 pub(super) fn handled_late(promise: Rc<dyn Rejected>) {
     in_its_loop(Rejection(promise), |core, rejection| {
-        let tracker = core.local::<Tracker>();
+        let tracker = &Web::of(core).rejections;
         if profile::of(core) == Profile::Node {
             core.microtasks().when_drained(|| context::current(review));
             return tracker.handled.borrow_mut().push(rejection);
@@ -142,21 +139,21 @@ pub(super) fn handled_late(promise: Rc<dyn Rejected>) {
 
 /// Calls `f` in the current loop, or between turns in the one that made the promise.
 fn in_its_loop(rejection: Rejection, f: impl FnOnce(&Core, Rejection)) {
-    context::try_with(|core| match (core, rejection.0.home().cloned()) {
+    context::try_with(|core| match (core, rejection.0.owner().cloned()) {
         (Some(core), _) => f(core, rejection),
-        (None, Some(home)) => drop(home.update(|core| f(core, rejection))),
+        (None, Some(owner)) => drop(owner.update(|core| f(core, rejection))),
         (None, None) => {}
     });
 }
 
 fn review(core: &Core) {
-    let tracker = core.local::<Tracker>();
+    let tracker = &Web::of(core).rejections;
     let mut unhandled = Vec::new();
     for rejection in tracker.handled.take() {
         core.isolate(rejection.location(), || announce_handled(core, rejection));
     }
     for rejection in tracker.unreviewed.take() {
-        // Letting go of a handled one may drop its reason.
+        // Dropping a handled rejection may run the destructor of its reason.
         core.isolate(rejection.location(), || {
             unhandled.extend(Some(rejection).filter(Rejection::is_unhandled))
         });
@@ -164,11 +161,12 @@ fn review(core: &Core) {
     let Some(location) = unhandled.first().map(Rejection::location) else { return };
     tracker.unreported.borrow_mut().push_back(unhandled);
     let report = move |core: &Core| {
+        let tracker = &Web::of(core).rejections;
         let rejections = tracker.unreported.borrow_mut().pop_front().unwrap_or_default();
         for rejection in rejections {
             core.isolate(rejection.location(), move || {
-                // A listener for one may have handled the next. Node reports that one all the same,
-                // and to Node a handler that a listener adds is late already.
+                // An earlier listener may have handled this rejection. Node reports it anyway, and
+                // counts a handler that a listener adds as late.
                 let is_node = profile::of(core) == Profile::Node;
                 if is_node && rejection.is_unhandled() {
                     rejection.0.handling().set(Handling::Reported);

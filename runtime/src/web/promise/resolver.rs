@@ -74,13 +74,13 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Resolver<T, E> {
         let outcome = match resolution {
             Resolution::Fulfill(value) => Ok(value),
             Resolution::Reject(reason) => Err(reason),
-            Resolution::Adopt(leader) => return self.adopt(leader),
+            Resolution::Adopt(source) => return self.adopt(source),
         };
         self.state.is_resolved.set(true);
         self.state.settle(outcome);
     }
 
-    /// Rejects for a reason that the app knows of already, so that it needs no handler.
+    /// Rejects with a reason that has been reported already, so that the promise needs no handler.
     pub(crate) fn reject_reported(&self, reason: E) {
         self.state.observe(|_| {});
         self.reject(reason);
@@ -91,18 +91,18 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Resolver<T, E> {
     }
 
     #[track_caller]
-    fn adopt(&self, leader: Promise<T, E>) {
-        let follower = self.state.clone();
+    fn adopt(&self, source: Promise<T, E>) {
+        let target = self.state.clone();
         assert!(
-            !Rc::ptr_eq(&follower, &leader.state),
+            !Rc::ptr_eq(&target, &source.state),
             "frameloop: a promise was resolved with itself, and would never settle"
         );
         context::with("Resolver::settle", |core| {
-            let location = follower.location;
-            follower.is_resolved.set(true);
+            let location = target.location;
+            target.is_resolved.set(true);
             checkpoint::queue(core, MicrotaskKind::Ordinary, location, move |core| {
-                leader.state.react(core, location, follower, never, |follower, _, outcome| {
-                    follower.settle(outcome.clone());
+                source.state.react(core, location, target, never, |target, _, outcome| {
+                    target.settle(outcome.clone());
                 });
             });
         });

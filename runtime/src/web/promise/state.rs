@@ -13,11 +13,11 @@ use crate::core::{Core, Location};
 use crate::util::prune::prune_if_full;
 
 pub trait Reaction<T: 'static, E: 'static> {
-    /// `source` has its outcome. A microtask goes to the loop in which the reaction was added, so
-    /// that settling works from outside that too.
+    /// Called once `source` has its outcome. Any microtask goes to the loop in which the reaction
+    /// was added, so a promise can be settled from outside that loop.
     fn trigger(self: Box<Self>, source: &Rc<State<T, E>>);
 
-    /// Whether nobody would notice if it were dropped.
+    /// Whether the reaction can be dropped with no visible effect.
     fn is_obsolete(&self) -> bool;
 }
 
@@ -32,16 +32,16 @@ pub struct State<T: 'static, E: 'static> {
     pub is_resolved: Cell<bool>,
     handling: Cell<Handling>,
     pub location: Location,
-    /// The loop that hears of a rejection which comes from outside any.
-    home: Option<WeakCore>,
+    /// The loop that is told of a rejection made outside any loop.
+    owner: Option<WeakCore>,
 }
 
 impl<T, E> State<T, E> {
     #[inline]
     pub fn new(location: Location) -> Rc<Self> {
-        let home = context::try_with(|core| core.map(WeakCore::of));
+        let owner = context::try_with(|core| core.map(WeakCore::of));
         // Unlike `Rc::new`, this builds the state in place, which spares a slow copy.
-        Rc::new_cyclic(|_| State::with(location, home, OnceCell::new()))
+        Rc::new_cyclic(|_| State::with(location, owner, OnceCell::new()))
     }
 
     #[inline]
@@ -55,7 +55,7 @@ impl<T, E> State<T, E> {
     }
 
     #[inline]
-    fn with(location: Location, home: Option<WeakCore>, outcome: OnceCell<Result<T, E>>) -> Self {
+    fn with(location: Location, owner: Option<WeakCore>, outcome: OnceCell<Result<T, E>>) -> Self {
         State {
             is_resolved: Cell::new(outcome.get().is_some()),
             outcome,
@@ -63,7 +63,7 @@ impl<T, E> State<T, E> {
             more_reactions: Cell::default(),
             handling: Cell::new(Handling::Unhandled),
             location,
-            home,
+            owner,
         }
     }
 
@@ -92,7 +92,8 @@ impl<T, E: Debug> State<T, E> {
         }
     }
 
-    /// Obsolete ones make room, or a promise that stays pending would remember every race it lost.
+    /// Adds a further reaction. Obsolete ones are pruned, or a promise that stays pending would
+    /// keep one for every race that it lost.
     #[inline(never)]
     fn add_another(&self, reaction: Option<Box<dyn Reaction<T, E>>>) {
         let mut reactions = self.more_reactions.take().unwrap_or_default();
@@ -112,7 +113,9 @@ impl<T, E: Debug> State<T, E> {
         let more = self.more_reactions.take();
         first.trigger(self);
         if let Some(more) = more {
-            more.into_iter().for_each(|reaction| reaction.trigger(self));
+            for reaction in *more {
+                reaction.trigger(self);
+            }
         }
     }
 }
@@ -133,8 +136,8 @@ impl<T, E: Debug> Rejected for State<T, E> {
         self.location
     }
 
-    fn home(&self) -> Option<&WeakCore> {
-        self.home.as_ref()
+    fn owner(&self) -> Option<&WeakCore> {
+        self.owner.as_ref()
     }
 }
 
@@ -150,13 +153,14 @@ impl<T, E> Drop for State<T, E> {
     }
 }
 
-/// Reactions own the next promises of a chain, whose reactions own the next. The outermost drop
-/// takes them all in turn, so that a chain of any length needs little stack.
+/// Drops reactions iteratively. Each owns the next promise of a chain, so a recursive drop of a
+/// long chain would overflow the stack. The outermost call drops them all.
 fn drop_without_recursion(reactions: Box<dyn Any>) {
     type Backlog = Option<Vec<Box<dyn Any>>>;
 
     thread_local! {
-        // It is `None` between drops, and without a destructor it outlasts other thread-locals.
+        // The backlog is `None` between drops. It has no destructor, so it outlasts other
+        // thread-locals.
         static BACKLOG: ManuallyDrop<RefCell<Backlog>> = const { ManuallyDrop::new(RefCell::new(None)) };
     }
 
