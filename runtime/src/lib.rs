@@ -67,6 +67,8 @@ mod guard;
 pub mod io;
 #[cfg(not(target_family = "wasm"))]
 pub mod net;
+#[cfg(not(target_family = "wasm"))]
+mod offload;
 pub mod performance;
 pub mod scheduler;
 #[cfg(not(target_family = "wasm"))]
@@ -84,7 +86,7 @@ mod event_loop;
 #[cfg(feature = "hyper")]
 pub mod hyper;
 #[cfg(not(target_family = "wasm"))]
-mod thread;
+pub mod thread;
 #[cfg(not(target_family = "wasm"))]
 pub mod worker;
 
@@ -98,6 +100,8 @@ pub use crate::core::errors::{Panic, PanicPolicy};
 pub use crate::error::{JoinError, LoopError, PostError};
 pub use crate::event_loop::{Builder, EventLoop, TurnStatus, block_on, idle};
 pub use crate::guard::CancelOnDrop;
+#[cfg(not(target_family = "wasm"))]
+pub use crate::offload::offload;
 pub use crate::remote::{Handle, KeepAlive};
 pub use crate::sched::priority::Priority;
 pub use crate::scheduler::group::TaskGroup;

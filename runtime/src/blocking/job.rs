@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::pool::{self, JobId, Threads};
-use super::status::{AwaitedJobs, JobKind, RUNNING, Status};
+use super::pool::{self, BLOCKING, JobId, Threads};
+use super::status::{AwaitedJobs, JobKind, Listing, Status};
 use crate::core::callbacks::{Key, Registry};
 use crate::core::errors::{Caught, Unreported, catch};
 use crate::core::keep_alive::Hold;
@@ -28,9 +28,10 @@ const RETRY_DELAY: Duration = Duration::from_millis(10);
 /// Work on the pool, as a future of its output. Dropping it aborts the job, unless that is a write.
 pub struct Job<T> {
     reply: Arc<Reply<T>>,
-    pub(super) status: Arc<Status>,
-    /// The job's place in the pool's queue, if no thread was to be had for it at once.
-    pub(super) queued: Option<Arc<Mutex<JobId>>>,
+    pub status: Arc<Status>,
+    pub(super) id: JobId,
+    /// Whether no thread was to be had for the job at once.
+    was_queued: bool,
     pub(super) key: Key,
 }
 
@@ -41,50 +42,75 @@ impl<T: Send + 'static> Job<T> {
     /// Submits `f` at the priority of the running code.
     #[track_caller]
     pub fn start(core: &Core, kind: JobKind, f: impl FnOnce() -> T + Send + 'static) -> Job<T> {
-        Job::start_at(core, Location::caller(), kind, f)
+        Job::start_at(core, Location::caller(), current::priority(core), kind, f)
     }
 
-    /// Like `start`, with a panic in `f` put down to `location`.
+    /// Submits `f` at `priority`, with a panic in it put down to `location`.
     pub(super) fn start_at(
         core: &Core,
         location: &'static Location<'static>,
+        priority: Priority,
         kind: JobKind,
         f: impl FnOnce() -> T + Send + 'static,
     ) -> Job<T> {
-        let jobs = core.local::<Jobs>();
-        let record = Record { holds: Some(holds(core)).into(), task: Cell::new(None) };
-        let key = jobs.records.insert(location, record);
-        let end = End { remote: core.remote().clone(), key };
+        let (mut job, completion) = Job::new(core, location, kind, Some(holds(core)));
+        let (status, context) = (job.status.clone(), core.parker().thread_context());
+        let work = move |_| {
+            let entered = status.enter();
+            let outcome = catch(location, || context.enter(f));
+            drop(entered);
+            completion.finish(outcome);
+        };
+        let threads = BLOCKING.get().submit(job.id, priority, Box::new(work));
+        retry_if_refused(core.remote(), threads);
+        job.was_queued = threads != Threads::Enough;
+        job
+    }
+
+    /// A job that lasts until its completion is finished or dropped, and keeps `holds` until then.
+    pub fn new(
+        core: &Core,
+        location: &'static Location<'static>,
+        kind: JobKind,
+        holds: Option<[Hold; 2]>,
+    ) -> (Job<T>, Completion<T>) {
+        let record = Record { holds: holds.into(), task: Cell::new(None) };
+        let key = core.local::<Jobs>().records.insert(location, record);
         let (status, listing) = Status::new(core.id(), kind);
         let reply = Arc::<Reply<T>>::default();
-        let (owner, their_status, their_reply) = (core.id(), status.clone(), reply.clone());
-        let context = core.parker().thread_context();
-        let f = move || context.enter(f);
-        let work = move || {
-            RUNNING.set(Some(their_status));
-            let outcome = catch(location, f).map_err(|caught| Unreported::new(owner, caught));
-            RUNNING.set(None);
-            // Waking, and dropping an output that nobody wants, run the user's code too.
-            isolate(owner, location, move || {
-                let (_, waker) = std::mem::replace(&mut *their_reply.lock(), (Some(outcome), None));
-                if let Some(waker) = waker {
-                    waker.wake();
-                }
-            });
-            // The job ends after the wake, so that the loop always sees either a job or a task.
-            drop((end, listing));
-        };
-        let (id, threads) = pool::submit(current::priority(core), Box::new(work));
-        if threads == Threads::Refused && !jobs.is_retrying.replace(true) {
-            spawn_at(Priority::Control, retry_refused_threads());
-        }
-        let queued = (threads != Threads::Enough).then(|| Arc::new(Mutex::new(id)));
-        Job { reply, status, queued, key }
+        let end = End { remote: core.remote().clone(), key };
+        let completion = Completion { reply: reply.clone(), location, end, _listing: listing };
+        (Job { reply, status, id: JobId::next(), was_queued: false, key }, completion)
+    }
+}
+
+/// The side of a job that goes to the pool.
+pub struct Completion<T> {
+    reply: Arc<Reply<T>>,
+    location: &'static Location<'static>,
+    end: End,
+    _listing: Listing,
+}
+
+impl<T> Completion<T> {
+    /// The job ends after the wake, so that the loop always sees either a job or a task.
+    pub fn finish(self, outcome: Result<T, Caught>) {
+        let Completion { reply, location, end, _listing } = self;
+        let owner = end.remote.id();
+        let outcome = outcome.map_err(|caught| Unreported::new(owner, caught));
+        // Waking, and dropping an output that nobody wants, run the user's code too.
+        isolate(owner, location, move || {
+            let (_, waker) = std::mem::replace(&mut *reply.lock(), (Some(outcome), None));
+            if let Some(waker) = waker {
+                waker.wake();
+            }
+        });
+        drop(end);
     }
 }
 
 /// Runs user code on a pool thread. A panic in it goes to the loop `owner`.
-fn isolate(owner: LoopId, location: &'static Location<'static>, f: impl FnOnce()) {
+pub fn isolate(owner: LoopId, location: &'static Location<'static>, f: impl FnOnce()) {
     if let Err(caught) = catch(location, f) {
         drop(Unreported::new(owner, caught));
     }
@@ -115,10 +141,10 @@ impl<T> Drop for Job<T> {
             return;
         }
         self.status.abort();
-        if let Some(id) = self.queued.take().map(|id| *id.lock())
+        if self.was_queued
             && !context::try_with(|core| core.is_some_and(|core| outlives_task(core, self.key)))
         {
-            drop(pool::withdraw(id));
+            drop(BLOCKING.get().withdraw(self.id));
         }
     }
 }
@@ -130,9 +156,20 @@ fn outlives_task(core: &Core, job: Key) -> bool {
     task.is_some_and(|task| core.tasks().is_live_future(task))
 }
 
+/// Has the loop go on asking for a thread that the system has refused.
+pub fn retry_if_refused(remote: &Remote, threads: Threads) {
+    if threads == Threads::Refused {
+        send::command(remote, |core| {
+            if !core.local::<Jobs>().is_retrying.replace(true) {
+                spawn_at(Priority::Control, retry_refused_threads());
+            }
+        });
+    }
+}
+
 async fn retry_refused_threads() {
     let is_virtual = context::current(|core| core.clock().as_virtual().is_some());
-    while pool::grow() == Threads::Refused {
+    while pool::grow() {
         // A sleep would never end on virtual time, which waits for the job that lacks a thread.
         if is_virtual { yield_now().await } else { sleep(RETRY_DELAY).await }
     }

@@ -1,9 +1,10 @@
 //! Work that blocks, done on a pool of other threads.
 //!
 //! One pool serves the process, for [`spawn_blocking`](crate::spawn_blocking), [files](crate::fs)
-//! and name lookups. It grows to 500 threads, or to the variable `BLOCKING_MAX_THREADS`. Jobs that
-//! must wait for a thread start by priority and then by age, and those of a starved priority get a
-//! turn every 100 ms.
+//! and name lookups. It grows to 500 threads, or [as many as you set](crate::thread::set_blocking_threads).
+//! Jobs that must wait for a thread start by priority and then by age, and those of a starved priority
+//! get a turn every 100 ms. Jobs at `Background` and `Idle` run on [lowered](crate::thread) threads,
+//! and no other job waits for them.
 //!
 //! ```
 //! use frameloop::{blocking, spawn_blocking};
@@ -17,10 +18,10 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-mod job;
-mod pool;
+pub(crate) mod job;
+pub(crate) mod pool;
 pub(crate) mod spawn;
-mod status;
+pub(crate) mod status;
 
 pub(crate) use job::Job;
 pub(crate) use spawn::unblock;

@@ -23,7 +23,7 @@ pub enum JobKind {
     User,
 }
 
-pub(super) struct Status {
+pub struct Status {
     owner: LoopId,
     pub(super) kind: JobKind,
     is_aborted: AtomicBool,
@@ -36,15 +36,15 @@ pub(super) struct Status {
 static UNFINISHED: PerProcess<Mutex<Slab<Arc<Status>>>> = PerProcess::new(Mutex::default);
 
 thread_local! {
-    pub(super) static RUNNING: RefCell<Option<Arc<Status>>> = const { RefCell::new(None) };
+    static RUNNING: RefCell<Option<Arc<Status>>> = const { RefCell::new(None) };
 }
 
-/// Within a blocking job, whether its result is no longer wanted: its handle has been aborted, or
+/// Within a blocking job or an offloaded future, whether its result is no longer wanted: its handle has been aborted, or
 /// its loop is being dropped. A long job should ask now and then, and return early.
 ///
 /// A job whose handle was merely dropped is still wanted. Outside any job this is false.
 pub fn is_aborted() -> bool {
-    RUNNING.with_borrow(|job| job.as_ref().is_some_and(|job| job.is_aborted.load(Ordering::SeqCst)))
+    RUNNING.with_borrow(|job| job.as_ref().is_some_and(|job| job.is_aborted()))
 }
 
 /// Within a job, says that no exit need wait for it after all.
@@ -80,12 +80,30 @@ impl Status {
         self.is_aborted.store(true, Ordering::SeqCst);
     }
 
-    pub(super) fn set_delays_exit(&self, delays_exit: bool) {
+    pub fn is_aborted(&self) -> bool {
+        self.is_aborted.load(Ordering::SeqCst)
+    }
+
+    /// Makes this the thread's running job until the guard is dropped.
+    pub fn enter(self: &Arc<Self>) -> impl Sized + use<> {
+        struct Leave;
+
+        impl Drop for Leave {
+            fn drop(&mut self) {
+                RUNNING.set(None);
+            }
+        }
+
+        RUNNING.set(Some(self.clone()));
+        Leave
+    }
+
+    pub fn set_delays_exit(&self, delays_exit: bool) {
         self.delays_exit.store(delays_exit, Ordering::Release);
     }
 
     /// Whether an exit must still wait for the job.
-    fn delays_exit(&self) -> bool {
+    pub fn delays_exit(&self) -> bool {
         self.delays_exit.load(Ordering::Acquire) && !self.has_ended.load(Ordering::Acquire)
     }
 }

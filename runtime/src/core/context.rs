@@ -6,6 +6,7 @@ use std::ptr;
 use std::rc::{Rc, Weak};
 
 use super::{Core, Location, Presence};
+use crate::remote::OffLoop;
 use crate::task::LoopTag;
 
 thread_local! {
@@ -94,7 +95,12 @@ pub fn isolate_if_inside(location: Location, f: impl FnOnce()) {
 
 #[cold]
 #[track_caller]
-fn no_loop(caller: &str) -> ! {
+pub fn no_loop(caller: &str) -> ! {
+    assert!(
+        OffLoop::current().is_none(),
+        "frameloop: `{caller}` needs the loop's own thread, and this code is offloaded. Start further \
+         work with `offload` or `spawn_blocking`, or post it to the loop through a `Handle`"
+    );
     let entry =
         if cfg!(target_family = "wasm") { "Builder::launch" } else { "frameloop::block_on" };
     panic!(

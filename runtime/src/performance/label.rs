@@ -19,6 +19,8 @@ kinds! {
     Task,
     /// A task whose wait began when it was posted, so that it needs no `Post`.
     PostedTask,
+    /// A poll of an offloaded future, on another thread.
+    Offloaded,
     Callback,
     Resumed,
     Checkpoint,

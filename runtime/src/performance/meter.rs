@@ -81,7 +81,7 @@ pub struct Reading {
 
 impl Reading {
     /// How long tasks ran at `priority`, with their microtasks, whichever queue they were in. Each
-    /// poll of a future is one task.
+    /// poll of a future is one task, on the loop's thread or offloaded.
     pub fn run_times(&self, priority: Priority) -> &Histogram {
         &self.run_times[priority.rank()]
     }

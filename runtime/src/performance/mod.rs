@@ -68,7 +68,7 @@ pub use histogram::{Histogram, WaitTimes};
 pub(crate) use label::SpanInfo;
 pub use meter::{Meter, Reading, meter};
 pub use metrics::{Metrics, QueueMetrics, metrics};
-pub(crate) use moment::Moment;
+pub(crate) use moment::{Moment, OffloadedPoll};
 pub(crate) use monitor::Monitor;
 pub use observer::{PerformanceObserver, entries, flight_recorder, observe};
 pub(crate) use options::Options;

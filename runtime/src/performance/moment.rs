@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::core::Location;
 use crate::core::probe::Note;
 use crate::event_loop::pacing::FramePhase;
+use crate::sched::priority::Priority;
 use crate::util::instant::Instant;
 
 /// Something that happens in an instant.
@@ -19,4 +20,11 @@ pub enum Moment<'a> {
     IdlePeriod(Instant, Instant),
     /// One of the app's spans, which began at this time, has ended.
     SpanRan(&'a str, Location, Instant),
+}
+
+/// One poll of an offloaded future.
+pub struct OffloadedPoll {
+    pub priority: Priority,
+    pub ready_at: Instant,
+    pub times: [Instant; 2],
 }

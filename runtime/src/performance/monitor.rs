@@ -12,7 +12,7 @@ use super::counters::Counters;
 use super::entry::Entry;
 use super::feed::Feed;
 use super::label::{Kind, SpanInfo};
-use super::moment::Moment;
+use super::moment::{Moment, OffloadedPoll};
 use super::open_spans::OpenSpans;
 use super::options::{DEFAULT_RECORDER_BYTES, Options};
 use super::outstanding::explain_deadlock;
@@ -23,7 +23,7 @@ use super::watchdog::Watchdog;
 use crate::core::errors;
 use crate::core::errors::LoopError;
 use crate::core::probe::{Note, Probe, Span, TaskInfo};
-use crate::core::{Core, context};
+use crate::core::{Core, Location, context};
 use crate::util::instant::Instant;
 
 /// The watchdog's limit in a loop that saves flights and has set no limit of its own.
@@ -114,6 +114,20 @@ impl Monitor {
             End(core, span, start)
         });
         f()
+    }
+
+    /// Counts and records polls that took place on other threads.
+    pub fn offloaded(core: &Core, location: Location, polls: &[OffloadedPoll]) {
+        let monitor = Monitor::of(core);
+        for poll @ &OffloadedPoll { priority, ready_at, times: [start, end] } in polls {
+            if let Some(counters) = monitor.counters.get() {
+                counters.wait_times[priority.rank()].record(start.nanos_since(ready_at));
+                counters.run_times[priority.rank()].record(end.nanos_since(start));
+            }
+            if monitor.journal.is_kept() {
+                monitor.journal.offloaded(location, poll);
+            }
+        }
     }
 
     pub fn tell(core: &Core, moment: Moment<'_>) {

@@ -101,6 +101,8 @@ pub enum WaitReason {
     Lock,
     /// A job on the blocking pool.
     BlockingJob,
+    /// The end of an offloaded future, which the task stands for.
+    Offloaded,
 }
 
 /// Attached to a task by a feature that knows what it waits for.
@@ -225,6 +227,7 @@ impl fmt::Display for WaitReason {
             WaitReason::Task(location) => write!(f, "the task from {location}"),
             WaitReason::Lock => f.write_str("a lock"),
             WaitReason::BlockingJob => f.write_str("a blocking job"),
+            WaitReason::Offloaded => f.write_str("an offloaded future"),
         }
     }
 }

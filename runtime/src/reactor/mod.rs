@@ -19,7 +19,7 @@ mod timers;
 pub use next_check::{BATCH, Burst, FrameDeadline, NextCheck};
 #[cfg_attr(not(feature = "tokio"), allow(unused_imports))]
 pub use park::{Driver, EnterContext};
-pub use park::{OnDeadlock, Park, Parker, Unpark};
+pub use park::{OnDeadlock, Park, Parker, ThreadContext, Unpark};
 #[cfg(target_family = "wasm")]
 pub use readiness::Poller;
 pub use readiness::Reactor;

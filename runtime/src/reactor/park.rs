@@ -54,6 +54,10 @@ pub type EnterContext = dyn Fn(&mut dyn FnMut()) + Send + Sync;
 pub struct ThreadContext(Option<Arc<EnterContext>>);
 
 impl ThreadContext {
+    pub fn new(enter: Arc<EnterContext>) -> ThreadContext {
+        ThreadContext(Some(enter))
+    }
+
     pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
         let (mut f, mut result) = (Some(f), None);
         let mut call = || result = f.take().map(|f| f());

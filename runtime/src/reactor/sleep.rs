@@ -6,6 +6,7 @@ use crate::core::Core;
 use crate::core::probe::Note;
 use crate::remote;
 use crate::sched::selector::PriorityMask;
+use crate::sys::threads;
 use crate::util::clock::VirtualClock;
 use crate::util::instant::Instant;
 
@@ -47,6 +48,7 @@ pub fn until(core: &Core, limit: Instant) {
 }
 
 fn in_real_time(core: &Core, deadline: Instant) {
+    threads::prepare_to_sleep();
     let spin = core.parker().spin();
     let spin_from = deadline.unless_never().map_or(deadline, |time| time - spin);
     if spin.is_zero() || spin_from > core.clock().now() {

@@ -4,6 +4,7 @@ mod handle;
 mod inbox;
 mod mailbox;
 mod notifier;
+mod off_loop;
 pub mod receive;
 mod registry;
 #[cfg(all(test, frameloop_loom))]
@@ -14,5 +15,6 @@ mod shared;
 pub use handle::{Handle, KeepAlive};
 pub use inbox::{Inbox, WhenFull};
 pub use notifier::Reason;
+pub use off_loop::OffLoop;
 pub use registry::{find, find_tag, is_shared, register, wake};
 pub use shared::Remote;

@@ -1,5 +1,6 @@
 //! The part of a loop that other threads can reach.
 
+use std::sync::Arc;
 use std::task::Waker;
 use std::thread::{self, ThreadId};
 
@@ -27,7 +28,7 @@ pub struct Remote {
     holders: Mutex<Slab<Location>>,
     /// Both are `None` once the loop is gone, so that a handle keeps no descriptor open.
     mailbox: Mutex<Option<Mailbox>>,
-    unparker: Mutex<Option<Box<dyn Unpark>>>,
+    unparker: Mutex<Option<Arc<dyn Unpark>>>,
 }
 
 impl Remote {
@@ -41,7 +42,7 @@ impl Remote {
             holds: AtomicUsize::new(0),
             holders: Mutex::new(Slab::new()),
             mailbox: Mutex::new(Some(Mailbox::default())),
-            unparker: Mutex::new(Some(unparker)),
+            unparker: Mutex::new(Some(unparker.into())),
         }
     }
 
@@ -83,13 +84,15 @@ impl Remote {
 
     /// Ends the loop's current wait, or its next.
     pub fn unpark(&self) {
-        if let Some(unparker) = &*self.unparker.lock() {
+        // The lock is released first, since the loop preempts a lowered thread that wakes it.
+        let unparker = self.unparker.lock().clone();
+        if let Some(unparker) = unparker {
             unparker.unpark();
         }
     }
 
     #[inline]
-    pub(super) fn times_posts(&self) -> bool {
+    pub fn times_posts(&self) -> bool {
         self.times_posts.load(Ordering::Relaxed)
     }
 

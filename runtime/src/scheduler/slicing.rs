@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use crate::core::context;
+use crate::remote::OffLoop;
 use crate::sched::slice;
 
 /// Whether long work should pause: the task has used up its [slice](crate::Builder::time_slice) of
@@ -12,21 +13,27 @@ use crate::sched::slice;
 /// It is cheap enough for an inner loop. Every 25 to 50 µs it also looks at I/O, timers and other
 /// threads' posts, without running anything, so a sliced job notices a key press.
 ///
+/// In an offloaded future it says whether that has been aborted, or after a slice, whether another
+/// waits for its thread or its priority has changed.
+///
 /// # Panics
 ///
-/// Outside a loop.
+/// Outside both a loop and an offloaded future.
 #[inline]
 #[track_caller]
 #[doc(alias = "shouldYield", alias = "isInputPending")]
 pub fn should_yield() -> bool {
-    context::with("should_yield", slice::should_yield)
+    match context::try_with(|core| core.map(slice::should_yield)) {
+        Some(should_yield) => should_yield,
+        None => (OffLoop::expect("should_yield").should_yield)(),
+    }
 }
 
 /// [`yield_now`](crate::yield_now) if [`should_yield`], and otherwise goes straight on.
 ///
 /// # Panics
 ///
-/// If it is polled outside a loop.
+/// When [`should_yield`] would.
 #[inline]
 pub fn yield_if_needed() -> impl Future<Output = ()> + Send + Sync + Unpin {
     let mut has_yielded = false;

@@ -9,6 +9,7 @@ use pin_project_lite::pin_project;
 
 use super::proxy::ProxyTask;
 use crate::core::{Core, Location, context};
+use crate::remote::OffLoop;
 use crate::sched::current;
 use crate::sched::priority::Priority;
 
@@ -17,11 +18,14 @@ use crate::sched::priority::Priority;
 ///
 /// # Panics
 ///
-/// Outside a loop.
+/// Outside both a loop and an offloaded future.
 #[inline]
 #[track_caller]
 pub fn current_priority() -> Priority {
-    context::with("current_priority", current::priority)
+    match context::try_with(|core| core.map(current::priority)) {
+        Some(priority) => priority,
+        None => OffLoop::expect("current_priority").priority,
+    }
 }
 
 /// Polls `inner`, a future or a stream, only when a task of `priority` would run.

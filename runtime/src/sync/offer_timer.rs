@@ -8,6 +8,7 @@ use super::inheritance::Shared;
 use super::offers;
 use super::state::{Offer, State};
 use crate::sys::PerProcess;
+use crate::sys::threads;
 use crate::util::sync::Mutex;
 
 /// An offer lasts between one and two of these.
@@ -25,7 +26,7 @@ pub fn watch(lock: &Shared, offer: Offer) {
     }
     let mut recent = RECENT.get().lock();
     if recent.is_none() {
-        let thread = thread::Builder::new().name("frameloop-locks".into()).spawn(run);
+        let thread = threads::spawn("frameloop-locks", run);
         *recent = thread.ok().map(|_| Vec::new());
     }
     if let Some(recent) = &mut *recent {

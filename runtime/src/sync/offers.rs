@@ -10,7 +10,7 @@ use super::inheritance::{self, Shared};
 use super::offer_timer;
 use super::state::Offer;
 use crate::core::{Core, context};
-use crate::remote::{self, send};
+use crate::remote::{self, OffLoop, send};
 use crate::sched::notify;
 use crate::util::instant::Instant;
 
@@ -49,5 +49,5 @@ pub fn lapse(shared: &Shared, offer: Offer) {
 
 /// The time by which a lock's line measures starvation.
 pub fn now() -> Instant {
-    context::try_with(|core| core.map_or_else(Instant::real_now, |core| core.clock().now()))
+    context::try_with(|core| core.map_or_else(OffLoop::now, |core| core.clock().now()))
 }

@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 
 use crate::core::Core;
+use crate::remote::OffLoop;
 use crate::sched::priority::Priority;
 use crate::sched::{Link, current};
 use crate::task::{LoopId, TaskId, WakerId};
@@ -22,9 +23,16 @@ pub struct LockOwner {
 impl LockOwner {
     #[inline]
     pub fn running(core: Option<&Core>) -> Option<LockOwner> {
-        let (core, task) = core.and_then(|core| Some((core, core.running().task()?)))?;
+        let Some(core) = core else { return LockOwner::off_loop() };
+        let task = core.running().task()?;
         let outer = if core.running().is_in_proxy() { core.tasks().owner(task) } else { task };
         Some(LockOwner { task, outer, loop_id: core.id() })
+    }
+
+    #[cold]
+    fn off_loop() -> Option<LockOwner> {
+        let off_loop = OffLoop::current()?;
+        off_loop.task.map(|task| LockOwner { task, outer: task, loop_id: off_loop.remote.id() })
     }
 }
 
@@ -101,8 +109,15 @@ pub struct Waiter {
 }
 
 impl Waiter {
+    fn off_loop() -> Option<Waiter> {
+        let off_loop = OffLoop::current()?;
+        let urgency = Urgency { priority: off_loop.priority, is_boosted: false };
+        let (loop_id, owner) = (Some(off_loop.remote.id()), LockOwner::off_loop());
+        Some(Waiter { loop_id, owner, urgency, is_polled_by_owner: false })
+    }
+
     pub fn running(core: Option<&Core>) -> Waiter {
-        let Some(core) = core else { return Waiter::default() };
+        let Some(core) = core else { return Waiter::off_loop().unwrap_or_default() };
         let owner = LockOwner::running(Some(core));
         let urgency = match current::task(core) {
             Some(task) => Urgency::of(core, task),

@@ -4,6 +4,7 @@
 //!
 //! - `WaitTimer`, which makes a wait end at a deadline;
 //! - `CycleCounter`, which is cheaper to read than the OS clock;
+//! - `priority`, which lowers the calling thread or shortens its slice;
 //! - `Pollable<T>`, which lets a socket be registered through a shared reference;
 //! - `SHORT_READ_DRAINS`, whether a TCP read that did not fill its buffer is sure to be followed
 //!   by an event when more arrives;
@@ -55,11 +56,21 @@ mod counter;
 #[cfg_attr(target_family = "wasm", path = "page.rs")]
 mod family;
 
+#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "priority_linux.rs")]
+#[cfg_attr(target_vendor = "apple", path = "priority_apple.rs")]
+#[cfg_attr(windows, path = "priority_windows.rs")]
+#[cfg_attr(
+    not(any(windows, target_vendor = "apple", target_os = "linux", target_os = "android")),
+    path = "priority_none.rs"
+)]
+mod priority;
+
 #[cfg(unix)]
 pub mod descriptor;
 #[cfg(not(target_family = "wasm"))]
 mod native;
 mod per_process;
+pub mod threads;
 pub mod valgrind;
 #[cfg(any(windows, test))]
 mod winsock;

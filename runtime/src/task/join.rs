@@ -261,16 +261,32 @@ pub fn spawn_remote<F>(
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    // The post has waited its turn, so the future starts within it.
-    let start = |inbound: Inbound<F>, core: &Core| {
-        if let Some(task) = admit(core, inbound.cell()) {
-            lifecycle::poll_now(core, task);
-        }
-    };
     let (inbound, claim) = Inbound::new(future, (priority, location), remote.id().tag());
     match send::post(remote, priority, WhenFull::Refuse, location, inbound, start) {
         Ok(()) => Ok(JoinHandle { claim: Some(claim) }),
         Err(refusal) => Err(refusal.map(Inbound::into_future)),
+    }
+}
+
+/// Spawns `future` on the loop of `remote`, and polls it between tasks, however busy that loop is.
+pub fn spawn_by_command<F>(
+    remote: &Remote,
+    priority: Priority,
+    location: Location,
+    future: F,
+) -> JoinHandle<F::Output>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let (inbound, claim) = Inbound::new(future, (priority, location), remote.id().tag());
+    send::command(remote, move |core| start(inbound, core));
+    JoinHandle { claim: Some(claim) }
+}
+
+/// The post or command has waited its turn, so the future starts within it.
+fn start<F: Future<Output: Send> + Send + 'static>(inbound: Inbound<F>, core: &Core) {
+    if let Some(task) = admit(core, inbound.cell()) {
+        lifecycle::poll_now(core, task);
     }
 }
 

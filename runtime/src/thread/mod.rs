@@ -1,119 +1,87 @@
-//! A thread with a loop of its own, whose errors reach the loop that started it.
+//! Threads' priorities in the operating system, and the sizes of the pools.
+//!
+//! Work at `Background` and `Idle` that leaves the loop's thread runs on *lowered* threads, which get
+//! the CPU time that others leave. That covers [`offload`](crate::offload),
+//! [`spawn_blocking`](crate::spawn_blocking), files, and a
+//! [worker](crate::worker::WorkerBuilder::priority). It takes no privileges, and where the system
+//! refuses, the work runs all the same.
+//!
+//! | System | A lowered thread has |
+//! |---|---|
+//! | Linux | A nice value of 19, and the policy `SCHED_BATCH` |
+//! | macOS | The quality-of-service class *utility* |
+//! | Windows | `THREAD_PRIORITY_LOWEST` |
+//!
+//! Once a process has lowered a thread, its loops on Linux ask for a slice of 100 µs, with which they
+//! preempt such threads as soon as they wake.
+//!
+//! This crate's own threads never inherit a lowered priority. Other threads and child processes may, so
+//! start a library's global pool before its first use in lowered work. A lowered thread that holds a
+//! `std` lock keeps its waiters waiting at its own pace. [This crate's locks](crate::sync) raise an
+//! offloaded future from its next poll.
 
 mod children;
+mod loop_thread;
 
-use std::cell::OnceCell;
-use std::io;
-use std::panic::Location;
-use std::rc::Rc;
-use std::sync::{Arc, Weak, mpsc};
-use std::thread::{self, JoinHandle};
+pub(crate) use loop_thread::LoopThread;
 
-use children::Child;
+use crate::blocking::pool::{BLOCKING, Class, MOST_THREADS, OFFLOAD};
+use crate::sched::priority::Priority;
+use crate::sys::threads;
 
-use crate::core::context;
-use crate::core::errors::{JoinError, LoopError, Panic, catch};
-use crate::performance::Monitor;
-use crate::remote::send;
-use crate::{Builder, EventLoop, Handle, PanicPolicy};
-
-pub struct LoopThread {
-    child: Weak<Child>,
-    handle: Handle,
-    /// Closed once the thread has dropped its loop. The panic that ended it comes first, if any.
-    ended: async_channel::Receiver<Panic>,
-    thread: Option<JoinHandle<()>>,
-}
-
-// Nothing pins the receiver while it is in here.
-impl Unpin for LoopThread {}
-
-impl LoopThread {
-    /// Starts a thread that builds a loop, calls `start` inside it, and runs it. Any panic ends it,
-    /// unless `configure` changes the policy.
-    /// What `start` returns is kept until the thread has ended and its panic has been sent.
-    #[track_caller]
-    pub fn spawn<Kept>(
-        caller: &str,
-        name: &str,
-        configure: impl FnOnce(Builder) -> Builder + Send + 'static,
-        start: impl FnOnce() -> Kept + Send + 'static,
-    ) -> io::Result<LoopThread> {
-        let location = Location::caller();
-        let (parent, trace_file) =
-            context::with(caller, |core| (core.remote().clone(), Monitor::trace_file(core)));
-        let child = context::current(Child::of);
-        let weak_child = Arc::downgrade(&child);
-        let (built, handle) = mpsc::channel();
-        let (ending, ended) = async_channel::bounded(1);
-        let main = move || {
-            let first_panic = Rc::new(OnceCell::new());
-            let (noted, to) = (first_panic.clone(), parent.clone());
-            let builder = EventLoop::builder().forward_errors(move |error| {
-                if let LoopError::Panic(panic) = &error {
-                    noted.get_or_init(|| panic.clone());
-                }
-                send::error(&to, error);
-            });
-            let builder = trace_file.into_iter().fold(builder, |builder, (path, limit)| {
-                builder.trace_file(path).trace_file_limit(limit)
-            });
-            let builder = configure(builder.panic_policy(PanicPolicy::Propagate));
-            let event_loop = match builder.build() {
-                Ok(event_loop) => event_loop,
-                Err(error) => return drop(built.send(Err(error))),
-            };
-            event_loop.enter(|| context::current(|core| child.set_loop(core)));
-            let _ = built.send(Ok(event_loop.handle()));
-            let (mut kept, mut policy) = (None, PanicPolicy::Propagate);
-            let ran = catch(location, || {
-                kept = Some(event_loop.enter(|| {
-                    policy = context::current(|core| core.errors().policy());
-                    start()
-                }));
-                event_loop.run();
-            });
-            drop(event_loop);
-            let forwarded = first_panic.get().filter(|_| policy == PanicPolicy::Propagate);
-            let escaped = || {
-                let panic = ran.err()?.panic().clone();
-                send::error(&parent, LoopError::Panic(panic.clone()));
-                Some(panic)
-            };
-            if let Some(panic) = forwarded.cloned().or_else(escaped) {
-                let _ = ending.try_send(panic);
-            }
-            drop((child, kept));
-        };
-        if name.contains('\0') {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "a thread's name holds a NUL"));
-        }
-        let thread = thread::Builder::new().name(name.to_owned()).spawn(main)?;
-        let handle = handle.recv().map_err(io::Error::other)??;
-        Ok(LoopThread { child: weak_child, handle, ended, thread: Some(thread) })
-    }
-
-    /// Makes the loop stop after its current task.
-    pub fn stop(&self) {
-        self.handle.quit();
-    }
-
-    pub fn ended(&self) -> async_channel::Receiver<Panic> {
-        self.ended.clone()
-    }
-
-    pub fn stop_and_join(&mut self) -> Result<(), JoinError> {
-        self.stop();
-        // The thread catches its own panics.
-        let _ = self.thread.take().map(JoinHandle::join);
-        self.ended.try_recv().map_or(Ok(()), |panic| Err(JoinError::Panicked(panic)))
+/// Lowers the calling thread if `priority` is `Background` or `Idle`. It is for pools that are not
+/// this crate's, such as rayon's:
+///
+/// ```
+/// use frameloop::{Priority, thread};
+///
+/// let pool = rayon_core::ThreadPoolBuilder::new()
+///     .start_handler(|_| thread::set_priority(Priority::Background))
+///     .build()?;
+/// assert_eq!(pool.join(|| 6, || 7), (6, 7));
+/// # Ok::<(), rayon_core::ThreadPoolBuildError>(())
+/// ```
+///
+/// Any other priority makes a lowered thread ordinary again, where the system allows that. Linux does
+/// not without privileges, so there give lowered work threads of its own.
+pub fn set_priority(priority: Priority) {
+    match Class::of(priority) {
+        Class::Lowered => threads::lower(),
+        Class::Ordinary => threads::restore(),
     }
 }
 
-impl Drop for LoopThread {
-    fn drop(&mut self) {
-        if let Some(child) = self.child.upgrade() {
-            child.detach();
-        }
-    }
+/// Sets how many [offloaded](crate::offload) futures the process polls at once. The default is the
+/// number of cores, or the CPU quota if that is less.
+///
+/// Polls above `Background` count only each other, so that they never wait for lowered ones.
+///
+/// # Panics
+///
+/// Unless `threads` is from 1 to 10,000.
+#[track_caller]
+pub fn set_offload_threads(threads: usize) {
+    OFFLOAD.get().set_limit(checked(threads));
+}
+
+/// Sets how many [blocking jobs](crate::blocking) the process runs at once. The default is 500, or the
+/// variable `BLOCKING_MAX_THREADS`.
+///
+/// Jobs above `Background` count only each other, so that they never wait for lowered ones.
+///
+/// # Panics
+///
+/// Unless `threads` is from 1 to 10,000.
+#[track_caller]
+pub fn set_blocking_threads(threads: usize) {
+    BLOCKING.get().set_limit(checked(threads));
+}
+
+#[track_caller]
+fn checked(threads: usize) -> usize {
+    assert!(
+        (1..=MOST_THREADS).contains(&threads),
+        "frameloop: a pool has from 1 to {MOST_THREADS} threads, not {threads}"
+    );
+    threads
 }

@@ -66,13 +66,13 @@ impl<F: Future> Future for HoldClock<F> {
 }
 
 /// The key of a hold in a loop's `ClockHolds`. Unlike a `Hold`, it may be dropped on any thread.
-struct ClockHold {
+pub struct ClockHold {
     remote: Arc<Remote>,
     key: Key,
 }
 
 impl ClockHold {
-    fn new(core: &Core, location: &'static Location<'static>) -> ClockHold {
+    pub fn new(core: &Core, location: &'static Location<'static>) -> ClockHold {
         let hold = core.clock_holds().hold(("`hold_clock`", None));
         let key = core.local::<ClockHolds>().0.insert(location, hold);
         ClockHold { remote: core.remote().clone(), key }

@@ -24,25 +24,28 @@
 
 mod hold;
 mod interval;
+mod remote_timer;
 mod sleep;
 mod timeout;
 
 use std::time::Duration;
 
 pub use crate::web::timers::{set_interval, set_interval_with, set_timeout};
+pub(crate) use hold::ClockHold;
 pub use hold::hold_clock;
 pub use interval::{Interval, interval};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Elapsed, Timeout, timeout, timeout_at};
 
 use crate::core::context;
+use crate::remote::OffLoop;
 pub use crate::util::instant::Instant;
 
 impl Instant {
     /// The time on the current loop's clock, or outside a loop on the OS clock.
     #[doc(alias = "performance.now")]
     pub fn now() -> Instant {
-        context::try_with(|core| core.map_or_else(Instant::real_now, |core| core.clock().query()))
+        context::try_with(|core| core.map_or_else(OffLoop::now, |core| core.clock().query()))
     }
 
     /// The time since this instant, by [`Instant::now`].

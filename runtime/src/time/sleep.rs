@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::fmt;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use super::Instant;
+use super::remote_timer::RemoteTimer;
 use crate::core::{Core, context};
 use crate::reactor::{TimerClass, TimerId, alarms};
-use crate::remote::{self, send};
+use crate::remote::{self, OffLoop, send};
 use crate::sched::{coop, current};
 use crate::task::LoopId;
 
@@ -19,7 +20,7 @@ use crate::task::LoopId;
 pub fn sleep(duration: Duration) -> Sleep {
     context::try_with(|core| match core {
         Some(core) => Sleep { deadline: core.clock().now() + duration, state: State::Relative },
-        None => Sleep { deadline: Instant::real_now() + duration, state: State::Unbound(duration) },
+        None => Sleep { deadline: OffLoop::now() + duration, state: State::Unbound(duration) },
     })
 }
 
@@ -39,7 +40,7 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
 ///
 /// # Panics
 ///
-/// If it is polled outside a loop, or in another loop while the first still exists.
+/// If it is polled outside both a loop and an offloaded future, or in another loop while the first still exists.
 #[must_use = "futures do nothing unless awaited"]
 pub struct Sleep {
     deadline: Instant,
@@ -55,6 +56,8 @@ enum State {
     Armed(LoopId, TimerId),
     /// The timer is armed for an absolute deadline that had already passed.
     Overdue(LoopId, TimerId),
+    /// Armed from an offloaded future.
+    Remote(RemoteTimer),
     Elapsed,
 }
 
@@ -69,7 +72,9 @@ impl Sleep {
     pub fn reset(&mut self, deadline: Instant) {
         let is_put_off = deadline > std::mem::replace(&mut self.deadline, deadline);
         let Some((owner, timer)) = self.timer() else {
-            self.state = State::Absolute;
+            if let State::Remote(timer) = std::mem::replace(&mut self.state, State::Absolute) {
+                timer.wake();
+            }
             return;
         };
         let rearmed = context::try_with(|core| {
@@ -120,7 +125,7 @@ impl Sleep {
                 }
                 is_overdue = true;
             }
-            State::Unbound(_) | State::Relative | State::Absolute => {}
+            State::Unbound(_) | State::Relative | State::Absolute | State::Remote(_) => {}
         }
         let class = TimerClass::exact(current::priority(core));
         let timer = core.arm(self.deadline, class, alarms::waking(core, cx.waker()));
@@ -129,6 +134,26 @@ impl Sleep {
             false => State::Armed(core.id(), timer),
         };
         Poll::Pending
+    }
+
+    #[cold]
+    fn poll_off_loop(&mut self, cx: &Context<'_>) -> Poll<()> {
+        let off_loop = OffLoop::expect("Sleep");
+        let is_due = self.deadline <= OffLoop::now();
+        match &self.state {
+            State::Elapsed => {}
+            State::Remote(timer) if !is_due => ready!(timer.poll(cx.waker())),
+            State::Remote(_) => {}
+            // A future whose sleeps are all overdue must still give up its thread, and be abortable.
+            _ if is_due && !(off_loop.should_yield)() => {}
+            _ => {
+                let timer = RemoteTimer::arm(&off_loop, self.deadline, cx.waker());
+                *self = Sleep { deadline: self.deadline, state: State::Remote(timer) };
+                return Poll::Pending;
+            }
+        }
+        *self = Sleep { deadline: self.deadline, state: State::Elapsed };
+        Poll::Ready(())
     }
 }
 
@@ -162,7 +187,10 @@ impl Future for Sleep {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        context::with("Sleep", |core| self.poll_in(core, cx))
+        context::try_with(|core| match core {
+            Some(core) => self.poll_in(core, cx),
+            None => self.poll_off_loop(cx),
+        })
     }
 }
 

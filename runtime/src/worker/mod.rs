@@ -42,6 +42,8 @@ use futures_core::Stream;
 use parking_lot::Mutex;
 pub use port::{Port, Sender};
 
+use crate::blocking::pool::Class;
+use crate::sys::threads;
 use crate::task::NewFuture;
 use crate::task::start::spawn_from;
 use crate::thread::LoopThread;
@@ -59,7 +61,12 @@ type Output<T> = Arc<Mutex<Option<JoinHandle<T>>>>;
 impl Worker {
     /// Starts building a worker whose thread has this name.
     pub fn builder(name: &str) -> WorkerBuilder {
-        WorkerBuilder { name: name.to_owned(), capacity: None, configure: None }
+        WorkerBuilder {
+            name: name.to_owned(),
+            priority: Priority::default(),
+            capacity: None,
+            configure: None,
+        }
     }
 }
 
@@ -101,6 +108,7 @@ impl<T> fmt::Debug for Worker<T> {
 #[must_use = "a builder does nothing until `spawn`"]
 pub struct WorkerBuilder {
     name: String,
+    priority: Priority,
     capacity: Option<usize>,
     configure: Option<Box<Configure>>,
 }
@@ -110,11 +118,18 @@ type Configure = dyn FnOnce(Builder) -> Builder + Send;
 impl fmt::Debug for WorkerBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("WorkerBuilder");
-        fields.field("name", &self.name).field("capacity", &self.capacity).finish_non_exhaustive()
+        fields.field("name", &self.name).field("priority", &self.priority);
+        fields.field("capacity", &self.capacity).finish_non_exhaustive()
     }
 }
 
 impl WorkerBuilder {
+    /// Runs the worker's main future at `priority`. At `Background` and `Idle` its whole thread is
+    /// [lowered](crate::thread). A worker never inherits that from the one that starts it.
+    pub fn priority(self, priority: Priority) -> WorkerBuilder {
+        WorkerBuilder { priority, ..self }
+    }
+
     /// Lets at most `messages` wait in each direction, for back-pressure. By default any number may.
     pub fn capacity(self, messages: usize) -> WorkerBuilder {
         WorkerBuilder { capacity: Some(messages), ..self }
@@ -160,10 +175,14 @@ impl WorkerBuilder {
         let their_output = output.clone();
         let configure = self.configure.unwrap_or_else(|| Box::new(|builder| builder));
         let thread = LoopThread::spawn("WorkerBuilder::spawn", &self.name, configure, move || {
+            // This comes after the loop is built, so that its watchdog is not lowered.
+            if Class::of(self.priority) == Class::Lowered {
+                threads::lower();
+            }
             // Kept to the end, so that the parent hears of a panic before its stream ends.
             let to_parent = theirs.sender();
             let main = NewFuture::new("Worker", main(theirs));
-            let main = spawn_from(location, "Worker", Priority::default(), main);
+            let main = spawn_from(location, "Worker", self.priority, main);
             *their_output.lock() = Some(main);
             to_parent
         })?;

@@ -8,6 +8,7 @@ mod locations;
 mod meter;
 mod metrics;
 mod observers;
+mod offloaded;
 mod outstanding;
 mod own_spans;
 mod spans;

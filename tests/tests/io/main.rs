@@ -18,6 +18,7 @@ mod file_guarantees;
 mod file_model;
 mod files;
 mod held_clock;
+mod offload;
 mod ownership;
 mod streams;
 mod tcp;
@@ -36,6 +37,8 @@ mod descriptor;
 mod error_codes;
 #[cfg(unix)]
 mod full_disk;
+#[cfg(target_os = "linux")]
+mod lowered;
 #[cfg(unix)]
 mod options;
 #[cfg(unix)]

@@ -105,10 +105,8 @@ fn a_job_that_found_room_is_not_overtaken_while_its_thread_starts() {
     with_one_thread(|| {
         let (to, started) = mpsc::channel();
         run(async move {
-            let ([first], [second]) = with_priority(Background, async {
-                (submit(Background, "first", &to).await, submit(Input, "second", &to).await)
-            })
-            .await;
+            let [first] = submit(UserVisible, "first", &to).await;
+            let [second] = submit(Input, "second", &to).await;
             first.await.and(second.await).unwrap();
         });
         assert_eq!(started.iter().collect::<Vec<_>>(), ["first", "second"]);

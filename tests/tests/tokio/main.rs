@@ -2,6 +2,7 @@
 
 mod embedded;
 mod lifetime;
+mod offload;
 mod order;
 mod resources;
 mod services;

@@ -59,9 +59,13 @@ enum Row {
     OtherThreads,
     /// Measures that overlap each other go on different ones.
     Measures(u64),
+    /// So do polls of offloaded futures.
+    Offloaded(u64),
 }
 
 const ROWS_PER_LOOP: u64 = 64;
+/// A loop's rows of offloaded polls are numbered this far above its others.
+const OFFLOADED_ROWS: u64 = 1 << 30;
 
 /// The fields that an event's prefix records give it.
 #[derive(Default)]
@@ -89,6 +93,7 @@ pub struct Formatter {
     named_rows: HashSet<Row>,
     /// For each row of measures, when its last one ended.
     measures_end: Vec<Instant>,
+    offloaded_end: Vec<Instant>,
     /// Each location in short and in full, as the insides of JSON strings.
     locations: HashMap<usize, Arc<[String; 2]>>,
     prefix: Prefix,
@@ -103,6 +108,7 @@ impl Formatter {
             process: process::id(),
             named_rows: HashSet::new(),
             measures_end: Vec::new(),
+            offloaded_end: Vec::new(),
             locations: HashMap::new(),
             prefix: Prefix::default(),
             arrows: 0,
@@ -141,7 +147,14 @@ impl Formatter {
         let at = |what| format!("{what} {short}");
         let (row, shape) = match label.kind {
             Kind::IdlePeriod => (self.named_row(Row::Idle, ": idle periods"), Shape::Slice(times)),
-            Kind::Measure => (self.row_for_measure(times), Shape::Slice(times)),
+            Kind::Measure => {
+                let row = Row::Measures(free_row(&mut self.measures_end, times));
+                (self.named_row(row, ": measures"), Shape::Slice(times))
+            }
+            Kind::Offloaded => {
+                let row = Row::Offloaded(free_row(&mut self.offloaded_end, times));
+                (self.named_row(row, ": offloaded"), Shape::Slice(times))
+            }
             Kind::Mark | Kind::Vsync | Kind::Boost => (main, Shape::Instant(times[0])),
             _ => (main, Shape::Slice(times)),
         };
@@ -154,7 +167,7 @@ impl Formatter {
             self.write(row, shape, name, category, args)
         };
         match label.kind {
-            Kind::Task | Kind::PostedTask => {
+            Kind::Task | Kind::PostedTask | Kind::Offloaded => {
                 let (queue, priority) = (queue.as_deref().unwrap_or("default"), label.priority());
                 let waited = (record.number() + 500) / 1_000;
                 let args = format_args!(
@@ -230,15 +243,6 @@ impl Formatter {
         row
     }
 
-    /// The first row that is free from `start` on, or the last if there can be no more.
-    fn row_for_measure(&mut self, [start, end]: [Instant; 2]) -> Row {
-        let free = self.measures_end.iter().position(|&last_end| last_end <= start);
-        let number = free.unwrap_or(self.measures_end.len().min(ROWS_PER_LOOP as usize - 5));
-        self.measures_end.resize(self.measures_end.len().max(number + 1), end);
-        self.measures_end[number] = end;
-        self.named_row(Row::Measures(number as u64), ": measures")
-    }
-
     fn arrow(&mut self, (from, posted_at): (Row, Instant), start: Instant) {
         self.arrows += 1;
         // The id is unique in the file, and small enough for JavaScript's numbers.
@@ -271,6 +275,7 @@ impl Formatter {
             Row::Idle => own + 2,
             Row::Stalls => own + 3,
             Row::Measures(number) => own + 4 + number,
+            Row::Offloaded(number) => OFFLOADED_ROWS + own + number,
             Row::OtherThreads => own + ROWS_PER_LOOP,
         };
         let process = self.process;
@@ -281,6 +286,16 @@ impl Formatter {
              \"pid\":{process},\"tid\":{thread},\"args\":{{{args}}}}}"
         );
     }
+}
+
+/// The first row that is free from `start` on, or the last if there can be no more. `ends` says when
+/// each row's last slice ended.
+fn free_row(ends: &mut Vec<Instant>, [start, end]: [Instant; 2]) -> u64 {
+    let free = ends.iter().position(|&last_end| last_end <= start);
+    let number = free.unwrap_or(ends.len().min(ROWS_PER_LOOP as usize - 5));
+    ends.resize(ends.len().max(number + 1), end);
+    ends[number] = end;
+    number as u64
 }
 
 impl Display for Shape {

@@ -3,11 +3,11 @@
 use super::flight::FlightRecorder;
 use super::record::Record;
 use super::stream::Stream;
-use crate::core::Core;
 use crate::core::probe::{Arrival, Note, Poster, TaskInfo};
+use crate::core::{Core, Location};
 use crate::performance::entry::Entry;
 use crate::performance::label::{Kind, Label, SpanInfo};
-use crate::performance::moment::Moment;
+use crate::performance::moment::{Moment, OffloadedPoll};
 use crate::util::instant::Instant;
 
 pub struct Journal {
@@ -49,6 +49,16 @@ impl Journal {
                 self.write(record);
             }
         }
+    }
+
+    pub fn offloaded(&self, location: Location, poll: &OffloadedPoll) {
+        let waited = poll.times[0].nanos_since(poll.ready_at);
+        self.write(Record::new(
+            Kind::Offloaded.at(poll.priority),
+            Some(location),
+            poll.times,
+            waited,
+        ));
     }
 
     pub fn span(&self, info: SpanInfo<'_>, times: [Instant; 2]) {

@@ -54,7 +54,16 @@ impl<T> WaitQueue<T> {
     /// The waiter to serve next, which the caller must then remove. `now` is called only if
     /// priorities compete.
     pub fn choose(&mut self, now: impl FnOnce() -> Instant) -> Option<&T> {
-        let (top, below) = (self.occupied.highest()?, self.occupied.without_highest());
+        self.choose_among(self.occupied, now)
+    }
+
+    /// The same, among the waiters that outrank `bar`.
+    pub fn choose_above(&mut self, bar: Priority, now: impl FnOnce() -> Instant) -> Option<&T> {
+        self.choose_among(self.occupied.within(Levels::above(bar)), now)
+    }
+
+    fn choose_among(&mut self, levels: Levels, now: impl FnOnce() -> Instant) -> Option<&T> {
+        let (top, below) = (levels.highest()?, levels.without_highest());
         let now = if below.is_empty() { Instant::ZERO } else { now() };
         let level = self.guard.choose(top, below, PriorityMask::Everything, now);
         self.waiting[level.priority().rank()].values().next()

@@ -1,0 +1,63 @@
+//! Running a future on the pool's threads.
+
+mod task;
+#[cfg(feature = "tokio")]
+mod tokio;
+
+use std::panic::Location;
+
+use tracing::instrument::{Instrument, WithSubscriber};
+
+use crate::blocking::spawn::{Spawner, stand_in};
+use crate::sched::priority::Priority;
+use crate::task::JoinHandle;
+
+/// Runs `future` on another thread, where it may compute for as long as it likes between awaits.
+///
+/// The pool has [a thread for each core](crate::thread::set_offload_threads), and polls the most
+/// urgent future first. At `Background` and `Idle` its threads are [lowered](crate::thread), so the
+/// loop keeps its pace even when they fill every core. Other priorities never wait for those threads.
+///
+/// ```
+/// use frameloop::{Priority, offload};
+///
+/// frameloop::block_on(async {
+///     let sum = offload(Priority::Background, async { (0..1_000_000_u64).sum::<u64>() });
+///     assert_eq!(sum.await, Ok(499_999_500_000));
+/// });
+/// ```
+///
+/// # Inside the future
+///
+/// [Timers](crate::time::sleep), [locks](crate::sync), join handles,
+/// [`current_priority`](crate::scheduler::current_priority),
+/// [`should_yield`](crate::scheduler::should_yield), [`is_aborted`](crate::blocking::is_aborted),
+/// [`spawn_blocking`](crate::spawn_blocking) and `offload` itself work, within the caller's `tracing`
+/// span. The loop must be running for timers to fire and for further work to start. What belongs to
+/// the loop's own thread, such as [`spawn`](crate::spawn), sockets and files, is refused with a
+/// message that says so.
+///
+/// If the loop drives tokio, tokio's crates work too, and `tokio::spawn` goes to threads of the same
+/// priority as the future's. On virtual time it goes to the loop's runtime, whose clock is virtual.
+///
+/// # The handle
+///
+/// [`set_priority`](JoinHandle::set_priority), and a priority that is inherited through a lock, apply
+/// from the next poll. An abort, or dropping the loop, drops the future: at once, or if it is being
+/// polled, when that poll ends. Dropping the loop waits for that poll, and virtual time stands still
+/// while a poll is due. [`set_keep_alive(false)`](JoinHandle::set_keep_alive) lifts both.
+///
+/// # Panics
+///
+/// Outside both a loop and an offloaded future.
+#[track_caller]
+pub fn offload<F>(priority: Priority, future: F) -> JoinHandle<F::Output>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let location = Location::caller();
+    let future = Box::pin(future.in_current_span().with_current_subscriber());
+    stand_in("offload", Some(priority), location, move |spawner: Spawner<'_>| {
+        task::start(spawner, future)
+    })
+}

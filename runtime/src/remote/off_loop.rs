@@ -1,0 +1,61 @@
+//! What stands in for the current loop in code that a loop has sent to another thread.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::shared::Remote;
+use crate::core::context;
+use crate::sched::priority::Priority;
+use crate::task::TaskId;
+use crate::util::instant::Instant;
+
+thread_local! {
+    static CURRENT: RefCell<Option<Rc<OffLoop>>> = const { RefCell::new(None) };
+}
+
+pub struct OffLoop {
+    pub remote: Arc<Remote>,
+    /// The task of that loop which stands for this code, and inherits priorities for it.
+    pub task: Option<TaskId>,
+    pub priority: Priority,
+    /// The time on the loop's clock, if that is virtual.
+    pub virtual_now: Option<Instant>,
+    pub should_yield: Box<dyn Fn() -> bool>,
+}
+
+impl OffLoop {
+    /// Callers ask for a loop first, since off-loop code may run one of its own.
+    #[cold]
+    pub fn current() -> Option<Rc<OffLoop>> {
+        CURRENT.try_with(|current| current.borrow().clone()).ok()?
+    }
+
+    /// Makes this the thread's context until the guard is dropped.
+    pub fn enter(self) -> impl Sized {
+        struct Leave;
+
+        impl Drop for Leave {
+            fn drop(&mut self) {
+                CURRENT.take();
+            }
+        }
+
+        CURRENT.replace(Some(Rc::new(self)));
+        Leave
+    }
+
+    /// The time for code that is not inside a loop.
+    pub fn now() -> Instant {
+        OffLoop::current().and_then(|it| it.virtual_now).unwrap_or_else(Instant::real_now)
+    }
+
+    /// The current context, which the public function named `caller` needs since there is no loop.
+    #[track_caller]
+    pub fn expect(caller: &str) -> Rc<OffLoop> {
+        match OffLoop::current() {
+            Some(off_loop) => off_loop,
+            None => context::no_loop(caller),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! A thread with a loop of its own, whose errors reach the loop that started it.
+
+use std::cell::OnceCell;
+use std::io;
+use std::panic::Location;
+use std::rc::Rc;
+use std::sync::{Arc, Weak, mpsc};
+use std::thread::JoinHandle;
+
+use super::children::Child;
+use crate::core::context;
+use crate::core::errors::{JoinError, LoopError, Panic, catch};
+use crate::performance::Monitor;
+use crate::remote::send;
+use crate::sys::threads;
+use crate::{Builder, EventLoop, Handle, PanicPolicy};
+
+pub struct LoopThread {
+    child: Weak<Child>,
+    handle: Handle,
+    /// Closed once the thread has dropped its loop. The panic that ended it comes first, if any.
+    ended: async_channel::Receiver<Panic>,
+    thread: Option<JoinHandle<()>>,
+}
+
+// Nothing pins the receiver while it is in here.
+impl Unpin for LoopThread {}
+
+impl LoopThread {
+    /// Starts a thread that builds a loop, calls `start` inside it, and runs it. Any panic ends it,
+    /// unless `configure` changes the policy.
+    /// What `start` returns is kept until the thread has ended and its panic has been sent.
+    #[track_caller]
+    pub fn spawn<Kept>(
+        caller: &str,
+        name: &str,
+        configure: impl FnOnce(Builder) -> Builder + Send + 'static,
+        start: impl FnOnce() -> Kept + Send + 'static,
+    ) -> io::Result<LoopThread> {
+        let location = Location::caller();
+        let (parent, trace_file) =
+            context::with(caller, |core| (core.remote().clone(), Monitor::trace_file(core)));
+        let child = context::current(Child::of);
+        let weak_child = Arc::downgrade(&child);
+        let (built, handle) = mpsc::channel();
+        let (ending, ended) = async_channel::bounded(1);
+        let main = move || {
+            let first_panic = Rc::new(OnceCell::new());
+            let (noted, to) = (first_panic.clone(), parent.clone());
+            let builder = EventLoop::builder().forward_errors(move |error| {
+                if let LoopError::Panic(panic) = &error {
+                    noted.get_or_init(|| panic.clone());
+                }
+                send::error(&to, error);
+            });
+            let builder = trace_file.into_iter().fold(builder, |builder, (path, limit)| {
+                builder.trace_file(path).trace_file_limit(limit)
+            });
+            let builder = configure(builder.panic_policy(PanicPolicy::Propagate));
+            let event_loop = match builder.build() {
+                Ok(event_loop) => event_loop,
+                Err(error) => return drop(built.send(Err(error))),
+            };
+            event_loop.enter(|| context::current(|core| child.set_loop(core)));
+            let _ = built.send(Ok(event_loop.handle()));
+            let (mut kept, mut policy) = (None, PanicPolicy::Propagate);
+            let ran = catch(location, || {
+                kept = Some(event_loop.enter(|| {
+                    policy = context::current(|core| core.errors().policy());
+                    start()
+                }));
+                event_loop.run();
+            });
+            drop(event_loop);
+            let forwarded = first_panic.get().filter(|_| policy == PanicPolicy::Propagate);
+            let escaped = || {
+                let panic = ran.err()?.panic().clone();
+                send::error(&parent, LoopError::Panic(panic.clone()));
+                Some(panic)
+            };
+            if let Some(panic) = forwarded.cloned().or_else(escaped) {
+                let _ = ending.try_send(panic);
+            }
+            drop((child, kept));
+        };
+        if name.contains('\0') {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "a thread's name holds a NUL"));
+        }
+        let thread = threads::spawn(name, main)?;
+        let handle = handle.recv().map_err(io::Error::other)??;
+        Ok(LoopThread { child: weak_child, handle, ended, thread: Some(thread) })
+    }
+
+    /// Makes the loop stop after its current task.
+    pub fn stop(&self) {
+        self.handle.quit();
+    }
+
+    pub fn ended(&self) -> async_channel::Receiver<Panic> {
+        self.ended.clone()
+    }
+
+    pub fn stop_and_join(&mut self) -> Result<(), JoinError> {
+        self.stop();
+        // The thread catches its own panics.
+        let _ = self.thread.take().map(JoinHandle::join);
+        self.ended.try_recv().map_or(Ok(()), |panic| Err(JoinError::Panicked(panic)))
+    }
+}
+
+impl Drop for LoopThread {
+    fn drop(&mut self) {
+        if let Some(child) = self.child.upgrade() {
+            child.detach();
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! tokio inside offloaded futures.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::thread;
+
+use frameloop::Priority::{Background, UserVisible};
+use frameloop::scheduler::current_priority;
+use frameloop::{offload, time};
+use frameloop_tests::support::ms;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::{real_loop, virtual_loop};
+
+#[test]
+fn sockets_and_timers_work() {
+    let received = real_loop().block_on(async {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let client = offload(Background, async move {
+            tokio::time::sleep(ms(1)).await;
+            TcpStream::connect(address).await.unwrap().read_u8().await.unwrap()
+        });
+        listener.accept().await.unwrap().0.write_u8(7).await.unwrap();
+        client.await
+    });
+    assert_eq!(received, Ok(7));
+}
+
+#[test]
+fn what_it_spawns_stays_off_the_loop_and_at_its_priority() {
+    real_loop().block_on(async {
+        for priority in [Background, UserVisible] {
+            let observe = async move {
+                time::sleep(ms(1)).await;
+                #[cfg(target_os = "linux")]
+                assert_eq!(
+                    rustix::process::getpriority_process(None) == Ok(19),
+                    priority == Background
+                );
+                (thread::current().id(), current_priority())
+            };
+            let spawned = offload(priority, async { tokio::spawn(observe).await.unwrap() });
+            let (thread, seen) = spawned.await.unwrap();
+            assert_ne!(thread, thread::current().id());
+            assert_eq!(seen, priority);
+        }
+    });
+}
+
+#[test]
+fn what_it_spawns_is_dropped_with_the_loop() {
+    let held = Arc::new(());
+    let theirs = held.clone();
+    let endless = async move {
+        let _held = theirs;
+        pending::<()>().await;
+    };
+    real_loop()
+        .block_on(async { offload(Background, async { drop(tokio::spawn(endless)) }).await })
+        .unwrap();
+    assert_eq!(Arc::strong_count(&held), 1);
+}
+
+#[test]
+fn its_timers_follow_virtual_time() {
+    virtual_loop(UserVisible).block_on(async {
+        let start = time::Instant::now();
+        offload(Background, async { tokio::time::sleep(ms(3_600_000)).await }).await.unwrap();
+        assert_eq!(start.elapsed().as_secs(), 3_600);
+    });
+}
