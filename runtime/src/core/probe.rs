@@ -88,7 +88,7 @@ pub enum Span<'a> {
 /// An event that has no duration.
 #[derive(Clone, Copy)]
 pub enum Note<'a> {
-    /// A lock waiter has boosted the task to this priority. This is sent only while watching.
+    /// The task has been boosted to this priority. This is sent only while watching.
     Boosted(TaskId, Priority),
     /// A task or callback that began at this time has ended. This is sent only for notable runs.
     TaskRan(&'a TaskInfo, Instant),

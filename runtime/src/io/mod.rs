@@ -34,6 +34,5 @@ pub use error::raw_os_error;
 pub use halves::{ReadHalf, WriteHalf};
 pub(crate) use halves::{split, stream_traits};
 pub use operation::Operation;
-pub(crate) use operation::{Receives, Sends};
 pub use stdin::{Stdin, stdin};
 pub use stdout::{Output, stderr, stdout};

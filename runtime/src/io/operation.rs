@@ -1,7 +1,6 @@
-//! The one future type of every I/O operation.
+//! The boxed future that most I/O operations return.
 
 use std::future::poll_fn;
-use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, io};
@@ -16,44 +15,11 @@ use crate::sys::Resource;
 /// or in another than the one that first polled that socket, while that one exists. One that uses
 /// the blocking pool panics outside a loop.
 #[must_use = "futures do nothing unless awaited"]
-pub struct Operation<'a, T>(Form<'a, T>);
-
-/// Datagram operations are not boxed, since a program may make millions a second.
-enum Form<'a, T> {
-    Boxed(Pin<Box<dyn Future<Output = io::Result<T>> + Send + 'a>>),
-    Receive(&'a dyn Receives<T>, &'a mut [u8]),
-    Send(&'a dyn Sends<T>, &'a [u8], Option<SocketAddr>),
-}
-
-pub(crate) trait Receives<T>: Sync {
-    fn poll_receive(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<T>>;
-}
-
-pub(crate) trait Sends<T>: Sync {
-    /// Sends to `target`, or with `None` to the connected peer.
-    fn poll_send(
-        &self,
-        cx: &mut Context<'_>,
-        datagram: &[u8],
-        target: Option<SocketAddr>,
-    ) -> Poll<io::Result<T>>;
-}
+pub struct Operation<'a, T>(Pin<Box<dyn Future<Output = io::Result<T>> + Send + 'a>>);
 
 impl<'a, T> Operation<'a, T> {
     pub(crate) fn new(future: impl Future<Output = io::Result<T>> + Send + 'a) -> Self {
-        Operation(Form::Boxed(Box::pin(future)))
-    }
-
-    pub(crate) fn receive(socket: &'a dyn Receives<T>, buffer: &'a mut [u8]) -> Self {
-        Operation(Form::Receive(socket, buffer))
-    }
-
-    pub(crate) fn send(
-        socket: &'a dyn Sends<T>,
-        datagram: &'a [u8],
-        target: Option<SocketAddr>,
-    ) -> Self {
-        Operation(Form::Send(socket, datagram, target))
+        Operation(Box::pin(future))
     }
 
     /// Tries `attempt` each time that `source` may be ready, until it does not block.
@@ -70,11 +36,7 @@ impl<T> Future for Operation<'_, T> {
     type Output = io::Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
-        match &mut self.0 {
-            Form::Boxed(future) => future.as_mut().poll(cx),
-            Form::Receive(socket, buffer) => socket.poll_receive(cx, buffer),
-            Form::Send(socket, datagram, target) => socket.poll_send(cx, datagram, *target),
-        }
+        self.0.as_mut().poll(cx)
     }
 }
 

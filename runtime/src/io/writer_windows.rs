@@ -6,17 +6,18 @@ use std::sync::mpsc;
 use std::task::{Context, Poll, ready};
 use std::thread::{self, JoinHandle};
 
-use futures_channel::oneshot;
+use async_channel::{Receiver, Sender};
+use futures_core::Stream;
 
 const LARGEST_WRITE: usize = 64 * 1024;
 
-type Request = (Vec<u8>, oneshot::Sender<io::Result<()>>);
+type Request = (Vec<u8>, Sender<io::Result<()>>);
 
 pub struct Writer {
     /// This is `None` only during `drop`.
     thread: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
     /// The result of the one write that may be in progress.
-    pending: Option<oneshot::Receiver<io::Result<()>>>,
+    pending: Option<Pin<Box<Receiver<io::Result<()>>>>>,
 }
 
 impl Writer {
@@ -25,7 +26,7 @@ impl Writer {
         let thread = thread::Builder::new().name("frameloop-output".into()).spawn(move || {
             for (bytes, reply) in requests {
                 // The writer may have been dropped.
-                let _ = reply.send(stream.write_all(&bytes).and_then(|()| stream.flush()));
+                let _ = reply.try_send(stream.write_all(&bytes).and_then(|()| stream.flush()));
             }
         })?;
         Ok(Writer { thread: Some((sender, thread)), pending: None })
@@ -34,18 +35,18 @@ impl Writer {
     pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         ready!(self.poll_flush(cx))?;
         let bytes = &bytes[..bytes.len().min(LARGEST_WRITE)];
-        let (reply, pending) = oneshot::channel();
+        let (reply, pending) = async_channel::bounded(1);
         let (requests, _) = self.thread.as_ref().expect("the thread is there until the end");
         requests.send((bytes.to_vec(), reply)).map_err(io::Error::other)?;
-        self.pending = Some(pending);
+        self.pending = Some(Box::pin(pending));
         Poll::Ready(Ok(bytes.len()))
     }
 
     pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Some(pending) = &mut self.pending else { return Poll::Ready(Ok(())) };
-        let result = ready!(Pin::new(pending).poll(cx));
+        let result = ready!(pending.as_mut().poll_next(cx));
         self.pending = None;
-        Poll::Ready(result.map_err(io::Error::other)?)
+        Poll::Ready(result.ok_or_else(|| io::Error::other("the thread that writes has panicked"))?)
     }
 }
 

@@ -1,6 +1,6 @@
 //! UDP.
 
-use std::future::ready;
+use std::future::{poll_fn, ready};
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::task::{Context, Poll};
@@ -10,7 +10,7 @@ use socket2::SockRef;
 use super::address::{Address, bind_first};
 use super::options;
 use super::socket::socket_traits;
-use crate::io::{Operation, Receives, Sends};
+use crate::io::Operation;
 use crate::reactor::{Direction, Source};
 use crate::sys;
 
@@ -40,23 +40,33 @@ impl UdpSocket {
     }
 
     /// Sends one datagram to `target`.
-    pub fn send_to<'a>(&'a self, datagram: &'a [u8], target: SocketAddr) -> Operation<'a, usize> {
-        Operation::send(self, datagram, Some(target))
+    pub fn send_to(
+        &self,
+        datagram: &[u8],
+        target: SocketAddr,
+    ) -> impl Future<Output = io::Result<usize>> + Send + Unpin {
+        poll_fn(move |cx| self.poll_send_to(cx, datagram, target))
     }
 
     /// Receives one datagram, and gives its length and sender. What does not fit is discarded.
-    pub fn recv_from<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, (usize, SocketAddr)> {
-        Operation::receive(self, buffer)
+    pub fn recv_from(
+        &self,
+        buffer: &mut [u8],
+    ) -> impl Future<Output = io::Result<(usize, SocketAddr)>> + Send + Unpin {
+        poll_fn(|cx| self.poll_recv_from(cx, buffer))
     }
 
     /// Sends one datagram to the connected peer.
-    pub fn send<'a>(&'a self, datagram: &'a [u8]) -> Operation<'a, usize> {
-        Operation::send(self, datagram, None)
+    pub fn send(&self, datagram: &[u8]) -> impl Future<Output = io::Result<usize>> + Send + Unpin {
+        poll_fn(|cx| self.poll_send(cx, datagram))
     }
 
     /// Receives one datagram from the connected peer. What does not fit is discarded.
-    pub fn recv<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, usize> {
-        Operation::receive(self, buffer)
+    pub fn recv(
+        &self,
+        buffer: &mut [u8],
+    ) -> impl Future<Output = io::Result<usize>> + Send + Unpin {
+        poll_fn(|cx| self.poll_recv(cx, buffer))
     }
 
     /// [`recv`](Self::recv), for a hand-written future or stream.
@@ -144,36 +154,6 @@ impl UdpSocket {
     /// If it is an IPv4 socket.
     pub fn join_multicast_v6(&self, group: Ipv6Addr, interface: u32) -> io::Result<()> {
         self.0.get().join_multicast_v6(&group, interface)
-    }
-}
-
-impl Receives<usize> for UdpSocket {
-    fn poll_receive(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        self.poll_recv(cx, buffer)
-    }
-}
-
-impl Receives<(usize, SocketAddr)> for UdpSocket {
-    fn poll_receive(
-        &self,
-        cx: &mut Context<'_>,
-        buffer: &mut [u8],
-    ) -> Poll<io::Result<(usize, SocketAddr)>> {
-        self.poll_recv_from(cx, buffer)
-    }
-}
-
-impl Sends<usize> for UdpSocket {
-    fn poll_send(
-        &self,
-        cx: &mut Context<'_>,
-        datagram: &[u8],
-        target: Option<SocketAddr>,
-    ) -> Poll<io::Result<usize>> {
-        match target {
-            Some(target) => self.poll_send_to(cx, datagram, target),
-            None => self.poll_send(cx, datagram),
-        }
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::parts::Parts;
+use super::surface::Surface;
 use crate::core::callbacks::Isolated;
-use crate::core::{Core, Location, context};
+use crate::core::{Core, Location};
 use crate::event_loop::pacing::{External, Pacer, SurfaceId, VsyncDemand};
 use crate::remote::{Remote, send};
 use crate::util::instant::Instant;
@@ -38,18 +39,7 @@ impl ExternalVsync {
     /// Outside a loop, or if the loop has an external source already.
     #[track_caller]
     pub fn install(on_demand: impl Fn(VsyncDemand) + 'static) -> ExternalVsync {
-        let location = std::panic::Location::caller();
-        let pacer = context::with("ExternalVsync::install", |core| core.local::<Pacer>());
-        ExternalVsync::assert_none(&pacer);
-        context::current(|core| ExternalVsync::of(core, &pacer, location, Box::new(on_demand)))
-    }
-
-    #[track_caller]
-    pub(super) fn assert_none(pacer: &Pacer) {
-        assert!(
-            !pacer.has_external(),
-            "frameloop: this surface has an `ExternalVsync` already; drop that one first"
-        );
+        Surface::default_for("ExternalVsync::install").install_vsync(on_demand)
     }
 
     pub(super) fn of(

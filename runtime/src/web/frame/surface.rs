@@ -10,12 +10,14 @@ use super::geometry::Size;
 use super::parts::Parts;
 use super::renderer::{Damage, Renderer};
 use super::viewport::MediaQuery;
-use super::{node, visibility};
+use super::{VisibilityChange, node};
 use crate::core::callbacks::CallbackHandle;
 use crate::core::{Core, context};
 use crate::event_loop::pacing::{Frame, InvalidFrameRate, Visibility, VsyncDemand, period_of};
+use crate::sched::priority::Priority;
+use crate::task::spawn;
 use crate::util::instant::Instant;
-use crate::web::event::EventTarget;
+use crate::web::event::{EventTarget, input};
 
 /// The surface that this module's free functions act on. [`Node`](super::Node)s, their observers and
 /// continuous input belong to it too.
@@ -126,7 +128,16 @@ impl Surface {
     #[track_caller]
     pub fn set_visibility(&self, visibility: Visibility) {
         let (location, Parts { core, pacer, events, .. }) = (Location::caller(), &*self.0);
-        core.update(|core| visibility::set(core, pacer, events.clone(), location, visibility));
+        core.update(|core| {
+            if pacer.visibility() != visibility {
+                input::post_batches(core);
+                let target = events.clone();
+                spawn::post(core, Priority::Input, location, move |core| {
+                    target.fire(core, VisibilityChange { visibility });
+                });
+                pacer.set_visibility(core, visibility);
+            }
+        });
     }
 
     /// As [`visibility`](super::visibility()).
@@ -134,7 +145,7 @@ impl Surface {
         self.0.pacer.visibility()
     }
 
-    /// Where its [`Resize`](super::Resize) and [`VisibilityChange`](super::VisibilityChange) are
+    /// Where its [`Resize`](super::Resize) and [`VisibilityChange`] are
     /// dispatched. For the default surface that is [`event::global`](crate::event::global).
     pub fn event_target(&self) -> &EventTarget {
         &self.0.events
@@ -170,7 +181,10 @@ impl Surface {
     #[track_caller]
     pub fn install_vsync(&self, on_demand: impl Fn(VsyncDemand) + 'static) -> ExternalVsync {
         let core = self.0.core.get().expect("frameloop: this surface's loop is gone");
-        ExternalVsync::assert_none(&self.0.pacer);
+        assert!(
+            !self.0.pacer.has_external(),
+            "frameloop: this surface has an `ExternalVsync` already; drop that one first"
+        );
         let location = Location::caller();
         context::scoped(&core, || {
             ExternalVsync::of(&core, &self.0.pacer, location, Box::new(on_demand))

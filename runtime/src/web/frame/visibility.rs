@@ -1,11 +1,7 @@
 //! Hiding and showing.
 
 use super::surface::Surface;
-use crate::core::{Core, Location, context};
-use crate::event_loop::pacing::{Pacer, Visibility};
-use crate::sched::priority::Priority;
-use crate::task::spawn;
-use crate::web::event::{self, EventTarget};
+use crate::event_loop::pacing::Visibility;
 
 /// The event for a change of visibility, dispatched at [`event::global`](crate::event::global).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,22 +28,6 @@ pub fn set_visibility(visibility: Visibility) {
     Surface::default_for("set_visibility").set_visibility(visibility);
 }
 
-pub(super) fn set(
-    core: &Core,
-    pacer: &Pacer,
-    target: EventTarget,
-    location: Location,
-    visibility: Visibility,
-) {
-    if pacer.visibility() != visibility {
-        event::input::post_batches(core);
-        spawn::post(core, Priority::Input, location, move |core| {
-            target.fire(core, VisibilityChange { visibility });
-        });
-        pacer.set_visibility(core, visibility);
-    }
-}
-
 /// Whether the current loop is visible, as it is at first.
 ///
 /// # Panics
@@ -55,5 +35,5 @@ pub(super) fn set(
 /// Outside a loop.
 #[track_caller]
 pub fn visibility() -> Visibility {
-    context::with("visibility", |core| core.local::<Pacer>().visibility())
+    Surface::default_for("visibility").visibility()
 }
