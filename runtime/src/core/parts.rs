@@ -188,7 +188,9 @@ impl Core {
     /// Whether `run` must go on: something holds the loop, on this thread or on another.
     #[inline]
     pub fn is_alive(&self) -> bool {
-        self.liveness.any() || self.remote.is_held() || self.parker.driver_has_work()
+        self.liveness.any()
+            || self.remote.is_held()
+            || self.parker.driver().is_some_and(|driver| driver.has_tasks())
     }
 
     pub fn request_quit(&self) {

@@ -12,6 +12,7 @@ use crate::util::Location;
 use crate::util::clock::Clock;
 use crate::util::instant::{Instant, saturating_nanos};
 
+#[derive(Clone)]
 pub struct TaskInfo {
     pub location: Location,
     pub name: Option<Rc<str>>,

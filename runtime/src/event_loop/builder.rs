@@ -228,9 +228,10 @@ impl Builder {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     ///
-    /// A task of tokio's keeps [`run`](EventLoop::run) going only while it can run, or while it
-    /// waits in one of this crate's timers or wrappers. Dropping the loop drops its own tasks, then
-    /// tokio's, and then waits for blocking jobs up to the [limit](Self::shutdown_timeout).
+    /// The loop's tasks get tokio's cooperative budget and its panics for blocking calls, and
+    /// blocking jobs get its context. [`run`](EventLoop::run) waits for tokio's tasks too. Dropping
+    /// the loop drops its own tasks, then tokio's, and then waits for blocking jobs up to the
+    /// [limit](Self::shutdown_timeout).
     ///
     /// [`build`](Self::build) fails inside another tokio runtime, and on virtual time without the
     /// feature `tokio-test-util`.

@@ -149,7 +149,7 @@ impl EventLoop {
         let deadline = sleep::next_deadline(core).min(idle::next_chance(core));
         #[cfg(feature = "tokio")]
         let deadline =
-            self.tokio.iter().map(|tokio| tokio.next_look_in_host(core)).fold(deadline, Ord::min);
+            self.tokio.iter().map(|tokio| tokio.next_poll_in_host(core)).fold(deadline, Ord::min);
         deadline
     }
 

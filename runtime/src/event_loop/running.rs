@@ -189,7 +189,7 @@ impl Drop for EventLoop {
         // The host's callbacks may own something that a job is waiting for.
         (self.embedding, self.host_input) = Default::default();
         #[cfg(feature = "tokio")]
-        let _entered = self.tokio.as_ref().map(|tokio| tokio.handle().enter());
+        let _entered = self.tokio.as_ref().and_then(|tokio| tokio.enter_to_shut_down());
         shutdown::shut_down(&self.core, self.shutdown_timeout);
     }
 }

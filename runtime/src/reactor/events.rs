@@ -20,7 +20,7 @@ const MOST_TASKS_BETWEEN_POLLS: u64 = 64;
 const WAKES_PER_BATCH: usize = 2 * BATCH;
 
 pub fn poll(core: &Core) {
-    core.parker().look();
+    core.parker().poll();
     deliver(core, || ());
 }
 

@@ -24,7 +24,7 @@ pub fn everything(core: &Core) {
 #[inline]
 pub fn driver(core: &Core) {
     if let Some(driver) = core.parker().driver() {
-        driver.attend();
+        driver.between_tasks();
     }
 }
 

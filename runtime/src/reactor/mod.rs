@@ -18,8 +18,8 @@ mod timers;
 
 pub use next_check::{BATCH, Burst, FrameDeadline, NextCheck};
 #[cfg_attr(not(feature = "tokio"), allow(unused_imports))]
-pub use park::{Driver, EnterContext};
-pub use park::{OnDeadlock, Park, Parker, ThreadContext, Unpark};
+pub use park::EnterContext;
+pub use park::{Driver, OnDeadlock, Park, Parker, Slice, ThreadContext, Unpark};
 #[cfg(target_family = "wasm")]
 pub use readiness::Poller;
 pub use readiness::Reactor;

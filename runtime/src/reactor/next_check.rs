@@ -89,7 +89,7 @@ impl NextCheck {
         self.next_io_poll.get()
     }
 
-    pub(super) fn set_next_io_poll(&self, time: Instant) {
+    pub fn set_next_io_poll(&self, time: Instant) {
         self.next_io_poll.set(time);
     }
 

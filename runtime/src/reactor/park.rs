@@ -5,12 +5,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::sched::priority::Priority;
 use crate::task::TaskId;
 use crate::util::instant::Instant;
 
 pub trait Park {
     /// Waits for I/O or an [`Unpark`], but no later than `deadline`, which is on the OS clock. It
-    /// may return early. With a deadline that has passed, it only looks.
+    /// may return early. With a deadline that has passed, it only polls.
     fn park(&self, deadline: Instant);
 }
 
@@ -19,31 +20,52 @@ pub trait Unpark: Send + Sync {
     fn unpark(&self);
 }
 
-/// Another executor that shares the thread, and in which the loop must wait so that both wake it.
-/// It is always called inside its loop.
+/// Another executor that shares the thread. The loop waits in it, so that the events of both end the
+/// wait. Only the methods that ask a question may be called outside the loop.
 pub trait Driver: Park {
-    /// Called between any two tasks. It may run some of its own.
-    fn attend(&self);
+    /// Lets the driver run some of its tasks. The loop calls this after each of its own.
+    fn between_tasks(&self);
 
-    /// Whether it is known to have tasks to run.
+    /// Calls `poll`, which polls the loop's `task`, in the context that the driver's resources need.
+    fn poll_task(&self, task: TaskId, poll: &mut dyn FnMut());
+
+    /// Whether the driver is known to have tasks that can run now.
     fn has_work(&self) -> bool;
 
-    /// The task of ours that stands for all of its own.
-    fn task(&self) -> TaskId;
+    /// Whether the driver has tasks that have not ended.
+    fn has_tasks(&self) -> bool;
 
+    /// Whether the driver may have blocking jobs running on other threads.
+    fn has_jobs(&self) -> bool;
+
+    /// Whether the running code is in one of the driver's tasks.
     fn is_running(&self) -> bool;
 
-    /// Runs the tasks that the running one has just woken, as a part of that one.
-    fn run_woken(&self);
+    /// The loop's task that stands for all of the driver's tasks.
+    fn task(&self) -> TaskId;
 
-    /// How far virtual time may jump towards `deadline`. It may block until `patience`, which is on
-    /// the OS clock.
-    fn limit_jump(&self, deadline: Instant, patience: Instant) -> Instant;
+    /// Has the driver's task that was just woken run next, unless work above `priority` arrives.
+    fn run_woken(&self, priority: Priority);
 
-    /// The virtual clock has been moved by hand.
-    fn follow_clock(&self);
+    /// Calls `f` within one of the driver's tasks, and charges its time to the task `proxy`.
+    fn charge_to(&self, proxy: TaskId, slice: Slice, f: &mut dyn FnMut());
+
+    /// Returns how far virtual time may jump towards `deadline`. The call may block until
+    /// `give_up_at`, which is on the OS clock.
+    fn limit_jump(&self, deadline: Instant, give_up_at: Instant) -> Instant;
+
+    /// Brings the driver's clock and the loop's clock together, after either has been changed.
+    fn synchronize_clock(&self);
 
     fn thread_context(&self) -> Arc<EnterContext>;
+}
+
+/// The time slice in which a part of a driver's task runs.
+#[derive(Clone, Copy)]
+pub struct Slice {
+    pub start: Instant,
+    /// Whether the part runs out of turn, on its priority's share.
+    pub is_on_share: bool,
 }
 
 /// Calls its argument once, with a driver's thread-local context set.
@@ -73,7 +95,7 @@ impl ThreadContext {
 #[derive(Clone, Copy)]
 pub enum OnDeadlock {
     Wait,
-    /// Only the first time.
+    /// The loop warns only the first time.
     WarnAfter(Duration),
     FailAfter(Duration),
 }
@@ -100,7 +122,7 @@ impl Parker {
         }
     }
 
-    pub fn admit(&self, driver: Rc<dyn Driver>) {
+    pub fn set_driver(&self, driver: Rc<dyn Driver>) {
         self.driver.get_or_init(|| driver);
     }
 
@@ -122,7 +144,7 @@ impl Parker {
         self.spin
     }
 
-    pub(super) fn look(&self) {
+    pub(super) fn poll(&self) {
         self.polls.set(self.polls.get() + 1);
         self.park.park(Instant::ZERO);
     }
@@ -133,7 +155,7 @@ impl Parker {
         self.driver().map_or(&*self.park, |driver| driver).park(deadline);
     }
 
-    /// How often the loop has looked or slept.
+    /// How often the loop has polled or slept.
     pub fn polls(&self) -> u64 {
         self.polls.get()
     }

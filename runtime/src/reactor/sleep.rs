@@ -1,7 +1,7 @@
 //! Sleeping until something arrives or is due, on either clock.
 
 use super::events;
-use super::park::OnDeadlock;
+use super::park::{Driver, OnDeadlock};
 use crate::core::Core;
 use crate::core::probe::Note;
 use crate::remote;
@@ -87,7 +87,8 @@ fn in_virtual_time(core: &Core, clock: &VirtualClock, deadline: Instant, limit: 
         None if deadline < Instant::NEVER => return clock.jump_to(deadline),
         None => _ = block(core, give_up_at),
     }
-    if Instant::real_now() >= give_up_at && !has_work(core) {
+    let has_jobs = || core.parker().driver().is_some_and(Driver::has_jobs);
+    if Instant::real_now() >= give_up_at && !has_work(core) && !has_jobs() {
         if let OnDeadlock::WarnAfter(_) = on_deadlock {
             core.parker().on_deadlock.set(OnDeadlock::Wait);
             return core.probe().note(Note::SeemsDeadlocked);

@@ -11,18 +11,20 @@ use crate::core::probe::{Arrival, Note, Probe, Span, TaskInfo};
 use crate::core::{Core, Location};
 use crate::sched::priority::Priority;
 use crate::sched::selector::{Age, Pick, PriorityMask};
-use crate::task::{Table, lifecycle};
+use crate::task::{Table, Taken, TaskId, lifecycle};
 use crate::util::instant::Instant;
 
 /// Runs the oldest task of the highest priority that `mask` allows, if there is one.
 #[inline(always)]
 pub fn next(core: &Core, mask: PriorityMask) {
-    if core.probe().is_watching() {
+    // With a driver a check is always due, and the turn has tested for that already.
+    let has_driver = !core.next_check().is_before(core.now()) && core.parker().driver().is_some();
+    if has_driver || core.probe().is_watching() {
         return next_slow(core, mask);
     }
     let mut table = core.tasks().table();
     match table.selector.pop_fast(mask) {
-        Some(pick) => dispatch(core, table, pick, None),
+        Some(pick) => dispatch(core, table, pick, None, lifecycle::poll_directly),
         None => {
             drop(table);
             next_slow(core, mask);
@@ -34,7 +36,7 @@ pub fn next(core: &Core, mask: PriorityMask) {
 fn next_slow(core: &Core, mask: PriorityMask) {
     let mut table = core.tasks().table();
     if let Some(pick) = table.selector.pop(mask, core.now()) {
-        dispatch(core, table, pick, core.probe().watcher());
+        dispatch(core, table, pick, core.probe().watcher(), lifecycle::poll);
     }
 }
 
@@ -60,7 +62,13 @@ pub fn task(core: &Core, Pick { task, age, is_on_share }: Pick) {
 
 /// A plain task is described only if someone asks, so the compiler leaves most of `run` out.
 #[inline(always)]
-fn dispatch(core: &Core, mut table: RefMut<'_, Table>, pick: Pick, watcher: Option<&dyn Probe>) {
+fn dispatch(
+    core: &Core,
+    mut table: RefMut<'_, Table>,
+    pick: Pick,
+    watcher: Option<&dyn Probe>,
+    poll: impl FnOnce(&Core, Taken, Option<TaskId>),
+) {
     let Some(priority) = table.plain_priority(pick.task).filter(|_| !pick.is_on_share) else {
         drop(table);
         return task(core, pick);
@@ -77,7 +85,7 @@ fn dispatch(core: &Core, mut table: RefMut<'_, Table>, pick: Pick, watcher: Opti
         Plain { location: task.location, priority, age, arrival },
         watcher,
         #[inline(always)]
-        move || lifecycle::poll(core, task, None),
+        move || poll(core, task, None),
     );
     if watcher.is_some() {
         core.probe().note_yield(id, started, core.now());
@@ -166,8 +174,14 @@ impl<T: Describe> Run<T> {
     /// Drains the microtasks, makes the turn's one clock read, and charges the time.
     #[inline(always)]
     pub fn end(self, core: &Core) {
-        let Run { task, watched_from, started } = self;
         checkpoint::perform(core);
+        self.charge(core);
+    }
+
+    /// Like `end`, for a run that ends in the middle of user code, where no microtask may run.
+    #[inline(always)]
+    pub fn charge(self, core: &Core) {
+        let Run { task, watched_from, started } = self;
         let mut ended = core.clock().estimate();
         // An estimate that has gone backwards wraps to a long time, and so gets checked.
         let mut ran = ended.as_nanos().wrapping_sub(started.as_nanos());
@@ -207,24 +221,6 @@ impl<T: Describe> Run<T> {
 #[inline(never)]
 fn note_slow(core: &Core, info: &TaskInfo, started: Instant) {
     core.probe().note(Note::TaskRan(info, started));
-}
-
-/// Runs `f` on the share of `priority`. This is for a proxy that was picked on that share, and
-/// whose wrapper is polled only later.
-pub fn on_share<R>(core: &Core, priority: Priority, f: impl FnOnce() -> R) -> R {
-    struct Spend<'a>(&'a Core, Priority, Instant);
-
-    impl Drop for Spend<'_> {
-        fn drop(&mut self) {
-            let Spend(core, priority, started) = *self;
-            core.running().is_on_share.set(false);
-            core.tasks().table().selector.spend_share(priority, core.clock().estimate() - started);
-        }
-    }
-
-    let was_on_share = core.running().is_on_share.replace(true);
-    let _spend = (!was_on_share).then(|| Spend(core, priority, core.clock().estimate()));
-    f()
 }
 
 /// Runs tasks in the usual order, until the next one is a task that was queued after this call

@@ -57,6 +57,10 @@ impl Running {
         self.is_on_share.get()
     }
 
+    pub fn set_on_share(&self, is_on_share: bool) {
+        self.is_on_share.set(is_on_share);
+    }
+
     /// If this is false, the running task is its own owner.
     #[inline]
     pub fn is_in_proxy(&self) -> bool {

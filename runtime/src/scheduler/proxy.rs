@@ -10,9 +10,10 @@ use std::task::{Context, Poll, Waker};
 use parking_lot::Mutex;
 
 use crate::core::{Core, Location, context};
+use crate::reactor::Slice;
 use crate::remote::send;
 use crate::sched::priority::Priority;
-use crate::sched::{Link, Placement, Scope, current, notify, run, slice};
+use crate::sched::{Link, Placement, Scope, current, notify, slice};
 use crate::task::{Kind, LoopId, TaskId, cell, lifecycle, spawn, wake, waker};
 
 /// Whether the part may be polled. Polls of the loop are told apart by their number.
@@ -22,21 +23,20 @@ enum Turn {
     #[default]
     Unasked,
     /// The part may go straight on within this poll. After it, the turn is `Unasked`.
-    Kept(u64),
+    Kept(u64, Slice),
     /// The part must yield if it is to go on within this poll. After it, the turn is `Unasked`.
     Spent(u64),
     /// The proxy is queued, or will be when the part is woken.
     Awaited,
     /// The proxy has run, and the part has not been polled since.
-    Granted,
-    GrantedOnShare,
+    Granted { is_on_share: bool },
 }
 
 #[derive(Default)]
 struct Shared {
     turn: Turn,
     is_over: bool,
-    /// The waker of whoever polls the part, and the future that they are in.
+    /// The waker of whoever polls the part, and the loop's future in which that poll happens.
     waiter: Option<(Waker, Option<TaskId>)>,
 }
 
@@ -83,39 +83,52 @@ impl ProxyTask {
     }
 
     /// Calls `poll` as the proxy if it is the part's turn, and uses that turn up. A part that is
-    /// ready and as urgent as the running code need not wait.
+    /// ready and as urgent as the running code need not wait. `goes_on` says whether an output is
+    /// an item after which the part may be asked for another.
     pub fn poll_in_turn<R>(
         &self,
         core: &Core,
         cx: &Context<'_>,
         poll: impl FnOnce(&mut Context<'_>) -> Poll<R>,
+        goes_on: impl FnOnce(&R) -> bool,
     ) -> Poll<R> {
         let turn = self.ask(core, cx);
         let (priority, this_poll) =
             (core.tasks().priority(self.task).unwrap_or_default(), core.running().polls());
-        let may_go = match turn {
+        let driver = core.parker().driver().filter(|driver| driver.is_running());
+        let slice = match turn {
             Turn::Awaited => return Poll::Pending,
-            Turn::GrantedOnShare => {
-                return run::on_share(core, priority, || self.enter(core, poll));
+            Turn::Granted { is_on_share } => {
+                // Other tasks of a driver may have run since the proxy did.
+                let start = if driver.is_some() { core.clock().peek() } else { core.now() };
+                Some(Slice { start, is_on_share })
             }
-            Turn::Granted => true,
-            Turn::Kept(number) if number == this_poll => true,
-            Turn::Spent(number) if number == this_poll => false,
-            _ => !current::priority(core).outranks(priority),
+            Turn::Kept(number, slice) if number == this_poll => Some(slice),
+            Turn::Spent(number) if number == this_poll => None,
+            _ if current::priority(core).outranks(priority) => None,
+            _ => Some(Slice { start: core.now(), is_on_share: false }),
         };
-        if may_go {
-            return self.enter(core, poll);
-        }
-        wake::future(core, self.task.waker);
-        Poll::Pending
-    }
-
-    /// Notes that the part has given an item, and may be asked for the next.
-    pub fn expect_more(&self, core: &Core) {
-        let should_yield = self.enter(core, |_| slice::should_yield(core));
-        let this_poll = core.running().polls();
-        self.shared.lock().turn =
-            if should_yield { Turn::Spent(this_poll) } else { Turn::Kept(this_poll) };
+        let waker = waker::new(self.loop_id, self.task.waker);
+        let Some(slice) = slice else {
+            wake::future(core, self.task.waker);
+            return Poll::Pending;
+        };
+        let poll = || {
+            let polled = poll(&mut Context::from_waker(&waker));
+            if matches!(&polled, Poll::Ready(output) if goes_on(output)) {
+                let (is_spent, this_poll) = (slice::should_yield(core), core.running().polls());
+                self.shared.lock().turn =
+                    if is_spent { Turn::Spent(this_poll) } else { Turn::Kept(this_poll, slice) };
+            }
+            polled
+        };
+        let poll = || core.running().as_proxy(self.task, poll);
+        let Some(driver) = driver else { return poll() };
+        let (mut poll, mut polled) = (Some(poll), Poll::Pending);
+        driver.charge_to(self.task, slice, &mut || {
+            polled = poll.take().map_or(Poll::Pending, |poll| poll());
+        });
+        polled
     }
 
     /// Notes who polls the part, and takes the turn as it stands.
@@ -128,11 +141,6 @@ impl ProxyTask {
             (shared.waiter.replace(waiter), std::mem::replace(&mut shared.turn, Turn::Awaited));
         drop(shared);
         turn
-    }
-
-    fn enter<R>(&self, core: &Core, f: impl FnOnce(&mut Context<'_>) -> R) -> R {
-        let waker = waker::new(self.loop_id, self.task.waker);
-        core.running().as_proxy(self.task, || f(&mut Context::from_waker(&waker)))
     }
 }
 
@@ -150,7 +158,7 @@ fn running_future(core: &Core) -> Option<TaskId> {
 }
 
 fn take_turn(core: &Core, shared: &Mutex<Shared>) -> Poll<()> {
-    let turn = if core.running().is_on_share() { Turn::GrantedOnShare } else { Turn::Granted };
+    let turn = Turn::Granted { is_on_share: core.running().is_on_share() };
     let waiter = {
         let mut shared = shared.lock();
         shared.turn = turn;
@@ -161,7 +169,7 @@ fn take_turn(core: &Core, shared: &Mutex<Shared>) -> Poll<()> {
         waker.wake();
         match (owner, core.parker().driver()) {
             (Some(owner), _) => lifecycle::resume(core, owner),
-            (None, Some(driver)) => driver.run_woken(),
+            (None, Some(driver)) => driver.run_woken(current::priority(core)),
             (None, None) => {}
         }
     }

@@ -34,8 +34,8 @@ pub fn current_priority() -> Priority {
 /// `priority`. The task's other branches keep their own, and the code after it goes on in the poll
 /// in which it finished. It needs no spawn, so `inner` may borrow, and it is `Send` if `inner` is.
 ///
-/// It raises as well as lowers. In a task of tokio's it lowers, but still waits behind tokio's other
-/// tasks. A stream gives one item after another until it should yield.
+/// It raises as well as lowers. In a task of tokio's, that task's other wakes still wait behind
+/// tokio's tasks. A stream gives one item after another until it should yield.
 ///
 /// ```
 /// use frameloop::Priority;
@@ -89,14 +89,11 @@ impl Gate {
         &mut self,
         cx: &Context<'_>,
         poll: impl FnOnce(&mut Context<'_>) -> Poll<R>,
-        goes_on: impl FnOnce(&R) -> bool,
+        goes_on: impl Fn(&R) -> bool,
     ) -> Poll<R> {
         context::with("with_priority", |core| {
-            let proxy = self.proxy(core);
-            let output = ready!(proxy.poll_in_turn(core, cx, poll));
-            if goes_on(&output) {
-                proxy.expect_more(core);
-            } else {
+            let output = ready!(self.proxy(core).poll_in_turn(core, cx, poll, &goes_on));
+            if !goes_on(&output) {
                 self.proxy = None;
             }
             Poll::Ready(output)

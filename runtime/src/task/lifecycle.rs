@@ -10,11 +10,32 @@ use super::{wake, waker};
 use crate::core::errors::{Panic, catch};
 use crate::core::probe::Span;
 use crate::core::{Core, Location, context};
+use crate::reactor::Driver;
 use crate::sched::{Link, Node, Placement, checkpoint, notify, queue_control};
 
 /// Polls a task, or drops it if it was aborted. `interrupted` is the task further up the stack.
 #[inline(always)]
 pub fn poll(core: &Core, task: Taken, interrupted: Option<TaskId>) {
+    match core.parker().driver() {
+        None => poll_directly(core, task, interrupted),
+        Some(driver) => poll_in_driver(core, driver, task, interrupted),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn poll_in_driver(core: &Core, driver: &dyn Driver, task: Taken, interrupted: Option<TaskId>) {
+    let (id, mut task) = (task.id, Some(task));
+    driver.poll_task(id, &mut || {
+        if let Some(task) = task.take() {
+            poll_directly(core, task, interrupted);
+        }
+    });
+}
+
+/// Like [`poll`], for a caller that knows that the loop has no driver.
+#[inline(always)]
+pub fn poll_directly(core: &Core, task: Taken, interrupted: Option<TaskId>) {
     let Taken { id, mut body, state, location } = task;
     if state.is_aborted() {
         return fail(core, id.index(), body, None);

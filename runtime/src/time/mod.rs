@@ -65,10 +65,10 @@ impl Instant {
 #[track_caller]
 pub fn advance(duration: Duration) {
     let advanced = context::with("time::advance", |core| {
+        let synchronize = || core.parker().driver().map(|driver| driver.synchronize_clock());
+        synchronize();
         core.clock().as_virtual()?.advance(duration);
-        if let Some(driver) = core.parker().driver() {
-            driver.follow_clock();
-        }
+        synchronize();
         Some(())
     });
     advanced.expect("frameloop: `time::advance` needs a loop built with `virtual_time()`");

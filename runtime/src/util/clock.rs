@@ -7,86 +7,128 @@ use std::time::Duration;
 use super::instant::Instant;
 use crate::sys::CycleCounter;
 
-pub enum Clock {
-    /// The OS clock alone.
-    Real,
-    Counted(CountedClock),
-    Virtual(VirtualClock),
+pub struct Clock {
+    source: Cell<Source>,
+    /// Nanoseconds per count of the cycle counter, with `FRACTION_BITS` binary places.
+    scale: u64,
+    /// The cycle counter and the OS clock, when the latter was last read.
+    anchor_count: Cell<u64>,
+    anchor_time: Cell<Instant>,
+    virtual_clock: VirtualClock,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    /// The OS clock, with the CPU's cycle counter to fill in between readings.
+    Counted(CycleCounter),
+    Os,
+    Virtual,
+    /// The time at which the virtual clock stopped, plus the OS time since `anchor_time`.
+    Resumed,
 }
 
 impl Clock {
     pub fn real() -> Clock {
-        CountedClock::new().map_or(Clock::Real, Clock::Counted)
+        static CALIBRATED: LazyLock<(Source, u64)> = LazyLock::new(|| {
+            let calibrate = |counter| (Source::Counted(counter), measure_scale(counter));
+            CycleCounter::steady().map_or((Source::Os, 0), calibrate)
+        });
+        Clock::new(CALIBRATED.0, CALIBRATED.1)
     }
 
     pub fn new_virtual() -> Clock {
-        Clock::Virtual(VirtualClock::starting_at(Instant::real_now()))
+        Clock::new(Source::Virtual, 0)
+    }
+
+    fn new(source: Source, scale: u64) -> Clock {
+        let now = Instant::real_now();
+        let clock = Clock {
+            source: Cell::new(source),
+            scale,
+            anchor_count: Cell::new(0),
+            anchor_time: Cell::new(now),
+            virtual_clock: VirtualClock::starting_at(now),
+        };
+        clock.synchronize();
+        clock
+    }
+
+    /// Makes the clock virtual, at its present time.
+    pub fn pause(&self) {
+        self.virtual_clock.jump_to(self.now());
+        self.source.set(Source::Virtual);
+    }
+
+    /// Makes a virtual clock go on at the pace of the OS clock.
+    pub fn resume(&self) {
+        self.anchor_time.set(Instant::real_now());
+        self.source.set(Source::Resumed);
+    }
+
+    /// Moves `time` from the scale of a resumed clock to that of the OS clock.
+    pub fn to_os_time(&self, time: Instant) -> Instant {
+        match self.source.get() {
+            Source::Resumed if time < Instant::NEVER => Instant::real_now() + (time - self.now()),
+            _ => time,
+        }
     }
 
     #[inline]
     pub fn as_virtual(&self) -> Option<&VirtualClock> {
-        match self {
-            Clock::Real | Clock::Counted(_) => None,
-            Clock::Virtual(clock) => Some(clock),
-        }
+        matches!(self.source.get(), Source::Virtual).then_some(&self.virtual_clock)
     }
 
     /// The exact time. Deadlines are set and judged by this.
     #[inline]
     pub fn now(&self) -> Instant {
-        match self {
-            Clock::Real | Clock::Counted(_) => Instant::real_now(),
-            Clock::Virtual(clock) => clock.now.get(),
+        match self.source.get() {
+            Source::Counted(_) | Source::Os => Instant::real_now(),
+            Source::Virtual | Source::Resumed => self.now_off_os_scale(),
+        }
+    }
+
+    #[cold]
+    fn now_off_os_scale(&self) -> Instant {
+        let stopped_at = self.virtual_clock.now.get();
+        match self.source.get() {
+            Source::Resumed => stopped_at + (Instant::real_now() - self.anchor_time.get()),
+            _ => stopped_at,
         }
     }
 
     /// The exact time, for code that may be spinning until it changes. This makes a virtual clock
     /// creep.
     pub fn query(&self) -> Instant {
-        match self {
-            Clock::Real | Clock::Counted(_) => Instant::real_now(),
-            Clock::Virtual(clock) => clock.query(),
-        }
+        self.as_virtual().map_or_else(|| self.now(), VirtualClock::query)
     }
 
     /// The exact time, which later estimates count from.
     #[inline(never)]
     pub fn synchronize(&self) -> Instant {
-        match self {
-            Clock::Real => Instant::real_now(),
-            Clock::Counted(clock) => clock.synchronize(),
-            Clock::Virtual(clock) => clock.now.get(),
-        }
+        let Source::Counted(counter) = self.source.get() else { return self.now() };
+        let now = Instant::real_now();
+        self.anchor_time.set(now);
+        self.anchor_count.set(counter.read());
+        now
     }
 
     /// An estimate of the time, at a third of the cost. Confirm it with `synchronize` before acting
     /// on a deadline.
     #[inline]
     pub fn estimate(&self) -> Instant {
-        match self {
-            Clock::Real => self.synchronize(),
-            Clock::Counted(clock) => clock.estimate(),
-            Clock::Virtual(clock) => clock.query(),
-        }
+        let Source::Counted(counter) = self.source.get() else { return self.query() };
+        // A counter that went backwards, as after a suspend, reads as a leap forwards. That makes
+        // the caller synchronize, where a stalled estimate would hold up every timer.
+        let counts = counter.read().wrapping_sub(self.anchor_count.get());
+        let nanos = (u128::from(counts) * u128::from(self.scale)) >> FRACTION_BITS;
+        self.anchor_time.get().wrapping_plus_nanos(nanos as u64)
     }
 
     /// Like `estimate`, for diagnostics, which must not make a virtual clock creep.
     #[inline]
     pub fn peek(&self) -> Instant {
-        match self {
-            Clock::Counted(clock) => clock.estimate(),
-            Clock::Real | Clock::Virtual(_) => self.now(),
-        }
+        if self.as_virtual().is_some() { self.now() } else { self.estimate() }
     }
-}
-
-/// The OS clock, with the CPU's cycle counter to fill in between readings.
-pub struct CountedClock {
-    counter: CycleCounter,
-    /// Nanoseconds per count, with `FRACTION_BITS` binary places.
-    scale: u64,
-    anchor_count: Cell<u64>,
-    anchor_time: Cell<Instant>,
 }
 
 const FRACTION_BITS: u32 = 32;
@@ -109,33 +151,6 @@ fn measure_scale(counter: CycleCounter) -> u64 {
     });
     scales.sort_unstable();
     scales[scales.len() / 2]
-}
-
-impl CountedClock {
-    fn new() -> Option<CountedClock> {
-        static CALIBRATED: LazyLock<Option<(CycleCounter, u64)>> = LazyLock::new(|| {
-            CycleCounter::steady().map(|counter| (counter, measure_scale(counter)))
-        });
-        let (counter, scale) = (*CALIBRATED)?;
-        let anchor_time = Cell::new(Instant::real_now());
-        Some(CountedClock { counter, scale, anchor_time, anchor_count: Cell::new(counter.read()) })
-    }
-
-    fn synchronize(&self) -> Instant {
-        let now = Instant::real_now();
-        self.anchor_time.set(now);
-        self.anchor_count.set(self.counter.read());
-        now
-    }
-
-    #[inline]
-    fn estimate(&self) -> Instant {
-        // A counter that went backwards, as after a suspend, reads as a leap forwards. That makes
-        // the caller synchronize, where a stalled estimate would hold up every timer.
-        let counts = self.counter.read().wrapping_sub(self.anchor_count.get());
-        let nanos = (u128::from(counts) * u128::from(self.scale)) >> FRACTION_BITS;
-        self.anchor_time.get().wrapping_plus_nanos(nanos as u64)
-    }
 }
 
 /// A clock that moves only when it is advanced, or when code is evidently spinning on it.

@@ -1,10 +1,12 @@
 //! Starting, staying alive and shutting down.
 
+use std::cell::OnceCell;
 use std::future::pending;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 
-use frameloop::spawn;
+use frameloop::scheduler::with_priority;
+use frameloop::{EventLoop, Priority, spawn};
 use frameloop_tests::support::{ms, on_drop, panic_quietly};
 
 use crate::{Log, real_builder, real_loop};
@@ -23,23 +25,43 @@ fn inside_another_tokio_runtime_it_says_what_to_do() {
 }
 
 #[test]
-fn run_waits_for_tokios_tasks_only_while_they_can_run() {
+fn run_waits_for_tokios_tasks() {
     let (event_loop, log) = (real_loop(), Log::default());
-    let (ran, chained) = (log.says("ran"), log.says("spawned by the last task"));
+    let (slept, chained) = (log.says("slept"), log.says("spawned by the last task"));
     event_loop.enter(|| {
         tokio::spawn(async move {
-            for _ in 0..100 {
-                tokio::task::yield_now().await;
-            }
-            ran();
-            pending::<()>().await;
+            tokio::time::sleep(ms(20)).await;
+            slept();
         });
-        frameloop::post_task(frameloop::Priority::Idle, || {
-            drop(tokio::spawn(async move { chained() }))
-        });
+        frameloop::post_task(Priority::Idle, || drop(tokio::spawn(async move { chained() })));
     });
     event_loop.run();
-    assert_eq!(log.take(), ["ran", "spawned by the last task"]);
+    let mut lines = log.take();
+    lines.sort_unstable();
+    assert_eq!(lines, ["slept", "spawned by the last task"]);
+}
+
+#[test]
+fn a_loop_in_a_thread_local_outlives_tokios_own() {
+    thread_local!(static LOOP: OnceCell<EventLoop> = const { OnceCell::new() });
+    let log = Log::default();
+    let guard = on_drop(log.says("dropped"));
+    let leave_a_task = async move {
+        tokio::spawn(with_priority(Priority::Background, async move {
+            let _guard = guard;
+            tokio::time::sleep(ms(60_000)).await;
+        }));
+        tokio::time::sleep(ms(1)).await;
+    };
+    let thread = || LOOP.with(|cell| cell.get_or_init(real_loop).block_on(leave_a_task));
+    std::thread::spawn(thread).join().unwrap();
+    assert_eq!(log.take(), ["dropped"]);
+}
+
+#[test]
+fn a_blocking_job_can_drive_a_runtime_of_its_own() {
+    let job = || real_loop().block_on(crate::resources::echo());
+    assert_eq!(real_loop().block_on(async { frameloop::spawn_blocking(job).await }), Ok(42));
 }
 
 #[test]
@@ -120,7 +142,7 @@ fn a_dropped_loop_leaves_none_of_tokios_descriptors_open() {
     let open = || std::fs::read_dir("/proc/self/fd").unwrap().count();
     let before = open();
     for _ in 0..300 {
-        crate::virtual_loop(frameloop::Priority::UserVisible).block_on(async {});
+        crate::virtual_loop(Priority::UserVisible).block_on(async {});
     }
     // Other tests have some open meanwhile.
     assert!(open() < before + 300, "{before}, and then {}", open());

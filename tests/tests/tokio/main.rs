@@ -4,6 +4,7 @@ mod embedded;
 mod lifetime;
 mod offload;
 mod order;
+mod paired;
 mod resources;
 mod services;
 mod virtual_time;

@@ -1,5 +1,7 @@
 //! tokio's tasks among ours.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use frameloop::Priority::{Background, Input, UserBlocking, UserVisible};
@@ -8,6 +10,7 @@ use frameloop::scheduler::{current_priority, with_priority, yield_if_needed};
 use frameloop::time::{self, Instant, advance};
 use frameloop::{idle, post_task, spawn_at};
 use frameloop_tests::support::{ms, strict_builder};
+use futures_util::{StreamExt, stream};
 
 use crate::{Log, virtual_loop};
 
@@ -152,5 +155,101 @@ fn one_that_lists_the_live_tasks_is_listed_as_running() {
             let [plain, lowered] = tokio::spawn(list(delay)).await.unwrap();
             assert_eq!((plain, lowered), (vec![UserBlocking], vec![UserBlocking, Background]));
         }
+    });
+}
+
+async fn flood(step: Duration) {
+    loop {
+        advance(step);
+        frameloop::yield_now().await;
+    }
+}
+
+#[test]
+fn a_lowered_stream_gets_its_share_beside_the_tasks_of_either_runtime() {
+    let spawners: [fn(_); 2] =
+        [|task| drop(frameloop::spawn(task)), |task| drop(tokio::spawn(task))];
+    for spawn in spawners {
+        let builder = strict_builder().drive_tokio(UserVisible).min_share(Background, 0.2);
+        let took = builder.build().unwrap().block_on(async {
+            for _ in 0..100 {
+                spawn(flood(ms(1) / 50));
+            }
+            let start = Instant::now();
+            let rows = stream::repeat_with(|| advance(ms(1) / 200)).take(20_000);
+            tokio::spawn(with_priority(Background, rows).count()).await.unwrap();
+            start.elapsed()
+        });
+        assert!((ms(480)..ms(560)).contains(&took), "{took:?}");
+    }
+}
+
+#[test]
+fn a_share_comes_a_chunk_at_a_time() {
+    let builder = strict_builder().drive_tokio(UserBlocking).min_share(Background, 0.05);
+    let most = builder.build().unwrap().block_on(async {
+        let chunks = Arc::new(AtomicU32::new(0));
+        for _ in 0..50 {
+            let chunks = chunks.clone();
+            tokio::spawn(with_priority(Background, async move {
+                loop {
+                    advance(ms(1));
+                    chunks.fetch_add(1, Relaxed);
+                    frameloop::yield_now().await;
+                }
+            }));
+        }
+        for _ in 0..200 {
+            tokio::spawn(flood(ms(1) / 20));
+        }
+        let most_between_polls = async move {
+            let mut most = 0;
+            for _ in 0..50 {
+                let before = chunks.load(Relaxed);
+                frameloop::yield_now().await;
+                most = most.max(chunks.load(Relaxed) - before);
+            }
+            most
+        };
+        tokio::spawn(most_between_polls).await.unwrap()
+    });
+    assert!((1..=2).contains(&most), "{most}");
+}
+
+#[test]
+fn lowered_work_is_reported_and_metered_as_itself_while_tokio_is_busy() {
+    virtual_loop(UserBlocking).block_on(async {
+        for _ in 0..8 {
+            tokio::spawn(flood(ms(1)));
+        }
+        let (export, line) = (with_priority(Background, async { advance(ms(80)) }), line!());
+        tokio::spawn(export).await.unwrap();
+        let [Entry::LongTask(task)] = &performance::entries()[..] else { panic!("not one task") };
+        assert_eq!((task.priority, task.location.line(), task.ran), (Background, line, ms(80)));
+        let queues = performance::metrics().queues;
+        let bulk = queues.iter().find(|queue| queue.priority == Background).unwrap();
+        assert_eq!(bulk.run_time, ms(80));
+    });
+}
+
+#[test]
+fn an_urgent_task_that_tokio_has_woken_waits_for_about_two_rounds_from_then_on() {
+    virtual_loop(UserVisible).block_on(async {
+        for _ in 0..8 {
+            tokio::spawn(flood(ms(1)));
+        }
+        spawn_at(UserBlocking, flood(ms(1) / 10));
+        let reader = spawn_at(Input, async {
+            tokio::time::sleep(ms(10)).await;
+            let mut worst = Duration::ZERO;
+            for delay in 10..30 {
+                let start = Instant::now();
+                tokio::time::sleep(ms(delay)).await;
+                worst = worst.max(start.elapsed() - ms(delay));
+            }
+            worst
+        });
+        let worst = reader.await.unwrap();
+        assert!(worst <= ms(5), "{worst:?}");
     });
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use frameloop::EventLoop;
 use frameloop::Priority::UserVisible;
 use frameloop::time::{self, Instant};
-use frameloop_tests::support::ms;
+use frameloop_tests::support::{ms, strict_builder};
 
-use crate::virtual_loop;
+use crate::{real_loop, virtual_loop};
 
 #[test]
 fn a_timeout_of_either_runtime_ends_a_sleep_of_the_other() {
@@ -48,4 +49,38 @@ fn whatever_holds_our_clock_holds_tokios() {
 #[test]
 fn a_client_and_its_server_work_on_one_loop() {
     assert_eq!(virtual_loop(UserVisible).block_on(crate::resources::echo()), 42);
+}
+
+#[test]
+fn tokios_pause_advance_and_resume_move_our_clock() {
+    real_loop().block_on(async {
+        tokio::time::pause();
+        frameloop::yield_now().await;
+        let start = Instant::now();
+        tokio::time::advance(ms(60_000)).await;
+        assert_eq!(start.elapsed(), ms(60_000));
+        assert!(tokio::time::timeout(ms(5_000), time::sleep(ms(1_000))).await.is_ok());
+        assert!(time::timeout(ms(5_000), tokio::time::sleep(ms(1_000))).await.is_ok());
+        tokio::time::resume();
+        let real = std::time::Instant::now();
+        time::sleep(ms(20)).await;
+        assert!(real.elapsed() >= ms(19) && start.elapsed() >= ms(62_020));
+    });
+}
+
+#[test]
+fn a_blocking_job_of_tokios_is_no_deadlock() {
+    let builder = strict_builder().drive_tokio(UserVisible).deadlock_timeout(Some(ms(10)));
+    let job = async { tokio::task::spawn_blocking(|| std::thread::sleep(ms(100))).await };
+    builder.build().unwrap().block_on(job).unwrap();
+}
+
+#[test]
+#[should_panic(expected = "has no deadline left")]
+fn a_deadlock_after_such_a_job_is_still_found() {
+    let builder = EventLoop::builder().virtual_time().drive_tokio(UserVisible);
+    builder.deadlock_timeout(Some(ms(10))).build().unwrap().block_on(async {
+        tokio::task::spawn_blocking(|| ()).await.unwrap();
+        std::future::pending::<()>().await;
+    });
 }

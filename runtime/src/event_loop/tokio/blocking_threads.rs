@@ -34,6 +34,10 @@ impl BlockingThreads {
         threads
     }
 
+    pub fn any(&self) -> bool {
+        self.stopped.load(SeqCst) < self.requested.load(SeqCst)
+    }
+
     /// Returns a check for whether every thread has ended. The runtime must have been shut down.
     pub fn have_ended(self: Arc<Self>) -> impl FnMut() -> bool {
         let since = Instant::now();

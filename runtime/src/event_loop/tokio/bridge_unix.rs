@@ -14,14 +14,14 @@ use crate::util::instant::Instant;
 pub struct Bridge(AsyncFd<OwnedFd>);
 
 impl Bridge {
-    /// tokio must be entered.
+    /// Registers the loop's poller with tokio, which must be entered.
     #[allow(deprecated, reason = "it is sound for an `OwnedFd`, and older tokios have no other")]
     pub fn new(core: &Core) -> io::Result<Bridge> {
         let poller = core.reactor().descriptor().try_clone_to_owned()?;
         AsyncFd::with_interest(poller, Interest::READABLE).map(Bridge)
     }
 
-    /// Has the waker woken by tokio's next poll, unless `arm` comes first.
+    /// Makes tokio's next poll wake the waker of `cx`, unless `arm` is called first.
     pub fn watch(&self, core: &Core, cx: &mut Context<'_>) {
         while let Poll::Ready(Ok(mut stale)) = self.0.poll_read_ready(cx) {
             stale.clear_ready();
@@ -29,14 +29,15 @@ impl Bridge {
         core.remote().unpark();
     }
 
-    /// Has it woken only by the loop's own events, or at `deadline`. Returns false if one has come.
+    /// Prepares to sleep in tokio until the loop's poller has an event or `deadline` passes.
+    /// Returns false if either has happened already, in which case the caller must not sleep.
     pub fn arm(&self, core: &Core, deadline: Instant) -> bool {
         let poller = core.reactor().poller();
         poller.park(Instant::ZERO);
         !poller.has_reports() && poller.set_alarm(deadline).is_none()
     }
 
-    /// Fetches the loop's events.
+    /// Fetches the loop's own events after a sleep.
     pub fn disarm(&self, core: &Core) {
         core.reactor().poller().park(Instant::ZERO);
     }

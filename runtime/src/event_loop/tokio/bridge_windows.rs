@@ -28,14 +28,14 @@ impl Bridge {
         Ok(Bridge { watcher: Watcher::start(core, move || theirs.lock().wake_by_ref())?, sleeper })
     }
 
-    /// Has the waker woken soon, unless `arm` comes first.
+    /// Makes the thread wake the waker of `cx` soon, unless `arm` is called first.
     pub fn watch(&self, _: &Core, cx: &mut Context<'_>) {
         self.sleeper.lock().clone_from(cx.waker());
         self.watcher.watch(Instant::real_now() + LONGEST_RUN);
     }
 
-    /// Has it woken only by the loop's own events, or at `deadline`. Returns false if the loop has
-    /// work, which a task of tokio's may have given it since `watch`.
+    /// Prepares to sleep in tokio until the loop's poller has an event or `deadline` passes.
+    /// Returns false if a task of tokio's has given the loop work since `watch`.
     pub fn arm(&self, core: &Core, deadline: Instant) -> bool {
         self.watcher.recall(core);
         let poller = core.reactor().poller();
@@ -43,7 +43,7 @@ impl Bridge {
         poller.park(Instant::ZERO);
         let is_real = core.clock().as_virtual().is_none();
         self.watcher.watch(if is_real {
-            deadline.min(sleep::next_deadline(core))
+            deadline.min(core.clock().to_os_time(sleep::next_deadline(core)))
         } else {
             deadline
         });

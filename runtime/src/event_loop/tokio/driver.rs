@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -10,39 +11,56 @@ use std::time::Duration;
 
 use tokio::runtime::{Builder, EnterGuard, Handle, RuntimeMetrics};
 
+use super::accounting::{Account, Accounting};
+use super::blocking_threads::BlockingThreads;
 use super::bridge::Bridge;
-#[cfg(feature = "tokio-test-util")]
-use super::paused_clock::PausedClock;
-use super::rounds::{Round, Rounds};
+use super::clock::{self, SharedClock};
+use super::rounds::{self, Rounds};
+use super::task_context::TaskContext;
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::shutdown::{self, Awaited};
-use crate::core::{Core, Local, Location, context};
-use crate::reactor::{Driver, EnterContext, Park};
+use crate::core::{Core, Local, Location, Presence, context};
+use crate::reactor::{Driver, EnterContext, Park, Slice, intake};
 use crate::sched::priority::Priority;
-use crate::sched::run::Run;
 use crate::sched::selector::PriorityMask;
-use crate::sched::{Placement, Scope};
+use crate::sched::{Link, Placement, Scope, checkpoint};
 use crate::task::{Kind, TaskId, cell, spawn, wake};
 use crate::util::instant::Instant;
 
-/// `should_yield` cannot see tokio's sockets, so a slice is as long as the time between looks.
-pub const SLICE: Duration = LOOK_INTERVAL;
-const LOOK_INTERVAL: Duration = Duration::from_micros(50);
+/// `should_yield` cannot see tokio's sockets, so a slice is as long as the time between their polls.
+pub const SLICE: Duration = POLL_INTERVAL;
+const POLL_INTERVAL: Duration = Duration::from_micros(50);
 
-/// Each round ends in a system call, which a few tasks share.
-const ROUND_LENGTH: u32 = 4;
+/// Each round ends in a system call, which this many tasks share. Virtual time has no such cost.
+const SLOTS: u32 = 4;
+const VIRTUAL_SLOTS: u32 = 2;
 
-/// While tokio's tasks wait their turn, its sockets are polled after this at the soonest, and so
-/// seldom that the tasks which that runs take one part in so many of the time.
-const LEAST_WAIT_OUT_OF_TURN: Duration = Duration::from_millis(1);
-const PARTS_OUT_OF_TURN: u32 = 20;
+/// tokio's own runtime runs up to this many tasks before `yield_now` returns in `main`.
+const TASKS_PER_YIELD: u32 = 61;
 
-/// A host is asked for a turn after this part of the time for which tokio has been quiet.
-const PARTS_OF_QUIET: u32 = 8;
+/// Polling tokio's sockets runs some of its tasks. While those tasks wait their turn, the next poll
+/// comes after this multiple of the last round's duration, and no sooner than the least wait.
+const WAIT_PER_ROUND: u32 = 20;
+const LEAST_WAIT: Duration = Duration::from_millis(1);
+
+/// For this long after tokio has woken an urgent task of the loop, the multiple is one.
+const URGENT_PERIOD: Duration = Duration::from_secs(10);
+
+/// A host is asked for a turn after the time for which tokio has been quiet, divided by this.
+const QUIET_DIVISOR: u32 = 8;
 const LONGEST_WAIT_IN_HOST: Duration = Duration::from_millis(32);
 
 const INSIDE_ANOTHER: &str = "a loop cannot drive tokio inside another tokio runtime. Use it in \
     place of `#[tokio::main]`, or on a thread of its own";
+
+thread_local! {
+    /// A thread that runs the loop's blocking jobs has tokio's context, but is not inside a runtime.
+    static RUNS_JOBS: Cell<bool> = const { Cell::new(false) };
+}
+
+fn is_inside_runtime() -> bool {
+    Handle::try_current().is_ok() && !RUNS_JOBS.get()
+}
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -50,37 +68,55 @@ pub struct Options {
     pub location: Location,
 }
 
+/// Whether tokio has tasks to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Backlog {
     /// The last round was empty.
     Unlikely,
     /// Something has just ended a sleep.
     Likely,
-    /// The pump is queued or running.
+    /// The last round ran tasks, so the round task is queued.
     Known,
 }
 
+/// Rounds that the last task of the loop has asked for.
+#[derive(Clone, Copy)]
+struct Request {
+    rounds: u32,
+    /// Work above this priority cancels the rounds after the first.
+    priority: Priority,
+    /// The priority whose share pays for the rounds, if any.
+    share: Option<Priority>,
+}
+
 pub struct Tokio {
-    /// `None` once shut down, and borrowed during a round.
+    /// This is borrowed during a round, and `None` after shutdown.
     rounds: RefCell<Option<Rounds>>,
+    /// This is borrowed while a task of the loop is polled, and `None` after shutdown.
+    task_context: RefCell<Option<TaskContext>>,
+    slots: u32,
     bridge: Bridge,
     handle: Handle,
     metrics: RuntimeMetrics,
-    options: Options,
-    name: Rc<str>,
-    /// The task of ours that gives tokio a round in its turn.
-    pump: TaskId,
+    blocking_threads: Arc<BlockingThreads>,
+    clock: SharedClock,
+    /// What diagnostics say of tokio's tasks.
+    info: TaskInfo,
+    accounting: Accounting,
+    /// The task that waits in the loop's queue for tokio's tasks, and then requests a round.
+    round_task: TaskId,
+    request: Cell<Option<Request>>,
     backlog: Cell<Backlog>,
-    next_look: Cell<Instant>,
-    last_round: Cell<Duration>,
+    /// How many polls the loop had begun when it last queued the round task.
+    queued_at: Cell<u64>,
+    next_poll: Cell<Instant>,
+    urgent_until: Cell<Instant>,
     quiet_since: Cell<Instant>,
-    /// From the start of a sleep until it is known that no task runs in it, with its deadline.
-    sleep: RefCell<Option<(Run, Instant)>>,
-    #[cfg(feature = "tokio-test-util")]
-    clock: Option<PausedClock>,
+    /// The deadline of a sleep, until it is known that no task runs in that sleep.
+    sleep_deadline: Cell<Option<Instant>>,
 }
 
-/// Ends the runtime after the loop's own tasks, which may need it to the last.
+/// Ends the runtime after the loop's own tasks, whose destructors may need it.
 #[derive(Default)]
 struct Owner(RefCell<Option<Rc<Tokio>>>);
 
@@ -90,10 +126,13 @@ impl Local for Owner {
     }
 
     fn release(&self, core: &Core) {
-        if let Some(rounds) = self.0.take().and_then(|tokio| tokio.rounds.take()) {
-            let mut have_ended = rounds.shut_down();
-            shutdown::wait_for(core, move || (!have_ended()).then_some(Awaited::Job));
+        let Some(tokio) = self.0.take() else { return };
+        if let (Some(context), Some(rounds)) = (tokio.task_context.take(), tokio.rounds.take()) {
+            context.shut_down();
+            rounds.shut_down();
         }
+        let mut have_ended = tokio.blocking_threads.clone().have_ended();
+        shutdown::wait_for(core, move || (!have_ended()).then_some(Awaited::Job));
     }
 }
 
@@ -105,213 +144,239 @@ fn with_tokio<R>(f: impl FnOnce(&Tokio, &Core) -> R) -> Option<R> {
 }
 
 impl Tokio {
-    pub fn start(core: &Core, options: Options) -> io::Result<Rc<Tokio>> {
-        if Handle::try_current().is_ok() {
+    pub fn start(core: &Core, Options { priority, location }: Options) -> io::Result<Rc<Tokio>> {
+        if is_inside_runtime() {
             return Err(io::Error::other(INSIDE_ANOTHER));
         }
-        let is_virtual = core.clock().as_virtual().is_some();
-        #[cfg_attr(not(feature = "tokio-test-util"), expect(unused_mut))]
         let mut builder = Builder::new_current_thread();
+        let is_virtual = core.clock().as_virtual().is_some();
         if is_virtual {
+            // An idle thread looks like a running job, and so delays the report of a deadlock.
             #[cfg(feature = "tokio-test-util")]
-            PausedClock::configure(&mut builder);
+            builder.start_paused(true).thread_keep_alive(Duration::from_millis(100));
             #[cfg(not(feature = "tokio-test-util"))]
             return Err(io::Error::new(
                 io::ErrorKind::InvalidInput,
                 "driving tokio on virtual time needs frameloop's feature `tokio-test-util`",
             ));
         }
-        // tokio's clock jumps only in a round that wakes no task, as a filler with two places does.
-        let length = if is_virtual { 2 } else { ROUND_LENGTH };
+        let blocking_threads = BlockingThreads::count(&mut builder);
+        let slots = if is_virtual { VIRTUAL_SLOTS } else { SLOTS };
         let rounds =
-            Rounds::new(builder, length, || with_tokio(Tokio::before_blocking) == Some(true))?;
+            Rounds::new(builder, slots, || with_tokio(Tokio::before_blocking) == Some(true))?;
         let handle = rounds.handle().clone();
         let _entered = handle.enter();
-        let (bridge, name) = (Bridge::new(core)?, Rc::<str>::from("tokio"));
-        let pump = cell::detached(
-            core,
-            poll_fn(|_| {
-                with_tokio(Tokio::pump);
-                Poll::<()>::Pending
-            }),
-        );
-        let placement =
-            Placement { name: Some(name.clone()), ..Scope::at(options.priority).into() };
-        let pump = spawn::add(core, pump, Kind::Future, placement, options.location);
-        core.tasks().set_keep_alive(pump, false);
+        let name = Some(Rc::<str>::from("tokio"));
+        let request_round = poll_fn(move |_| {
+            with_tokio(|tokio, core| {
+                tokio.request(1, priority, core.running().is_on_share().then_some(priority));
+            });
+            Poll::<()>::Pending
+        });
+        let placement = Placement { name: name.clone(), ..Scope::at(priority).into() };
+        let body = cell::detached(core, request_round);
+        let round_task = spawn::add(core, body, Kind::Future, placement, location);
+        core.tasks().set_keep_alive(round_task, false);
         let tokio = Rc::new(Tokio {
+            bridge: Bridge::new(core)?,
+            task_context: RefCell::new(Some(TaskContext::new()?)),
             rounds: RefCell::new(Some(rounds)),
-            bridge,
+            slots,
             handle: handle.clone(),
             metrics: handle.metrics(),
-            options,
-            name,
-            pump,
+            blocking_threads,
+            clock: SharedClock::new(core),
+            info: TaskInfo { name, ..TaskInfo::new(location, priority, core.now()) },
+            accounting: Accounting::default(),
+            round_task,
+            request: Cell::new(None),
             backlog: Cell::new(Backlog::Unlikely),
-            next_look: Cell::new(Instant::ZERO),
-            last_round: Cell::default(),
+            queued_at: Cell::new(0),
+            next_poll: Cell::new(Instant::ZERO),
+            urgent_until: Cell::new(Instant::ZERO),
             quiet_since: Cell::new(core.now()),
-            sleep: RefCell::new(None),
-            #[cfg(feature = "tokio-test-util")]
-            clock: is_virtual.then(|| PausedClock::new(core.now())),
+            sleep_deadline: Cell::new(None),
         });
         core.local::<Owner>().0.replace(Some(tokio.clone()));
-        core.parker().admit(tokio.clone());
+        core.parker().set_driver(tokio.clone());
         core.next_check().check_after_every_task();
         Ok(tokio)
     }
 
-    /// For as long as the thread is inside the loop.
+    /// Sets tokio's context for as long as the thread is inside the loop.
     #[track_caller]
     pub fn enter(&self) -> EnterGuard<'_> {
-        assert!(Handle::try_current().is_err(), "frameloop: {INSIDE_ANOTHER}");
+        assert!(!is_inside_runtime(), "frameloop: {INSIDE_ANOTHER}");
         self.handle.enter()
     }
 
-    pub fn handle(&self) -> &Handle {
-        &self.handle
+    /// Sets tokio's context for the loop's destructors, unless the thread has destroyed it already.
+    pub fn enter_to_shut_down(&self) -> Option<EnterGuard<'_>> {
+        let is_gone = Handle::try_current().is_err_and(|error| error.is_thread_local_destroyed());
+        (!is_gone).then(|| self.handle.enter())
     }
 
     /// When a host should give the loop a turn. Only a thread that may run tokio's tasks can wait
-    /// in tokio, so between turns nobody does.
-    pub fn next_look_in_host(&self, core: &Core) -> Instant {
-        // The pump and the filler are always there.
-        let may_be_awaited =
-            core.is_alive() || core.tasks().unfinished() > 1 || self.metrics.num_alive_tasks() > 1;
+    /// for tokio's events, so between turns nothing does.
+    pub fn next_poll_in_host(&self, core: &Core) -> Instant {
+        // The round task never ends.
+        let may_be_awaited = core.is_alive() || core.tasks().unfinished() > 1;
         if !may_be_awaited || core.clock().as_virtual().is_some() {
             return Instant::NEVER;
         }
-        let wait = (core.now() - self.quiet_since.get()) / PARTS_OF_QUIET;
-        core.now() + wait.clamp(LEAST_WAIT_OUT_OF_TURN, LONGEST_WAIT_IN_HOST)
+        let wait = (core.now() - self.quiet_since.get()) / QUIET_DIVISOR;
+        core.now() + wait.clamp(LEAST_WAIT, LONGEST_WAIT_IN_HOST)
     }
 
-    /// Does nothing within another round.
-    fn with_rounds<R>(&self, core: &Core, f: impl FnOnce(&Rounds) -> R) -> Option<R> {
-        let rounds = self.rounds.try_borrow_mut().ok()?;
-        let rounds = rounds.as_ref()?;
-        self.follow_clock();
-        let run = || core.isolate(self.options.location, || f(rounds));
-        core.running().as_driver(Scope::at(self.options.priority), run)
+    fn request(&self, rounds: u32, priority: Priority, share: Option<Priority>) {
+        let rounds = self.request.get().map_or(rounds, |earlier| earlier.rounds.max(rounds));
+        let own = self.info.priority;
+        let priority = if priority.outranks(own) { priority } else { own };
+        self.request.set(Some(Request { rounds, priority, share }));
     }
 
-    fn step(&self, core: &Core) -> Round {
-        let round = self.with_rounds(core, |rounds| rounds.step()).unwrap_or(Round::Empty);
-        if round == Round::RanTasks {
-            self.last_round.set(core.clock().estimate() - core.now());
-            self.quiet_since.set(core.now());
-        }
-        round
-    }
-
-    fn pump(&self, core: &Core) {
-        if self.step(core) == Round::RanTasks {
-            return self.queue_pump(core);
-        }
-        core.tasks().set_keep_alive(self.pump, false);
-        self.backlog.set(Backlog::Unlikely);
-        self.plan_look(core, LOOK_INTERVAL);
-    }
-
-    fn queue_pump(&self, core: &Core) {
-        if core.tasks().is_live_future(self.pump) {
-            core.tasks().set_keep_alive(self.pump, true);
-            wake::future(core, self.pump.waker);
-        }
-        self.backlog.set(Backlog::Known);
-        let wait = self.last_round.get().saturating_mul(PARTS_OUT_OF_TURN);
-        self.next_look.set(core.now() + wait.max(LEAST_WAIT_OUT_OF_TURN));
-    }
-
-    /// On virtual time, which may stand still, a look is always due.
-    fn plan_look(&self, core: &Core, wait: Duration) {
-        let is_virtual = core.clock().as_virtual().is_some();
-        self.next_look.set(if is_virtual { Instant::ZERO } else { core.now() + wait });
-    }
-
-    /// Polls tokio's sockets and timers, whatever their tasks' turn, and runs what that finds.
-    fn look(&self, core: &Core) {
-        let has_backlog = self.backlog.get() == Backlog::Known;
-        for _ in 0..2 {
-            let run = self.begin_run(core);
-            if self.step(core) == Round::RanTasks {
-                run.end(core);
-                return self.queue_pump(core);
-            }
-            run.discard(core);
-            if has_backlog || self.is_outranked(core) {
+    fn serve(&self, core: &Core, Request { rounds, priority, share }: Request) {
+        for rounds_left in (0..rounds).rev() {
+            // A round that is less than half full has emptied tokio's queues.
+            if self.step(core, share) < self.slots / 2
+                || rounds_left == 0
+                || intake::has_more_urgent_than(core, priority, core.now())
+            {
                 break;
             }
         }
-        self.plan_look(core, LOOK_INTERVAL);
+    }
+
+    /// Runs a round that does not block. Returns how many tasks ran.
+    fn step(&self, core: &Core, share: Option<Priority>) -> u32 {
+        self.run(core, share, Rounds::step)
+    }
+
+    /// Runs `round`, which returns how many tasks ran, and plans the next one.
+    fn run(&self, core: &Core, share: Option<Priority>, round: impl FnOnce(&Rounds) -> u32) -> u32 {
+        self.synchronize_clock();
+        let has_urgent = || core.tasks().has_runnable(PriorityMask::Urgent);
+        let (started, had_urgent) = (core.now(), has_urgent());
+        self.accounting.start(core, Account { task: self.info.clone(), share });
+        let ran = self.rounds.borrow_mut().as_ref().and_then(|rounds| {
+            let round = || core.isolate(self.info.location, || round(rounds));
+            core.running().as_driver(Scope::at(self.info.priority), round)
+        });
+        let (ran, woke_urgent) = (ran.unwrap_or(0), has_urgent() && !had_urgent);
+        if ran > 0 {
+            checkpoint::perform(core);
+            self.accounting.stop(core);
+            self.quiet_since.set(core.now());
+        } else {
+            self.accounting.discard(core);
+        }
+        if woke_urgent {
+            self.urgent_until.set(core.now() + URGENT_PERIOD);
+        }
+        if ran > 0 {
+            self.queue_round(core, core.now() - started);
+        } else {
+            self.backlog.set(Backlog::Unlikely);
+            // Virtual time may stand still, so there a poll is always due.
+            let is_virtual = core.clock().as_virtual().is_some();
+            self.next_poll.set(if is_virtual { Instant::ZERO } else { core.now() + POLL_INTERVAL });
+        }
+        self.synchronize_clock();
+        ran
+    }
+
+    /// Queues the round task, and plans a poll in case that task is kept waiting.
+    fn queue_round(&self, core: &Core, last_round: Duration) {
+        wake::future(core, self.round_task.waker);
+        self.backlog.set(Backlog::Known);
+        self.queued_at.set(core.running().polls());
+        let multiple = if core.now() < self.urgent_until.get() { 1 } else { WAIT_PER_ROUND };
+        self.next_poll.set(core.now() + last_round.saturating_mul(multiple).max(LEAST_WAIT));
+    }
+
+    /// Polls tokio's sockets and timers, whether or not it is the turn of its tasks.
+    fn poll(&self, core: &Core) {
+        if self.backlog.get() == Backlog::Known {
+            // One long task must not give tokio two rounds, as the round task may well be next.
+            if core.running().polls() <= self.queued_at.get() + 1 && !self.is_outranked(core) {
+                return;
+            }
+            // Half of the slots can be kept from tasks whose turn has not come.
+            let padding = if self.metrics.global_queue_depth() == 0 { self.slots / 2 } else { 0 };
+            rounds::pad(padding);
+            self.run(core, None, |rounds| rounds.step().saturating_sub(padding));
+        } else if self.step(core, None) == 0 && !self.is_outranked(core) {
+            // The second round runs the tasks that the first one's poll has woken.
+            self.step(core, None);
+        }
     }
 
     fn is_outranked(&self, core: &Core) -> bool {
-        core.tasks().has_runnable_above(self.options.priority)
+        core.tasks().has_runnable_above(self.info.priority)
     }
 
-    fn begin_run(&self, core: &Core) -> Run {
-        let Options { priority, location } = self.options;
-        let info = TaskInfo::new(location, priority, core.now());
-        Run::begin(core, TaskInfo { name: Some(self.name.clone()), ..info }, core.probe().watcher())
-    }
-
-    fn sleep(&self, core: &Core, deadline: Instant, also_watch: impl FnOnce(&mut Context<'_>)) {
+    /// Calls `block` to sleep in tokio until `deadline` at the latest, which is on the OS clock.
+    fn sleep(&self, core: &Core, deadline: Instant, block: impl FnOnce(&Rounds)) {
         // tokio may have tasks to run after all, and a watchdog must see those.
         if core.probe().is_watching() {
             core.probe().note(Note::Awake);
         }
-        self.sleep.replace(Some((self.begin_run(core), deadline)));
-        self.with_rounds(core, |rounds| {
-            rounds.block(|cx| {
-                self.bridge.watch(core, cx);
-                also_watch(cx);
-            });
+        self.sleep_deadline.set(Some(deadline));
+        let ran = self.run(core, None, |rounds| {
+            block(rounds);
             self.bridge.disarm(core);
+            self.sleep_deadline.take().is_some().into()
         });
-        match self.sleep.take() {
-            Some((run, _)) => {
-                run.end(core);
-                self.queue_pump(core);
-            }
-            None => self.backlog.set(Backlog::Likely),
+        if ran == 0 {
+            self.backlog.set(Backlog::Likely);
         }
     }
 
     fn before_blocking(&self, core: &Core) -> bool {
-        let Some((run, deadline)) = self.sleep.take() else { return false };
-        run.discard(core);
+        let Some(deadline) = self.sleep_deadline.take() else { return false };
+        self.accounting.discard(core);
         if core.probe().is_watching() {
             core.probe().note(Note::FallingAsleep);
         }
-        self.bridge.arm(core, deadline) && !core.remote().has_mail()
+        let has_task = core.tasks().has_runnable(PriorityMask::Everything);
+        !has_task && self.bridge.arm(core, deadline) && !core.remote().has_mail()
     }
 }
 
 impl Park for Tokio {
     fn park(&self, deadline: Instant) {
         context::current(|core| {
-            #[cfg(feature = "tokio-test-util")]
-            let _held = self.clock.as_ref().map(PausedClock::hold);
-            self.sleep(core, deadline, |_| ());
+            let clock = core.clock();
+            let was_virtual = clock.as_virtual().is_some();
+            self.clock.synchronize(core);
+            if clock.as_virtual().is_some() == was_virtual {
+                let _held = was_virtual.then(clock::hold);
+                let watch = |cx: &mut Context<'_>| self.bridge.watch(core, cx);
+                self.sleep(core, clock.to_os_time(deadline), |rounds| rounds.block(watch));
+            }
         });
     }
 }
 
 impl Driver for Tokio {
-    fn attend(&self) {
+    fn between_tasks(&self) {
         context::current(|core| {
-            self.follow_clock();
-            // Any of our tasks may be about to ask tokio for something.
+            self.synchronize_clock();
+            if let Some(request) = self.request.take() {
+                return self.serve(core, request);
+            }
+            // Any of the loop's tasks may be about to ask tokio for something.
             if core.tasks().has_runnable(PriorityMask::Everything) {
                 self.quiet_since.set(core.now());
             }
+            let queue_round = || self.queue_round(core, Duration::ZERO);
             match self.backlog.get() {
                 Backlog::Known => {}
-                _ if self.has_work() => return self.queue_pump(core),
-                Backlog::Likely if self.is_outranked(core) => return self.queue_pump(core),
+                _ if self.has_work() => return queue_round(),
+                Backlog::Likely if self.is_outranked(core) => return queue_round(),
                 Backlog::Likely => {
                     self.backlog.set(Backlog::Unlikely);
-                    self.next_look.set(Instant::ZERO);
+                    self.next_poll.set(Instant::ZERO);
                 }
                 Backlog::Unlikely => {}
             }
@@ -319,69 +384,104 @@ impl Driver for Tokio {
                 core.tasks().has_runnable(PriorityMask::Urgent)
                     || core.now() >= core.next_check().frame_deadline().overdue
             };
-            let late = |time| core.now() >= self.next_look.get() + time;
-            if late(Duration::ZERO) && !must_wait() {
-                self.look(core);
-            } else if late(LEAST_WAIT_OUT_OF_TURN) && self.backlog.get() != Backlog::Known {
-                // In a queue, the starvation guard sees to it however long the urgent work goes on.
-                self.queue_pump(core);
+            let is_late_by = |time| core.now() >= self.next_poll.get() + time;
+            if is_late_by(Duration::ZERO) && !must_wait() {
+                self.poll(core);
+            } else if is_late_by(LEAST_WAIT) && self.backlog.get() != Backlog::Known {
+                // The starvation guard serves a queued task however long the urgent work goes on.
+                queue_round();
+            }
+        });
+    }
+
+    fn poll_task(&self, task: TaskId, poll: &mut dyn FnMut()) {
+        context::current(|core| {
+            // Proxies and the round task run no user code of their own, so they skip the cost.
+            let link = core.tasks().table().node(task.index()).map(|node| node.link);
+            let is_internal = task == self.round_task || matches!(link, Some(Link::Proxy(_)));
+            if is_internal || self.is_running() || core.presence() != Presence::Inside {
+                return poll();
+            }
+            let task_context = self.task_context.try_borrow_mut();
+            let Ok(Some(task_context)) = task_context.as_deref() else { return poll() };
+            if task_context.poll(core, &self.handle, poll) {
+                let priority = core.tasks().priority(task).unwrap_or_default();
+                // Other urgent tasks must not wait for a long backlog of tokio's.
+                let tasks = if priority.is_urgent() { 1 } else { TASKS_PER_YIELD };
+                self.request(tasks.div_ceil(self.slots), priority, None);
             }
         });
     }
 
     fn has_work(&self) -> bool {
-        self.metrics.global_queue_depth() > 0
+        self.request.get().is_some() || self.metrics.global_queue_depth() > 0
+    }
+
+    fn has_tasks(&self) -> bool {
+        // The counter task never ends.
+        self.metrics.num_alive_tasks() > 1
+    }
+
+    fn has_jobs(&self) -> bool {
+        self.blocking_threads.any()
     }
 
     fn task(&self) -> TaskId {
-        self.pump
+        self.round_task
     }
 
     fn is_running(&self) -> bool {
         self.rounds.try_borrow().is_err()
     }
 
-    fn run_woken(&self) {
+    fn run_woken(&self, priority: Priority) {
+        // The woken task is the last in the global queue, which gets every other slot.
+        let waiting = u32::try_from(self.metrics.global_queue_depth()).unwrap_or(u32::MAX);
+        if waiting > 0 {
+            self.request(waiting.div_ceil(self.slots / 2), priority, None);
+        }
+    }
+
+    fn charge_to(&self, proxy: TaskId, slice: Slice, f: &mut dyn FnMut()) {
         context::current(|core| {
-            if self.has_work()
-                && self.backlog.get() != Backlog::Known
-                && self.step(core) == Round::RanTasks
-            {
-                self.queue_pump(core);
-            }
+            let priority = core.tasks().priority(proxy).unwrap_or_default();
+            let task = TaskInfo::new(core.tasks().location(proxy), priority, core.now());
+            let account = Account { task, share: slice.is_on_share.then_some(priority) };
+            self.accounting.nest(core, account, slice.start, f);
         });
     }
 
-    #[cfg_attr(not(feature = "tokio-test-util"), expect(unused_variables))]
-    fn limit_jump(&self, deadline: Instant, patience: Instant) -> Instant {
-        #[cfg(feature = "tokio-test-util")]
-        if let Some(clock) = &self.clock {
-            let timer = deadline.unless_never().map(|deadline| clock.sleep_towards(deadline));
-            if let Some(None) = timer {
-                return deadline;
-            }
-            let mut timer = std::pin::pin!(timer.flatten());
-            let watch = |cx: &mut Context<'_>| {
-                timer.as_mut().as_pin_mut().map(|timer| timer.poll(cx));
-            };
-            context::current(|core| self.sleep(core, patience, watch));
-            return deadline.min(clock.now());
+    fn limit_jump(&self, deadline: Instant, give_up_at: Instant) -> Instant {
+        let timer = deadline.unless_never().map(|deadline| self.clock.sleep_towards(deadline));
+        if let Some(None) = timer {
+            return deadline;
         }
-        deadline
+        let mut timer = pin!(timer.flatten());
+        context::current(|core| {
+            let watch = |cx: &mut Context<'_>| {
+                self.bridge.watch(core, cx);
+                _ = timer.as_mut().as_pin_mut().map(|timer| timer.poll(cx));
+            };
+            self.sleep(core, give_up_at, |rounds| rounds.jump(watch));
+        });
+        deadline.min(self.clock.now())
+    }
+
+    fn synchronize_clock(&self) {
+        context::current(|core| {
+            // Without the feature a pause is unlikely, so it is noticed only before a sleep.
+            if cfg!(feature = "tokio-test-util") || core.clock().as_virtual().is_some() {
+                self.clock.synchronize(core);
+            }
+        });
     }
 
     fn thread_context(&self) -> Arc<EnterContext> {
         let handle = self.handle.clone();
         Arc::new(move |f| {
+            RUNS_JOBS.set(true);
             let _entered = handle.enter();
             f();
         })
-    }
-
-    fn follow_clock(&self) {
-        #[cfg(feature = "tokio-test-util")]
-        if let Some(clock) = &self.clock {
-            clock.advance_to(context::current(|core| core.clock().now()));
-        }
     }
 }

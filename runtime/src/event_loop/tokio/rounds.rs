@@ -1,7 +1,7 @@
 //! Running tokio a round at a time: a few of its tasks, and then one poll of its sockets and timers.
 //!
-//! tokio's stable API does not say whether it has tasks to run. So a task of ours fills the places
-//! in a round that no other takes, and counts them.
+//! tokio's stable API does not say whether it has tasks to run. So a counter task takes the slots
+//! of a round that no other task takes, and counts them.
 
 use std::future::poll_fn;
 use std::io;
@@ -12,47 +12,40 @@ use std::task::{Context, Poll, Waker};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use super::blocking_threads::BlockingThreads;
-
 #[derive(Default)]
 struct Shared {
-    /// How many more times the filler runs.
-    places: AtomicU32,
-    /// Ends the round that may block.
+    /// How many more times the counter task runs.
+    runs_left: AtomicU32,
+    /// How many empty tasks the counter task spawns if it takes every slot of a round.
+    padding: AtomicU32,
+    /// The waker that ends a round which may block.
     sleeper: Mutex<Option<Waker>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Round {
-    RanTasks,
-    /// The poll at its end may still have found some.
-    Empty,
 }
 
 pub struct Rounds {
     runtime: Runtime,
-    blocking_threads: Arc<BlockingThreads>,
-    length: u32,
+    slots: u32,
     shared: Arc<Shared>,
-    /// Not in `shared`: the runtime owns that through its hooks, and a waker owns the runtime.
-    filler: Arc<OnceLock<Waker>>,
+    /// The runtime owns `shared` through its hooks and a waker owns the runtime, so keeping this
+    /// waker in `shared` would make a cycle.
+    counter: Arc<OnceLock<Waker>>,
 }
 
 impl Rounds {
-    /// `length` is at least two. `before_blocking` is called in a [`block`](Self::block) that has
-    /// run no task, and says whether it may.
+    /// A round has an even number of `slots`. `before_blocking` is called in a
+    /// [`block`](Self::block) that has run no task, and says whether the thread may sleep.
     pub fn new(
         mut builder: Builder,
-        length: u32,
+        slots: u32,
         before_blocking: fn() -> bool,
     ) -> io::Result<Rounds> {
         let shared = Arc::new(Shared::default());
-        let (parking, unparked, filling) = (shared.clone(), shared.clone(), shared.clone());
-        let blocking_threads = BlockingThreads::count(&mut builder);
+        let (parking, unparked, counting) = (shared.clone(), shared.clone(), shared.clone());
         let runtime = builder
             .enable_all()
-            .event_interval(length)
-            // Tasks that are woken from outside a round wait in the global queue.
+            .event_interval(slots)
+            // Tasks that are woken from outside a round wait in the global queue, and get every
+            // other slot. With every slot, they could starve the tasks that sockets wake.
             .global_queue_interval(2)
             .on_thread_park(move || {
                 if !before_blocking() {
@@ -61,13 +54,13 @@ impl Rounds {
             })
             .on_thread_unpark(move || unparked.end_sleep())
             .build()?;
-        let filler = Arc::<OnceLock<Waker>>::default();
-        let own_waker = filler.clone();
+        let counter = Arc::<OnceLock<Waker>>::default();
+        let own_waker = counter.clone();
         runtime.spawn(poll_fn(move |cx| {
             own_waker.get_or_init(|| cx.waker().clone());
-            filling.fill(cx)
+            counting.count(cx)
         }));
-        let rounds = Rounds { runtime, blocking_threads, length, shared, filler };
+        let rounds = Rounds { runtime, slots, shared, counter };
         rounds.step();
         Ok(rounds)
     }
@@ -76,47 +69,72 @@ impl Rounds {
         self.runtime.handle()
     }
 
-    /// One round that does not block.
-    pub fn step(&self) -> Round {
-        self.round(self.length + 1, |cx| cx.waker().wake_by_ref());
-        if self.shared.places.load(Relaxed) == 1 { Round::Empty } else { Round::RanTasks }
+    /// Runs one round that does not block, and returns how many tasks ran. The poll at its end may
+    /// have woken more.
+    pub fn step(&self) -> u32 {
+        self.round(self.slots + 1, |cx| cx.waker().wake_by_ref());
+        self.shared.runs_left.load(Relaxed).saturating_sub(1)
     }
 
-    /// One round that blocks in its poll if it has no task to run. `watch` must have its waker
-    /// woken by a poll that does not block, or the rounds go on until tokio is out of tasks.
+    /// Runs one round that blocks in its poll if it has no task to run. `watch` must arrange for a
+    /// poll that does not block to wake its waker, or the rounds go on until tokio is out of tasks.
     pub fn block(&self, watch: impl FnOnce(&mut Context<'_>)) {
-        self.round(self.length - 1, |cx| {
+        self.block_after(self.slots - 1, watch);
+    }
+
+    /// Like [`block`](Self::block), but lets a paused clock jump. tokio allows that only if no task
+    /// has been woken since its last poll, so an earlier round queues the tasks that take the slots.
+    pub fn jump(&self, watch: impl FnOnce(&mut Context<'_>)) {
+        self.shared.padding.store(self.slots - 2, Relaxed);
+        let ran = self.step();
+        self.shared.padding.store(0, Relaxed);
+        if ran == 0 {
+            self.block_after(1, watch);
+        }
+    }
+
+    fn block_after(&self, counter_runs: u32, watch: impl FnOnce(&mut Context<'_>)) {
+        self.round(counter_runs, |cx| {
             self.shared.sleeper.lock().replace(cx.waker().clone());
             watch(cx);
         });
     }
 
-    fn round(&self, places: u32, begin: impl FnOnce(&mut Context<'_>)) {
-        self.shared.places.store(places, Relaxed);
+    fn round(&self, counter_runs: u32, begin: impl FnOnce(&mut Context<'_>)) {
+        self.shared.runs_left.store(counter_runs, Relaxed);
         let mut begin = Some(begin);
         self.runtime.block_on(poll_fn(|cx| {
             let Some(begin) = begin.take() else { return Poll::Ready(()) };
-            if let Some(filler) = self.filler.get() {
-                filler.wake_by_ref();
+            if let Some(counter) = self.counter.get() {
+                counter.wake_by_ref();
             }
             begin(cx);
             Poll::Pending
         }));
     }
 
-    /// Drops tokio's tasks. Returns a check for whether its blocking jobs have all ended.
-    pub fn shut_down(self) -> impl FnMut() -> bool {
+    /// Drops tokio's tasks, and does not wait for its blocking jobs.
+    pub fn shut_down(self) {
         self.runtime.shutdown_background();
-        self.blocking_threads.have_ended()
+    }
+}
+
+/// Spawns `tasks` empty tasks, each of which takes a slot.
+pub fn pad(tasks: u32) {
+    for _ in 0..tasks {
+        tokio::spawn(async {});
     }
 }
 
 impl Shared {
-    fn fill(&self, cx: &Context<'_>) -> Poll<()> {
-        let places = self.places.load(Relaxed).saturating_sub(1);
-        self.places.store(places, Relaxed);
-        if places > 0 {
+    fn count(&self, cx: &Context<'_>) -> Poll<()> {
+        let runs_left = self.runs_left.load(Relaxed).saturating_sub(1);
+        self.runs_left.store(runs_left, Relaxed);
+        if runs_left > 0 {
             cx.waker().wake_by_ref();
+        }
+        if runs_left == 1 {
+            pad(self.padding.load(Relaxed));
         }
         Poll::Pending
     }

@@ -1,0 +1,73 @@
+//! Keeping tokio's clock and the loop's clock together. The loop is on virtual time exactly while
+//! tokio's clock is paused.
+
+use std::cell::Cell;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use tokio::time;
+
+use crate::core::Core;
+use crate::util::instant::Instant;
+
+/// One moment on both clocks. Every method needs tokio to be entered.
+pub struct SharedClock {
+    ours: Cell<Instant>,
+    theirs: time::Instant,
+}
+
+impl SharedClock {
+    pub fn new(core: &Core) -> SharedClock {
+        SharedClock { ours: Cell::new(core.clock().now()), theirs: time::Instant::now() }
+    }
+
+    /// tokio's time, on the loop's scale.
+    pub fn now(&self) -> Instant {
+        self.ours.get() + self.theirs.elapsed()
+    }
+
+    /// Follows tokio's `pause` and `resume`, and moves the clock that is behind up to the other.
+    pub fn synchronize(&self, core: &Core) {
+        let (clock, is_paused) = (core.clock(), is_paused());
+        if is_paused && clock.as_virtual().is_none() {
+            clock.pause();
+            // The loop's clock stopped a little later, which must not move tokio's.
+            self.ours.set(self.ours.get() + (clock.now() - self.now()));
+            core.next_check().set_next_io_poll(Instant::ZERO);
+        }
+        let Some(virtual_clock) = clock.as_virtual() else { return };
+        if self.now() > clock.now() {
+            virtual_clock.jump_to(self.now());
+            core.synchronize();
+        }
+        if !is_paused {
+            return clock.resume();
+        }
+        #[cfg(feature = "tokio-test-util")]
+        if clock.now() > self.now() {
+            // The first poll of `advance` moves the clock, and the rest is only a yield.
+            let advance = std::pin::pin!(time::advance(clock.now() - self.now()));
+            _ = advance.poll(&mut std::task::Context::from_waker(std::task::Waker::noop()));
+        }
+    }
+
+    /// A timer for the last of tokio's ticks that is not after `deadline`, unless that has come.
+    pub fn sleep_towards(&self, deadline: Instant) -> Option<time::Sleep> {
+        let tick = Duration::from_millis((deadline - self.ours.get()).as_millis() as u64);
+        (self.ours.get() + tick > self.now()).then(|| time::sleep_until(self.theirs + tick))
+    }
+}
+
+/// Keeps tokio's paused clock from jumping until the guard is dropped, by running a blocking job.
+pub fn hold() -> impl Sized {
+    let (guard, dropped) = mpsc::channel::<()>();
+    tokio::task::spawn_blocking(move || dropped.recv());
+    guard
+}
+
+/// tokio does not say whether its clock is paused, so this checks whether it ticks with the OS clock.
+fn is_paused() -> bool {
+    let (before, real) = (time::Instant::now(), Instant::real_now());
+    while Instant::real_now() == real {}
+    time::Instant::now() == before
+}
