@@ -196,7 +196,7 @@ impl Pool {
 
     /// Whether any job waits for room.
     pub fn has_queue(&self) -> bool {
-        self.lock().queue.len() > 0
+        !self.lock().queue.is_empty()
     }
 
     /// Finds a thread for each job that there is room for.
@@ -205,7 +205,7 @@ impl Pool {
     /// preempted while it holds a lock that the loop needs.
     fn dispatch(&'static self, mut state: MutexGuard<'static, State>) -> Threads {
         while let Some(class) = state.assign_next() {
-            let is_last = state.queue.len() == 0;
+            let is_last = state.queue.is_empty();
             let group = state.group(class);
             let needs_thread = group.assigned.len() > group.idle;
             group.idle += usize::from(needs_thread);
@@ -226,7 +226,7 @@ impl Pool {
             }
             state = self.lock();
         }
-        if state.queue.len() == 0 { Threads::Enough } else { Threads::AtLimit }
+        if state.queue.is_empty() { Threads::Enough } else { Threads::AtLimit }
     }
 
     fn serve(&'static self, class: Class) {
@@ -243,7 +243,7 @@ impl Pool {
                 state = self.lock();
                 let group = state.group(class);
                 (group.idle, group.running) = (group.idle + 1, group.running - 1);
-                if state.queue.len() > 0 {
+                if !state.queue.is_empty() {
                     self.dispatch(state);
                     state = self.lock();
                 }

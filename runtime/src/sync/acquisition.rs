@@ -14,23 +14,32 @@ pub trait HasPermits {
     fn permits(&self) -> &Permits;
 }
 
-/// The future of a permit, of which `guard` makes the output. Dropping it leaves the line.
+/// The future of permits, of which `guard` makes the output. `guard` is given `None` if the lock is
+/// closed. Dropping the future leaves the line.
 pub struct Acquisition<L: Deref<Target: HasPermits>, F> {
     /// This is `None` once it has gone to the `Held`.
     lock: Option<L>,
     waiter: Option<WaiterKey>,
+    permits: usize,
     guard: F,
 }
 
 #[inline]
-pub fn acquire<L: Deref<Target: HasPermits>, F: Fn(Held<L>) -> G, G>(
+pub fn acquire<L: Deref<Target: HasPermits>, F: Fn(Option<Held<L>>) -> G, G>(
     lock: L,
+    permits: usize,
     guard: F,
 ) -> Acquisition<L, F> {
-    Acquisition { lock: Some(lock), waiter: None, guard }
+    Acquisition { lock: Some(lock), waiter: None, permits, guard }
 }
 
-impl<L: Deref<Target: HasPermits> + Unpin, F: Fn(Held<L>) -> G + Unpin, G> Future
+/// For the locks that have no way to be closed.
+#[inline]
+pub fn never_closed<T>(held: Option<T>) -> T {
+    held.expect("only a semaphore can be closed")
+}
+
+impl<L: Deref<Target: HasPermits> + Unpin, F: Fn(Option<Held<L>>) -> G + Unpin, G> Future
     for Acquisition<L, F>
 {
     type Output = G;
@@ -38,9 +47,11 @@ impl<L: Deref<Target: HasPermits> + Unpin, F: Fn(Held<L>) -> G + Unpin, G> Futur
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<G> {
         const MISUSE: &str = "frameloop: a lock's future was polled after it returned";
-        let Acquisition { lock, waiter, guard } = self.get_mut();
-        let holding = Some(ready!(lock.as_ref().expect(MISUSE).permits().poll_take(waiter, cx)));
-        Poll::Ready(guard(Held { lock: lock.take().expect(MISUSE), holding }))
+        let Acquisition { lock, waiter, permits, guard } = self.get_mut();
+        let holding =
+            ready!(lock.as_ref().expect(MISUSE).permits().poll_take(waiter, *permits, cx));
+        let lock = lock.take().expect(MISUSE);
+        Poll::Ready(guard(holding.map(|_| Held { lock, holding })))
     }
 }
 
@@ -62,8 +73,8 @@ pub struct Held<L: Deref<Target: HasPermits>> {
 
 impl<L: Deref<Target: HasPermits>> Held<L> {
     #[inline]
-    pub fn try_take(lock: L) -> Option<Self> {
-        let holding = Some(lock.permits().try_take()?);
+    pub fn try_take(lock: L, permits: usize) -> Option<Self> {
+        let holding = Some(lock.permits().try_take(permits)?);
         Some(Held { lock, holding })
     }
 

@@ -26,7 +26,9 @@ pub fn change<R>(shared: &Shared, f: impl FnOnce(&mut State, &mut Effects) -> R)
         let mut elsewhere = Vec::new();
         for (loop_id, ledger) in state.ledgers.iter_mut().filter(|(_, it)| it.needs_review()) {
             let Some(core) = core.filter(|core| core.id() == *loop_id) else {
-                elsewhere.push(*loop_id);
+                if !std::mem::replace(&mut ledger.is_review_requested, true) {
+                    elsewhere.push(*loop_id);
+                }
                 continue;
             };
             if ledger.review(core, |task| TaskLocks::note(core, task, shared)) {
@@ -62,7 +64,13 @@ fn end_suspension_later(core: &Core, shared: Shared) {
 
 fn request_review(loop_id: LoopId, shared: Shared) {
     if let Some(remote) = remote::find(loop_id) {
-        send::command(&remote, move |_| change(&shared, |_, _| ()));
+        send::command(&remote, move |_| {
+            change(&shared, |state, _| {
+                if let Some(ledger) = state.ledger(loop_id) {
+                    ledger.is_review_requested = false;
+                }
+            });
+        });
     }
 }
 
@@ -141,12 +149,17 @@ impl TaskLocks {
             return;
         }
         for shared in self.locks() {
-            change(&shared, |state, _| {
+            change(&shared, |state, effects| {
                 let Some(ledger) = state.ledger(core.id()) else { return };
                 ledger.note_change_of(self.task);
                 let waiters = ledger.waiters_in(self.task).take_while(|_| moves_waiters);
                 for slot in waiters.collect::<Vec<_>>() {
-                    state.set_waiter(slot, Waiter { urgency, ..state.waiter(slot) }, update);
+                    state.set_waiter(
+                        slot,
+                        Waiter { urgency, ..state.waiter(slot) },
+                        update,
+                        effects,
+                    );
                 }
             });
         }

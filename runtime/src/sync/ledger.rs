@@ -18,7 +18,7 @@ use crate::task::TaskId;
 struct User {
     /// The slots of the task's waiters.
     waiters: BTreeSet<usize>,
-    permits: usize,
+    guards: usize,
     /// The least urgent priority in the task's subtree. It is known only while the task is observed.
     lowest: Option<Priority>,
     /// The priority under which the task is listed in `Ledger::raisable`.
@@ -54,25 +54,27 @@ pub struct Ledger {
     /// Whether a waiter may have lost support since the last review.
     has_loss: bool,
     unreviewed: Vec<TaskId>,
+    /// Whether another thread has asked the loop for a review.
+    pub is_review_requested: bool,
 }
 
 /// Recording changes.
 impl Ledger {
-    pub fn add_waiter(&mut self, slot: usize, owner: Option<LockOwner>, urgency: Urgency) {
+    pub fn add_waiter(&mut self, slot: usize, (task, urgency): (Option<TaskId>, Urgency)) {
         self.waiting[urgency.priority.rank()][usize::from(urgency.is_boosted)] += 1;
         if self.ceiling.is_none_or(|ceiling| urgency.priority.outranks(ceiling)) {
             self.ceiling = Some(urgency.priority);
             self.unreviewed.extend(self.users.keys());
             self.unreviewed.sort_unstable();
         }
-        if let Some(LockOwner { task, .. }) = owner {
+        if let Some(task) = task {
             self.update(task, |user| _ = user.waiters.insert(slot));
         }
     }
 
-    pub fn remove_waiter(&mut self, slot: usize, owner: Option<LockOwner>, urgency: Urgency) {
+    pub fn remove_waiter(&mut self, slot: usize, (task, urgency): (Option<TaskId>, Urgency)) {
         self.waiting[urgency.priority.rank()][usize::from(urgency.is_boosted)] -= 1;
-        if let Some(LockOwner { task, .. }) = owner {
+        if let Some(task) = task {
             self.update(task, |user| _ = user.waiters.remove(&slot));
         }
     }
@@ -81,10 +83,10 @@ impl Ledger {
         self.has_loss |= update == PriorityUpdate::Other && self.raisable_count > 0;
     }
 
-    /// Counts `change` more permits for `owner`.
-    pub fn count_permits(&mut self, LockOwner { task, outer, .. }: LockOwner, change: isize) {
+    /// Counts `change` more guards for `owner`.
+    pub fn count_holding(&mut self, LockOwner { task, outer, .. }: LockOwner, change: isize) {
         let heir = self.update(task, |user| {
-            user.permits = user.permits.wrapping_add_signed(change);
+            user.guards = user.guards.wrapping_add_signed(change);
             match user.outer {
                 Outer::Inherited(heir) => return Some(heir),
                 _ if outer != task => user.outer = Outer::Pending(outer),
@@ -93,7 +95,7 @@ impl Ledger {
             None
         });
         if let Some(heir) = heir {
-            self.update(heir, |user| user.permits = user.permits.wrapping_add_signed(change));
+            self.update(heir, |user| user.guards = user.guards.wrapping_add_signed(change));
         }
     }
 
@@ -105,7 +107,7 @@ impl Ledger {
     /// Forgets a task that neither holds nor waits. Returns whether it did.
     pub fn forget_if_idle(&mut self, task: TaskId) -> bool {
         let is_idle = self.users.get(&task).is_none_or(|user| {
-            user.permits == 0 && user.waiters.is_empty() && user.listed_at.is_none()
+            user.guards == 0 && user.waiters.is_empty() && user.listed_at.is_none()
         });
         if is_idle {
             self.users.remove(&task);
@@ -127,7 +129,7 @@ impl Ledger {
 
 impl User {
     fn place(&self, ceiling: Option<Priority>) -> Option<Priority> {
-        self.lowest.filter(|&own| self.permits > 0 && ceiling.is_some_and(|top| top.outranks(own)))
+        self.lowest.filter(|&own| self.guards > 0 && ceiling.is_some_and(|top| top.outranks(own)))
     }
 }
 
@@ -188,9 +190,9 @@ impl Ledger {
         let boost = self.boost.filter(|boost| place.is_some_and(|own| boost.outranks(own)));
         priority_control::exchange_boost(core, task, replace(&mut user.boost, boost), boost);
         if lowest.is_none() {
-            if let (Outer::Pending(heir), permits) = (user.outer, user.permits) {
+            if let (Outer::Pending(heir), guards) = (user.outer, user.guards) {
                 user.outer = Outer::Inherited(heir);
-                self.update(heir, |heir| heir.permits += permits);
+                self.update(heir, |heir| heir.guards += guards);
             }
             self.forget_if_idle(task);
         }

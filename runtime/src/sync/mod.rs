@@ -33,8 +33,8 @@
 //! longer polled, or its queue is paused, the lock goes to the next waiter. It keeps its age for when
 //! it is polled again.
 //!
-//! The locks work on any thread and any executor, but boosts stay within one loop. A waiter outside
-//! any loop has the default priority.
+//! The locks work on any thread and any executor, and a holder inherits from waiters on other threads
+//! too. A waiter outside any loop has the default priority.
 
 mod acquisition;
 mod inheritance;
@@ -46,8 +46,10 @@ mod offer_timer;
 mod offers;
 mod owner;
 mod permits;
+mod rw_lock;
 mod semaphore;
 mod state;
 
 pub use mutex::{Mutex, MutexGuard, OwnedMutexGuard};
-pub use semaphore::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+pub use rw_lock::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+pub use semaphore::{Closed, OwnedSemaphorePermit, Semaphore, SemaphorePermit};

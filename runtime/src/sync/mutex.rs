@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use super::acquisition::{HasPermits, Held, Movable, acquire};
+use super::acquisition::{HasPermits, Held, Movable, acquire, never_closed};
 use super::permits::Permits;
 use crate::util::sync::const_unless_loom;
 
@@ -42,25 +42,25 @@ impl<T: ?Sized> Mutex<T> {
     /// lost if the future is dropped.
     #[inline]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> + Unpin {
-        acquire(self, |held| MutexGuard(held, PhantomData))
+        acquire(self, 1, |held| MutexGuard(never_closed(held), PhantomData))
     }
 
     /// Like [`lock`](Self::lock), for a guard that has no lifetime.
     #[inline]
     pub fn lock_owned(self: Arc<Self>) -> impl Future<Output = OwnedMutexGuard<T>> + Unpin {
-        acquire(self, |held| OwnedMutexGuard(Movable::new(held), PhantomData))
+        acquire(self, 1, |held| OwnedMutexGuard(Movable::new(never_closed(held)), PhantomData))
     }
 
     /// The lock, if nobody holds it.
     #[inline]
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        Held::try_take(self).map(|held| MutexGuard(held, PhantomData))
+        Held::try_take(self, 1).map(|held| MutexGuard(held, PhantomData))
     }
 
     /// Like [`try_lock`](Self::try_lock), for a guard that has no lifetime.
     #[inline]
     pub fn try_lock_owned(self: Arc<Self>) -> Option<OwnedMutexGuard<T>> {
-        Held::try_take(self).map(|held| OwnedMutexGuard(Movable::new(held), PhantomData))
+        Held::try_take(self, 1).map(|held| OwnedMutexGuard(Movable::new(held), PhantomData))
     }
 
     /// The value, which needs no locking while it is not shared.

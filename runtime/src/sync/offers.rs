@@ -14,8 +14,10 @@ use crate::remote::{self, OffLoop, send};
 use crate::sched::notify;
 use crate::util::instant::Instant;
 
-pub fn make(core: Option<&Core>, shared: &Shared, offer: Offer, waker: Waker) {
-    context::isolate_if_inside(std::panic::Location::caller(), || waker.wake());
+pub fn make(core: Option<&Core>, shared: &Shared, offer: Offer, waker: Option<Waker>) {
+    if let Some(waker) = waker {
+        context::isolate_if_inside(std::panic::Location::caller(), || waker.wake());
+    }
     let Some((loop_id, task)) = offer.task else {
         return offer_timer::watch(shared, offer);
     };
@@ -40,10 +42,7 @@ pub fn make(core: Option<&Core>, shared: &Shared, offer: Offer, waker: Waker) {
 
 pub fn lapse(shared: &Shared, offer: Offer) {
     if shared.lock().is_open(offer) {
-        inheritance::change(shared, |state, effects| {
-            let permits = usize::from(state.lapse(offer));
-            state.add(permits, now, effects);
-        });
+        inheritance::change(shared, |state, effects| state.lapse(offer, effects));
     }
 }
 

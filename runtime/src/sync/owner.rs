@@ -109,6 +109,16 @@ pub struct Waiter {
 }
 
 impl Waiter {
+    /// The waiter's task and urgency for the ledger of one loop. That loop cannot question another's
+    /// boosts, and so takes them as given.
+    #[inline]
+    pub fn as_seen_by(&self, loop_id: LoopId) -> (Option<TaskId>, Urgency) {
+        match self.loop_id == Some(loop_id) {
+            true => (self.owner.map(|owner| owner.task), self.urgency),
+            false => (None, Urgency { is_boosted: false, ..self.urgency }),
+        }
+    }
+
     fn off_loop() -> Option<Waiter> {
         let off_loop = OffLoop::current()?;
         let urgency = Urgency { priority: off_loop.priority, is_boosted: false };

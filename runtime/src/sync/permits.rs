@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker, ready};
 
 use super::inheritance::{self, Shared};
-use super::offers::now;
 use super::owner::{LockOwner, OwnerCell, Waiter};
 use super::state::{Effects, HolderKey, State, WaiterKey};
 use crate::core::{Core, context};
@@ -20,6 +19,11 @@ const FREE: u8 = 0;
 const HELD_ONCE: u8 = 1;
 /// The full state says how things stand. Only whoever has locked it changes the mode from this.
 const TRACKED: u8 = 2;
+
+enum Ending {
+    GiveBack,
+    Forget,
+}
 
 pub struct Permits {
     mode: AtomicU8,
@@ -45,24 +49,31 @@ impl Permits {
     }
 
     #[inline]
-    pub fn try_take(&self) -> Option<HolderKey> {
+    pub fn try_take(&self, permits: usize) -> Option<HolderKey> {
         context::try_with(|core| {
-            let tracked = || self.change(|state, _| state.try_take(LockOwner::running(core)));
-            self.try_take_first(core).or_else(tracked)
+            let owner = || LockOwner::running(core);
+            let tracked = || self.change(|state, _| state.try_take(permits, owner()));
+            self.try_take_first(core, permits).or_else(tracked)
         })
     }
 
-    /// `key` is set while the caller waits, and must be given to `stop_waiting` if it is left so.
+    /// Gives `None` if the lock is closed. `key` is set while the caller waits, and must be given to
+    /// `stop_waiting` if it is left so.
     #[inline]
-    pub fn poll_take(&self, key: &mut Option<WaiterKey>, cx: &Context<'_>) -> Poll<HolderKey> {
+    pub fn poll_take(
+        &self,
+        key: &mut Option<WaiterKey>,
+        permits: usize,
+        cx: &Context<'_>,
+    ) -> Poll<Option<HolderKey>> {
         context::try_with(|core| {
             if key.is_none() {
                 ready!(coop::poll_proceed_cheaply(core, cx));
-                if let Some(holder) = self.try_take_first(core) {
-                    return Poll::Ready(holder);
+                if let Some(holder) = self.try_take_first(core, permits) {
+                    return Poll::Ready(Some(holder));
                 }
             }
-            self.poll_tracked(key, cx.waker())
+            self.poll_tracked(key, permits, cx.waker())
         })
     }
 
@@ -75,31 +86,38 @@ impl Permits {
                 return;
             }
         }
-        self.end_holding(holder, 1);
+        self.end_holding(holder, Ending::GiveBack);
     }
 
     pub fn forget(&self, holder: HolderKey) {
-        self.end_holding(holder, 0);
+        self.end_holding(holder, Ending::Forget);
     }
 
-    /// A permit that the waiter had been offered goes to the next in line.
+    /// Permits that the waiter had been offered go to the next in line.
     pub fn stop_waiting(&self, waiter: WaiterKey) {
-        self.change(|state, effects| {
-            let permits = usize::from(state.stop_waiting(waiter, effects));
-            state.add(permits, now, effects);
-        });
+        self.change(|state, effects| state.stop_waiting(waiter, effects));
     }
 
     /// Returns false, and adds none, if that would make too many.
     pub fn add(&self, permits: usize) -> bool {
         self.change(|state, effects| {
-            let has_room = permits <= Permits::MOST - state.permits();
-            has_room.then(|| state.add(permits, now, effects)).is_some()
+            let has_room = permits <= Permits::MOST - state.free - state.held;
+            has_room.then(|| state.add(permits, effects)).is_some()
         })
     }
 
     pub fn available(&self) -> usize {
         self.change(|state, _| state.free)
+    }
+
+    pub fn close(&self) {
+        for waker in self.change(|state, _| state.close()) {
+            context::isolate_if_inside(std::panic::Location::caller(), || waker.wake());
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.change(|state, _| state.is_closed)
     }
 
     /// Has `owner` inherit in place of whoever took the permit.
@@ -108,7 +126,10 @@ impl Permits {
     }
 
     #[inline]
-    fn try_take_first(&self, core: Option<&Core>) -> Option<HolderKey> {
+    fn try_take_first(&self, core: Option<&Core>, permits: usize) -> Option<HolderKey> {
+        if permits != 1 {
+            return None;
+        }
         self.mode.compare_exchange(FREE, HELD_ONCE, Acquire, Relaxed).ok()?;
         if let Some(owner) = LockOwner::running(core) {
             self.first_owner.set(owner);
@@ -117,37 +138,43 @@ impl Permits {
     }
 
     #[inline(never)]
-    fn poll_tracked(&self, key: &mut Option<WaiterKey>, waker: &Waker) -> Poll<HolderKey> {
+    fn poll_tracked(
+        &self,
+        key: &mut Option<WaiterKey>,
+        permits: usize,
+        waker: &Waker,
+    ) -> Poll<Option<HolderKey>> {
         context::try_with(|core| {
-            let (waiter, waker) = (Waiter::running(core), waker.clone());
-            let taken = self.change(|state, effects| {
+            let waiter = (Waiter::running(core), waker.clone());
+            self.change(|state, effects| {
                 if let Some(core) = core {
-                    state.line.set_starvation_limit(core.tasks().starvation_limit());
+                    state.set_starvation_limit(core.tasks().starvation_limit());
                 }
-                state.poll(key, waiter, waker, effects)
-            });
-            taken.map_or(Poll::Pending, Poll::Ready)
+                state.poll(key, permits, waiter, effects)
+            })
         })
     }
 
     #[inline(never)]
-    fn end_holding(&self, holder: HolderKey, permits_back: usize) {
+    fn end_holding(&self, holder: HolderKey, ending: Ending) {
         self.change(|state, effects| {
-            state.remove_holder(key_of(state, holder));
+            let permits = state.remove_holder(key_of(state, holder));
             if holder == HolderKey::FIRST {
                 self.first_owner.clear();
             }
-            state.add(permits_back, now, effects);
+            if let Ending::GiveBack = ending {
+                state.add(permits, effects);
+            }
         });
     }
 
     fn change<R>(&self, f: impl FnOnce(&mut State, &mut Effects) -> R) -> R {
         inheritance::change(self.shared(), |state, effects| {
             if self.mode.load(Acquire) != TRACKED && self.mode.swap(TRACKED, AcqRel) == HELD_ONCE {
-                state.first_holder = state.try_take(self.first_owner.get());
+                state.first_holder = state.try_take(1, self.first_owner.get());
             }
             let result = f(state, effects);
-            if state.is_unused() && state.free > 0 {
+            if state.is_unused() && state.free > 0 && !state.is_closed {
                 self.mode.store(FREE, Release);
             }
             result

@@ -55,8 +55,14 @@ shared!(sync::MutexGuard<'static, u8>, sync::OwnedMutexGuard<u8>);
 local!(sync::Mutex<Rc<u8>>, sync::MutexGuard<'static, Rc<u8>>, sync::OwnedMutexGuard<Rc<u8>>);
 assert_not_impl_any!(sync::MutexGuard<'static, Cell<u8>>: Sync);
 assert_not_impl_any!(sync::OwnedMutexGuard<Cell<u8>>: Sync);
-shared!(sync::Semaphore);
-shared!(sync::SemaphorePermit<'static>, sync::OwnedSemaphorePermit);
+shared!(sync::RwLock<u8>, sync::RwLockReadGuard<'static, u8>, sync::RwLockWriteGuard<'static, u8>);
+assert_not_impl_any!(sync::RwLock<Cell<u8>>: Sync);
+assert_not_impl_any!(sync::RwLockReadGuard<'static, Cell<u8>>: Send, Sync);
+shared!(sync::Closed, sync::Semaphore);
+shared!(sync::RwLock<u8>, sync::RwLockReadGuard<'static, u8>, sync::RwLockWriteGuard<'static, u8>);
+assert_not_impl_any!(sync::RwLock<Cell<u8>>: Sync);
+assert_not_impl_any!(sync::RwLockReadGuard<'static, Cell<u8>>: Send, Sync);
+shared!(sync::Closed, sync::SemaphorePermit<'static>, sync::OwnedSemaphorePermit);
 shared!(fs::File);
 
 shared!(time::Instant, time::Sleep, time::Interval, time::Elapsed);

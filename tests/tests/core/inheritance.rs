@@ -17,7 +17,7 @@ fn mark_priority(t: &Timeline) {
 }
 
 /// An `Input` task that wants the lock from 1 ms on.
-fn lend_input(mutex: &Arc<Mutex<()>>) {
+fn wait_at_input(mutex: &Arc<Mutex<()>>) {
     let mutex = mutex.clone();
     spawn_at(Input, async move {
         sleep(ms(1)).await;
@@ -70,7 +70,7 @@ fn a_boost_ends_when_the_waiter_gives_up() {
 fn a_boost_reaches_the_holders_groups_and_wrappers() {
     let log = timeline(|t| {
         let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
-        lend_input(&mutex);
+        wait_at_input(&mutex);
         spawn_at(UserVisible, async move {
             let (guard, group, theirs) = (mutex.lock().await, TaskGroup::new(), t.clone());
             group.spawn(async move {
@@ -95,7 +95,7 @@ fn a_boost_reaches_the_holders_groups_and_wrappers() {
 fn a_guard_that_leaves_a_wrapper_takes_its_boost_along() {
     let log = timeline(|t| {
         let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
-        lend_input(&mutex);
+        wait_at_input(&mutex);
         spawn_at(Background, async move {
             let _guard = with_priority(UserVisible, mutex.lock()).await;
             sleep(ms(2)).await;
@@ -133,7 +133,7 @@ fn awaiting_a_handle_lends_nothing() {
 }
 
 #[test]
-fn a_waiter_in_another_loop_lends_nothing() {
+fn a_holder_inherits_from_a_waiter_in_another_loop() {
     let mutex = Mutex::new(());
     let (is_waiting, waits) = async_channel::bounded(1);
     std::thread::scope(|scope| {
@@ -145,6 +145,9 @@ fn a_waiter_in_another_loop_lends_nothing() {
                 }))
             });
             waits.recv().await.unwrap();
+            yield_now().await;
+            assert_eq!(current_priority(), Input);
+            drop(_guard);
             assert_eq!(current_priority(), UserVisible);
         });
     });
@@ -174,7 +177,7 @@ fn a_chain_of_any_length_passes_the_boost_on() {
 fn a_boost_ends_when_the_guard_is_dropped_on_another_thread() {
     let log = timeline(|t| {
         let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
-        lend_input(&mutex);
+        wait_at_input(&mutex);
         spawn_at(Background, async move {
             let guard = mutex.lock_owned().await;
             sleep(ms(2)).await;
@@ -191,7 +194,7 @@ fn a_boost_ends_when_the_guard_is_dropped_on_another_thread() {
 fn a_boost_to_a_wrapper_moves_to_its_task_when_it_ends() {
     let log = timeline(|t| {
         let (t, mutex) = (t.clone(), Arc::new(Mutex::new(())));
-        lend_input(&mutex);
+        wait_at_input(&mutex);
         spawn_at(Background, async move {
             let hold = async {
                 let guard = mutex.lock().await;

@@ -25,6 +25,7 @@ mod remote_handles;
 mod resumption;
 mod rig;
 mod several_loops;
+mod shared_locks;
 mod shares;
 mod shutdown;
 mod starvation;

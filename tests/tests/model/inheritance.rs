@@ -265,8 +265,9 @@ struct World {
 
 fn act(world: Rc<World>, node: usize, actions: Vec<Action>) -> Pin<Box<dyn Future<Output = ()>>> {
     Box::pin(async move {
-        let (model, mut held) = (&world.model, Vec::new());
+        let model = &world.model;
         let _end = on_drop(|| model.borrow_mut().end_node(node));
+        let mut held = Vec::new();
         let group = (TaskGroup::new(), on_drop(|| model.borrow_mut().abort_children(node)));
         for action in actions {
             match action {

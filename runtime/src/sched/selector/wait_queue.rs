@@ -47,6 +47,10 @@ impl<T> WaitQueue<T> {
         waiter
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.occupied.is_empty()
+    }
+
     pub fn len(&self) -> usize {
         self.waiting.iter().map(BTreeMap::len).sum()
     }
