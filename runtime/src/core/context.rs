@@ -10,7 +10,7 @@ use crate::remote::OffLoop;
 use crate::task::LoopTag;
 
 thread_local! {
-    // A bare pointer has no destructor, so this still works while the thread is ending.
+    // A raw pointer has no destructor, so `CURRENT` stays usable while the thread exits.
     static CURRENT: Cell<*const Core> = const { Cell::new(ptr::null()) };
     /// The loops that this thread has built.
     static LOOPS: RefCell<Vec<Weak<Core>>> = const { RefCell::new(Vec::new()) };

@@ -19,7 +19,7 @@ static FAILED: PerProcess<Mutex<Failed>> = PerProcess::new(Mutex::default);
 
 type Failed = Vec<(LoopId, Weak<Backlog>)>;
 
-/// Sends the failures that no caller has heard yet to the error hook of the loop `owner`, whose
+/// Sends the failures that no caller has received to the error hook of the loop `owner`, whose
 /// files may never be used or dropped again. If one is used, it tries its write again.
 pub fn report_failures(owner: LoopId) {
     let failed: Failed = FAILED.get().lock().extract_if(.., |(id, _)| *id == owner).collect();
@@ -62,7 +62,7 @@ pub enum Health {
     #[default]
     Writing,
     Failed(Unreported<io::Error>),
-    /// A caller has heard of the failure, and nothing has been tried since.
+    /// A caller has received the failure, and nothing has been tried since.
     Stopped,
 }
 

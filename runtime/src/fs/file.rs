@@ -59,7 +59,7 @@ use crate::util::explain::explain;
 pub struct File {
     /// This comes before `owner`, so that a drop stops a read before it waits for one.
     reader: Reader,
-    /// `None` once closed.
+    /// This is `None` once the file is closed.
     owner: Option<Owner>,
     /// Where this handle's last write ends in the backlog.
     mark: u64,
@@ -70,7 +70,7 @@ pub struct File {
     has_lost_bytes: bool,
     /// The error that `close` will give once the descriptor is closed.
     close_error: Option<Unreported<io::Error>>,
-    /// Whether `poll_fill_buf` has just answered, and nothing has been done since.
+    /// Whether `poll_fill_buf` has just returned, and nothing has been done since.
     is_offered: bool,
     pace: Pace,
 }
@@ -181,8 +181,8 @@ impl File {
         self.sync(fs::File::sync_data)
     }
 
-    /// A sync counts as a write, since the system may tell of lost data only once. It is not queued
-    /// as a change, so that no reader waits for the disk.
+    /// Runs `sync` on the pool. It counts as a write, since the system may report lost data only
+    /// once. It is not queued as a change, so that no reader waits for the disk.
     fn sync(&self, sync: fn(&fs::File) -> io::Result<()>) -> Operation<'static, ()> {
         let owner = self.owner().cloned();
         Operation::new(async move {
@@ -261,7 +261,8 @@ fn checked_write<F: FnOnce(&fs::File) -> io::Result<()>>(
 }
 
 impl Drop for File {
-    /// Another descriptor may share the cursor, as a child process's does.
+    /// Restores the system's cursor, since another descriptor may share it, as a child process's
+    /// does.
     fn drop(&mut self) {
         if let Some(owner) = &self.owner {
             let _ = owner.open.release_cursor();
@@ -302,7 +303,7 @@ impl AsyncBufRead for File {
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
         let File { owner, reader, pace, is_offered, .. } = self.get_mut();
         let owner = owner.as_ref().ok_or_else(closed)?;
-        // futures-lite polls twice for one answer, and panics unless the second is ready too.
+        // futures-lite polls twice for one result, and panics unless the second poll is ready too.
         let must_be_ready = mem::take(is_offered);
         if !must_be_ready {
             ready!(pace.poll_turn(cx));
@@ -328,7 +329,8 @@ impl AsyncBufRead for File {
     }
 }
 
-/// Asking for the descriptor, or dropping a clone, may come between `fill_buf` and `consume`.
+/// Takes the cursor back, since asking for the descriptor or dropping a clone may release it
+/// between `fill_buf` and `consume`.
 #[cold]
 fn retake_cursor(open: &OpenFile) {
     if open.backlog.has_written(open.backlog.read_mark()) {
@@ -425,7 +427,7 @@ impl AsyncSeek for File {
     }
 }
 
-/// Accepted writes may still be on their way, so flush before using the descriptor.
+/// Accepted writes may not have reached the file yet, so flush before using the descriptor.
 #[cfg(unix)]
 impl std::os::fd::AsFd for File {
     fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
@@ -440,7 +442,7 @@ impl std::os::fd::AsRawFd for File {
     }
 }
 
-/// Accepted writes may still be on their way, so flush before using the handle.
+/// Accepted writes may not have reached the file yet, so flush before using the handle.
 #[cfg(windows)]
 impl std::os::windows::io::AsHandle for File {
     fn as_handle(&self) -> std::os::windows::io::BorrowedHandle<'_> {

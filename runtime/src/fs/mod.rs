@@ -133,7 +133,7 @@ async fn change_path<T: Send + 'static>(
     changed.await
 }
 
-/// Queues `work` at once, with a job that sees that it is done. Any thread may be the one to do it.
+/// Queues `work` at once, and starts a job that ensures it is done. Any thread may do the work.
 fn change<T: Send + 'static, F: FnOnce(u64) -> T + Send + 'static>(
     queue: &Arc<Queue>,
     work: F,
@@ -148,7 +148,7 @@ fn change<T: Send + 'static, F: FnOnce(u64) -> T + Send + 'static>(
     })
 }
 
-/// Makes a wrapper for errors, which sends them to this loop's hook unless a caller hears them.
+/// Makes a wrapper for errors, which sends them to this loop's hook unless a caller takes them.
 fn unreported() -> impl FnOnce(io::Error) -> Unreported<io::Error> + Send {
     let owner = context::with("a file operation", |core| core.id());
     move |error| Unreported::new(owner, error)

@@ -22,7 +22,7 @@ use crate::util::explain::explain;
 pub const RELEASED: u64 = u64::MAX;
 
 /// How long dropping a file waits for a call that a pool thread is still making on the descriptor.
-const DROP_PATIENCE: Duration = Duration::from_millis(50);
+const DROP_TIMEOUT: Duration = Duration::from_millis(50);
 
 pub struct OpenFile {
     pub file: fs::File,
@@ -168,7 +168,7 @@ struct Calls(Arc<RwLock<()>>);
 
 impl Drop for Calls {
     fn drop(&mut self) {
-        drop(self.0.try_write_for(DROP_PATIENCE));
+        drop(self.0.try_write_for(DROP_TIMEOUT));
     }
 }
 
@@ -198,7 +198,7 @@ impl Owner {
     }
 }
 
-/// A job's way to the descriptor, which does not keep it open.
+/// A job's weak reference to the descriptor, which does not keep it open.
 pub struct Access {
     open: Weak<OpenFile>,
     calls: Arc<RwLock<()>>,

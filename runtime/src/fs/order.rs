@@ -24,9 +24,10 @@ pub fn next_number() -> u64 {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
-    /// For changes that start from a path, since only a pool thread may ask which file that is.
+    /// This key is for changes that start from a path, since only a pool thread may ask which file
+    /// that is.
     Path(PathBuf),
-    /// For changes through an open file.
+    /// This key is for changes through an open file.
     File(FileId),
 }
 

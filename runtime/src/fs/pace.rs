@@ -24,7 +24,8 @@ impl Pace {
         Pace { stride: 1, unasked: 0, asked_at: Instant::ZERO }
     }
 
-    /// Yields if it should, but never twice in a row, so that the caller always gets on.
+    /// Yields if `should_yield`, but never twice in a row, so that the caller always makes
+    /// progress.
     #[inline]
     pub fn poll_turn(&mut self, cx: &Context<'_>) -> Poll<()> {
         let Some(fewer) = self.unasked.checked_sub(1) else { return self.ask(cx) };

@@ -1,7 +1,7 @@
 //! A file's read buffer, and the jobs that fill it.
 //!
-//! A poll cannot tell a new call from one that is still waiting, so each answer is checked as it is
-//! handed out, and is read again if the file has changed since.
+//! A poll cannot tell a new call from one that is still waiting, so each result is checked as it is
+//! returned, and is read again if the file has changed since.
 
 use std::io;
 use std::mem;
@@ -20,8 +20,8 @@ const FIRST_PIECE: usize = 16 << 10;
 const USUAL_PIECE: usize = 1 << 20;
 const LARGEST_PIECE: usize = 2 << 20;
 
-/// After this many answers in a row were out of date, the loop's own thread does the work. Otherwise
-/// a writer that never pauses would hold up the reader for ever.
+/// After this many stale results in a row, the loop's own thread does the work. Otherwise a writer
+/// that never pauses would block the reader for ever.
 pub const MAX_TRIES: u8 = 3;
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Reader {
 /// Some of the file's bytes.
 #[derive(Default)]
 struct Piece {
-    /// Only the first `length` are the file's. The rest is room.
+    /// Only the first `length` bytes are the file's. The rest is spare capacity.
     bytes: Vec<u8>,
     length: usize,
     offset: u64,

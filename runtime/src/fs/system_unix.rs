@@ -51,7 +51,7 @@ pub fn waiter() -> io::Result<(Waiter, Interrupter)> {
 /// Whether a read of `stream` would return at once. With a `waiter`, this blocks until it would,
 /// or until the waiter is interrupted.
 pub fn is_readable(stream: &File, waiter: Option<&Waiter>) -> io::Result<bool> {
-    // Such a stream never becomes readable, and reading it fails at once.
+    // A write-only stream never becomes readable, and reading it fails at once.
     if fcntl_getfl(stream)? & OFlags::RWMODE == OFlags::WRONLY {
         return Ok(true);
     }

@@ -72,7 +72,7 @@ pub fn poll_written(open: &Arc<OpenFile>, cx: &Context<'_>, mark: u64) -> Poll<i
     Poll::Ready(Err(open.backlog.failure()))
 }
 
-/// Queues the unwritten bytes again, if `mark` needs them and a caller has heard of the failure.
+/// Queues the unwritten bytes again, if `mark` needs them and a caller has received the failure.
 pub fn retry(open: &Arc<OpenFile>, mark: u64) {
     let mut state = open.backlog.lock();
     if state.written < mark && matches!(state.health, Health::Stopped) {
@@ -85,7 +85,7 @@ pub fn retry(open: &Arc<OpenFile>, mark: u64) {
     }
 }
 
-/// Runs on any thread, as the change `number`. After a failure it finds nothing to do.
+/// Writes the batch of the change `number`, on any thread. After a failure there is no such batch.
 fn write_batch(open: Arc<OpenFile>, owner: LoopId, number: u64) {
     open.order.catch_up(number);
     let backlog = open.backlog.clone();
@@ -113,8 +113,8 @@ fn write_batch(open: Arc<OpenFile>, owner: LoopId, number: u64) {
     }
 }
 
-/// The job that sees that each batch is written. Once a loop's end waits for it, it leaves later
-/// writes to another job, since a worker that goes on writing would keep it busy for ever.
+/// The job that ensures each batch is written. Once a shutdown waits for it, it leaves later writes
+/// to another job, since a worker that goes on writing would keep it busy for ever.
 fn write_until_idle(backlog: &Backlog, order: &Order) {
     loop {
         let mut state = backlog.lock();

@@ -104,7 +104,7 @@ impl SharedHistogram {
         Histogram { counts, sum }
     }
 
-    /// `None` if nothing has been recorded.
+    /// The percentiles, or `None` if nothing has been recorded.
     pub fn percentiles(&self) -> Option<WaitTimes> {
         let (mut count, mut cumulative) = (0, Vec::new());
         for (micros, in_bucket) in self.used_buckets() {

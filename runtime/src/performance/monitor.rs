@@ -34,10 +34,10 @@ const EARLIEST_SAMPLE: Duration = Duration::from_millis(8);
 pub(crate) struct Monitor {
     feed: Rc<Feed>,
     reporter: RefCell<Reporter>,
-    /// Set once the meter has been started.
+    /// This is set once the meter has been started.
     pub(super) counters: OnceCell<Arc<Counters>>,
     pub(super) journal: Journal,
-    /// Set if there is a watchdog or a flight recorder.
+    /// This is set if there is a watchdog or a flight recorder.
     open: Option<Arc<OpenSpans>>,
     watchdog: RefCell<Option<Watchdog>>,
     spans: Spans,
@@ -108,11 +108,12 @@ impl Monitor {
             }
         }
 
-        let _end = core.probe().is_watching().then(|| {
+        let mut _end = None;
+        if core.probe().is_watching() {
             let start = core.probe().open(core.clock().now());
             Monitor::of(core).begin(span, start);
-            End(core, span, start)
-        });
+            _end = Some(End(core, span, start));
+        }
         f()
     }
 

@@ -1,7 +1,8 @@
 //! The state behind an `AbortSignal`, which tasks and listeners share.
 //!
-//! A source owns the signals that follow it, and a timer the signal that it will abort. Both let go
-//! as soon as nothing could notice that signal's abort: no token, no callback and no follower.
+//! A source owns the signals that depend on it, and a timer owns the signal that it will abort.
+//! Both release a signal once nothing could observe its abort: no token, callback or dependent
+//! signal.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -14,8 +15,8 @@ use crate::core::{Core, Location, context};
 use crate::sched::Scope;
 use crate::task::CallbackTask;
 
-/// A signal made from one that has at most this many sources follows those, so that a chain which
-/// is extended again and again does not grow.
+/// A signal made from one that has at most this many sources depends on those directly, so that a
+/// chain which is extended repeatedly does not grow.
 const FEW_SOURCES: usize = 4;
 
 thread_local! {
@@ -33,24 +34,24 @@ struct State {
     callbacks: Callbacks,
     has_token: Cell<bool>,
     sources: RefCell<Vec<Weak<State>>>,
-    followers: RefCell<BTreeMap<u64, Rc<State>>>,
+    dependents: RefCell<BTreeMap<u64, Rc<State>>>,
     timer: Cell<Option<Rc<CallbackTask>>>,
 }
 
 impl State {
-    /// Marks this signal and all that follow it, and only then runs their callbacks.
+    /// Marks this signal and all its dependents, and only then runs their callbacks.
     fn abort(self: &Rc<Self>, reason: &AbortReason) {
         let (mut reached, mut marked) = (vec![self.clone()], Vec::new());
         while let Some(state) = reached.pop() {
             if state.reason.set(reason.clone()).is_ok() {
-                reached.extend(state.followers.take().into_values());
+                reached.extend(state.dependents.take().into_values());
                 marked.push(state);
             }
         }
         marked.sort_by_key(|state| state.serial);
         for state in marked {
             for source in state.leave_sources() {
-                source.retire_if_unnoticed();
+                source.release_if_unobserved();
             }
             for callback in
                 [&state.algorithms, &state.callbacks].into_iter().flat_map(Registry::drain)
@@ -60,13 +61,13 @@ impl State {
         }
     }
 
-    fn retire_if_unnoticed(self: Rc<Self>) {
+    fn release_if_unobserved(self: Rc<Self>) {
         let (mut next, mut later) = (Some(self), Vec::new());
         while let Some(state) = next.take().or_else(|| later.pop()) {
-            let is_noticed = state.has_token.get()
+            let is_observed = state.has_token.get()
                 || !(state.algorithms.is_empty() && state.callbacks.is_empty())
-                || !state.followers.borrow().is_empty();
-            if !is_noticed {
+                || !state.dependents.borrow().is_empty();
+            if !is_observed {
                 later.extend(state.leave_sources());
                 if let Some(timer) = state.timer.take() {
                     timer.cancel();
@@ -75,16 +76,16 @@ impl State {
         }
     }
 
-    /// Returns the sources that it has left.
+    /// Unlinks this signal from its sources, and returns them.
     fn leave_sources(&self) -> Vec<Rc<State>> {
         let sources: Vec<_> = self.sources.take().iter().filter_map(Weak::upgrade).collect();
         for source in &sources {
-            source.followers.borrow_mut().remove(&self.serial);
+            source.dependents.borrow_mut().remove(&self.serial);
         }
         sources
     }
 
-    /// What another signal must follow in order to follow this one.
+    /// The signals that another must depend on in order to abort with this one.
     fn origins(self: &Rc<Self>) -> Vec<Rc<State>> {
         let sources = self.sources.borrow();
         match sources.len() {
@@ -95,12 +96,12 @@ impl State {
 }
 
 impl Drop for State {
-    /// Takes its followers apart one by one, so that a chain of any length needs little stack.
+    /// Drops the dependents iteratively, so that a long chain cannot overflow the stack.
     fn drop(&mut self) {
-        let mut followers: Vec<_> = self.followers.take().into_values().collect();
-        while let Some(follower) = followers.pop() {
-            if let Some(follower) = Rc::into_inner(follower) {
-                followers.extend(follower.followers.take().into_values());
+        let mut dependents: Vec<_> = self.dependents.take().into_values().collect();
+        while let Some(dependent) = dependents.pop() {
+            if let Some(dependent) = Rc::into_inner(dependent) {
+                dependents.extend(dependent.dependents.take().into_values());
             }
         }
     }
@@ -112,7 +113,7 @@ struct Interest(Rc<State>);
 impl Drop for Interest {
     fn drop(&mut self) {
         self.0.has_token.set(false);
-        self.0.clone().retire_if_unnoticed();
+        self.0.clone().release_if_unobserved();
     }
 }
 
@@ -129,7 +130,7 @@ impl Default for AbortToken {
             callbacks: Registry::default(),
             has_token: Cell::new(true),
             sources: RefCell::default(),
-            followers: RefCell::default(),
+            dependents: RefCell::default(),
             timer: Cell::new(None),
         }))))
     }
@@ -145,7 +146,7 @@ impl AbortToken {
         }
         let state = any.state();
         for source in tokens.iter().flat_map(|token| token.state().origins()) {
-            if source.followers.borrow_mut().insert(state.serial, state.clone()).is_none() {
+            if source.dependents.borrow_mut().insert(state.serial, state.clone()).is_none() {
                 state.sources.borrow_mut().push(Rc::downgrade(&source));
             }
         }
@@ -199,7 +200,7 @@ impl AbortToken {
 impl CallbackList for State {
     fn cancel(self: Rc<Self>, key: Key) {
         let _callback = self.callbacks.remove(key);
-        self.retire_if_unnoticed();
+        self.release_if_unobserved();
     }
 
     fn contains(&self, key: Key) -> bool {
@@ -218,7 +219,7 @@ impl Drop for AbortListener {
     fn drop(&mut self) {
         if let Some(state) = self.0.upgrade() {
             let _reaction = state.algorithms.remove(self.1);
-            state.retire_if_unnoticed();
+            state.release_if_unobserved();
         }
     }
 }

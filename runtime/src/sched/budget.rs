@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use crate::util::instant::Instant;
 
-/// A rested queue may spend its share of this much time in one burst.
+/// A queue that has been idle may spend its share of this much time in one burst.
 const BURST_WINDOW: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
 pub struct Budget {
     share: f64,
-    /// When the time spent so far will have been earned. In the past while there is credit.
+    /// When the time spent so far will have been earned. This lies in the past while there is
+    /// credit.
     paid_up_at: Instant,
 }
 
 impl Budget {
-    /// `share` is above zero and at most one.
+    /// A budget with full credit. `share` must be above zero and at most one.
     pub fn new(share: f64) -> Budget {
         Budget { share, paid_up_at: Instant::ZERO }
     }

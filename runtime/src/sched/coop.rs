@@ -64,7 +64,7 @@ fn refuse(core: &Core, cx: &Context<'_>) -> Poll<()> {
     Poll::Pending
 }
 
-/// Holds a stream to one item a task.
+/// Limits a stream to one item for each run of a task.
 #[derive(Default)]
 pub struct OnePerTask {
     /// How many polls the loop had begun when the last item went out.

@@ -5,7 +5,7 @@ use crate::core::Core;
 use crate::sched::priority::Priority;
 use crate::task::TaskId;
 
-/// A task's scope is worked out only when someone asks.
+/// The scope of the running code. A task's scope is computed only on demand.
 #[inline]
 pub fn scope(core: &Core) -> Scope {
     let running = core.running();

@@ -63,10 +63,10 @@ pub struct Node {
     /// These are dropped when the task ends.
     pub attachments: Vec<Box<dyn Any>>,
     pub(super) precedence: Precedence,
-    /// Children are sorted by their floors, so that a boost finds those that it raises.
+    /// The children, sorted by `lowest_rank`, so that a boost finds those that it raises.
     pub(super) children: BTreeSet<(usize, u32)>,
     /// The rank of the least urgent priority that a proxy has in this subtree.
-    pub(super) floor: usize,
+    pub(super) lowest_rank: usize,
     /// How many boosts of each priority the task itself has been given.
     pub(super) boosts: [u32; Priority::COUNT],
     /// The most urgent of those and of its ancestors', if that raises anything in this subtree.
@@ -85,7 +85,7 @@ impl Node {
             attachments: Vec::new(),
             precedence,
             children: BTreeSet::new(),
-            floor: 0,
+            lowest_rank: 0,
             boosts: [0; Priority::COUNT],
             boost: None,
             observers: Vec::new(),
@@ -95,7 +95,7 @@ impl Node {
 
     /// The least urgent base priority in this subtree. A boost that is no higher raises nothing.
     pub fn lowest(&self) -> Priority {
-        Priority::from_rank(self.floor.max(self.scope.priority().rank()))
+        Priority::from_rank(self.lowest_rank.max(self.scope.priority().rank()))
     }
 
     /// The boost at which the task itself runs, if it is raised.
@@ -107,8 +107,8 @@ impl Node {
         Priority::ALL.into_iter().find(|priority| self.boosts[priority.rank()] > 0)
     }
 
-    pub(super) fn compute_floor(&self) -> usize {
+    pub(super) fn compute_lowest_rank(&self) -> usize {
         let own = if let Link::Proxy(_) = self.link { self.scope.priority().rank() } else { 0 };
-        self.children.last().map_or(own, |&(floor, _)| floor.max(own))
+        self.children.last().map_or(own, |&(lowest_rank, _)| lowest_rank.max(own))
     }
 }

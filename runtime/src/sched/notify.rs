@@ -25,14 +25,13 @@ pub type Callback = Box<dyn FnOnce(&Core)>;
 
 #[derive(Default)]
 pub struct Notifications {
-    /// Each has the task's new priority, if a boost has just raised it.
+    /// The pending updates. Each has the task's new priority, if a boost has just raised it.
     pub(super) updates: VecDeque<(TaskId, PriorityUpdate, Option<Priority>)>,
     deferred: VecDeque<Callback>,
     is_flushing: bool,
 }
 
-/// Has `observer` called whenever the task's priority, or the lowest in its subtree, may have
-/// changed.
+/// Calls `observer` whenever the task's priority, or the lowest in its subtree, may have changed.
 pub fn observe(core: &Core, task: TaskId, observer: impl Fn(&Core, PriorityUpdate) + 'static) {
     let mut table = core.tasks().table();
     let node = table.node_mut(task.index());
@@ -42,8 +41,7 @@ pub fn observe(core: &Core, task: TaskId, observer: impl Fn(&Core, PriorityUpdat
     }
 }
 
-/// Has the next `flush` call `f`, once every update so far has had its full effect, and before
-/// whatever awaits a turn.
+/// Makes the next `flush` call `f`, after all pending updates and before any `after_turn` callback.
 pub fn defer(core: &Core, f: impl FnOnce(&Core) + 'static) {
     core.tasks().table().notifications.deferred.push_front(Box::new(f));
 }

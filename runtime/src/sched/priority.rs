@@ -38,7 +38,8 @@ impl Priority {
         self as usize
     }
 
-    /// A `match`, which unlike an index into `ALL` compiles to nothing.
+    /// The inverse of `rank`. It is a `match`, which unlike an index into `ALL` compiles to
+    /// nothing.
     #[inline]
     pub(crate) const fn from_rank(rank: usize) -> Priority {
         match rank {
@@ -61,7 +62,7 @@ impl Priority {
         priorities.into_iter().flatten().min_by_key(|priority| priority.rank())
     }
 
-    /// Whether its tasks go ahead of the loop's own work.
+    /// Whether tasks of this priority go ahead of a due frame and of a burst's intake.
     #[inline]
     pub(crate) const fn is_urgent(self) -> bool {
         self.outranks(Priority::UserBlocking)

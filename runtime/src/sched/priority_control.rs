@@ -1,4 +1,4 @@
-//! Changing a task's priority, for good or by a boost.
+//! Changes a task's priority, permanently or by a boost.
 
 use super::notify;
 use crate::core::Core;

@@ -23,9 +23,9 @@ pub struct Queue {
     registry: Rc<Registry>,
     /// The slots of all tasks under this root, queued or not.
     pub(super) members: RefCell<BTreeSet<u32>>,
-    /// The members that must hear of a change of priority.
+    /// The members whose observers must be told of a change of priority.
     pub(super) observed: RefCell<BTreeSet<u32>>,
-    /// The members that must hear of a pause.
+    /// The members whose `after_turn` callbacks must be called if the queue is paused.
     pub(super) awaiting_turn: RefCell<BTreeSet<u32>>,
     pub(super) priority: Cell<Priority>,
     pub(super) pauses: Cell<usize>,

@@ -1,4 +1,4 @@
-//! Making, moving, pausing, rationing and closing the app's queues.
+//! Creates the app's queues, and sets their priority, pauses, budget and closing.
 
 use std::rc::Rc;
 
@@ -15,7 +15,8 @@ pub fn create(core: &Core, name: &str, priority: Priority) -> Rc<Queue> {
     core.queues().add(&mut core.tasks().table().selector, core.id(), name, priority)
 }
 
-/// Members move with their run queue, so only the observed ones are visited.
+/// Changes the queue's priority. Members move with their run queue, so only the observed ones are
+/// visited.
 pub fn set_priority(core: &Core, queue: &Queue, priority: Priority) {
     queue.priority.set(priority);
     core.queues().note_change_to(priority);
@@ -28,7 +29,7 @@ pub fn set_priority(core: &Core, queue: &Queue, priority: Priority) {
     notify::flush(core);
 }
 
-/// Pauses nest.
+/// Pauses the queue until a matching `resume`. Pauses nest.
 pub fn pause(core: &Core, queue: &Queue) {
     set_pauses(core, queue, queue.pauses.get() + 1);
     for member in queue.awaiting_turn.take() {
@@ -48,7 +49,7 @@ fn set_pauses(core: &Core, queue: &Queue, pauses: usize) {
     }
 }
 
-/// A new budget forgives the old one's debt.
+/// Replaces the queue's budget, and ends any pause that the old one caused.
 pub fn set_budget(core: &Core, queue: &Queue, budget: Option<Budget>) {
     queue.budget.set(budget);
     if let Some(timer) = queue.repayment.take() {

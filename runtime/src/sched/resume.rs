@@ -1,4 +1,4 @@
-//! Resuming a future on the spot: in a promise's microtask, in a frame, in an idle period.
+//! Resumes a future directly: in a promise's microtask, in a frame or in an idle period.
 //!
 //! A wake alone would queue a task, which comes too late. Nor can the waker be trusted to lead to
 //! the task, since `select`, `join` and `FuturesUnordered` wrap it. So the future notes which task
@@ -47,7 +47,7 @@ impl<T> Resumption<T> {
     }
 }
 
-/// Resumes a future in a microtask, unless by then it has let go of the other reference.
+/// Resumes a future in a microtask, unless it has dropped its reference to `resumption` by then.
 #[inline]
 pub fn in_microtask(core: &Core, location: Location, resumption: Rc<Resumption<()>>) {
     checkpoint::queue_unscoped(core, MicrotaskKind::Ordinary, location, move |core| {

@@ -11,9 +11,9 @@ pub struct Running {
     task: Cell<Option<TaskId>>,
     /// How many calls of `as_proxy` are under way.
     proxies: Cell<u32>,
-    /// Overrides the scope that the task implies.
+    /// The scope that overrides the task's own, if any.
     scope: RefCell<Option<Scope>>,
-    /// Whether the task went out of turn, on its priority's share.
+    /// Whether the task runs ahead of a higher priority, on its own priority's share.
     pub(super) is_on_share: Cell<bool>,
     /// How many polls the loop has begun.
     pub(super) polls: Cell<u64>,
@@ -61,13 +61,14 @@ impl Running {
         self.is_on_share.set(is_on_share);
     }
 
-    /// If this is false, the running task is its own owner.
+    /// Whether `as_proxy` is on the stack. If not, the running task is its own owner.
     #[inline]
     pub fn is_in_proxy(&self) -> bool {
         self.proxies.get() > 0
     }
 
-    /// A poll within the poll of `interrupted` is no new task. Returns what that one had spent.
+    /// Starts a poll of `task`, and returns the budget that `interrupted` had spent. A nested poll
+    /// does not count as a new task.
     #[inline]
     pub fn begin_poll(&self, task: TaskId, interrupted: Option<TaskId>) -> u32 {
         self.task.set(Some(task));

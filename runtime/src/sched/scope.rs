@@ -8,7 +8,7 @@ use crate::sched::priority::Priority;
 
 #[derive(Clone, Default)]
 pub struct Scope {
-    /// The app-made queue that pauses, rations and closes the work.
+    /// The app-made queue whose pause, budget and closing apply to the work.
     pub queue: Option<Rc<Queue>>,
     /// A priority that overrides the queue's, or the default.
     pub priority: Option<Priority>,

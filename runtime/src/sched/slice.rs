@@ -10,7 +10,7 @@ use crate::sched::selector::PIECE;
 #[inline]
 pub fn should_yield(core: &Core) -> bool {
     let (now, started) = (core.clock().estimate(), core.now());
-    // A piece of a minimum share gives way only to what that never goes ahead of.
+    // Work that runs on a share yields only to urgent priorities, until its piece is used up.
     let is_on_share = core.running().is_on_share.get() && now < started + PIECE;
     let bar = if is_on_share { Priority::UserBlocking } else { priority(core) };
     now >= started + core.slice() || intake::has_more_urgent_than(core, bar, now)

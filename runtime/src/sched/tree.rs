@@ -23,7 +23,7 @@ impl Table {
         }
         self.add_node(index, placement);
         let node = self.node_mut(index);
-        node.floor = node.compute_floor();
+        node.lowest_rank = node.compute_lowest_rank();
         self.join_parent(index);
         self.refresh(index, PriorityUpdate::Raised);
     }
@@ -103,28 +103,28 @@ impl Table {
 
     fn join_parent(&mut self, index: u32) {
         let node = self.node_mut(index);
-        if let (Some(parent), floor) = (node.link.parent(), node.floor) {
-            self.node_mut(parent.index()).children.insert((floor, index));
-            self.update_floors(parent.index());
+        if let (Some(parent), lowest_rank) = (node.link.parent(), node.lowest_rank) {
+            self.node_mut(parent.index()).children.insert((lowest_rank, index));
+            self.update_lowest_ranks(parent.index());
         }
     }
 
     fn leave_parent(&mut self, index: u32) {
         let node = self.node_mut(index);
-        if let (Some(parent), floor) = (node.link.parent(), node.floor) {
-            self.node_mut(parent.index()).children.remove(&(floor, index));
-            self.update_floors(parent.index());
+        if let (Some(parent), lowest_rank) = (node.link.parent(), node.lowest_rank) {
+            self.node_mut(parent.index()).children.remove(&(lowest_rank, index));
+            self.update_lowest_ranks(parent.index());
         }
     }
 
-    /// Carries a change of a node's children upwards, as far as it changes floors.
-    fn update_floors(&mut self, first: u32) {
+    /// Propagates a change in a node's children upwards, for as long as it changes `lowest_rank`.
+    fn update_lowest_ranks(&mut self, first: u32) {
         let (mut next, mut changed) = (Some(first), Vec::new());
         while let Some(index) = next {
             let node = self.node_mut(index);
-            let floor = node.compute_floor();
-            let old = replace(&mut node.floor, floor);
-            if old == floor {
+            let lowest_rank = node.compute_lowest_rank();
+            let old = replace(&mut node.lowest_rank, lowest_rank);
+            if old == lowest_rank {
                 break;
             }
             changed.push(index);
@@ -132,7 +132,7 @@ impl Table {
             if let Some(parent) = next {
                 let siblings = &mut self.node_mut(parent).children;
                 siblings.remove(&(old, index));
-                siblings.insert((floor, index));
+                siblings.insert((lowest_rank, index));
             }
         }
         for index in changed.into_iter().rev() {
@@ -154,13 +154,13 @@ impl Table {
             if old_boost == node.boost && update == PriorityUpdate::Raised {
                 boost = None;
             }
-            let least_floor = match boost {
+            let least_rank = match boost {
                 _ if (old_priority, old_lane) != (node.scope.priority, node.lane) => 0,
                 Some(boost) if boost.outranks(node.scope.priority()) => 0,
                 Some(boost) => boost.rank() + 1,
                 None => Priority::COUNT,
             };
-            stale.extend(node.children.range((least_floor, 0)..).map(|&(_, child)| child));
+            stale.extend(node.children.range((least_rank, 0)..).map(|&(_, child)| child));
             let raised_to = node.raised_to().filter(|boost| boost.outranks(was_at));
             if raised_to.is_some() || !node.observers.is_empty() {
                 let task = self.slot(index).id(index);

@@ -64,10 +64,10 @@ impl<L: Deref<Target: HasPermits>, F> Drop for Acquisition<L, F> {
     }
 }
 
-/// Dropping it gives the permit back.
+/// A held permit. Dropping it returns the permit.
 pub struct Held<L: Deref<Target: HasPermits>> {
     lock: L,
-    /// `None` only on the way out.
+    /// This is `None` only after `forget`.
     holding: Option<HolderKey>,
 }
 
@@ -99,7 +99,7 @@ impl<L: Deref<Target: HasPermits>> Drop for Held<L> {
     }
 }
 
-/// A permit that may move to another task. Nothing tells of a move, so that task must claim it.
+/// A permit that may move to another task. A move cannot be detected, so that task must claim it.
 pub struct Movable<L: Deref<Target: HasPermits>> {
     pub held: Held<L>,
     /// The waker word of the task that last claimed the permit, to make claiming it again cheap.

@@ -86,7 +86,7 @@ struct TaskLocks {
 }
 
 impl TaskLocks {
-    /// Has the lock told of changes in the task's priority. The lock's state may be locked.
+    /// Subscribes the lock to changes in the task's priority. The caller may hold the lock's state.
     fn note(core: &Core, task: TaskId, shared: &Shared) {
         let this = core.tasks().attachment(task).unwrap_or_else(|| TaskLocks::attach(core, task));
         let mut locks = this.locks.borrow_mut();
@@ -112,7 +112,7 @@ impl TaskLocks {
         this
     }
 
-    fn standing(&self, core: &Core) -> Option<(Urgency, Priority)> {
+    fn priorities(&self, core: &Core) -> Option<(Urgency, Priority)> {
         let lowest = core.tasks().table().lowest_priority(self.task)?;
         Some((Urgency::of(core, self.task), lowest))
     }
@@ -139,9 +139,9 @@ impl TaskLocks {
         self.locks().iter().any(is_waiting).then_some(WaitReason::Lock)
     }
 
-    /// Tells the task's locks what has become of its priority.
+    /// Passes a change of the task's priority on to its locks.
     fn pass_on(&self, core: &Core, update: PriorityUpdate) {
-        let Some((urgency, lowest)) = self.standing(core) else { return };
+        let Some((urgency, lowest)) = self.priorities(core) else { return };
         let known = self.known.replace(Some((urgency, lowest)));
         let moves_waiters = known.is_none_or(|(old, _)| old != urgency)
             || urgency.is_boosted && update == PriorityUpdate::Other;

@@ -27,7 +27,7 @@ struct User {
     outer: Outer,
 }
 
-/// The task that is left with a proxy's permits.
+/// The task that keeps a proxy's permits once the proxy has ended.
 #[derive(Clone, Copy, Default)]
 enum Outer {
     #[default]
@@ -49,9 +49,10 @@ pub struct Ledger {
     raisable_count: usize,
     /// The priority that holders are raised to.
     boost: Option<Priority>,
-    /// While this holds, nobody is raised, so as to find out what the boost rests on.
+    /// While this is set, no holder is boosted, which shows whether the boost depends only on
+    /// itself.
     pub is_suspended: bool,
-    /// Whether a waiter may have lost support since the last review.
+    /// Whether a waiter may have left or lost a boost since the last review.
     has_loss: bool,
     unreviewed: Vec<TaskId>,
     /// Whether another thread has asked the loop for a review.
@@ -99,7 +100,7 @@ impl Ledger {
         }
     }
 
-    /// Has the next review look at a task whose subtree has changed, or which has ended.
+    /// Makes the next review check a task whose subtree has changed, or which has ended.
     pub fn note_change_of(&mut self, task: TaskId) {
         self.unreviewed.push(task);
     }
@@ -115,7 +116,8 @@ impl Ledger {
         is_idle
     }
 
-    /// A task that is observed, and that no waiter has ever outranked, needs no review.
+    /// Changes a task's record. A task that is observed, and that no waiter has ever outranked,
+    /// needs no review.
     #[inline]
     fn update<R>(&mut self, task: TaskId, change: impl FnOnce(&mut User) -> R) -> R {
         let user = self.users.entry(task).or_default();
@@ -133,7 +135,7 @@ impl User {
     }
 }
 
-/// Questions.
+/// Queries.
 impl Ledger {
     pub fn waiters_in(&self, task: TaskId) -> impl Iterator<Item = usize> {
         self.users.get(&task).into_iter().flat_map(|user| &user.waiters).copied()
@@ -156,9 +158,9 @@ impl Ledger {
     /// Brings the boosts up to date, and passes each new user to `observe`. Returns whether the
     /// ledger has just been suspended, which the caller must undo once that has had its effect.
     ///
-    /// Tasks that wait for each other in a cycle would keep a boost going after its waiter has left.
-    /// So a boost that has lost some support, and now rests only on other boosts, is first taken
-    /// away altogether.
+    /// Tasks that wait for each other in a cycle would keep boosting each other after the original
+    /// waiter has left. So after a loss, a boost that comes only from boosted waiters is first
+    /// withdrawn entirely.
     pub fn review(&mut self, core: &Core, observe: impl Fn(TaskId)) -> bool {
         let rests_on_boosts = self.wanted().is_some_and(|top| self.waiting[top.rank()][0] == 0);
         let suspends = take(&mut self.has_loss) && rests_on_boosts;

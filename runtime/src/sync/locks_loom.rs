@@ -40,7 +40,9 @@ fn race<T: 'static>(shared: T, threads: &[fn(&T)]) -> Arc<T> {
     };
     let others: Vec<_> = threads[1..].iter().map(start).collect();
     threads[0](&shared);
-    others.into_iter().for_each(|thread| thread.join().unwrap());
+    for thread in others {
+        thread.join().unwrap();
+    }
     shared
 }
 

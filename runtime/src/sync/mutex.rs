@@ -126,7 +126,8 @@ impl<T: ?Sized + fmt::Debug> fmt::Debug for MutexGuard<'_, T> {
 pub struct OwnedMutexGuard<T: ?Sized>(Movable<Arc<Mutex<T>>>, PhantomData<Box<T>>);
 
 impl<T: ?Sized> OwnedMutexGuard<T> {
-    /// Makes the running task the holder. It is no method, so that it hides none of the value's.
+    /// Makes the running task the holder. This is an associated function, so that it hides no
+    /// method of the value.
     pub fn claim(guard: &Self) {
         guard.0.claim();
     }

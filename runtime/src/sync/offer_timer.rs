@@ -11,7 +11,7 @@ use crate::sys::PerProcess;
 use crate::sys::threads;
 use crate::util::sync::Mutex;
 
-/// An offer lasts between one and two of these.
+/// An offer lasts between one and two periods.
 const PERIOD: Duration = Duration::from_millis(100);
 
 type Watched = Vec<(Weak<Mutex<State>>, Offer)>;

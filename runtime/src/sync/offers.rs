@@ -1,4 +1,4 @@
-//! Making an offer lapse if its waiter does not come for it.
+//! Expires the offer of a permit if its waiter does not take it.
 //!
 //! A future may be kept without being polled, and its task's queue may be paused. Such a waiter must
 //! not keep the others from the lock. A task of a loop is given one turn to take an offer up. Any
@@ -46,7 +46,7 @@ pub fn lapse(shared: &Shared, offer: Offer) {
     }
 }
 
-/// The time by which a lock's line measures starvation.
+/// The current time, by which a lock's queue measures starvation.
 pub fn now() -> Instant {
     context::try_with(|core| core.map_or_else(OffLoop::now, |core| core.clock().now()))
 }

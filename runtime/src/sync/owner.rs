@@ -15,7 +15,7 @@ use crate::util::sync::const_unless_loom;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct LockOwner {
     pub task: TaskId,
-    /// The task that is left with the permit, if `task` is a wrapper's proxy and ends first.
+    /// The task that keeps the permit if `task` is a wrapper's proxy and ends first.
     pub outer: TaskId,
     pub loop_id: LoopId,
 }
@@ -40,7 +40,8 @@ impl LockOwner {
 /// of no live task, or the right ones.
 pub struct OwnerCell {
     loop_id: AtomicU64,
-    /// The `WakerId` and the generation of `task` and of `outer`, if that is another task. A generation of zero means none.
+    /// The `WakerId` and generation of `task`, and of `outer` if that differs. A generation of zero
+    /// means none.
     tasks: [[AtomicU64; 2]; 2],
 }
 

@@ -17,7 +17,8 @@ use crate::util::sync::{Mutex, const_unless_loom};
 const FREE: u8 = 0;
 /// One permit is held, of which the full state knows nothing.
 const HELD_ONCE: u8 = 1;
-/// The full state says how things stand. Only whoever has locked it changes the mode from this.
+/// The full state is authoritative. Only the thread that has locked it may change the mode from
+/// this.
 const TRACKED: u8 = 2;
 
 enum Ending {
@@ -57,8 +58,8 @@ impl Permits {
         })
     }
 
-    /// Gives `None` if the lock is closed. `key` is set while the caller waits, and must be given to
-    /// `stop_waiting` if it is left so.
+    /// Takes permits or waits for them, and gives `None` if the lock is closed. `key` is set during
+    /// the wait, and a caller that gives up must pass it to `stop_waiting`.
     #[inline]
     pub fn poll_take(
         &self,
@@ -80,7 +81,7 @@ impl Permits {
     #[inline]
     pub fn give_back(&self, holder: HolderKey) {
         if holder == HolderKey::FIRST {
-            // This comes first, so that whoever looks next cannot take this holder for a later one.
+            // The owner is cleared first, so that no other thread mistakes it for the next holder.
             self.first_owner.clear();
             if self.mode.compare_exchange(HELD_ONCE, FREE, Release, Relaxed).is_ok() {
                 return;
@@ -93,7 +94,7 @@ impl Permits {
         self.end_holding(holder, Ending::Forget);
     }
 
-    /// Permits that the waiter had been offered go to the next in line.
+    /// Removes a waiter. Any permits that it had been offered go to the next in line.
     pub fn stop_waiting(&self, waiter: WaiterKey) {
         self.change(|state, effects| state.stop_waiting(waiter, effects));
     }
@@ -102,7 +103,10 @@ impl Permits {
     pub fn add(&self, permits: usize) -> bool {
         self.change(|state, effects| {
             let has_room = permits <= Permits::MOST - state.free - state.held;
-            has_room.then(|| state.add(permits, effects)).is_some()
+            if has_room {
+                state.add(permits, effects);
+            }
+            has_room
         })
     }
 
@@ -120,7 +124,7 @@ impl Permits {
         self.change(|state, _| state.is_closed)
     }
 
-    /// Has `owner` inherit in place of whoever took the permit.
+    /// Makes `owner` the task that inherits priorities through this permit.
     pub fn transfer(&self, holder: HolderKey, owner: LockOwner) {
         self.change(|state, _| state.set_owner(key_of(state, holder), Some(owner)));
     }

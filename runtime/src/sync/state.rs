@@ -80,7 +80,7 @@ pub struct Effects {
     /// One change seldom makes more than one offer, and the first needs no allocation.
     pub first_offer: Option<(Offer, Option<Waker>)>,
     pub more_offers: Vec<(Offer, Option<Waker>)>,
-    /// This waker is only to be dropped.
+    /// A waker that must be dropped once the state is unlocked.
     spare: Option<Waker>,
 }
 

@@ -12,7 +12,7 @@ use crate::core::pool::Pool;
 
 /// Methods take `&self`, because a future's handle may be reading its header on another thread.
 pub trait Runnable {
-    /// Is never called again before it has returned.
+    /// Polls the task. The loop never calls this again before it has returned.
     fn poll(&self, cx: &mut Context<'_>) -> Poll<()>;
 
     /// The side that a `JoinHandle` sees, if this is a future.

@@ -69,7 +69,7 @@ impl CallbackTask {
         }
     }
 
-    /// As on the web, a zero delay queues the task at once.
+    /// Queues the task after `delay`. A zero delay queues it at once, with no timer.
     pub fn schedule_after(&self, core: &Core, delay: Duration) {
         if delay.is_zero() {
             self.schedule_now(core);

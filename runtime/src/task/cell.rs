@@ -23,7 +23,7 @@ use crate::core::{Core, Location, context};
 use crate::remote::{self, send};
 use crate::sched::priority::Priority;
 
-// Values of `Header::slot` that are no index.
+// These values of `Header::slot` are not indexes.
 const FINISHED: u32 = u32::MAX;
 const IN_INBOX: u32 = u32::MAX - 1;
 const UNLISTED: u32 = u32::MAX - 2;
@@ -64,7 +64,7 @@ pub type Origin = (Priority, Location);
 struct TaskCell<F: Future, O> {
     header: Header,
     payload: UnsafeCell<Payload<F>>,
-    /// An `Origin` or nothing.
+    /// This is an `Origin` for a future from another thread, and otherwise `()`.
     origin: O,
 }
 
@@ -437,7 +437,8 @@ impl<T: 'static> Claim<T> {
     }
 }
 
-/// A future on its way to a loop on another thread. Dropping it before it has a slot cancels it.
+/// A future that is being sent to a loop on another thread. Dropping this before the future has a
+/// slot cancels it.
 pub struct Inbound<F>(CellRef, PhantomData<F>);
 
 impl<F: Future<Output: Send> + Send + 'static> Inbound<F> {

@@ -39,13 +39,13 @@ const LARGEST_INLINE_FUTURE: usize = 4096;
 /// If it is polled after it has returned the result, or by the very task that it names.
 #[doc(alias = "AbortOnDropHandle")]
 pub struct JoinHandle<T> {
-    /// `None` once it has returned the result.
+    /// This is `None` once the handle has returned the result.
     claim: Option<Claim<T>>,
 }
 
 impl<T> Unpin for JoinHandle<T> {}
 
-/// Attached to a task that stands for work elsewhere, which keeps the loop alive by itself.
+/// Forwards `set_keep_alive` from a task to the work on another thread that it waits for.
 #[derive(Clone)]
 pub struct OnKeepAlive(pub Rc<KeepAliveSetter>);
 
@@ -55,7 +55,8 @@ type KeepAliveSetter = dyn Fn(&Core, bool);
 pub struct NewFuture<T>(NewCell, PhantomData<T>);
 
 impl<T> NewFuture<T> {
-    /// `caller` is the public function that needs a loop for this.
+    /// Allocates the future's cell. Outside a loop this panics, naming the public function
+    /// `caller`.
     #[inline]
     #[track_caller]
     pub fn new<F: Future<Output = T> + 'static>(caller: &str, future: F) -> Self {
@@ -91,7 +92,7 @@ impl<T> NewFuture<T> {
         (JoinHandle { claim: Some(Claim::new(cell)) }, task)
     }
 
-    /// For a future that nobody will join.
+    /// The body alone, for a future that will not be joined.
     pub fn into_body(self) -> Body {
         self.0.split().0
     }
@@ -104,7 +105,7 @@ impl<T> JoinHandle<T> {
         self.update(lifecycle::cancel);
     }
 
-    /// Has the future aborted when this handle is dropped.
+    /// Makes dropping this handle abort the future.
     #[must_use = "dropping this aborts the future at once"]
     pub fn abort_on_drop(self) -> Self {
         if let Some(cell) = self.cell() {
@@ -189,7 +190,8 @@ impl<T: 'static> Future for JoinHandle<T> {
     }
 }
 
-/// Has `waker` woken when the task finishes, unless it has just done so on another thread.
+/// Registers `waker` to be woken when the task finishes. Is ready if it has just finished on
+/// another thread.
 #[inline(never)]
 fn wait(cell: &CellRef, waker: &Waker) -> Poll<()> {
     let wait_in = |core: &Core| {
@@ -203,7 +205,13 @@ fn wait(cell: &CellRef, waker: &Waker) -> Poll<()> {
             wait_in(core);
             true
         }
-        _ => context::local(cell.owner()).map(|core| wait_in(&core)).is_some(),
+        _ => match context::local(cell.owner()) {
+            Some(core) => {
+                wait_in(&core);
+                true
+            }
+            None => false,
+        },
     });
     if !is_local && let Some(remote) = remote::find_tag(cell.owner()) {
         remote.join(cell.share(), waker.clone());
@@ -230,7 +238,8 @@ fn replace_joiner(core: &Core, cell: &CellRef, waker: Waker) -> Option<Waker> {
 
 /// Takes in the waker of a handle that was polled on another thread.
 pub fn wait_for_remote(core: &Core, cell: CellRef, waker: Waker) {
-    // The handle may have come back to this thread meanwhile, so a displaced waker asks again.
+    // The handle may have returned to this thread meanwhile, so a displaced waker is woken to
+    // register again.
     let due = match cell.is_unfinished_in(core) {
         true => replace_joiner(core, &cell, waker),
         false => Some(waker),

@@ -68,7 +68,7 @@ enum WhilePaused {
     Poll,
 }
 
-/// The poll serves whatever wakes the future was queued for.
+/// Polls a future without queueing it. The poll also serves any wake that had queued it.
 fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
     let mut table = core.tasks().table();
     let Some(slot) = table.find(id).filter(|slot| slot.state.is_live_future()) else { return };
@@ -90,7 +90,8 @@ fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
     poll_in_own_scope(core, task);
 }
 
-/// A wake would not do, since an async function that awaits a promise does not keep the loop alive.
+/// Queues a callback that resumes the future after the pause. A wake is not enough, since an async
+/// function that awaits a promise does not keep the loop alive.
 #[cold]
 fn postpone(core: &Core, task: TaskId) {
     let placement = Placement { link: Link::Child(task), ..core.tasks().scope(task).into() };
@@ -139,9 +140,12 @@ pub fn drop_all(core: &Core) -> bool {
     for &task in &tasks {
         let mut table = core.tasks().table();
         // An earlier destructor may have cancelled this task.
-        let body = table.find(task).is_some().then(|| table.slot(task.index()).body.take());
+        if table.find(task).is_none() {
+            continue;
+        }
+        let body = table.slot(task.index()).body.take();
         drop(table);
-        if let Some(body) = body.flatten() {
+        if let Some(body) = body {
             fail(core, task.index(), body, None);
         }
     }
@@ -177,7 +181,7 @@ fn drop_node(core: &Core, location: Location, mut node: Box<Node>) {
     notify::flush(core);
 }
 
-/// Ends a task that will have no output. Its future is dropped before anyone hears of that.
+/// Ends a task that will have no output. Its future is dropped before its handle is woken.
 #[cold]
 fn fail(core: &Core, index: u32, mut body: Body, panic: Option<Panic>) {
     let location = core.tasks().table().slot(index).location;

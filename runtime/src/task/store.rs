@@ -44,7 +44,7 @@ impl Table {
 }
 
 impl Taken {
-    /// Returns `None` if the task is being polled already.
+    /// Takes the body out of `slot`, or returns `None` if the task is being polled already.
     #[inline(always)]
     pub(super) fn from(slot: &mut Slot, index: u32) -> Option<Taken> {
         let body = slot.body.take()?;
@@ -148,7 +148,7 @@ impl Tasks {
 
 /// One task. It must not have ended, unless the method's comment or an `Option` allows for that.
 impl Tasks {
-    /// The task may have ended.
+    /// Whether the task is a future that has neither ended nor been aborted.
     pub fn is_live_future(&self, task: TaskId) -> bool {
         self.table().find(task).is_some_and(|slot| slot.state.is_live_future())
     }

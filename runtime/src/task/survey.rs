@@ -1,4 +1,4 @@
-//! Looking over every task, for diagnostics.
+//! Lists every task, for diagnostics.
 
 use super::id::TaskId;
 use super::slot::Slot;

@@ -212,7 +212,8 @@ impl Table {
         plain.or_else(|| Some(self.node(index)?.lane)).expect("a task is plain or has a node")
     }
 
-    /// An aborted future waits at `Control`, but does not hand that priority on.
+    /// The lane in which the task is queued. An aborted future is queued at `Control`, but does not
+    /// pass that priority on.
     pub(super) fn waiting_lane(&self, index: u32) -> LaneId {
         let is_aborted = self.slots[index as usize].state.is_aborted();
         if is_aborted { lane_of(Priority::Control) } else { self.lane(index) }

@@ -16,7 +16,7 @@ use crate::remote;
 static VTABLE: RawWakerVTable =
     RawWakerVTable::new(|word| RawWaker::new(word, &VTABLE), wake_word, wake_word, |_| {});
 
-/// There is nothing to release, so the call to drop it is spared.
+/// The waker of a task. It owns nothing, so `ManuallyDrop` saves the call to drop it.
 #[inline]
 pub fn new(owner: LoopId, task: WakerId) -> ManuallyDrop<Waker> {
     let word = ptr::without_provenance(task.pack(owner.tag()));
@@ -32,7 +32,7 @@ pub fn task_of(waker: &Waker, owner: LoopId) -> Option<WakerId> {
     (ptr::eq(waker.vtable(), &VTABLE) && tag == owner.tag()).then_some(task)
 }
 
-/// Wakes a waker that may be anyone's, and so may panic.
+/// Wakes a waker that may be user code, and reports its panic.
 pub fn wake_foreign(core: &Core, waker: Waker) {
     core.isolate(std::panic::Location::caller(), || waker.wake());
 }

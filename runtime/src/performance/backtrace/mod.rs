@@ -45,7 +45,8 @@ impl Sample {
     pub fn backtrace(self) -> Vec<StackFrame> {
         let addresses = unwind::addresses(&self.snapshot, self.root);
         let mut frames: Vec<_> = addresses.into_iter().flat_map(symbolize).collect();
-        // The frames that run the loop, and those that lead from it to the task, tell nothing.
+        // The frames that run the loop, and those that lead from it to the task, are the same in
+        // every backtrace, so they are cut.
         if let Some(loop_entry) = frames.iter().rposition(is_ours) {
             frames.truncate(loop_entry.max(1));
             while frames.len() > 1 && frames.pop_if(|frame| is_runtime(frame)).is_some() {}

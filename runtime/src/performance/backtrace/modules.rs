@@ -51,7 +51,7 @@ unsafe fn module_of(object: &libc::dl_phdr_info) -> Option<Module<Vec<u8>>> {
     let index_bytes = copy(&index);
     let [_, RELATIVE_32, _, _, a, b, c, d, ..] = index_bytes[..] else { return None };
     let start = (index.start + 4).wrapping_add_signed(i32::from_ne_bytes([a, b, c, d]).into());
-    // Nothing says where it ends, but its segment does at the latest.
+    // The end of `.eh_frame` is not recorded, so the end of its segment is used.
     let tables =
         start..segments(libc::PT_LOAD, libc::PF_R).find(|segment| segment.contains(&start))?.end;
     let code = segments(libc::PT_LOAD, libc::PF_X).reduce(|first, next| first.start..next.end)?;

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 pub const WORD: usize = size_of::<u64>();
 /// The most that the signal handler copies.
 const MOST_WORDS: usize = 32 << 10;
-/// A thread that blocks the signal, or that is busy in the kernel, never answers.
+/// A thread that blocks the signal, or that is busy in the kernel, never responds.
 const TIMEOUT: Duration = Duration::from_millis(500);
 
 const NOBODY: i32 = 0;

@@ -110,7 +110,7 @@ pub fn create_flight(path: &Path) -> io::Result<File> {
     File::create(path)
 }
 
-/// A mistyped path must not cost the user a file.
+/// Refuses a file that is not empty or an earlier trace, so that a mistyped path destroys nothing.
 fn check_replaceable(file: &File) -> io::Result<()> {
     let mut start = Vec::new();
     file.take(4096).read_to_end(&mut start)?;

@@ -173,10 +173,13 @@ impl FlightRecorder {
         let (path, this) = (directory.join(name), self.0.clone());
         self.start_saving(path.clone(), move |saved| {
             let mut history = this.history.lock();
-            history.files.extend(saved.is_ok().then_some(path));
-            let oldest = (history.files.len() > FILES_KEPT).then(|| history.files.pop_front());
+            if saved.is_ok() {
+                history.files.push_back(path);
+            }
+            let is_over_limit = history.files.len() > FILES_KEPT;
+            let oldest = if is_over_limit { history.files.pop_front() } else { None };
             drop(history);
-            if let Some(oldest) = oldest.flatten() {
+            if let Some(oldest) = oldest {
                 // The user may have removed the file already.
                 let _ = fs::remove_file(oldest);
             }

@@ -28,7 +28,7 @@ impl Record {
         Record { location, words: [start.as_nanos(), end.as_nanos(), last] }
     }
 
-    /// Empty text takes one record too.
+    /// The records that hold `text`. Empty text takes one record too.
     pub fn of_text(kind: Kind, text: &str) -> impl Iterator<Item = Record> {
         let pieces = text.as_bytes().chunks(TEXT_BYTES).chain(text.is_empty().then_some(&[][..]));
         pieces.map(move |piece| {

@@ -75,7 +75,7 @@ impl Stream {
         (self.sink.file.path(), self.sink.limit)
     }
 
-    /// A failure is reported once, and ends the timeline.
+    /// Whether records are still written. A failure is reported once, and ends the timeline.
     #[inline]
     pub fn is_open(&self) -> bool {
         !self.sink.has_failed.load(Relaxed)
