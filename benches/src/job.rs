@@ -14,6 +14,7 @@ use crate::runtimes::{Compio, Glommio, Monoio};
 use crate::runtimes::{Frameloop, Remote, Runtime, Setting, Smol, Tokio, Toolkit};
 use crate::workloads::latency::{Delays, Load, Probe, Trial};
 use crate::workloads::remote::Form;
+use crate::workloads::saturation::{self, Arrangement};
 use crate::workloads::service::{SecondThread, Service};
 use crate::workloads::throughput::Throughput;
 use crate::workloads::toolkit::Tool;
@@ -32,6 +33,15 @@ pub enum Contender {
     /// tokio, with the load in a second runtime on another thread.
     #[serde(rename = "two-tokios")]
     TwoTokios,
+    /// Multi-thread tokio, with the load on its workers.
+    #[serde(rename = "tokio-shared")]
+    TokioShared,
+    /// tokio, with the load in a second, multi-thread runtime.
+    #[serde(rename = "tokio-split")]
+    TokioSplit,
+    /// The same, with that runtime's threads at nice 19.
+    #[serde(rename = "tokio-niced")]
+    TokioNiced,
     Node,
 }
 
@@ -40,8 +50,13 @@ impl Contender {
     pub const RUNTIMES: &[Self] =
         &[Self::Frameloop, Self::Tokio, Self::Smol, Self::Glommio, Self::Monoio, Self::Compio];
 
+    /// The contenders for a load that fills every core.
+    pub const THREADED: &[Self] =
+        &[Self::Frameloop, Self::TokioShared, Self::TokioSplit, Self::TokioNiced];
+
     fn supports(self, workload: Workload) -> bool {
         match workload {
+            Workload::Latency(trial) if trial.load.fills_cores() => Self::THREADED.contains(&self),
             Workload::Service(Service::Throughput) => matches!(self, Self::Frameloop | Self::Tokio),
             Workload::Service(_) => matches!(self, Self::Frameloop | Self::Tokio | Self::TwoTokios),
             Workload::Latency(Trial { load: Load::Loaded, .. }) if self == Self::TwoTokios => true,
@@ -135,7 +150,13 @@ impl Job {
         match self.contender {
             contender if !contender.supports(workload) => Err(Failure::Unsupported),
             Contender::TwoTokios => workload.run_on_two_tokios(),
+            Contender::TokioShared => workload.run_on_threaded_tokio(Arrangement::Shared),
+            Contender::TokioSplit => workload.run_on_threaded_tokio(Arrangement::Split),
+            Contender::TokioNiced => workload.run_on_threaded_tokio(Arrangement::Niced),
             Contender::Frameloop => match workload {
+                Workload::Latency(trial) if trial.load.fills_cores() => {
+                    Ok(Measurement::Delays(saturation::on_frameloop(trial)?))
+                }
                 Workload::Service(service) => Ok(Measurement::Figure(service.on_frameloop()?)),
                 _ => workload.run_on_frameloop(&Frameloop::start(self.setting)?),
             },
@@ -179,6 +200,15 @@ impl Workload {
             Self::Latency(trial) => {
                 let _load = SecondThread::under_load()?;
                 Self::Latency(Trial { load: Load::Idle, ..trial }).run(&Tokio::start()?)
+            }
+            _ => Err(Failure::Unsupported),
+        }
+    }
+
+    fn run_on_threaded_tokio(self, arrangement: Arrangement) -> Outcome {
+        match self {
+            Self::Latency(trial) if trial.load.fills_cores() => {
+                saturation::on_tokio(trial, arrangement).map(Measurement::Delays)
             }
             _ => Err(Failure::Unsupported),
         }

@@ -36,6 +36,14 @@ fn compare_runs_the_chosen_row_and_works_out_the_lead() {
     assert!((row["lead"].as_f64().unwrap() - median(1) / median(0)).abs() < 1e-9);
 }
 
+#[test]
+fn compare_measures_the_bulk_work_beside_a_threaded_peer() {
+    let report = json(COMPARE, "--json --rounds 1 --row bulk-work --runtime frameloop,tokio-split");
+    let row = &report["sections"][0]["rows"][0];
+    assert_eq!(row["cells"][1]["runtime"], "tokio-split");
+    assert!(row["lead"].as_f64().unwrap() > 0.0);
+}
+
 #[cfg(not(feature = "linux-peers"))]
 #[test]
 fn a_peer_that_is_not_built_in_is_skipped() {
@@ -45,10 +53,10 @@ fn a_peer_that_is_not_built_in_is_skipped() {
 }
 
 #[test]
-fn latency_measures_and_plots_every_event_under_both_loads() {
+fn latency_measures_and_plots_every_event_under_each_load() {
     let report = json(LATENCY, "--json --duration 0.02 --runtime frameloop --svg latency.svg");
     let cases = report["cases"].as_array().unwrap();
-    assert_eq!(cases.len(), 8);
+    assert_eq!(cases.len(), 12);
     assert!(cases.iter().all(|case| case["samples"].as_u64() > Some(0)));
 
     let plot = Path::new(env!("CARGO_TARGET_TMPDIR")).join("latency.svg");

@@ -1,4 +1,4 @@
-//! A four-second tour: the order in which work runs, and how the loop holds up under load.
+//! A six-second tour: the order in which work runs, and how the loop holds up under load.
 //!
 //! ```text
 //! cargo run --release -p frameloop-tour
@@ -13,6 +13,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use frameloop::EventLoop;
+
+use crate::load::Load;
 
 fn main() -> ExitCode {
     frameloop_examples::answer_help(
@@ -36,7 +38,9 @@ async fn tour(out: &mut impl Write) -> io::Result<()> {
     report::ordering(out, &ordering::demonstrate().await)?;
 
     report::introduce_load(out)?;
-    let busy = load::measure(load::BUSY_TASKS).await?;
-    let quiet = load::measure(0).await?;
-    report::load(out, &busy, &quiet)
+    let mut columns = Vec::new();
+    for load in [Load::Sliced, Load::Offloaded, Load::Quiet] {
+        columns.push((load, load::measure(load).await?));
+    }
+    report::load(out, &columns)
 }

@@ -12,11 +12,14 @@ use futures_channel::{mpsc, oneshot};
 use futures_lite::StreamExt;
 use serde::{Deserialize, Serialize};
 
+use super::saturation::{SHARED_LOCK, compute};
 use super::{BACKGROUND_TASKS, Loopback, SLICE, scatter, spin_for_slice};
 use crate::runtimes::{FRAME_INTERVAL, Runtime, Socket, Urgency};
 
 /// The gaps between events. They vary so as not to fall in step with a runtime's own ticks.
 const GAPS: Range<Duration> = Duration::from_micros(300)..Duration::from_micros(2_300);
+
+const DRAWING: Duration = Duration::from_millis(8);
 
 /// The kind of event whose delay is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -33,6 +36,10 @@ pub enum Probe {
     FrameInterval,
     /// From when a frame was due until it runs.
     FrameLateness,
+    /// The time between two frames that each take 8 ms to draw.
+    Drawing,
+    /// How long it takes to get a std mutex that the load holds for 100 µs at a time.
+    Lock,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,6 +50,18 @@ pub enum Load {
     Loaded,
     /// A thousand background tasks each have a socket, and pass messages to and fro in pairs.
     Sockets,
+    /// Four async jobs for each core compute on other threads, for 50 ms between yields.
+    Saturated,
+    /// The same as blocking jobs, which have a thread each.
+    Blocking,
+    /// The async jobs, and an ordinary thread that spins on each core.
+    Contended,
+}
+
+impl Load {
+    pub fn fills_cores(self) -> bool {
+        matches!(self, Load::Saturated | Load::Blocking | Load::Contended)
+    }
 }
 
 /// One probe under one load for some time.
@@ -57,10 +76,13 @@ pub struct Trial {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delays {
     pub nanoseconds: Vec<u64>,
-    /// The percentage of the trial's time that went into background slices.
+    /// The percentage of the trial's time that went into background slices, or for a load that
+    /// fills the cores, of all their time.
     pub background_share: f64,
     /// The percentage of the trial's time for which the runtime's thread was on a CPU.
     pub cpu_share: f64,
+    /// For a load that fills the cores, the trial's time over the steps of work that were done.
+    pub step_nanoseconds: Option<f64>,
 }
 
 impl Trial {
@@ -83,28 +105,40 @@ impl Trial {
     async fn observe<R: Runtime>(self, background: &Background) -> io::Result<Delays> {
         let (start, cpu_start) = (Instant::now(), ThreadTime::try_now()?);
         background.slices.set(0);
+        let nanoseconds = self.delays::<R>().await?;
+        let elapsed = start.elapsed();
+        let share = |part: Duration| 100.0 * part.div_duration_f64(elapsed);
+        Ok(Delays {
+            nanoseconds,
+            background_share: share(SLICE * background.slices.get()),
+            cpu_share: share(cpu_start.try_elapsed()?),
+            step_nanoseconds: None,
+        })
+    }
+
+    /// In nanoseconds.
+    pub(super) async fn delays<R: Runtime>(self) -> io::Result<Vec<u64>> {
         let delays = match self.probe {
             Probe::Input => input::<R>(self.length).await?,
             Probe::Wake => wake(self.length).await,
             Probe::Timer => timer::<R>(self.length).await,
             Probe::Sleep => sleep::<R>(self.length).await,
             Probe::FrameInterval => {
-                let frames = frames::<R>(self.length).await;
+                let frames = frames::<R>(self.length, Duration::ZERO).await;
                 let intervals = frames.windows(2).map(|pair| pair[1].ran - pair[0].ran);
                 intervals.map(|interval| interval.abs_diff(FRAME_INTERVAL)).collect()
             }
             Probe::FrameLateness => {
-                let frames = frames::<R>(self.length).await;
+                let frames = frames::<R>(self.length, Duration::ZERO).await;
                 frames.iter().map(|frame| distance(frame.due, frame.ran)).collect()
             }
+            Probe::Drawing => {
+                let frames = frames::<R>(self.length, DRAWING).await;
+                frames.windows(2).map(|pair| pair[1].ran - pair[0].ran).collect()
+            }
+            Probe::Lock => lock::<R>(self.length).await,
         };
-        let elapsed = start.elapsed();
-        let share = |part: Duration| 100.0 * part.div_duration_f64(elapsed);
-        Ok(Delays {
-            nanoseconds: delays.iter().map(|delay| delay.as_nanos() as u64).collect(),
-            background_share: share(SLICE * background.slices.get()),
-            cpu_share: share(cpu_start.try_elapsed()?),
-        })
+        Ok(delays.iter().map(|delay| delay.as_nanos() as u64).collect())
     }
 }
 
@@ -118,6 +152,9 @@ impl Background {
     fn start<R: Runtime>(self: &Rc<Self>, runtime: &R, load: Load) -> io::Result<()> {
         match load {
             Load::Idle => {}
+            Load::Saturated | Load::Blocking | Load::Contended => {
+                unreachable!("a load that fills the cores is no task of the runtime")
+            }
             Load::Loaded => (0..BACKGROUND_TASKS)
                 .for_each(|_| runtime.detach(Urgency::Background, Rc::clone(self).work::<R>())),
             Load::Sockets => {
@@ -238,12 +275,23 @@ async fn sleep<R: Runtime>(length: Duration) -> Vec<Duration> {
     delays
 }
 
+async fn lock<R: Runtime>(length: Duration) -> Vec<Duration> {
+    let mut delays = Vec::new();
+    for due in schedule(length) {
+        R::sleep_until(due).await;
+        let start = Instant::now();
+        let _held = SHARED_LOCK.lock();
+        delays.push(start.elapsed());
+    }
+    delays
+}
+
 struct Frame {
     due: Instant,
     ran: Instant,
 }
 
-async fn frames<R: Runtime>(length: Duration) -> Vec<Frame> {
+async fn frames<R: Runtime>(length: Duration, drawing: Duration) -> Vec<Frame> {
     let mut frames = Vec::new();
     let origin = Instant::now();
     // The first frame only gets the task in step: a runtime may draw it at once.
@@ -251,6 +299,9 @@ async fn frames<R: Runtime>(length: Duration) -> Vec<Frame> {
     while origin.elapsed() < length || frames.len() < 2 {
         let due = R::next_frame(origin).await;
         frames.push(Frame { due, ran: Instant::now() });
+        if !drawing.is_zero() {
+            compute(drawing);
+        }
     }
     frames
 }

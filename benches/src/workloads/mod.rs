@@ -4,6 +4,7 @@ pub mod jobs;
 pub mod latency;
 pub mod memory;
 pub mod remote;
+pub mod saturation;
 pub mod scale;
 pub mod service;
 mod tasks;

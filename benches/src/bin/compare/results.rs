@@ -164,6 +164,10 @@ impl Verdict {
                 let met = lead.map(|lead| lead * (1.0 + percent / 100.0) >= 1.0);
                 Self { lead, ..against(format!("within {percent}%"), met) }
             }
+            Goal::AheadAndAtMost(limit) => {
+                let met = ours.zip(lead).map(|(ours, lead)| ours <= limit && lead > 1.0);
+                Self { lead, ..against(format!("ahead, and ≤ {limit} {unit}"), met) }
+            }
             Goal::AtLeast(floor) => {
                 against(format!("≥ {floor} {unit}"), ours.map(|ours| ours >= floor))
             }
@@ -293,6 +297,18 @@ mod tests {
     fn level_allows_the_stated_excess() {
         let met = |ours| judge(Goal::Level(5.0), &[(Frameloop, ours), (Tokio, Some(100.0))]).met;
         assert_eq!((met(Some(104.9)), met(Some(105.1))), (Some(true), Some(false)));
+    }
+
+    #[test]
+    fn a_limit_and_a_lead_must_both_be_met() {
+        let met = |ours, theirs| {
+            judge(Goal::AheadAndAtMost(200.0), &[(Frameloop, Some(ours)), (Tokio, Some(theirs))])
+                .met
+        };
+        assert_eq!(
+            [met(100.0, 150.0), met(100.0, 50.0), met(250.0, 300.0)],
+            [true, false, false].map(Some)
+        );
     }
 
     #[test]

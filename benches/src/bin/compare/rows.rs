@@ -4,6 +4,7 @@ use clap::ValueEnum;
 use frameloop_benches::job::{Contender, Job, Measurement, Workload};
 use frameloop_benches::report;
 use frameloop_benches::runtimes::Setting;
+use frameloop_benches::workloads::latency::Delays;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Serialize, ValueEnum)]
@@ -11,6 +12,8 @@ use serde::Serialize;
 pub enum Topic {
     /// How long input, frames and timers wait, beside the other runtimes
     Latency,
+    /// The same beside long jobs that fill every core, against tokio with threads
+    Saturated,
     /// axum and reqwest on frameloop and on tokio
     Service,
     /// The CPU time of whole jobs, beside the other runtimes
@@ -82,7 +85,12 @@ pub enum Reading {
     Nanoseconds,
     Bytes,
     Percent,
-    DelayAt { percentile: f64 },
+    DelayAt {
+        percentile: f64,
+    },
+    /// How many of the delays, laid end to end, fit in a second.
+    PerSecond,
+    StepTime,
     BackgroundShare,
     CpuShare,
 }
@@ -90,7 +98,8 @@ pub enum Reading {
 impl Reading {
     pub fn unit(self) -> &'static str {
         match self {
-            Self::Nanoseconds => "ns",
+            Self::Nanoseconds | Self::StepTime => "ns",
+            Self::PerSecond => "Hz",
             Self::Bytes => "B",
             Self::DelayAt { .. } => "µs",
             Self::Percent | Self::BackgroundShare | Self::CpuShare => "%",
@@ -102,6 +111,12 @@ impl Reading {
             (Self::Nanoseconds | Self::Bytes | Self::Percent, Measurement::Figure(value)) => *value,
             (Self::DelayAt { percentile }, Measurement::Delays(delays)) => {
                 report::microseconds_at(&report::histogram(&delays.nanoseconds), percentile)
+            }
+            (Self::PerSecond, Measurement::Delays(Delays { nanoseconds, .. })) => {
+                1e9 * nanoseconds.len() as f64 / nanoseconds.iter().sum::<u64>() as f64
+            }
+            (Self::StepTime, Measurement::Delays(Delays { step_nanoseconds: Some(time), .. })) => {
+                *time
             }
             (Self::BackgroundShare, Measurement::Delays(delays)) => delays.background_share,
             (Self::CpuShare, Measurement::Delays(delays)) => delays.cpu_share,
@@ -117,6 +132,8 @@ pub enum Goal {
     Lead(f64),
     /// frameloop's figure is at most this many percent above the best rival's.
     Level(f64),
+    /// frameloop's figure is at most this, and below every rival's.
+    AheadAndAtMost(f64),
     AtLeast(f64),
     AtMost(f64),
     /// frameloop's figure as a multiple of its figure in another row, perhaps with a limit.

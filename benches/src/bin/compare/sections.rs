@@ -12,11 +12,24 @@ use frameloop_benches::workloads::throughput::Throughput;
 use frameloop_benches::workloads::toolkit::{Observed, Tool};
 use frameloop_benches::workloads::web::Web;
 
-use crate::rows::Reading::{BackgroundShare, Bytes, CpuShare, DelayAt, Nanoseconds, Percent};
+use crate::rows::Reading::{
+    BackgroundShare, Bytes, CpuShare, DelayAt, Nanoseconds, PerSecond, Percent, StepTime,
+};
 use crate::rows::{Goal, Row, Section, Topic};
 
 pub fn all() -> Vec<Section> {
-    vec![latency(), service(), jobs(), peers(), toolkit(), web(), scale(), precise(), overhead()]
+    vec![
+        latency(),
+        saturated(),
+        service(),
+        jobs(),
+        peers(),
+        toolkit(),
+        web(),
+        scale(),
+        precise(),
+        overhead(),
+    ]
 }
 
 fn repeat(work: Throughput, batches: u64) -> Workload {
@@ -100,6 +113,33 @@ fn latency() -> Section {
     ];
     let contenders = [Contender::RUNTIMES, &[Contender::TwoTokios]].concat();
     Section { topic: Topic::Latency, title: "Latency", contenders, rows }
+}
+
+fn saturated() -> Section {
+    let input = trial(Probe::Input, Load::Saturated, 1_000);
+    let timers = trial(Probe::Timer, Load::Saturated, 1_000);
+    let frames = |name, title, load| {
+        Row::new(name, title, trial(Probe::Drawing, load, 1_000), PerSecond)
+            .goal(Goal::AtLeast(58.0))
+    };
+    let lock = |name, title, load| delay(name, title, trial(Probe::Lock, load, 700), 100.0);
+    let rows = vec![
+        frames("bulk-frames", "Frames that take 8 ms", Load::Saturated),
+        frames("bulk-frames-blocking", "The same, beside blocking jobs", Load::Blocking),
+        delay("bulk-timers", "Timer lateness, p99", timers, 99.0).goal(Goal::AheadAndAtMost(200.0)),
+        delay("bulk-input", "Socket input to its handler, p99", input, 99.0).goal(Goal::Lead(1.0)),
+        Row::new("bulk-work", "Time for a step of the bulk work, beside input", input, StepTime)
+            .goal(Goal::Level(5.0)),
+        lock("bulk-lock", "Longest wait for a std mutex that jobs hold", Load::Saturated),
+        lock("bulk-lock-blocking", "The same, beside blocking jobs", Load::Blocking),
+        lock(
+            "bulk-lock-contended",
+            "The first, with an ordinary thread on each core",
+            Load::Contended,
+        ),
+    ];
+    let (title, contenders) = ("Beside jobs that fill every core", Contender::THREADED.to_vec());
+    Section { topic: Topic::Saturated, title, contenders, rows }
 }
 
 fn service() -> Section {

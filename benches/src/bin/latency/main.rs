@@ -20,7 +20,8 @@ use crate::results::{Case, Event, Results};
 /// A long trial is split into turns of at most this length, so that a hang loses little.
 const LONGEST_TURN: Duration = Duration::from_secs(1);
 
-/// Measures how long events wait for their handlers, on an idle thread and a busy one.
+/// Measures how long events wait for their handlers, on an idle thread, a busy one and a
+/// saturated machine.
 #[derive(Parser)]
 #[command(name = "latency")]
 struct Options {
@@ -48,7 +49,7 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 
 /// Accepts the contenders that run Rust futures.
 fn runtime_parser() -> impl TypedValueParser<Value = Contender> {
-    let names = Contender::RUNTIMES.iter().filter_map(clap::ValueEnum::to_possible_value);
+    let names = results::contenders().filter_map(clap::ValueEnum::to_possible_value);
     PossibleValuesParser::new(names).try_map(|name| clap::ValueEnum::from_str(&name, false))
 }
 

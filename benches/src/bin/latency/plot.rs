@@ -10,7 +10,7 @@ use frameloop_benches::job::Contender;
 use frameloop_benches::workloads::latency::Load;
 use hdrhistogram::Histogram;
 
-use crate::results::{CaseResult, Event, Results};
+use crate::results::{CaseResult, Event, Results, contenders};
 
 const PANEL_WIDTH: f64 = 210.0;
 const PANEL_HEIGHT: f64 = 190.0;
@@ -20,6 +20,7 @@ const LEFT: f64 = 76.0;
 const TOP: f64 = 136.0;
 /// The heading and the legend need this much, however few the panels.
 const LEAST_WIDTH: f64 = 700.0;
+const LEGEND_COLUMNS: usize = 5;
 
 /// The right edge of a panel is p99.9.
 const NINES: f64 = 3.0;
@@ -42,7 +43,7 @@ impl fmt::Display for Plot<'_> {
     fn fmt(&self, svg: &mut Formatter<'_>) -> fmt::Result {
         let columns = self.0.events().count() as f64;
         let width = (LEFT + columns * COLUMN_STEP).max(LEAST_WIDTH);
-        let height = TOP + 2.0 * ROW_STEP - 46.0;
+        let height = TOP + 3.0 * ROW_STEP - 46.0;
         writeln!(
             svg,
             r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" role="img">"#
@@ -62,6 +63,7 @@ impl fmt::Display for Plot<'_> {
         let loads = [
             (Load::Idle, "Idle thread"),
             (Load::Loaded, "Beside 1,000 background tasks in 20 µs slices"),
+            (Load::Saturated, "Beside jobs of 50 ms that fill every core"),
         ];
         for (row, (load, heading)) in loads.into_iter().enumerate() {
             let top = TOP + row as f64 * ROW_STEP;
@@ -90,10 +92,11 @@ impl Plot<'_> {
         let is_drawn = |runtime: &&Contender| {
             self.0.cases.iter().filter_map(measured).any(|(drawn, _)| drawn == **runtime)
         };
-        for (index, &runtime) in Contender::RUNTIMES.iter().filter(is_drawn).enumerate() {
-            let x = 24.0 + 120.0 * index as f64;
-            polyline(svg, runtime, [(x, 62.0), (x + 26.0, 62.0)])?;
-            text(svg, "label", "start", (x + 34.0, 66.0), &runtime.to_string())?;
+        for (index, &runtime) in contenders().filter(is_drawn).enumerate() {
+            let x = 24.0 + 130.0 * (index % LEGEND_COLUMNS) as f64;
+            let y = 56.0 + 18.0 * (index / LEGEND_COLUMNS) as f64;
+            polyline(svg, runtime, [(x, y), (x + 26.0, y)])?;
+            text(svg, "label", "start", (x + 34.0, y + 4.0), &runtime.to_string())?;
         }
         Ok(())
     }
@@ -176,6 +179,9 @@ fn polyline(
         Contender::Smol => ("#009e73", 1.6, "6 4"),
         Contender::Glommio => ("#cc79a7", 1.6, "none"),
         Contender::Compio => ("#e69f00", 1.6, "3 3"),
+        Contender::TokioShared => ("#d55e00", 1.6, "8 3"),
+        Contender::TokioSplit => ("#56b4e9", 1.6, "3 3"),
+        Contender::TokioNiced => ("#1f2328", 1.6, "none"),
         Contender::Monoio | Contender::TwoTokios | Contender::Node => ("#57606a", 1.6, "1 4"),
     };
     write!(

@@ -32,10 +32,17 @@ impl Event {
     }
 }
 
+/// Every contender of the report, each once.
+pub fn contenders() -> impl Iterator<Item = &'static Contender> {
+    let threaded = Contender::THREADED.iter().filter(|it| !Contender::RUNTIMES.contains(it));
+    Contender::RUNTIMES.iter().chain(threaded)
+}
+
 pub fn load_name(load: Load) -> &'static str {
     match load {
         Load::Idle => "idle",
         Load::Loaded | Load::Sockets => "loaded",
+        Load::Saturated | Load::Blocking | Load::Contended => "saturated",
     }
 }
 
@@ -53,9 +60,11 @@ impl Case {
     pub fn all(turn: Duration) -> Vec<Self> {
         let mut cases = Vec::new();
         for &event in Event::value_variants() {
-            for load in [Load::Idle, Load::Loaded] {
+            for load in [Load::Idle, Load::Loaded, Load::Saturated] {
+                let runtimes =
+                    if load.fills_cores() { Contender::THREADED } else { Contender::RUNTIMES };
                 let case = |&runtime| Self { event, load, runtime, turn };
-                cases.extend(Contender::RUNTIMES.iter().map(case));
+                cases.extend(runtimes.iter().map(case));
             }
         }
         cases
@@ -141,7 +150,7 @@ impl Summary {
             p99_us: at(99.0),
             p99_9_us: at(99.9),
             max_us: at(100.0),
-            background_percent: (load == Load::Loaded).then_some(share),
+            background_percent: (load != Load::Idle).then_some(share),
             histogram: histogram.clone(),
         })
     }
@@ -184,8 +193,9 @@ impl fmt::Display for Results {
         }
         writeln!(
             formatter,
-            "Loaded: beside 1,000 tasks that spin in 20 µs slices. Background: their share of the \
-             thread.\n† Too few samples to tell this percentile from the maximum; raise --duration.\n"
+            "Loaded: beside 1,000 tasks that spin in 20 µs slices. Saturated: beside four jobs for \
+             each core that compute for 50 ms at a time. Background: the load's share of the thread, \
+             or of all cores.\n† Too few samples to tell this percentile from the maximum; raise --duration.\n"
         )?;
         self.notes.iter().try_for_each(|note| writeln!(formatter, "- {note}"))
     }
