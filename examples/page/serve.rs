@@ -23,17 +23,19 @@ struct Arguments {
     /// The package that has it.
     #[arg(long, default_value = "frameloop-page")]
     package: String,
+    /// The Cargo profile to build it with.
+    #[arg(long, default_value = "release")]
+    profile: String,
 }
 
 #[frameloop::main(tokio)]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let Arguments { address, example, package } = Arguments::parse();
+    let Arguments { address, example, package, profile } = Arguments::parse();
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let mut cargo = Command::new("cargo");
-    cargo
-        .args("build --release --target wasm32-unknown-unknown --target-dir target/web".split(' '));
+    cargo.args("build --target wasm32-unknown-unknown --target-dir target/web".split(' '));
     if !cargo
-        .args(["-p", &package, "--example", &example])
+        .args(["-p", &package, "--example", &example, "--profile", &profile])
         .current_dir(&workspace)
         .status()?
         .success()
@@ -41,7 +43,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         return Err("the build failed; is the target wasm32-unknown-unknown installed?".into());
     }
 
-    let built = workspace.join("target/web/wasm32-unknown-unknown/release/examples");
+    let built = workspace.join("target/web/wasm32-unknown-unknown").join(profile).join("examples");
     let mut bindgen = Bindgen::new();
     bindgen.input_path(built.join(example).with_extension("wasm")).out_name("page").web(true)?;
     let mut output = bindgen.omit_default_module_path(false).generate_output()?;

@@ -11,16 +11,24 @@ export function launch(...flags) {
   });
 }
 
-/** `serve` is the path of the workspace's program of that name. */
-export async function open(serve, ...options) {
-  const server = spawn(serve, ['127.0.0.1:0', ...options], { stdio: ['ignore', 'pipe', 'inherit'] });
+/** Builds and serves an example. `program` is the path of the workspace's `serve`. */
+export async function serve(program, ...options) {
+  const server = spawn(program, ['127.0.0.1:0', ...options], { stdio: ['ignore', 'pipe', 'inherit'] });
   process.on('exit', () => server.kill());
   const { value: line } = await createInterface(server.stdout)[Symbol.asyncIterator]().next();
   if (!line) throw new Error('the server did not start');
+  return { url: line.replace('open ', ''), stop: () => server.kill() };
+}
+
+/** The options that build an example of `tests/page/library` as a library is shipped. */
+export const shipped = (example) => ['--package', 'frameloop-page-library', '--profile', 'small', '--example', example];
+
+export async function open(program, ...options) {
+  const { url, stop } = await serve(program, ...options);
   const browser = await launch();
   const close = async () => {
     await browser.close();
-    server.kill();
+    stop();
   };
-  return { browser, url: line.replace('open ', ''), close };
+  return { browser, url, close };
 }

@@ -1,45 +1,105 @@
 // Usage: node measure.mjs SERVE [SCREENSHOT]
-// Types into the `page` example for five seconds in each mode, and prints what a user would see.
+// Compares frameloop with yielding by hand, and prints the table of docs/performance.md.
+// With SCREENSHOT, it saves a picture of the `page` example instead.
 
-import { open } from './browser.mjs';
+import { open, shipped } from './browser.mjs';
 
 const [serve, screenshot] = process.argv.slice(2);
-const { browser, url, close } = await open(serve);
-const page = await browser.newPage();
-await page.setViewport({ width: 760, height: 380 });
-await page.goto(url);
-await page.evaluate(() => {
-  // From each key's arrival in the browser until Rust has drawn it.
-  const pressed = [];
-  let shown = 0;
-  globalThis.waits = [];
-  addEventListener('keydown', ({ timeStamp }) => pressed.push(timeStamp));
-  const note = () => {
-    while (shown < echo.textContent.length) waits.push(performance.now() - pressed[shown++]);
-  };
-  new MutationObserver(note).observe(echo, { childList: true });
-});
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
+const { browser, url, close } = await open(serve, ...(screenshot ? [] : shipped('exports')));
 
-for (const mode of ['frameloop', 'spawn_local']) {
-  await page.waitForFunction((mode) => summary.textContent.includes(mode), {}, mode);
-  await page.focus('#field');
-  const counts = () => page.evaluate(() => [performance.now(), ...summary.textContent.match(/\d+/g).map(Number)]);
-  const [before, keys] = [await counts(), []];
+/** A page in which `job(isUrgent, steps)` does steps of 200 µs, and yields in the way that `mode` names. */
+async function load(mode) {
+  const page = await browser.newPage();
+  await page.goto(new URL('page.js', url).href);
+  await page.setContent('<input autofocus><p id="echo">');
+  await page.evaluate(async (mode) => {
+    globalThis.lib = await import('./page.js');
+    await lib.default();
+    const [{ port1, port2 }, waiting] = [new MessageChannel(), []];
+    port1.onmessage = () => waiting.shift()();
+    const byHand = (pause) => (isUrgent, steps) => lib.plain_job(() => pause(isUrgent), steps);
+    globalThis.job = {
+      frameloop: (isUrgent, steps) => lib.job(isUrgent ? 'UserBlocking' : 'Background', steps),
+      '`MessageChannel`': byHand(() => new Promise((resolve) => (waiting.push(resolve), port2.postMessage(0)))),
+      '`scheduler.yield`': byHand(() => scheduler.yield()),
+      '`scheduler.postTask`, with priorities': byHand((isUrgent) =>
+        scheduler.postTask(() => {}, { priority: isUrgent ? 'user-blocking' : 'background' })),
+    }[mode];
+  }, mode);
+  return page;
+}
+
+async function typeBesideWork(mode) {
+  const page = await load(mode);
+  await page.evaluate(() => {
+    const pressed = [];
+    Object.assign(globalThis, { waits: [], frameCount: 0, started: performance.now() });
+    addEventListener('keydown', ({ timeStamp }) => pressed.push(timeStamp));
+    requestAnimationFrame(function draw() {
+      echo.textContent = `${waits.length} keys, ${++frameCount} frames`;
+      for (const time of pressed.splice(0)) waits.push(performance.now() - time);
+      requestAnimationFrame(draw);
+    });
+    job(false, 100_000);
+  });
+  const keys = [];
   // On a fixed schedule, so that a stall counts against every key within it.
   for (let key = 0; key < 50; key++) {
-    keys.push(page.keyboard.press('typing '[key % 7]));
-    await new Promise((resolve) => setTimeout(resolve, 100));
+    keys.push(page.keyboard.press('k'));
+    await pause(100);
   }
   await Promise.all(keys);
   await page.waitForFunction(() => waits.length >= 50);
-  const [elapsed, frames, , steps] = (await counts()).map((value, index) => value - before[index]);
-  const waits = (await page.evaluate(() => waits.splice(0))).sort((a, b) => a - b);
-  const aSecond = (count) => Math.round((1000 * count) / elapsed);
-  console.log(
-    `${mode}: key to frame ${waits[25].toFixed(0)} ms median, ${waits.at(-1).toFixed(0)} ms longest;`,
-    `${aSecond(frames)} frames and ${aSecond(steps)} steps a second`,
-  );
-  if (screenshot && mode === 'frameloop') await page.screenshot({ path: screenshot });
-  await page.click('#switch');
+  const [waits, seconds, frames, steps] = await page.evaluate(() =>
+    [waits, (performance.now() - started) / 1000, frameCount, lib.steps_done()]);
+  await page.close();
+  return [`${median(waits).toFixed(0)} ms`, Math.round(frames / seconds), Math.round(steps / seconds)];
+}
+
+async function callAmongOthers(mode) {
+  const runs = [];
+  for (let run = 0; run < 5; run++) {
+    const page = await load(mode);
+    runs.push(await page.evaluate(async () => {
+      for (let call = 0; call < 100; call++) job(false, 200);
+      await new Promise((resolve) => setTimeout(resolve, 20));
+      const [start, before] = [performance.now(), lib.steps_done()];
+      await job(true, 50);
+      return [performance.now() - start, lib.steps_done() - before - 50];
+    }));
+    await page.close();
+  }
+  return [`${median(runs.map(([time]) => time)).toFixed(0)} ms`, median(runs.map(([, steps]) => steps))];
+}
+
+async function costOfChecks() {
+  const page = await load('frameloop');
+  return page.evaluate(async () => {
+    const best = [Infinity, Infinity];
+    for (let run = 0; run < 40; run++) {
+      const start = performance.now();
+      await lib.search(2_000_000, run % 2 === 1);
+      best[run % 2] = Math.min(best[run % 2], performance.now() - start);
+    }
+    return `${(best[1] / best[0]).toFixed(2)} times as long (${best[1].toFixed(0)} ms against ${best[0].toFixed(0)} ms)`;
+  });
+}
+
+if (screenshot) {
+  const page = await browser.newPage();
+  await page.setViewport({ width: 760, height: 380 });
+  await page.goto(url);
+  await page.waitForFunction(() => summary.textContent.includes('frameloop'));
+  await page.type('#field', 'typing '.repeat(7), { delay: 100 });
+  await page.screenshot({ path: screenshot });
+} else {
+  console.log('| The work yields through | Key, median | Frames a second | Steps a second | Urgent call | Other steps before it ends |');
+  console.log('|---|--:|--:|--:|--:|--:|');
+  for (const mode of ['frameloop', '`MessageChannel`', '`scheduler.yield`', '`scheduler.postTask`, with priorities']) {
+    console.log(`| ${[mode, ...(await typeBesideWork(mode)), ...(await callAmongOthers(mode))].join(' | ')} |`);
+  }
+  console.log(`\nWith \`yield_if_needed\` after each of 2,000,000 items, a search takes ${await costOfChecks()}.`);
 }
 await close();

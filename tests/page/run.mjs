@@ -68,8 +68,7 @@ test('no timer is early, and the loop sleeps between them', async () => {
 
 test("each frame is one of the page's", async () => {
   const [frames, asked] = await run('frames');
-  // One more finds out whether the page has them.
-  assert.deepEqual([frames, asked.requestAnimationFrame, asked.setTimeout], [10, 11, 0]);
+  assert.deepEqual([frames, asked.requestAnimationFrame, asked.setTimeout], [10, 10, 0]);
 });
 
 test('an idle loop schedules nothing, and a promise wakes it', async () => {
@@ -124,7 +123,7 @@ test('what a page cannot do is refused in words', async () => {
   for (const [action, words] of [
     [() => checks.block(), /a page cannot block/],
     [() => checks.start('failure'), /main ended with Err\("as asked"\)/],
-    [() => checks.start('nothing'), /no check called nothing.*cannot survive a panic/s],
+    [() => checks.start('nothing'), /no check called nothing/],
   ]) {
     const page = await load();
     await page.evaluate(action).catch(() => {});
@@ -137,11 +136,11 @@ test("idle work is offered a whole period, and main is known by its caller's lin
   assert.equal((await run('origin'))[0], true);
 });
 
-test("JavaScript's exception stops the loop, which says so and takes no more work", async () => {
+test("JavaScript's exception in main ends main, which drops its loop", async () => {
   const page = await load();
-  await page.evaluate(() => void (globalThis.thrown = new Promise((resolve) => (onerror = resolve))));
   await start(page, 'exception');
-  assert.match(await page.evaluate(() => thrown), /SyntaxError/);
+  assert.match(await page.evaluate(() => complaint), /checks.rs.*SyntaxError/);
   assert.equal(await page.evaluate(() => checks.is_open_for_work()), false);
-  assert.match(await page.evaluate(() => complaint), /a JavaScript exception.*has stopped/);
+  await start(page, 'order');
+  assert.deepEqual(await outcome(page), ORDER);
 });

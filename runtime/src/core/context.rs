@@ -61,6 +61,15 @@ pub fn forget() {
     CURRENT.set(ptr::null());
 }
 
+/// Keeps the current loop, even if the stack is cut short within `f`.
+#[cfg(target_family = "wasm")]
+pub fn restoring<R>(f: impl FnOnce() -> R) -> R {
+    let current = CURRENT.get();
+    let result = f();
+    CURRENT.set(current);
+    result
+}
+
 #[inline]
 pub fn try_with<R>(f: impl FnOnce(Option<&Core>) -> R) -> R {
     // SAFETY: only `scoped` stores a pointer, from a reference that outlives the call, and it puts
@@ -72,11 +81,22 @@ pub fn try_with<R>(f: impl FnOnce(Option<&Core>) -> R) -> R {
 #[inline]
 #[track_caller]
 pub fn with<R>(caller: &str, f: impl FnOnce(&Core) -> R) -> R {
-    // SAFETY: as in `try_with`.
+    #[cfg(target_family = "wasm")]
+    let _visit = CURRENT.get().is_null().then(Visit::begin);
+    // SAFETY: as in `try_with`. A `Visit` likewise owns its loop until it has cleared the pointer.
     match unsafe { CURRENT.get().as_ref() } {
         Some(core) => f(core),
         None => no_loop(caller),
     }
+}
+
+/// Like [`try_with`], except that in a page it finds the page's loop, as [`with`] does.
+#[inline]
+pub fn with_any<R>(f: impl FnOnce(Option<&Core>) -> R) -> R {
+    #[cfg(target_family = "wasm")]
+    return with("a call from JavaScript", |core| f(Some(core)));
+    #[cfg(not(target_family = "wasm"))]
+    try_with(f)
 }
 
 /// Like `with`, for the runtime's own callbacks, which always run inside their loop.
@@ -101,11 +121,9 @@ pub fn no_loop(caller: &str) -> ! {
         "frameloop: `{caller}` needs the loop's own thread, and this code is offloaded. Start further \
          work with `offload` or `spawn_blocking`, or post it to the loop through a `Handle`"
     );
-    let entry =
-        if cfg!(target_family = "wasm") { "Builder::launch" } else { "frameloop::block_on" };
     panic!(
         "frameloop: `{caller}` needs an event loop, and this thread is not inside one. Use it \
-         within `{entry}` or `EventLoop::enter`, or post from here through a `Handle`"
+         within `frameloop::block_on` or `EventLoop::enter`, or post from here through a `Handle`"
     )
 }
 
@@ -144,4 +162,25 @@ fn enter<R>(core: &Core, change: impl FnOnce(&Core) -> R) -> R {
     let result = scoped(core, || change(core));
     core.signal_if_outside();
     result
+}
+
+/// Makes the page's loop current for a call from JavaScript, until it is dropped.
+#[cfg(target_family = "wasm")]
+struct Visit(Rc<Core>);
+
+#[cfg(target_family = "wasm")]
+impl Visit {
+    #[inline(never)]
+    fn begin() -> Visit {
+        let core = crate::event_loop::page::visit();
+        CURRENT.set(Rc::as_ptr(&core));
+        Visit(core)
+    }
+}
+
+#[cfg(target_family = "wasm")]
+impl Drop for Visit {
+    fn drop(&mut self) {
+        CURRENT.set(ptr::null());
+    }
 }

@@ -11,7 +11,7 @@ use super::embedding::{Embedding, WakeCallback};
 use super::running::EventLoop;
 use crate::core::errors::{LoopError, PanicPolicy, Reporter};
 use crate::core::host::HostInput;
-use crate::core::{Core, Settings, context};
+use crate::core::{Core, Settings, context, shutdown};
 use crate::event_loop::pacing;
 use crate::performance::{self, Monitor, Stall};
 use crate::reactor::OnDeadlock;
@@ -345,7 +345,7 @@ impl Builder {
             return Err(io::Error::new(io::ErrorKind::Unsupported, NOT_IN_A_PAGE));
         }
         #[cfg(target_family = "wasm")]
-        super::page_failure::report_panics();
+        super::page::failure::record_panics();
         let default_slice = DEFAULT_SLICE;
         #[cfg(feature = "tokio")]
         let default_slice = self.tokio.map_or(default_slice, |_| super::tokio::SLICE);
@@ -368,6 +368,7 @@ impl Builder {
             embedding,
             host_input: None,
             shutdown_timeout: self.shutdown_timeout,
+            shut_down: shutdown::shut_down,
             #[cfg(feature = "tokio")]
             tokio: None,
         };
@@ -391,9 +392,32 @@ impl Builder {
             event_loop.tokio = Some(context::scoped(core, start)?);
         }
         event_loop.embedding = Embedding::new(core, self.wake)?;
+        #[cfg(target_family = "wasm")]
+        if event_loop.core.clock().as_virtual().is_none() {
+            super::page::drive(&event_loop.core);
+        }
         event_loop.hand_back();
         Ok(event_loop)
     }
+}
+
+/// The loop that a page starts by itself. It has a builder's defaults, but gets frames and
+/// diagnostics only on their first use, so that a library which has none does not link them.
+#[cfg(target_family = "wasm")]
+pub(super) fn default_core() -> Rc<Core> {
+    let core = Core::new(Settings {
+        clock: Clock::real(),
+        starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
+        slice: DEFAULT_SLICE,
+        spin: Duration::ZERO,
+        on_deadlock: DEFAULT_ON_DEADLOCK,
+        inbox_capacity: None,
+        task_limit: MAX_TASKS,
+        errors: Reporter::default(),
+    });
+    let Ok(core) = core else { panic!("frameloop: this page has too many loops to start another") };
+    core.probe().set_interest(false, Duration::MAX);
+    core
 }
 
 pub(crate) fn checked_capacity(posts: usize) -> io::Result<NonZeroUsize> {

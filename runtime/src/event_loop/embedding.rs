@@ -68,7 +68,7 @@ impl Embedding {
     /// leaving the loop. The deadline is on the loop's clock.
     pub fn hand_back(&self, core: &Core, deadline: impl FnOnce() -> Instant) {
         let is_quiet = core.remote().notifier().fall_asleep();
-        if self.watcher.is_none() && !self.has_descriptor.get() {
+        if cfg!(target_family = "wasm") || self.watcher.is_none() && !self.has_descriptor.get() {
             return;
         }
         let deadline = deadline();

@@ -161,7 +161,7 @@ impl EventLoop {
     }
 
     /// Takes one step in the loop's profile, and sleeps no later than `limit`.
-    fn step(&self, limit: Instant) {
+    pub(super) fn step(&self, limit: Instant) {
         let (core, schedule): (&Core, _) = (&self.core, &*self.schedule);
         let was_alive = core.is_alive();
         let is_stopped = || core.wants_quit() || core.errors().has_fatal();
@@ -174,7 +174,7 @@ impl EventLoop {
     }
 
     /// Repeats `step` until it returns false, `end` passes or the host has input.
-    fn run_until_needed(&self, end: Instant, step: impl Fn() -> bool) {
+    pub(super) fn run_until_needed(&self, end: Instant, step: impl Fn() -> bool) {
         let (core, host) = (&*self.core, self.core.host());
         let mut next_question = Instant::ZERO;
         host.set_deadline(end);

@@ -96,10 +96,7 @@ impl IdleDeadline {
     pub fn time_remaining(&self) -> Duration {
         match self.core.get().zip(self.period.as_ref()) {
             Some((core, period)) => {
-                // A page's own idle callbacks get the whole period, however short our turns are.
-                let is_page = cfg!(target_family = "wasm");
-                let limit = if is_page { Instant::NEVER } else { core.host().deadline() };
-                period.live_deadline(&core).min(limit) - core.clock().query()
+                period.live_deadline(&core).min(core.host().deadline()) - core.clock().query()
             }
             None => Duration::ZERO,
         }
@@ -155,11 +152,18 @@ struct Idle {
     core: WeakCore,
     requests: Registry<Request>,
     period: RefCell<Option<Rc<Period>>>,
+    /// A pointer, so that a page with no idle callbacks does not link their code.
+    run_callback: fn(&Idle, &Core) -> bool,
 }
 
 impl Local for Idle {
     fn new(core: &Core) -> Self {
-        Idle { core: WeakCore::of(core), requests: Registry::default(), period: RefCell::default() }
+        Idle {
+            core: WeakCore::of(core),
+            requests: Registry::default(),
+            period: RefCell::default(),
+            run_callback: Idle::run_callback,
+        }
     }
 
     fn release(&self, core: &Core) {
@@ -225,6 +229,27 @@ impl Request {
 }
 
 impl Idle {
+    /// Runs the oldest callback, if it belongs to this period and no idle task is older.
+    fn run_callback(&self, core: &Core) -> bool {
+        let Some((period, (key, age))) = self.current_period(core).zip(self.oldest()) else {
+            return false;
+        };
+        let is_next = age < period.fence
+            && core.now() < period.last_deadline.get()
+            && core.tasks().next_age(PriorityMask::Everything).is_none_or(|task| age < task);
+        let Some(request) = is_next.then(|| withdraw(core, key)).flatten() else { return false };
+        // The callback's own timeout no longer bounds the period.
+        period.last_deadline.set(period.live_deadline(core));
+        run::unlisted(core, Priority::Idle, request.location(), age, || {
+            request.into_inner().call(core, Some(period.clone()));
+        });
+        // Work that the host cut short goes on in its next call, and need not wait out the period.
+        if core.now() >= core.host().deadline() {
+            period.last_deadline.set(core.now());
+        }
+        true
+    }
+
     fn oldest(&self) -> Option<(Key, Age)> {
         let key = self.requests.first()?;
         self.requests.peek(key, |request| (key, request.age))
@@ -253,26 +278,11 @@ impl Idle {
 
 /// Runs the oldest idle task or eligible callback. Returns whether there was one.
 pub(crate) fn run_one(core: &Core) -> bool {
-    let callback = core.existing_local::<Idle>().and_then(|idle| {
-        let period = idle.current_period(core)?;
-        let (key, age) = idle.oldest()?;
-        (age < period.fence && core.now() < period.last_deadline.get())
-            .then_some((key, age, period))
-    });
-    let task = core.tasks().next_age(PriorityMask::Everything);
-    if let Some((key, age, period)) =
-        callback.filter(|&(_, age, _)| task.is_none_or(|task| age < task))
-        && let Some(request) = withdraw(core, key)
-    {
-        // The callback's own timeout no longer bounds the period.
-        period.last_deadline.set(period.live_deadline(core));
-        run::unlisted(core, Priority::Idle, request.location(), age, || {
-            request.into_inner().call(core, Some(period.clone()));
-        });
-        // Work that the host cut short goes on in its next call, and need not wait out the period.
-        if core.now() >= core.host().deadline() {
-            period.last_deadline.set(core.now());
-        }
+    #[cfg(target_family = "wasm")]
+    if super::page::holds_back_idle_work(core) {
+        return false;
+    }
+    if core.existing_local::<Idle>().is_some_and(|idle| (idle.run_callback)(&idle, core)) {
         return true;
     }
     let Some(pick) = core.tasks().pick(PriorityMask::Everything, core.now()) else {

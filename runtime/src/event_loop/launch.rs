@@ -11,6 +11,7 @@ impl Builder {
     ///
     /// Natively that is [`block_on`](crate::EventLoop::block_on), and the result is `main`'s. In a page or a
     /// web worker, which cannot block, it returns at once, and a failure of `main` goes to the console.
+    /// Until `main` ends, calls from JavaScript use this loop.
     ///
     /// # Panics
     ///

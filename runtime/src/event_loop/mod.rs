@@ -9,13 +9,12 @@ mod launch;
 mod limit_tests;
 pub mod pacing;
 #[cfg(target_family = "wasm")]
-mod page;
-#[cfg(target_family = "wasm")]
-mod page_failure;
+pub mod page;
 mod running;
 #[cfg(feature = "tokio")]
 mod tokio;
 pub mod turn;
+#[cfg_attr(target_family = "wasm", path = "watcher_page.rs")]
 mod watcher;
 
 pub(crate) use builder::checked_capacity;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::embedding::Embedding;
 use super::turn;
 use crate::core::probe::Note;
-use crate::core::{Core, Presence, context, shutdown};
+use crate::core::{Core, Presence, context};
 use crate::event_loop::pacing::FrameSchedule;
 use crate::reactor::intake;
 use crate::remote::Handle;
@@ -39,11 +39,27 @@ pub struct EventLoop {
     /// The core holds this callback weakly, so that it can be dropped before any job is awaited.
     pub(super) host_input: Option<Rc<dyn Fn() -> bool>>,
     pub(super) shutdown_timeout: Duration,
+    /// A pointer, so that a page whose loop never ends does not link the code that ends one.
+    pub(super) shut_down: fn(&Core, Duration),
     #[cfg(feature = "tokio")]
     pub(super) tokio: Option<Rc<super::tokio::Tokio>>,
 }
 
 impl EventLoop {
+    /// A second way into a loop, which leaves it running when it is dropped.
+    #[cfg(target_family = "wasm")]
+    pub(super) fn borrowing(core: Rc<Core>, profile: Profile) -> EventLoop {
+        EventLoop {
+            schedule: core.local(),
+            core,
+            profile,
+            embedding: Embedding::default(),
+            host_input: None,
+            shutdown_timeout: Duration::ZERO,
+            shut_down: |_, _| {},
+        }
+    }
+
     /// The loop's handle, for other threads.
     pub fn handle(&self) -> Handle {
         Handle::of(&self.core)
@@ -159,6 +175,8 @@ impl EventLoop {
             "frameloop: `{caller}` was called inside a running event loop, which it would block. \
              Await or spawn the work instead, or move it to another thread"
         );
+        #[cfg(target_family = "wasm")]
+        super::page::note_entry(self, caller);
         let core = &*self.core;
         #[cfg(feature = "tokio")]
         let _entered = self.tokio.as_ref().map(|tokio| tokio.enter());
@@ -190,7 +208,7 @@ impl Drop for EventLoop {
         (self.embedding, self.host_input) = Default::default();
         #[cfg(feature = "tokio")]
         let _entered = self.tokio.as_ref().and_then(|tokio| tokio.enter_to_shut_down());
-        shutdown::shut_down(&self.core, self.shutdown_timeout);
+        (self.shut_down)(&self.core, self.shutdown_timeout);
     }
 }
 

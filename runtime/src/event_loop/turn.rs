@@ -26,7 +26,7 @@ pub fn turn(core: &Core, schedule: &FrameSchedule, limit: Instant, is_over: &imp
 
 /// A due frame holds back all but the most urgent tasks, and so does the rest of a burst.
 #[inline(always)]
-fn mask(core: &Core, schedule: &FrameSchedule) -> PriorityMask {
+pub fn mask(core: &Core, schedule: &FrameSchedule) -> PriorityMask {
     let next_check = core.next_check();
     if !next_check.is_before(core.now()) && (next_check.is_behind() || schedule.is_frame_due(core))
     {

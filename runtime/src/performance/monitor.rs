@@ -32,7 +32,7 @@ const DEFAULT_STALL: Duration = Duration::from_secs(1);
 const EARLIEST_SAMPLE: Duration = Duration::from_millis(8);
 
 pub(crate) struct Monitor {
-    feed: Rc<Feed>,
+    pub(super) feed: Rc<Feed>,
     reporter: RefCell<Reporter>,
     /// This is set once the meter has been started.
     pub(super) counters: OnceCell<Arc<Counters>>,
@@ -42,10 +42,13 @@ pub(crate) struct Monitor {
     watchdog: RefCell<Option<Watchdog>>,
     spans: Spans,
     panics_seen: Cell<u64>,
+    /// A pointer, so that a page that never makes a monitor does not link the diagnostics.
+    handle: fn(&Monitor, &Core, Moment<'_>),
 }
 
 impl Monitor {
     pub fn attach(core: &Core, options: Options) -> io::Result<()> {
+        let options = options.supported();
         let Options { mut watchdog, auto_save, recorder_bytes, .. } = options;
         let recorder_bytes = recorder_bytes.or(auto_save.as_ref().map(|_| DEFAULT_RECORDER_BYTES));
         if auto_save.is_some() {
@@ -81,12 +84,18 @@ impl Monitor {
             watchdog: RefCell::new(watchdog.transpose()?),
             spans: Spans::default(),
             panics_seen: Cell::new(0),
+            handle: Monitor::handle,
         }));
         core.probe().review();
         Ok(())
     }
 
+    /// The loop that a page starts by itself gets its monitor here, on first use.
     pub(super) fn of(core: &Core) -> &Monitor {
+        #[cfg(target_family = "wasm")]
+        if core.probe().get::<Monitor>().is_none() {
+            Monitor::attach(core, Options::default()).expect("the default options open nothing");
+        }
         core.probe().get().expect("every loop is built with a monitor")
     }
 
@@ -99,20 +108,22 @@ impl Monitor {
 
     /// Calls `f` inside `span`.
     pub fn during<R>(core: &Core, span: SpanInfo<'_>, f: impl FnOnce() -> R) -> R {
-        struct End<'a>(&'a Core, SpanInfo<'a>, Instant);
+        struct End<'a>(&'a Core, &'a Monitor, SpanInfo<'a>, Instant);
 
         impl Drop for End<'_> {
             fn drop(&mut self) {
-                let End(core, span, start) = *self;
-                Monitor::of(core).end(span, [start, core.probe().close(core.clock().now())]);
+                let End(core, monitor, span, start) = *self;
+                monitor.end(span, [start, core.probe().close(core.clock().now())]);
             }
         }
 
         let mut _end = None;
-        if core.probe().is_watching() {
+        if core.probe().is_watching()
+            && let Some(monitor) = core.probe().get::<Monitor>()
+        {
             let start = core.probe().open(core.clock().now());
-            Monitor::of(core).begin(span, start);
-            _end = Some(End(core, span, start));
+            monitor.begin(span, start);
+            _end = Some(End(core, monitor, span, start));
         }
         f()
     }
@@ -132,7 +143,9 @@ impl Monitor {
     }
 
     pub fn tell(core: &Core, moment: Moment<'_>) {
-        Monitor::of(core).handle(core, moment);
+        if let Some(monitor) = core.probe().get::<Monitor>() {
+            (monitor.handle)(monitor, core, moment);
+        }
     }
 
     pub(super) fn record(core: &Core, entry: Entry) {

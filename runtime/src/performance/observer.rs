@@ -21,7 +21,7 @@ use crate::core::context::{self, WeakCore};
 pub fn observe(f: impl FnMut(&Entry) + 'static) -> PerformanceObserver {
     let location = std::panic::Location::caller();
     context::with("performance::observe", |core| {
-        let key = core.local::<Feed>().subscribe(core, location, f);
+        let key = Monitor::of(core).feed.subscribe(core, location, f);
         core.probe().review();
         PerformanceObserver { core: WeakCore::of(core), key }
     })
@@ -36,7 +36,7 @@ pub fn observe(f: impl FnMut(&Entry) + 'static) -> PerformanceObserver {
 #[track_caller]
 #[doc(alias = "getEntries")]
 pub fn entries() -> Vec<Entry> {
-    context::with("performance::entries", |core| core.local::<Feed>().buffered())
+    context::with("performance::entries", |core| Monitor::of(core).feed.buffered())
 }
 
 /// The current loop's flight recorder, if it was [built with one](crate::Builder::flight_recorder).

@@ -40,6 +40,15 @@ impl Default for Options {
 }
 
 impl Options {
+    /// `build` refuses these options in a page. Clearing them lets the compiler leave their code out.
+    #[inline(always)]
+    pub(super) fn supported(self) -> Options {
+        if !cfg!(target_family = "wasm") {
+            return self;
+        }
+        Options { watchdog: None, trace_file: None, recorder_bytes: None, auto_save: None, ..self }
+    }
+
     pub fn need_threads_or_files(&self) -> bool {
         self.watchdog.is_some()
             || self.trace_file.is_some()

@@ -1,7 +1,6 @@
 //! The reactor for a web page, which has no I/O sources and where the browser does the waiting.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -12,10 +11,12 @@ use super::park::{Park, Unpark};
 use crate::sched::priority::Priority;
 use crate::util::instant::Instant;
 
+type Callback = Rc<dyn Fn()>;
+
 thread_local! {
     /// The callbacks are kept here by id, since an unparker must be `Send` and JavaScript values
     /// are not.
-    static ON_UNPARK: RefCell<BTreeMap<u64, Rc<dyn Fn()>>> = RefCell::default();
+    static ON_UNPARK: RefCell<Vec<(u64, Callback)>> = const { RefCell::new(Vec::new()) };
 }
 
 #[derive(Clone)]
@@ -23,7 +24,7 @@ pub struct Poller(u64);
 
 impl Poller {
     pub fn on_unpark(&self, f: impl Fn() + 'static) {
-        ON_UNPARK.with_borrow_mut(|all| all.insert(self.0, Rc::new(f)));
+        ON_UNPARK.with_borrow_mut(|all| all.push((self.0, Rc::new(f))));
     }
 
     pub fn set_alarm(&self, _: Instant) -> Option<Duration> {
@@ -36,15 +37,16 @@ impl Park for Poller {
         assert!(
             deadline == Instant::ZERO,
             "frameloop: a page cannot block, so `block_on`, `run` and `turn` cannot wait there. \
-             Use `#[frameloop::main]` or `Builder::launch`"
+             Use `spawn`, `#[frameloop::main]` or `Builder::launch`"
         );
     }
 }
 
 impl Unpark for Poller {
     fn unpark(&self) {
-        if let Some(f) = ON_UNPARK.with_borrow(|all| all.get(&self.0).cloned()) {
-            f();
+        let found = ON_UNPARK.with_borrow(|all| all.iter().find(|(id, _)| *id == self.0).cloned());
+        if let Some((_, callback)) = found {
+            callback();
         }
     }
 }
@@ -91,6 +93,6 @@ impl Reactor {
 
 impl Drop for Reactor {
     fn drop(&mut self) {
-        ON_UNPARK.with_borrow_mut(|all| all.remove(&self.0.0));
+        ON_UNPARK.with_borrow_mut(|all| all.retain(|(id, _)| *id != self.0.0));
     }
 }

@@ -10,6 +10,7 @@ use std::cmp::Reverse;
 
 use slab::Slab;
 
+use crate::sys::HAS_FAST_PATHS;
 use crate::util::instant::Instant;
 use crate::util::mostly_sorted::MostlySorted;
 
@@ -189,7 +190,8 @@ impl<T> TimerStore<T> {
     /// cheap.
     fn sort_if_finest(&mut self, bucket: usize) {
         let (timers, indices) = (&mut self.timers, &mut self.buckets[bucket].timers);
-        if bucket < BUCKETS_PER_LEVEL && (2..=SORT_LIMIT).contains(&indices.len()) {
+        if HAS_FAST_PATHS && bucket < BUCKETS_PER_LEVEL && (2..=SORT_LIMIT).contains(&indices.len())
+        {
             indices.sort_unstable_by_key(|&index| Reverse(timers[index].due));
             for (position, &index) in (0..).zip(&*indices) {
                 timers[index].place = Place::Bucket { bucket: bucket as u16, position };

@@ -8,9 +8,9 @@ use std::cell::{Cell, RefCell};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use crossbeam_channel::{Receiver, Sender};
 use parking_lot::{Condvar, Mutex};
 
+use super::channel::{self, Receiver, Sender};
 use crate::core::errors::PostError;
 use crate::core::probe::Arrival;
 use crate::sched::priority::Priority;
@@ -111,8 +111,7 @@ impl Inbox {
     pub fn open(capacity: Option<NonZeroUsize>) -> (Inbox, Outbox) {
         let room = |posts| Room { left: Mutex::new(Some(posts)), changed: Condvar::new() };
         let rooms = capacity.map(|posts| Arc::new(Priority::ALL.map(|_| room(posts.get()))));
-        let (senders, receivers) =
-            Priority::ALL.iter().map(|_| crossbeam_channel::unbounded()).unzip();
+        let (senders, receivers) = Priority::ALL.iter().map(|_| channel::unbounded()).unzip();
         let inbox = Inbox {
             channels: RefCell::new(receivers),
             admitted: Default::default(),

@@ -1,13 +1,16 @@
 //! The wakes, joins and commands from other threads. Unlike posts, they are never refused for lack
 //! of room.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+#[cfg(not(target_family = "wasm"))]
+use std::collections::HashSet;
+use std::collections::VecDeque;
 use std::task::Waker;
 
 use super::inbox::Command;
 use crate::reactor::BATCH;
 use crate::task::WakerId;
 use crate::task::cell::CellRef;
+use crate::util::btree::BTreeMap;
 
 /// The waker of a `JoinHandle` that was polled on another thread.
 pub type Join = (CellRef, Waker);
@@ -24,13 +27,20 @@ pub struct Mailbox {
 /// that a wake does not allocate.
 pub struct Wakes {
     order: VecDeque<WakerId>,
+    #[cfg(not(target_family = "wasm"))]
     members: HashSet<WakerId>,
+    #[cfg(target_family = "wasm")]
+    members: crate::util::btree::BTreeSet<WakerId>,
 }
 
 impl Default for Wakes {
     fn default() -> Wakes {
         // A set that is at most half full never grows to get rid of removed entries.
-        Wakes { order: VecDeque::with_capacity(BATCH), members: HashSet::with_capacity(2 * BATCH) }
+        #[cfg(not(target_family = "wasm"))]
+        let members = HashSet::with_capacity(2 * BATCH);
+        #[cfg(target_family = "wasm")]
+        let members = Default::default();
+        Wakes { order: VecDeque::with_capacity(BATCH), members }
     }
 }
 

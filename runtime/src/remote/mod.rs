@@ -1,5 +1,7 @@
 //! Other threads: how they post to a loop, wake its tasks and command it, and how it receives that.
 
+#[cfg(target_family = "wasm")]
+mod channel_page;
 mod handle;
 mod inbox;
 mod mailbox;
@@ -12,6 +14,10 @@ mod remote_loom;
 pub mod send;
 mod shared;
 
+#[cfg(target_family = "wasm")]
+use channel_page as channel;
+#[cfg(not(target_family = "wasm"))]
+use crossbeam_channel as channel;
 pub use handle::{Handle, KeepAlive};
 pub use inbox::{Inbox, WhenFull};
 pub use notifier::Reason;

@@ -100,7 +100,7 @@ fn admit(core: &Core, priority: Priority) {
 /// Refuses further posts, and drops those that wait.
 pub fn refuse_posts(core: &Core) {
     // All channels are closed before any post is dropped, since a destructor may post.
-    let waiting = |channel: crossbeam_channel::Receiver<_>| {
+    let waiting = |channel: super::channel::Receiver<_>| {
         // The count is fixed first, so that a thread that keeps posting cannot prolong the
         // shutdown.
         let posts: Vec<_> = channel.try_iter().take(channel.len()).collect();

@@ -1,21 +1,32 @@
 //! Every loop of the process, so that a waker, which holds only numbers, can find its own.
 
-use std::collections::BTreeMap;
-use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
+use std::{fmt, io};
 
 use super::inbox::Outbox;
 use super::shared::Remote;
 use crate::reactor::Unpark;
 use crate::sys::PerProcess;
 use crate::task::{LoopId, LoopTag, MAX_LOOPS, WakerId};
+use crate::util::btree::BTreeMap;
 
 /// The lock is std's, since a wake never allocates and `parking_lot` may when a thread first waits.
 static LOOPS: PerProcess<RwLock<BTreeMap<LoopTag, Arc<Remote>>>> = PerProcess::new(RwLock::default);
 
 /// This counts on across a `fork`, so that the parent's wakers do not name the child's loops.
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Debug)]
+struct TooManyLoops;
+
+impl fmt::Display for TooManyLoops {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a process holds at most {MAX_LOOPS} loops")
+    }
+}
+
+impl std::error::Error for TooManyLoops {}
 
 pub fn register(outbox: Outbox, unparker: Box<dyn Unpark>) -> io::Result<Arc<Remote>> {
     let mut loops = LOOPS.get().write().unwrap_or_else(PoisonError::into_inner);
@@ -24,7 +35,7 @@ pub fn register(outbox: Outbox, unparker: Box<dyn Unpark>) -> io::Result<Arc<Rem
         .take(MAX_LOOPS)
         .map(LoopId)
         .find(|id| !loops.contains_key(&id.tag()))
-        .ok_or_else(|| io::Error::other(format!("a process holds at most {MAX_LOOPS} loops")))?;
+        .ok_or_else(|| io::Error::other(TooManyLoops))?;
     NEXT_ID.store(id.0 + 1, Ordering::Relaxed);
     let remote = Arc::new(Remote::new(id, outbox, unparker));
     loops.insert(id.tag(), remote.clone());

@@ -5,7 +5,6 @@
 //! signal.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use crate::core::callbacks::{CallbackHandle, CallbackList, Key, Registry};
 use crate::core::{Core, Location, context};
 use crate::sched::Scope;
 use crate::task::CallbackTask;
+use crate::util::btree::BTreeMap;
 
 /// A signal made from one that has at most this many sources depends on those directly, so that a
 /// chain which is extended repeatedly does not grow.
@@ -36,6 +36,9 @@ struct State {
     sources: RefCell<Vec<Weak<State>>>,
     dependents: RefCell<BTreeMap<u64, Rc<State>>>,
     timer: Cell<Option<Rc<CallbackTask>>>,
+    /// Listens to the JavaScript signal that this one follows.
+    #[cfg(target_family = "wasm")]
+    listener: Cell<Option<Box<dyn std::any::Any>>>,
 }
 
 impl State {
@@ -78,6 +81,8 @@ impl State {
 
     /// Unlinks this signal from its sources, and returns them.
     fn leave_sources(&self) -> Vec<Rc<State>> {
+        #[cfg(target_family = "wasm")]
+        self.listener.take();
         let sources: Vec<_> = self.sources.take().iter().filter_map(Weak::upgrade).collect();
         for source in &sources {
             source.dependents.borrow_mut().remove(&self.serial);
@@ -132,6 +137,8 @@ impl Default for AbortToken {
             sources: RefCell::default(),
             dependents: RefCell::default(),
             timer: Cell::new(None),
+            #[cfg(target_family = "wasm")]
+            listener: Cell::new(None),
         }))))
     }
 }
@@ -163,6 +170,15 @@ impl AbortToken {
         timer.schedule_after(core, delay);
         token.state().timer.set(Some(timer));
         token
+    }
+
+    /// Gives `listen` a function that aborts this token, and keeps what it returns for as long as
+    /// anything could notice that abort.
+    #[cfg(target_family = "wasm")]
+    pub fn follow<L: 'static>(&self, listen: impl FnOnce(Box<dyn Fn(&AbortReason)>) -> L) {
+        let state = self.state().clone();
+        let listener = listen(Box::new(move |reason| state.abort(reason)));
+        self.state().listener.set(Some(Box::new(listener)));
     }
 
     pub fn reason(&self) -> Option<&AbortReason> {

@@ -19,6 +19,8 @@ mod running;
 mod scope;
 pub mod selector;
 pub mod slice;
+#[cfg(target_family = "wasm")]
+pub mod slice_page;
 mod tree;
 
 pub use abort_reason::AbortReason;

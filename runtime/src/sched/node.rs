@@ -11,7 +11,6 @@
 //! priority is *plain*: it needs no node, and is given one when something first depends on it.
 
 use std::any::Any;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::notify::{Callback, Observer};
@@ -19,6 +18,7 @@ use super::scope::Scope;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{LaneId, Precedence};
 use crate::task::TaskId;
+use crate::util::btree::BTreeSet;
 
 /// Where a new task belongs.
 pub struct Placement {

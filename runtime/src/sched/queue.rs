@@ -1,7 +1,6 @@
 //! The roots of the scheduling tree: the queues that the app makes, and every queue's account.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use crate::sched::Budget;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{QueueId, Selector};
 use crate::task::LoopId;
+use crate::util::btree::{BTreeMap, BTreeSet};
 
 /// A queue lasts as long as any handle, task or scope refers to it.
 pub struct Queue {

@@ -11,6 +11,7 @@ use crate::core::probe::{Arrival, Note, Probe, Span, TaskInfo};
 use crate::core::{Core, Location};
 use crate::sched::priority::Priority;
 use crate::sched::selector::{Age, Pick, PriorityMask};
+use crate::sys::HAS_FAST_PATHS;
 use crate::task::{Table, Taken, TaskId, lifecycle};
 use crate::util::instant::Instant;
 
@@ -19,7 +20,7 @@ use crate::util::instant::Instant;
 pub fn next(core: &Core, mask: PriorityMask) {
     // With a driver a check is always due, and the turn has tested for that already.
     let has_driver = !core.next_check().is_before(core.now()) && core.parker().driver().is_some();
-    if has_driver || core.probe().is_watching() {
+    if !HAS_FAST_PATHS || has_driver || core.probe().is_watching() {
         return next_slow(core, mask);
     }
     let mut table = core.tasks().table();
@@ -69,7 +70,9 @@ fn dispatch(
     watcher: Option<&dyn Probe>,
     poll: impl FnOnce(&Core, Taken, Option<TaskId>),
 ) {
-    let Some(priority) = table.plain_priority(pick.task).filter(|_| !pick.is_on_share) else {
+    let Some(priority) =
+        table.plain_priority(pick.task).filter(|_| HAS_FAST_PATHS && !pick.is_on_share)
+    else {
         drop(table);
         return task(core, pick);
     };

@@ -125,3 +125,31 @@ impl Running {
         f()
     }
 }
+
+/// The state that guards put back. A failure in a page runs no guard.
+#[cfg(target_family = "wasm")]
+pub struct Saved {
+    task: Option<TaskId>,
+    proxies: u32,
+    scope: Option<Scope>,
+    is_on_share: bool,
+}
+
+#[cfg(target_family = "wasm")]
+impl Running {
+    pub fn save(&self) -> Saved {
+        Saved {
+            task: self.task.get(),
+            proxies: self.proxies.get(),
+            scope: self.scope.borrow().clone(),
+            is_on_share: self.is_on_share.get(),
+        }
+    }
+
+    pub fn restore(&self, saved: Saved) {
+        self.task.set(saved.task);
+        self.proxies.set(saved.proxies);
+        self.scope.replace(saved.scope);
+        self.is_on_share.set(saved.is_on_share);
+    }
+}

@@ -5,11 +5,17 @@ use crate::core::Core;
 use crate::reactor::intake;
 use crate::sched::priority::Priority;
 use crate::sched::selector::PIECE;
+use crate::util::instant::Instant;
 
 /// Whether the running code has used up its slice, or more urgent work waits.
 #[inline]
 pub fn should_yield(core: &Core) -> bool {
-    let (now, started) = (core.clock().estimate(), core.now());
+    should_yield_at(core, core.clock().estimate())
+}
+
+#[inline(always)]
+pub fn should_yield_at(core: &Core, now: Instant) -> bool {
+    let started = core.now();
     // Work that runs on a share yields only to urgent priorities, until its piece is used up.
     let is_on_share = core.running().is_on_share.get() && now < started + PIECE;
     let bar = if is_on_share { Priority::UserBlocking } else { priority(core) };

@@ -5,7 +5,11 @@ use std::task::Poll;
 
 use crate::core::context;
 use crate::remote::OffLoop;
+#[cfg(not(target_family = "wasm"))]
 use crate::sched::slice;
+#[cfg(target_family = "wasm")]
+use crate::sched::slice_page as slice;
+use crate::task::waker;
 
 /// Whether long work should pause: the task has used up its [slice](crate::Builder::time_slice) of
 /// 5 ms, a frame is due, or work of a higher priority waits.
@@ -23,7 +27,11 @@ use crate::sched::slice;
 #[track_caller]
 #[doc(alias = "shouldYield", alias = "isInputPending")]
 pub fn should_yield() -> bool {
-    match context::try_with(|core| core.map(slice::should_yield)) {
+    #[cfg(target_family = "wasm")]
+    if slice::skip() {
+        return false;
+    }
+    match context::with_any(|core| core.map(slice::should_yield)) {
         Some(should_yield) => should_yield,
         None => (OffLoop::expect("should_yield").should_yield)(),
     }
@@ -42,7 +50,7 @@ pub fn yield_if_needed() -> impl Future<Output = ()> + Send + Sync + Unpin {
             return Poll::Ready(());
         }
         has_yielded = true;
-        cx.waker().wake_by_ref();
+        waker::wake_after_yield(cx.waker());
         Poll::Pending
     })
 }

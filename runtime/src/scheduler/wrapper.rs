@@ -22,7 +22,7 @@ use crate::sched::priority::Priority;
 #[inline]
 #[track_caller]
 pub fn current_priority() -> Priority {
-    match context::try_with(|core| core.map(current::priority)) {
+    match context::with_any(|core| core.map(current::priority)) {
         Some(priority) => priority,
         None => OffLoop::expect("current_priority").priority,
     }

@@ -75,6 +75,9 @@ pub mod valgrind;
 #[cfg(any(windows, test))]
 mod winsock;
 
+/// Whether a fast path is worth its second copy of the code, which a page would have to download.
+pub const HAS_FAST_PATHS: bool = !cfg!(target_family = "wasm");
+
 pub use counter::CycleCounter;
 pub use family::*;
 pub use per_process::PerProcess;

@@ -6,8 +6,6 @@ use std::{fmt, io};
 
 use wasm_bindgen::prelude::*;
 
-pub type Callback = Closure<dyn Fn()>;
-
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(js_namespace = performance, js_name = now)]
@@ -15,19 +13,47 @@ extern "C" {
     #[wasm_bindgen(js_namespace = console, js_name = error)]
     fn console_error(text: &str);
 
-    /// Calls `callback` through JavaScript, which is the only way to catch what it throws.
+    #[wasm_bindgen(thread_local_v2, js_name = globalThis)]
+    static GLOBAL: JsValue;
     #[wasm_bindgen(js_namespace = Reflect, catch)]
-    pub fn apply(callback: &Callback, this: JsValue, values: Box<[JsValue]>)
-    -> Result<(), JsValue>;
+    fn get(object: &JsValue, name: &str) -> Result<JsValue, JsValue>;
+    #[wasm_bindgen(js_namespace = Reflect)]
+    fn set(object: &JsValue, name: &str, value: &str);
+    #[wasm_bindgen(js_name = Object)]
+    fn new_object() -> JsValue;
+    #[wasm_bindgen(js_name = String, catch)]
+    fn to_text(value: &JsValue) -> Result<String, JsValue>;
+    #[wasm_bindgen(js_namespace = ["Function", "prototype", "call"], js_name = call, catch)]
+    fn call(f: &mut dyn FnMut()) -> Result<(), JsValue>;
 
-    #[wasm_bindgen(js_name = setTimeout)]
-    pub fn set_timeout(callback: &Callback, milliseconds: f64) -> JsValue;
-    #[wasm_bindgen(js_name = clearTimeout)]
-    pub fn clear_timeout(timer: &JsValue);
+    #[wasm_bindgen(js_name = queueMicrotask)]
+    pub fn queue_microtask(callback: &JsValue);
+    #[wasm_bindgen(js_name = setImmediate)]
+    pub fn set_immediate(callback: &JsValue);
     #[wasm_bindgen(js_name = requestAnimationFrame, catch)]
-    pub fn request_animation_frame(callback: &Callback) -> Result<u32, JsValue>;
+    pub fn request_animation_frame(callback: &JsValue) -> Result<u32, JsValue>;
     #[wasm_bindgen(js_name = cancelAnimationFrame)]
     pub fn cancel_animation_frame(request: u32);
+
+    pub type Timeout;
+    #[wasm_bindgen(js_name = setTimeout)]
+    pub fn set_timeout(callback: &JsValue, milliseconds: u32) -> Timeout;
+    #[wasm_bindgen(js_name = clearTimeout)]
+    pub fn clear_timeout(timeout: &Timeout);
+    #[wasm_bindgen(method, js_name = "ref", catch)]
+    pub fn keep_alive(this: &Timeout) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, js_name = unref, catch)]
+    pub fn allow_exit(this: &Timeout) -> Result<(), JsValue>;
+
+    pub type IdleDeadline;
+    #[wasm_bindgen(js_name = requestIdleCallback)]
+    pub fn request_idle_callback(callback: &JsValue);
+    #[wasm_bindgen(method, js_name = timeRemaining)]
+    pub fn time_remaining(this: &IdleDeadline) -> f64;
+
+    pub type Scheduler;
+    #[wasm_bindgen(method, js_name = postTask)]
+    fn post_task(this: &Scheduler, callback: &JsValue, options: &JsValue);
 
     pub type MessageChannel;
     #[wasm_bindgen(constructor)]
@@ -39,26 +65,54 @@ extern "C" {
 
     pub type MessagePort;
     #[wasm_bindgen(method, setter = onmessage)]
-    pub fn set_on_message(this: &MessagePort, callback: Option<&Callback>);
+    pub fn set_on_message(this: &MessagePort, callback: &JsValue);
     #[wasm_bindgen(method, js_name = postMessage)]
     pub fn post_message(this: &MessagePort, message: u32);
     #[wasm_bindgen(method)]
     pub fn close(this: &MessagePort);
 
     #[derive(Clone)]
+    pub type EventTarget;
+    #[wasm_bindgen(method, js_name = addEventListener)]
+    pub fn add_event_listener(this: &EventTarget, event: &str, callback: &JsValue);
+    #[wasm_bindgen(method, js_name = removeEventListener)]
+    pub fn remove_event_listener(this: &EventTarget, event: &str, callback: &JsValue);
+
+    #[wasm_bindgen(extends = EventTarget)]
     pub type Document;
-    #[wasm_bindgen(thread_local_v2, js_name = document)]
-    pub static DOCUMENT: Option<Document>;
     #[wasm_bindgen(method, getter)]
     pub fn hidden(this: &Document) -> bool;
-    #[wasm_bindgen(method, js_name = addEventListener)]
-    pub fn add_event_listener(this: &Document, event: &str, callback: &Callback);
-    #[wasm_bindgen(method, js_name = removeEventListener)]
-    pub fn remove_event_listener(this: &Document, event: &str, callback: &Callback);
 
-    /// Only Chromium has this function, and not in workers.
-    #[wasm_bindgen(js_namespace = ["navigator", "scheduling"], js_name = isInputPending, catch)]
-    pub fn is_input_pending() -> Result<bool, JsValue>;
+    /// Only Chromium has it, and not in workers.
+    #[wasm_bindgen(js_namespace = ["navigator", "scheduling"], js_name = isInputPending)]
+    pub fn is_input_pending() -> bool;
+}
+
+impl Scheduler {
+    pub fn post(&self, callback: &JsValue, priority: &str) {
+        let options = new_object();
+        set(&options, "priority", priority);
+        self.post_task(callback, &options);
+    }
+}
+
+/// Calls `f` through JavaScript, which alone can catch a trap or an exception.
+pub fn try_call(f: &mut dyn FnMut()) -> Result<(), JsValue> {
+    call(&mut || f())
+}
+
+/// The property `name`, if `object` is an object that has it.
+pub fn property(object: &JsValue, name: &str) -> Option<JsValue> {
+    get(object, name).ok().filter(|value| !value.is_undefined() && !value.is_null())
+}
+
+/// The value at `path` under `globalThis`, if there is one.
+pub fn global(path: &[&str]) -> Option<JsValue> {
+    path.iter().try_fold(GLOBAL.with(Clone::clone), |object, name| property(&object, name))
+}
+
+pub fn describe(value: &JsValue) -> String {
+    to_text(value).unwrap_or_else(|_| "a value that has no text".to_owned())
 }
 
 #[inline]

@@ -20,6 +20,8 @@ use super::id::LoopTag;
 use crate::core::errors::{JoinError, Panic};
 use crate::core::pool::Pool;
 use crate::core::{Core, Location, context};
+#[cfg(target_family = "wasm")]
+use crate::event_loop::page::failure::LeakOnFailure;
 use crate::remote::{self, send};
 use crate::sched::priority::Priority;
 
@@ -225,6 +227,8 @@ impl<F: Future + 'static, O: Any> Joinable for TaskCell<F, O> {
 /// The body of a future that has no handle.
 #[inline]
 pub fn detached<F: Future + 'static>(core: &Core, future: F) -> Body {
+    #[cfg(target_family = "wasm")]
+    let future = LeakOnFailure::new(future);
     Body::new(core.pool().boxed(TaskCell::new(future, (), core.id().tag(), UNLISTED, 0)))
 }
 
@@ -235,6 +239,8 @@ pub struct NewCell(NonNull<dyn Joinable>);
 impl NewCell {
     #[inline]
     pub(super) fn new<F: Future + 'static>(core: &Core, future: F) -> NewCell {
+        #[cfg(target_family = "wasm")]
+        let future = LeakOnFailure::new(future);
         let cell = core.pool().boxed(TaskCell::new(future, (), core.id().tag(), UNLISTED, 1));
         NewCell(NonNull::from(Box::leak(cell)))
     }
@@ -443,6 +449,8 @@ pub struct Inbound<F>(CellRef, PhantomData<F>);
 
 impl<F: Future<Output: Send> + Send + 'static> Inbound<F> {
     pub(super) fn new(future: F, origin: Origin, owner: LoopTag) -> (Self, Claim<F::Output>) {
+        #[cfg(target_family = "wasm")]
+        let future = LeakOnFailure::new(future);
         let cell = Box::new(TaskCell::new(future, origin, owner, IN_INBOX, 2));
         let cell = NonNull::from(Box::leak(cell));
         (Inbound(CellRef(cell), PhantomData), Claim(CellRef(cell), PhantomData))
@@ -458,9 +466,15 @@ impl<F: Future<Output: Send> + Send + 'static> Inbound<F> {
         // SAFETY: `new` made a cell of this type. Its future was never polled, and the body, which
         // owns the payload, is here.
         unsafe {
+            #[cfg(not(target_family = "wasm"))]
             let cell = self.0.0.cast::<TaskCell<F, Origin>>().as_ref();
+            #[cfg(target_family = "wasm")]
+            let cell = self.0.0.cast::<TaskCell<LeakOnFailure<F>, Origin>>().as_ref();
             cell.header.content.set(Content::Nothing);
-            ManuallyDrop::take(&mut (*cell.payload.get()).future)
+            let future = ManuallyDrop::take(&mut (*cell.payload.get()).future);
+            #[cfg(target_family = "wasm")]
+            let future = *Pin::into_inner_unchecked(future.into_inner());
+            future
         }
     }
 }

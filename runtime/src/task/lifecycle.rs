@@ -12,9 +12,10 @@ use crate::core::probe::Span;
 use crate::core::{Core, Location, context};
 use crate::reactor::Driver;
 use crate::sched::{Link, Node, Placement, checkpoint, notify, queue_control};
+use crate::sys::HAS_FAST_PATHS;
 
 /// Polls a task, or drops it if it was aborted. `interrupted` is the task further up the stack.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn poll(core: &Core, task: Taken, interrupted: Option<TaskId>) {
     match core.parker().driver() {
         None => poll_directly(core, task, interrupted),
@@ -84,7 +85,7 @@ fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
     };
     table.dequeue(id.index());
     drop(table);
-    if is_plain && !core.running().has_scope() {
+    if HAS_FAST_PATHS && is_plain && !core.running().has_scope() {
         return poll(core, task, core.running().task());
     }
     poll_in_own_scope(core, task);

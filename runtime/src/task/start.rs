@@ -8,7 +8,7 @@ use std::task::Poll;
 use crate::core::context;
 use crate::sched::priority::Priority;
 use crate::sched::{MicrotaskKind, checkpoint};
-use crate::task::{JoinHandle, NewFuture, spawn};
+use crate::task::{JoinHandle, NewFuture, spawn, waker};
 
 /// Runs `future` at the default priority, starting in a later task. It need not be `Send`.
 ///
@@ -100,7 +100,7 @@ pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
         if std::mem::replace(&mut has_yielded, true) {
             return Poll::Ready(());
         }
-        cx.waker().wake_by_ref();
+        waker::wake_after_yield(cx.waker());
         Poll::Pending
     })
 }

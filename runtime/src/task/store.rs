@@ -69,8 +69,11 @@ impl Tasks {
         Tasks { table, limit, starvation_limit }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn table(&self) -> RefMut<'_, Table> {
+        #[cfg(target_family = "wasm")]
+        crate::sched::slice_page::stop_skipping();
         self.table.borrow_mut()
     }
 

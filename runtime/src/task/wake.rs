@@ -3,11 +3,15 @@
 use super::id::{TaskId, WakerId};
 use crate::core::Core;
 use crate::core::probe::Arrival;
+use crate::sys::HAS_FAST_PATHS;
 
 /// Queues a future, unless it is queued already or has ended.
 #[inline(always)]
 pub fn future(core: &Core, task: WakerId) {
-    if core.probe().is_watching() || core.tasks().table().try_wake(task, core.now()).is_none() {
+    if !HAS_FAST_PATHS
+        || core.probe().is_watching()
+        || core.tasks().table().try_wake(task, core.now()).is_none()
+    {
         future_slow(core, task);
     }
 }

@@ -37,12 +37,23 @@ pub fn wake_foreign(core: &Core, waker: Waker) {
     core.isolate(std::panic::Location::caller(), || waker.wake());
 }
 
+/// Wakes the future that is being polled, which is yielding.
+#[inline(always)]
+pub fn wake_after_yield(waker: &Waker) {
+    #[cfg(target_family = "wasm")]
+    crate::event_loop::page::wake_after_yield(waker);
+    #[cfg(not(target_family = "wasm"))]
+    waker.wake_by_ref();
+}
+
 fn wake_word(word: *const ()) {
     let (tag, task) = WakerId::unpack(word.addr());
     context::try_with(
         #[inline(always)]
         |core| match core {
             Some(core) if core.id().tag() == tag => wake::future(core, task),
+            #[cfg(target_family = "wasm")]
+            _ if crate::event_loop::page::wake(tag, task) => {}
             _ => remote::wake(tag, task),
         },
     );

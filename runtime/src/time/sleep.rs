@@ -187,7 +187,7 @@ impl Future for Sleep {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        context::try_with(|core| match core {
+        context::with_any(|core| match core {
             Some(core) => self.poll_in(core, cx),
             None => self.poll_off_loop(cx),
         })

@@ -1,5 +1,8 @@
 //! Clocks and containers, which know nothing of a loop.
 
+pub mod btree;
+#[cfg(any(target_family = "wasm", test))]
+mod btree_page;
 pub mod clock;
 pub mod deque;
 pub mod explain;

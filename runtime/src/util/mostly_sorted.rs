@@ -1,9 +1,9 @@
 //! An ordered map that takes constant time while keys come and go at its ends.
 
-use std::collections::BTreeMap;
 use std::iter;
 
 use super::deque::Deque;
+use crate::util::btree::BTreeMap;
 
 pub struct MostlySorted<K, V> {
     /// The keys that arrived in order. `None` marks a removed key, which is never the first. At

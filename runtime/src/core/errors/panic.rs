@@ -3,9 +3,13 @@
 use std::any::Any;
 use std::error::Error;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+#[cfg(not(target_family = "wasm"))]
+use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
 
+#[cfg(target_family = "wasm")]
+use crate::event_loop::page::failure::catch_unwind;
 use crate::util::Location;
 
 type Payload = Box<dyn Any + Send>;

@@ -13,6 +13,7 @@ use crate::core::keep_alive::Hold;
 use crate::core::{Core, Local, Location};
 use crate::sched::run;
 use crate::util::instant::Instant;
+use crate::web::frame::update;
 
 pub const DEFAULT_RATE: f64 = 60.0;
 
@@ -99,7 +100,8 @@ impl Local for Pacer {
         let period = Period::from_rate(DEFAULT_RATE).expect("the default rate is valid");
         let schedule = core.local::<FrameSchedule>();
         schedule.count_visible(core, 1);
-        Pacer {
+        schedule.render.set(update::render_unless_preempted);
+        let pacer = Pacer {
             id: schedule.new_id(),
             grid: Cell::new(Grid { origin: schedule.origin, period }),
             schedule,
@@ -115,7 +117,10 @@ impl Local for Pacer {
             last_frame: Cell::new(None),
             overrun: Cell::new(None),
             drawn: Cell::new(0),
-        }
+        };
+        #[cfg(target_family = "wasm")]
+        crate::event_loop::page::frames::adopt(core, &pacer);
+        pacer
     }
 
     /// Drops the external source's callback now, since a panic in its destructor cannot be reported

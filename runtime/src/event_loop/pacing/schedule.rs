@@ -2,12 +2,12 @@
 //! one.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::core::{Core, Local};
 use crate::reactor::{FrameDeadline, alarms};
 use crate::sched::selector::PriorityMask;
+use crate::util::btree::BTreeMap;
 use crate::util::instant::Instant;
 
 /// A frame's own bookkeeping takes up to this long when the CPU's caches have gone cold.
@@ -33,6 +33,9 @@ pub struct FrameSchedule {
     pub(super) origin: Instant,
     /// In precise mode a frame gets ready this long before its tick, and then waits for it.
     pub(super) head_start: Duration,
+    /// Draws the frames that are due. The first pacer sets it, so that a page with no frames does
+    /// not link the rendering.
+    pub render: Cell<fn(&Core, &FrameSchedule)>,
     last_id: Cell<u64>,
     plans: RefCell<BTreeMap<SurfaceId, Plan>>,
     /// The earliest `Plan::At`.
@@ -53,6 +56,7 @@ impl Local for FrameSchedule {
         FrameSchedule {
             origin: core.clock().now(),
             head_start: core.parker().spin().min(LONGEST_HEAD_START),
+            render: Cell::new(|_, _| {}),
             last_id: Cell::new(0),
             plans: RefCell::default(),
             next_frame: Cell::new(Instant::NEVER),

@@ -18,7 +18,8 @@ pub struct Journal {
 impl Journal {
     #[inline]
     pub fn is_kept(&self) -> bool {
-        self.recorder.is_some() || self.stream.as_ref().is_some_and(Stream::is_open)
+        !cfg!(target_family = "wasm")
+            && (self.recorder.is_some() || self.stream.as_ref().is_some_and(Stream::is_open))
     }
 
     #[inline(always)]

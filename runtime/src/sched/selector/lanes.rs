@@ -1,12 +1,12 @@
 //! Queues, the two lanes of each, and their numbers.
 
-use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use super::age::Age;
 use super::fifo::Fifo;
 use super::level::{Level, Precedence};
 use crate::sched::priority::Priority;
+use crate::util::btree::BTreeMap;
 
 /// Identifies a queue. The first six are the built-in queues, one for each priority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

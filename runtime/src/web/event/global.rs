@@ -17,6 +17,9 @@ use crate::web::Web;
 #[track_caller]
 #[doc(alias = "window")]
 pub fn global() -> EventTarget {
+    // A page reports its visibility only to a loop that has a pacer.
+    #[cfg(target_family = "wasm")]
+    context::with("event::global", Core::local::<crate::event_loop::pacing::Pacer>);
     context::with("event::global", target)
 }
 

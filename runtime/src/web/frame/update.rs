@@ -21,12 +21,12 @@ pub(crate) type HostPaint<'a> = (Location, &'a mut dyn FnMut(Frame));
 #[inline]
 pub(crate) fn render_if_due(core: &Core, schedule: &FrameSchedule) {
     if schedule.is_frame_due(core) {
-        render_unless_preempted(core, schedule);
+        schedule.render.get()(core, schedule);
     }
 }
 
 #[cold]
-fn render_unless_preempted(core: &Core, schedule: &FrameSchedule) {
+pub(crate) fn render_unless_preempted(core: &Core, schedule: &FrameSchedule) {
     let now = core.synchronize();
     let due = schedule.due_by(now);
     let surfaces = || due.iter().filter_map(|&id| Parts::find(core, id));
