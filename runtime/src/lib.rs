@@ -55,6 +55,7 @@ mod remote;
 mod sched;
 mod sys;
 mod task;
+#[cfg_attr(not(feature = "tokio"), allow(dead_code))]
 mod util;
 
 // These modules are features, built on the core.
