@@ -110,3 +110,12 @@ pub use crate::task::JoinHandle;
 pub use crate::task::start::{post_task, queue_microtask, quit, spawn, spawn_at, yield_now};
 pub use crate::web::profile::Profile;
 pub use crate::web::{event, frame, message, node, promise};
+
+/// For frameloop's own adapters. It may change in any release.
+#[cfg(not(target_family = "wasm"))]
+#[doc(hidden)]
+pub mod supervision {
+    pub use crate::offload::offload_supervised as offload;
+    pub use crate::performance::meter::record_wait;
+    pub use crate::task::supervision::{Place, Supervisor, spawn, spawn_attributed};
+}

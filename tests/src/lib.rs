@@ -29,6 +29,8 @@ mod manual {
     struct Rendering;
     #[doc = include_str!("../../docs/scheduling.md")]
     struct Scheduling;
+    #[doc = include_str!("../../docs/services.md")]
+    struct Services;
     #[doc = include_str!("../../docs/terminal.md")]
     struct Terminal;
     #[doc = include_str!("../../docs/testing.md")]

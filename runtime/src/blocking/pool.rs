@@ -184,7 +184,6 @@ impl Pool {
         self.dispatch(state)
     }
 
-    #[cfg(feature = "tokio")]
     pub fn limit(&self) -> usize {
         self.lock().limit
     }

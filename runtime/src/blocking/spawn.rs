@@ -14,7 +14,7 @@ use crate::performance::{WaitReason, Waits};
 use crate::remote::OffLoop;
 use crate::sched::priority::Priority;
 use crate::sched::{Scope, current, notify};
-use crate::task::{JoinHandle, NewFuture, OnKeepAlive, TaskId, join};
+use crate::task::{JoinHandle, NewFuture, OnKeepAlive, TaskId, join, supervision};
 
 /// Calls `f` on a [pool](crate::blocking) thread. Whoever awaits the handle resumes at its own priority.
 ///
@@ -34,6 +34,7 @@ use crate::task::{JoinHandle, NewFuture, OnKeepAlive, TaskId, join};
 /// Outside both a loop and an [offloaded](crate::offload) future.
 #[track_caller]
 pub fn spawn_blocking<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    let f = supervision::inherit_in_job(f);
     stand_in("spawn_blocking", None, Location::caller(), |spawner| {
         let Spawner { core, task, priority, location } = spawner;
         let job = Job::start_at(core, location, priority, JobKind::User, f);

@@ -190,7 +190,7 @@ impl Core {
     pub fn is_alive(&self) -> bool {
         self.liveness.any()
             || self.remote.is_held()
-            || self.parker.driver().is_some_and(|driver| driver.has_tasks())
+            || self.parker.driver().is_some_and(|driver| driver.live_tasks() > 0)
     }
 
     pub fn request_quit(&self) {

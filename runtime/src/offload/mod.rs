@@ -5,12 +5,14 @@ mod task;
 mod tokio;
 
 use std::panic::Location;
+use std::sync::Arc;
 
 use tracing::instrument::{Instrument, WithSubscriber};
 
 use crate::blocking::spawn::{Spawner, stand_in};
 use crate::sched::priority::Priority;
 use crate::task::JoinHandle;
+use crate::task::supervision::{self, Place, Supervised, Supervisor};
 
 /// Runs `future` on another thread, where it may compute for as long as it likes between awaits.
 ///
@@ -56,8 +58,38 @@ where
     F: Future<Output: Send> + Send + 'static,
 {
     let location = Location::caller();
+    match supervision::inherit() {
+        Some(supervisor) => offload_supervised(supervisor, priority, location, future),
+        None => start(priority, location, future, None),
+    }
+}
+
+/// Offloads `future` under `supervisor`.
+#[track_caller]
+pub fn offload_supervised<F>(
+    supervisor: Arc<dyn Supervisor>,
+    priority: Priority,
+    location: &'static Location<'static>,
+    future: F,
+) -> JoinHandle<F::Output>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    start(priority, location, Supervised::new(supervisor.clone(), future), Some(supervisor))
+}
+
+#[track_caller]
+fn start<T: Send + 'static>(
+    priority: Priority,
+    location: &'static Location<'static>,
+    future: impl Future<Output = T> + Send + 'static,
+    supervisor: Option<Arc<dyn Supervisor>>,
+) -> JoinHandle<T> {
     let future = Box::pin(future.in_current_span().with_current_subscriber());
     stand_in("offload", Some(priority), location, move |spawner: Spawner<'_>| {
+        if let Some(supervisor) = supervisor {
+            supervision::follow(spawner.core, spawner.task, Place::Pool, supervisor);
+        }
         task::start(spawner, future)
     })
 }

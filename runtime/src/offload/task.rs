@@ -21,7 +21,7 @@ use crate::reactor::ThreadContext;
 use crate::remote::{OffLoop, Remote, send};
 use crate::sched::notify;
 use crate::sched::priority::Priority;
-use crate::task::{OnKeepAlive, TaskId};
+use crate::task::{OnKeepAlive, TaskId, supervision};
 use crate::time::ClockHold;
 use crate::util::instant::Instant;
 
@@ -206,7 +206,9 @@ impl<T: Send + 'static> Task<T> {
         let (task, slice_end) = (self.clone(), Cell::new(Instant::real_now() + SLICE));
         let should_yield = move || {
             let now = Instant::real_now();
-            if now >= slice_end.get() && !OFFLOAD.get().has_queue() && task.priority() == priority {
+            // The pool cannot see the futures that a supervisor holds back.
+            let is_alone = || !OFFLOAD.get().has_queue() && !supervision::is_active();
+            if now >= slice_end.get() && is_alone() && task.priority() == priority {
                 slice_end.set(now + SLICE);
             }
             now >= slice_end.get() || task.status.is_aborted()

@@ -20,7 +20,8 @@ pub struct Counters {
 impl Counters {
     /// Copies the figures that the loop keeps anyway.
     pub fn refresh(&self, core: &Core) {
-        self.live_tasks.store(core.tasks().unfinished(), Relaxed);
+        let driven = core.parker().driver().map_or(0, |driver| driver.live_tasks());
+        self.live_tasks.store(core.tasks().unfinished() + driven, Relaxed);
         self.pending_timers.store(core.timers().len(), Relaxed);
         if let Some(schedule) = core.existing_local::<FrameSchedule>() {
             self.frames_drawn.store(schedule.frames_drawn(), Relaxed);

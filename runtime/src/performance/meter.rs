@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use super::counters::Counters;
 use super::histogram::Histogram;
@@ -37,6 +38,16 @@ pub fn meter() -> Meter {
     })
 }
 
+/// Counts a wait that a supervisor imposed, and that the loop therefore did not see.
+pub fn record_wait(priority: Priority, wait: Duration) {
+    context::with("record_wait", |core| {
+        if let Some(counters) = Monitor::of(core).counters.get() {
+            let nanos = u64::try_from(wait.as_nanos()).unwrap_or(u64::MAX);
+            counters.wait_times[priority.rank()].record(nanos);
+        }
+    });
+}
+
 /// Reads one loop's figures from any thread, even while the loop is stuck or after it has gone.
 #[derive(Clone)]
 pub struct Meter(Arc<Counters>);
@@ -67,7 +78,7 @@ impl fmt::Debug for Meter {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reading {
-    /// Futures that have not ended, and callbacks that are queued or wait for a timer.
+    /// Futures that have not ended, tokio's too, and callbacks that are queued or wait for a timer.
     pub live_tasks: usize,
     /// Timers that are set.
     pub pending_timers: usize,

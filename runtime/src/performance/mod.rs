@@ -46,7 +46,7 @@ mod feed;
 mod group;
 mod histogram;
 mod label;
-mod meter;
+pub(crate) mod meter;
 mod metrics;
 mod moment;
 mod monitor;

@@ -32,8 +32,8 @@ pub trait Driver: Park {
     /// Whether the driver is known to have tasks that can run now.
     fn has_work(&self) -> bool;
 
-    /// Whether the driver has tasks that have not ended.
-    fn has_tasks(&self) -> bool;
+    /// How many of its tasks have not ended.
+    fn live_tasks(&self) -> usize;
 
     /// Whether the driver may have blocking jobs running on other threads.
     fn has_jobs(&self) -> bool;

@@ -31,7 +31,8 @@ pub struct Queue {
     pub(super) pauses: Cell<usize>,
     pub(super) is_closed: Cell<bool>,
     pub(super) budget: Cell<Option<Budget>>,
-    /// Whether the running code is being timed for the budget already.
+    pub(super) weight: Cell<Option<u32>>,
+    /// Whether the running code is being timed for the budget or the weight already.
     pub(super) is_charging: Cell<bool>,
     /// The timer that ends the pause of an overdrawn budget.
     pub(super) repayment: Cell<Option<TimerId>>,
@@ -81,6 +82,7 @@ impl Queue {
         *self.by_priority[priority.rank()].get_or_init(|| {
             let id = selector.add_queue(priority);
             selector.set_enabled(id, !self.is_paused());
+            selector.set_weight(id, self.weight.get());
             id
         })
     }
@@ -162,6 +164,7 @@ impl Queues {
             pauses: Cell::new(0),
             is_closed: Cell::new(false),
             budget: Cell::new(None),
+            weight: Cell::new(None),
             is_charging: Cell::new(false),
             repayment: Cell::new(None),
         });

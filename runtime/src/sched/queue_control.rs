@@ -58,7 +58,14 @@ pub fn set_budget(core: &Core, queue: &Queue, budget: Option<Budget>) {
     }
 }
 
-/// Runs work of `queue` outside the queue's own tasks, and charges its budget for the time.
+pub fn set_weight(core: &Core, queue: &Queue, weight: Option<u32>) {
+    queue.weight.set(weight);
+    for id in queue.run_queues() {
+        core.tasks().table().selector.set_weight(id, weight);
+    }
+}
+
+/// Runs work of `queue` outside the queue's own tasks, and charges it for the time.
 #[inline(always)]
 pub fn charged<R>(core: &Core, queue: Option<&Rc<Queue>>, f: impl FnOnce() -> R) -> R {
     struct Charge<'a>(&'a Core, &'a Rc<Queue>, Instant);
@@ -66,22 +73,40 @@ pub fn charged<R>(core: &Core, queue: Option<&Rc<Queue>>, f: impl FnOnce() -> R)
     impl Drop for Charge<'_> {
         fn drop(&mut self) {
             let Charge(core, queue, started) = *self;
-            charge(core, queue, started, core.clock().estimate());
+            charge(core, queue, queue.priority(), started, core.clock().estimate());
         }
     }
 
-    let queue =
-        queue.filter(|queue| queue.budget.get().is_some() && !queue.is_charging.replace(true));
+    let is_timed = |queue: &Queue| queue.budget.get().is_some() || queue.weight.get().is_some();
+    let queue = queue.filter(|queue| is_timed(queue) && !queue.is_charging.replace(true));
     let _charge = queue.map(|queue| Charge(core, queue, core.clock().estimate()));
     f()
 }
 
-/// Charges a run to the budget, if there is one, and pauses the queue while it is in debt.
+/// Charges a run at `priority` to the queue's weight and budget, and pauses it while it is in debt.
 #[inline]
-pub(super) fn charge(core: &Core, queue: &Rc<Queue>, started: Instant, ended: Instant) {
+pub(super) fn charge(
+    core: &Core,
+    queue: &Rc<Queue>,
+    priority: Priority,
+    started: Instant,
+    ended: Instant,
+) {
     queue.is_charging.set(false);
+    if queue.weight.get().is_some() {
+        charge_weight(core, queue, priority, ended.nanos_since(started));
+    }
     if let Some(budget) = queue.budget.get() {
         charge_to(core, queue, budget, started, ended);
+    }
+}
+
+fn charge_weight(core: &Core, queue: &Queue, priority: Priority, nanos: u64) {
+    let selector = &mut core.tasks().table().selector;
+    for id in queue.run_queues() {
+        if selector.priority(id) == priority {
+            selector.charge(id, nanos);
+        }
     }
 }
 

@@ -197,7 +197,7 @@ impl<T: Describe> Run<T> {
         match task.queue() {
             Some(queue) => {
                 queue.account().count_run(ran);
-                queue_control::charge(core, queue, started, ended);
+                queue_control::charge(core, queue, task.priority(), started, ended);
             }
             None => core.queues().built_in_account(task.priority()).count_run(ran),
         }

@@ -5,13 +5,14 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::scoped::Inheriting;
 use super::{TaskQueue, TaskSignal, promised, scoped};
 use crate::core::Core;
 use crate::core::context;
 use crate::sched::AbortReason;
 use crate::sched::priority::Priority;
 use crate::sched::{Placement, Scope, checkpoint};
-use crate::task::{JoinHandle, NewFuture};
+use crate::task::JoinHandle;
 use crate::time::sleep;
 use crate::web::abort::AbortSignal;
 use crate::web::promise::{Promise, Resolution};
@@ -111,17 +112,17 @@ impl TaskBuilder {
     #[track_caller]
     pub fn spawn<F: Future + 'static>(self, future: F) -> JoinHandle<F::Output> {
         if self.delay.is_zero() {
-            return self.spawn_new(NewFuture::new("TaskBuilder::spawn", future));
+            return self.spawn_new(Inheriting::new("TaskBuilder::spawn", future));
         }
         let (delay, future) = (sleep(self.delay), Box::pin(future));
-        self.spawn_new(NewFuture::new("TaskBuilder::spawn", async {
+        self.spawn_new(Inheriting::new("TaskBuilder::spawn", async {
             delay.await;
             future.await
         }))
     }
 
     #[track_caller]
-    fn spawn_new<T>(self, future: NewFuture<T>) -> JoinHandle<T> {
+    fn spawn_new<T>(self, future: Inheriting<T>) -> JoinHandle<T> {
         let location = Location::caller();
         context::with("TaskBuilder::spawn", |core| {
             scoped::spawn(core, future, self.placement(core), location).0

@@ -13,10 +13,11 @@ use futures_core::Stream;
 use slab::Slab;
 
 use super::scoped;
+use super::scoped::Inheriting;
 use crate::core::context;
 use crate::core::errors::JoinError;
 use crate::sched::{Link, Placement, Scope, coop, current};
-use crate::task::{JoinHandle, LoopId, NewFuture, TaskId};
+use crate::task::{JoinHandle, LoopId, TaskId};
 
 /// Tasks that inherit from whoever made the group, and do not outlive it.
 ///
@@ -98,11 +99,11 @@ impl<T: 'static> TaskGroup<T> {
     /// Outside the loop that the group was made in.
     #[track_caller]
     pub fn spawn(&self, future: impl Future<Output = T> + 'static) {
-        self.spawn_new(NewFuture::new("TaskGroup::spawn", future));
+        self.spawn_new(Inheriting::new("TaskGroup::spawn", future));
     }
 
     #[track_caller]
-    fn spawn_new(&self, future: NewFuture<T>) {
+    fn spawn_new(&self, future: Inheriting<T>) {
         let location = Location::caller();
         context::with("TaskGroup::spawn", |core| {
             assert!(

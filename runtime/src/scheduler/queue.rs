@@ -16,7 +16,8 @@ use crate::task::{Kind, spawn, wake};
 
 /// A named queue whose tasks are re-prioritised, paused, budgeted and closed together.
 ///
-/// Its tasks take their turn by age among all the others of its priority. Spawn futures in it with
+/// Its tasks take their turn by age among all the others of its priority, unless it has a
+/// [weight](Self::set_weight). Spawn futures in it with
 /// [`TaskBuilder::queue`](super::TaskBuilder::queue). Clones are the same queue, and dropping them
 /// all leaves its tasks to run.
 ///
@@ -102,6 +103,25 @@ impl TaskQueue {
         }
         self.core
             .update(|core| queue_control::set_budget(core, &self.queue, share.map(Budget::new)));
+    }
+
+    /// Shares time with the priority's other weighted queues in proportion to `weight`, however many
+    /// tasks each has. `None` puts the queue back in plain order of age.
+    ///
+    /// Of the weighted queues that have work, the one that has run least for its weight offers its
+    /// oldest task. That task then takes its turn by age among those that have no weight. A queue
+    /// earns nothing while it has no work, and unlike a budget, a weight never leaves the thread idle.
+    ///
+    /// # Panics
+    ///
+    /// If `weight` is zero.
+    #[track_caller]
+    pub fn set_weight(&self, weight: Option<u32>) {
+        assert!(
+            weight != Some(0),
+            "frameloop: a queue's weight is at least 1. To stop it, use `pause`"
+        );
+        self.core.update(|core| queue_control::set_weight(core, &self.queue, weight));
     }
 
     /// Drops the queue's closures, aborts its futures, and refuses further tasks.

@@ -12,6 +12,7 @@ pub mod spawn;
 pub mod start;
 mod state;
 mod store;
+pub mod supervision;
 pub mod survey;
 mod table;
 pub mod wake;

@@ -8,7 +8,7 @@ use std::task::Poll;
 use crate::core::context;
 use crate::sched::priority::Priority;
 use crate::sched::{MicrotaskKind, checkpoint};
-use crate::task::{JoinHandle, NewFuture, spawn, waker};
+use crate::task::{JoinHandle, NewFuture, spawn, supervision, waker};
 
 /// Runs `future` at the default priority, starting in a later task. It need not be `Send`.
 ///
@@ -20,7 +20,7 @@ use crate::task::{JoinHandle, NewFuture, spawn, waker};
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    spawn_from(Location::caller(), "spawn", Priority::default(), NewFuture::new("spawn", future))
+    spawn_as("spawn", Priority::default(), future)
 }
 
 /// Like [`spawn`], at `priority`. Every wake of the future queues it at that priority.
@@ -31,7 +31,34 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[inline]
 #[track_caller]
 pub fn spawn_at<F: Future + 'static>(priority: Priority, future: F) -> JoinHandle<F::Output> {
-    spawn_from(Location::caller(), "spawn_at", priority, NewFuture::new("spawn_at", future))
+    spawn_as("spawn_at", priority, future)
+}
+
+#[inline(always)]
+#[track_caller]
+fn spawn_as<F: Future + 'static>(
+    caller: &str,
+    priority: Priority,
+    future: F,
+) -> JoinHandle<F::Output> {
+    if supervision::is_active() {
+        return spawn_supervised(caller, priority, future);
+    }
+    spawn_from(Location::caller(), caller, priority, NewFuture::new(caller, future))
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn spawn_supervised<F: Future + 'static>(
+    caller: &str,
+    priority: Priority,
+    future: F,
+) -> JoinHandle<F::Output> {
+    // Outside a loop, the panic must name the caller.
+    context::with(caller, |_| ());
+    let supervisor = supervision::inherit().expect("a supervised task is being polled");
+    supervision::spawn(supervisor, priority, Location::caller(), future)
 }
 
 #[inline]

@@ -64,6 +64,11 @@ pub fn set_offload_threads(threads: usize) {
     OFFLOAD.get().set_limit(checked(threads));
 }
 
+/// How many [offloaded](crate::offload) futures the process polls at once.
+pub fn offload_threads() -> usize {
+    OFFLOAD.get().limit()
+}
+
 /// Sets how many [blocking jobs](crate::blocking) the process runs at once. The default is 500, or the
 /// variable `BLOCKING_MAX_THREADS`.
 ///

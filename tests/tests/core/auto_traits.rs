@@ -142,5 +142,6 @@ shared!(performance::TaskState, performance::WaitReason, performance::LongIntake
 local!(CallbackHandle, CancelOnDrop);
 
 shared!(frameloop_tower::PriorityLayer, frameloop_tower::PriorityService<u8>);
+shared!(frameloop_tower::SpawnLayer, frameloop_tower::SpawnService<u8>);
 shared!(frameloop_tower::ResponseFuture<PhantomPinned, u8>);
 shared!(frameloop_tower::PriorityBody<PhantomPinned, u8>);

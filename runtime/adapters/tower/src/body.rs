@@ -17,8 +17,18 @@ use crate::exchange::{Prioritised, Rest, Step};
 ///
 /// If it is polled outside a loop.
 pub struct PriorityBody<F, B> {
-    pub(crate) exchange: Prioritised<F, B>,
+    pub(crate) exchange: Option<Prioritised<F, B>>,
     pub(crate) rest: Rest,
+}
+
+/// An empty body, for layers that answer some requests themselves.
+impl<F, B> Default for PriorityBody<F, B> {
+    fn default() -> Self {
+        PriorityBody {
+            exchange: None,
+            rest: Rest { is_empty: true, size: SizeHint::with_exact(0) },
+        }
+    }
 }
 
 impl<F: Future<Output = Result<Response<B>, E>>, B: Body, E> Body for PriorityBody<F, B> {
@@ -29,7 +39,8 @@ impl<F: Future<Output = Result<Response<B>, E>>, B: Body, E> Body for PriorityBo
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
-        let Some(Step::Frame(frame, rest)) = ready!(self.exchange.as_mut().poll_next(cx)) else {
+        let Some(exchange) = &mut self.exchange else { return Poll::Ready(None) };
+        let Some(Step::Frame(frame, rest)) = ready!(exchange.as_mut().poll_next(cx)) else {
             return Poll::Ready(None);
         };
         self.rest = rest;

@@ -35,7 +35,7 @@ pub struct Rest {
 }
 
 impl Rest {
-    fn of(body: &impl Body) -> Rest {
+    pub fn of(body: &impl Body) -> Rest {
         Rest { is_empty: body.is_end_stream(), size: body.size_hint() }
     }
 }

@@ -16,11 +16,13 @@ use tower_service::Service;
 use crate::body::PriorityBody;
 use crate::exchange::{Exchange, Prioritised, Step};
 
-/// Wraps a service in a [`PriorityService`].
+/// Runs a route's handler, and then its response body, at a priority, within the connection's task.
+///
+/// Whatever a handler spawns, such as a WebSocket's task, does not inherit the priority.
 #[derive(Clone, Copy, Debug)]
 pub struct PriorityLayer {
-    priority: Priority,
-    location: &'static Location<'static>,
+    pub(crate) priority: Priority,
+    pub(crate) location: &'static Location<'static>,
 }
 
 impl PriorityLayer {
@@ -62,7 +64,8 @@ where
     fn call(&mut self, request: Request) -> Self::Future {
         let PriorityLayer { priority, location } = self.layer;
         let exchange = Exchange::Handling { future: self.inner.call(request) };
-        ResponseFuture(Some(Box::pin(with_priority(priority, exchange).attributed_to(location))))
+        let exchange = Box::pin(with_priority(priority, exchange).attributed_to(location));
+        ResponseFuture(Some(exchange), self.layer)
     }
 }
 
@@ -72,24 +75,23 @@ where
 ///
 /// If it is polled outside a loop.
 #[must_use = "futures do nothing unless awaited"]
-pub struct ResponseFuture<F, B>(Option<Prioritised<F, B>>);
+pub struct ResponseFuture<F, B>(Option<Prioritised<F, B>>, PriorityLayer);
 
 impl<F: Future<Output = Result<Response<B>, E>>, B: Body, E> Future for ResponseFuture<F, B> {
     type Output = Result<Response<PriorityBody<F, B>>, E>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        assert!(
-            Handle::try_current().is_some(),
-            "frameloop-tower: a `PriorityLayer` needs its server to run on a frameloop loop. Use \
-             `#[frameloop::main(tokio)]` or `#[frameloop::test(tokio)]` in place of tokio's"
-        );
+        assert_in_loop();
         let mut exchange = self.0.take().expect("a `ResponseFuture` was polled after its end");
         let Poll::Ready(Some(Step::Head(head))) = exchange.as_mut().poll_next(cx) else {
             self.0 = Some(exchange);
             return Poll::Pending;
         };
-        let respond = |(head, rest)| Response::from_parts(head, PriorityBody { exchange, rest });
-        Poll::Ready(head.map(respond))
+        Poll::Ready(head.map(|(mut head, rest)| {
+            // `serve` reads this, to run the layers outside this one at the same priority.
+            head.extensions.get_or_insert(self.1);
+            Response::from_parts(head, PriorityBody { exchange: Some(exchange), rest })
+        }))
     }
 }
 
@@ -97,4 +99,12 @@ impl<F, B> fmt::Debug for ResponseFuture<F, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("ResponseFuture").field(&self.0).finish()
     }
+}
+
+pub fn assert_in_loop() {
+    assert!(
+        Handle::try_current().is_some(),
+        "frameloop-tower: `serve` or a `PriorityLayer` needs its server to run on a frameloop loop. Use \
+         `#[frameloop::main(tokio)]` or `#[frameloop::test(tokio)]` in place of tokio's"
+    );
 }

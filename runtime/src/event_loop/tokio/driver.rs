@@ -417,9 +417,9 @@ impl Driver for Tokio {
         self.request.get().is_some() || self.metrics.global_queue_depth() > 0
     }
 
-    fn has_tasks(&self) -> bool {
+    fn live_tasks(&self) -> usize {
         // The counter task never ends.
-        self.metrics.num_alive_tasks() > 1
+        self.metrics.num_alive_tasks().saturating_sub(1)
     }
 
     fn has_jobs(&self) -> bool {

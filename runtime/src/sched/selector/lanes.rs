@@ -87,12 +87,20 @@ pub struct Lane {
     pub moved: BTreeMap<u32, Age>,
     pub level: Level,
     pub enabled: bool,
+    /// If so, the head of `fifo` waits in `Weights`, and not among the queue heads.
+    pub is_weighted: bool,
 }
 
 impl Lane {
     fn new(priority: Priority, precedence: Precedence) -> Lane {
         let level = Level::new(priority, precedence);
-        Lane { fifo: Fifo::default(), moved: BTreeMap::new(), level, enabled: true }
+        Lane {
+            fifo: Fifo::default(),
+            moved: BTreeMap::new(),
+            level,
+            enabled: true,
+            is_weighted: false,
+        }
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! Tasks are only numbers here. Each level has a built-in lane, which is all that most programs
 //! use. The other candidates at a level are kept sorted by age in `queue_heads`: the head of each
-//! enabled app-made queue, and each task that was moved there and kept its age.
+//! enabled app-made queue, and each task that was moved there and kept its age. Queues with a
+//! weight offer only one head between them, which `weights` chooses.
 
 mod age;
 mod fifo;
@@ -13,6 +14,7 @@ mod starvation;
 #[cfg(test)]
 mod tests;
 mod wait_queue;
+mod weights;
 
 use std::time::Duration;
 
@@ -26,6 +28,7 @@ pub use shares::PIECE;
 use shares::{Choice, Shares};
 pub use starvation::DEFAULT_STARVATION_LIMIT;
 pub use wait_queue::WaitQueue;
+use weights::Weights;
 
 use super::priority::Priority;
 use crate::util::instant::Instant;
@@ -44,9 +47,11 @@ pub struct Selector {
     lanes: Lanes,
     free_queues: Vec<QueueId>,
     queue_heads: [MostlySorted<Age, (u32, LaneId)>; Level::COUNT],
+    /// Made when the first queue gets a weight.
+    weights: Option<Box<Weights>>,
     /// The levels that have a task to run.
     runnable: Levels,
-    /// The levels that have entries in `queue_heads`.
+    /// The levels that have entries in `queue_heads` or `weights`.
     with_heads: Levels,
     last_age: Age,
     shares: Shares,
@@ -62,6 +67,7 @@ impl Selector {
             lanes: Lanes::new(),
             free_queues: Vec::new(),
             queue_heads: Default::default(),
+            weights: None,
             runnable: Levels::default(),
             with_heads: Levels::default(),
             last_age: Age(0),
@@ -92,7 +98,7 @@ impl Selector {
         if was_empty && id.queue().is_built_in() {
             self.runnable.insert(lane.level);
         } else if was_empty {
-            self.add_head(id);
+            self.add_first_head(id);
         }
         position
     }
@@ -167,6 +173,10 @@ impl Selector {
         if lane.moved.is_empty() || lane.moved.remove(&task).is_none() {
             lane.fifo.pop_front();
         }
+        if lane.is_weighted {
+            self.picked_weighted(id, age);
+            return Some(Pick { task, age, is_on_share: false });
+        }
         match lane.fifo.front().filter(|_| lane.moved.is_empty() && !id.queue().is_built_in()) {
             // In the usual case an app-made lane has another task, which becomes its head.
             Some((next_age, next)) if lane.enabled => {
@@ -176,6 +186,17 @@ impl Selector {
             _ => self.withdrawn(id, age),
         }
         Some(Pick { task, age, is_on_share: false })
+    }
+
+    #[cold]
+    fn picked_weighted(&mut self, id: LaneId, age: Age) {
+        let priority = self.lanes[id].level.priority();
+        self.weights().note_pick(id.queue(), priority);
+        self.withdrawn(id, age);
+    }
+
+    fn weights(&mut self) -> &mut Weights {
+        self.weights.get_or_insert_default()
     }
 
     /// Takes the oldest task of a queue, enabled or not, unless it is younger than `fence`.
@@ -232,6 +253,7 @@ impl Selector {
 
     pub fn add_queue(&mut self, priority: Priority) -> QueueId {
         if let Some(queue) = self.free_queues.pop() {
+            self.set_weight(queue, None);
             self.set_priority(queue, priority);
             self.set_enabled(queue, true);
             return queue;
@@ -278,25 +300,67 @@ impl Selector {
     }
 
     pub fn set_priority(&mut self, queue: QueueId, priority: Priority) {
-        self.alter(queue, |lane, precedence| lane.level = Level::new(priority, precedence));
+        let is_move = priority != self.priority(queue);
+        self.alter(queue, |selector| {
+            for (id, precedence) in queue.lanes() {
+                selector.lanes[id].level = Level::new(priority, precedence);
+            }
+            if is_move && let Some(weights) = &mut selector.weights {
+                weights.restart(queue);
+            }
+        });
     }
 
     pub fn set_enabled(&mut self, queue: QueueId, enabled: bool) {
-        self.alter(queue, |lane, _| lane.enabled = enabled);
+        self.alter(queue, |selector| {
+            for (id, _) in queue.lanes() {
+                selector.lanes[id].enabled = enabled;
+            }
+        });
     }
 
-    fn alter(&mut self, queue: QueueId, change: impl Fn(&mut Lane, Precedence)) {
+    pub fn set_weight(&mut self, queue: QueueId, weight: Option<u32>) {
+        if weight.is_none() && self.weights.is_none() {
+            return;
+        }
+        self.alter(queue, |selector| {
+            selector.weights().set(queue, weight);
+            for (id, _) in queue.lanes() {
+                selector.lanes[id].is_weighted = weight.is_some();
+            }
+        });
+    }
+
+    /// Charges a weighted queue for a run.
+    pub fn charge(&mut self, queue: QueueId, nanos: u64) {
+        let priority = self.priority(queue);
+        let heads = queue.lanes().map(|(id, _)| {
+            let (level, (age, _)) = (self.lanes[id].level, self.lanes[id].fifo.front()?);
+            self.weights().remove(id, level, age).then_some((id, level, age))
+        });
+        self.weights().charge(queue, priority, nanos);
+        for (id, level, age) in heads.into_iter().flatten() {
+            self.weights().insert(id, level, age);
+        }
+    }
+
+    /// Calls `change` while none of the queue's tasks is a candidate.
+    fn alter(&mut self, queue: QueueId, change: impl FnOnce(&mut Selector)) {
         debug_assert!(!queue.is_built_in());
-        for (id, precedence) in queue.lanes() {
-            let lane = &mut self.lanes[id];
-            let old_level = lane.level;
-            if let Some((age, _)) = lane.fifo.front() {
-                self.queue_heads[old_level.index()].remove(age);
+        let old_levels = queue.lanes().map(|(id, _)| {
+            if let Some((age, _)) = self.lanes[id].fifo.front() {
+                self.remove_head(id, age);
             }
+            let lane = &self.lanes[id];
             for &age in lane.moved.values() {
-                self.queue_heads[old_level.index()].remove(age);
+                self.queue_heads[lane.level.index()].remove(age);
             }
-            change(lane, precedence);
+            (id, lane.level)
+        });
+        change(self);
+        self.wake_weighted(queue);
+        for (id, old_level) in old_levels {
+            let lane = &self.lanes[id];
             let level = lane.level;
             for (&task, &age) in lane.moved.iter().filter(|_| lane.enabled) {
                 self.queue_heads[level.index()].insert(age, (task, id));
@@ -311,11 +375,45 @@ impl Selector {
 
     #[inline(always)]
     fn oldest_at(&self, level: Level) -> Option<(Age, u32, LaneId)> {
-        let own_lane = LaneId::built_in(level);
-        let own = self.lanes[own_lane].fifo.front().map(|(age, task)| (age, task, own_lane));
+        let front = |id| self.lanes[id].fifo.front().map(|(age, task)| (age, task, id));
         let head = self.queue_heads[level.index()].first();
         let head = head.map(|(age, (task, lane))| (age, task, lane));
-        own.into_iter().chain(head).min_by_key(|&(age, ..)| age)
+        let age = |&(age, ..): &(Age, u32, LaneId)| age;
+        let oldest = front(LaneId::built_in(level)).into_iter().chain(head).min_by_key(age);
+        match self.first_weighted(level) {
+            None => oldest,
+            Some(id) => oldest.into_iter().chain(front(id)).min_by_key(age),
+        }
+    }
+
+    #[inline(always)]
+    fn first_weighted(&self, level: Level) -> Option<LaneId> {
+        self.weights.as_ref()?.first(level)
+    }
+
+    /// Tells `weights` of a queue that may have been resting, and that is in none of its lines.
+    fn wake_weighted(&mut self, queue: QueueId) {
+        let priority = self.priority(queue);
+        if let Some(weights) = &mut self.weights {
+            weights.wake(queue, priority);
+        }
+    }
+
+    /// Adds the head of an app-made lane that has been empty.
+    #[inline(never)]
+    fn add_first_head(&mut self, id: LaneId) {
+        let is_empty = |(other, _)| other == id || self.lanes[other].fifo.is_empty();
+        if self.lanes[id].is_weighted && id.queue().lanes().into_iter().all(is_empty) {
+            self.wake_weighted(id.queue());
+        }
+        self.add_head(id);
+    }
+
+    /// Removes the lane's candidate of this age. Returns whether there was one.
+    fn remove_head(&mut self, id: LaneId, age: Age) -> bool {
+        let Lane { level, is_weighted, .. } = self.lanes[id];
+        self.queue_heads[level.index()].remove(age).is_some()
+            || is_weighted && self.weights().remove(id, level, age)
     }
 
     /// Updates the heads and summaries after the task of this age has left the lane.
@@ -326,25 +424,29 @@ impl Selector {
             // App-made lanes free their storage when empty, since there may be any number of them.
             lane.fifo.shrink_if_empty();
         }
-        if self.queue_heads[level.index()].remove(age).is_some() && !id.queue().is_built_in() {
+        if self.remove_head(id, age) && !id.queue().is_built_in() {
             self.add_head(id);
         }
         self.review(level);
     }
 
     /// Adds the head of an app-made lane to the candidates at its level.
-    #[inline(never)]
+    #[inline]
     fn add_head(&mut self, id: LaneId) {
-        let Lane { ref fifo, level, enabled, .. } = self.lanes[id];
+        let Lane { ref fifo, level, enabled, is_weighted, .. } = self.lanes[id];
         if enabled && let Some((age, task)) = fifo.front() {
-            self.queue_heads[level.index()].insert(age, (task, id));
+            if is_weighted {
+                self.weights().insert(id, level, age);
+            } else {
+                self.queue_heads[level.index()].insert(age, (task, id));
+            }
             self.review(level);
         }
     }
 
     /// Brings the summaries of `level` up to date.
     fn review(&mut self, level: Level) {
-        if !self.queue_heads[level.index()].is_empty() {
+        if !self.queue_heads[level.index()].is_empty() || self.first_weighted(level).is_some() {
             self.with_heads.insert(level);
             self.runnable.insert(level);
             return;

@@ -1,0 +1,97 @@
+//! `shed_after`, and what the meter shows of overload.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use axum::Router;
+use axum::routing::get;
+use frameloop::Priority::Background;
+use frameloop::time::{self, Instant};
+use frameloop::{performance, spawn, yield_now};
+use frameloop_tests::support::ms;
+use frameloop_tower::PriorityLayer;
+
+use crate::{call, tenant};
+
+/// An app that can answer 100 requests a second, and the count of those that it has started.
+fn app(limit: Duration) -> (Router, Arc<AtomicUsize>) {
+    let started = Arc::new(AtomicUsize::new(0));
+    let theirs = started.clone();
+    let work = async move || {
+        theirs.fetch_add(1, Relaxed);
+        for _ in 0..10 {
+            time::advance(ms(1));
+            yield_now().await;
+        }
+    };
+    let layer = PriorityLayer::new(Background).fair_by(tenant).shed_after(limit);
+    (Router::new().route("/", get(work).layer(layer)), started)
+}
+
+/// Offers requests at a fixed rate, and returns the times of those that were answered.
+async fn offer(app: Router, uri: &str, count: u32, gap: Duration) -> Vec<Duration> {
+    let (start, mut requests, mut times) = (Instant::now(), Vec::new(), Vec::new());
+    for number in 0..count {
+        let (due, response) = (start + gap * number, call(&app, uri));
+        requests.push(spawn(async move {
+            time::sleep_until(due).await;
+            (response.await, due.elapsed())
+        }));
+    }
+    for request in requests {
+        let (response, time) = request.await.unwrap();
+        if response.status() == 200 {
+            times.push(time);
+        } else {
+            assert_eq!(response.status(), 503);
+            assert_eq!(response.headers()["retry-after"], "1");
+        }
+    }
+    times
+}
+
+#[frameloop::test(virtual_time)]
+async fn at_three_times_capacity_goodput_holds_and_waits_stay_short() {
+    let (app, started) = app(ms(30));
+    let times = offer(app.clone(), "/", 900, ms(10) / 3).await;
+    assert!((295..=310).contains(&times.len()), "{}", times.len());
+    assert_eq!(started.load(Relaxed), times.len());
+    assert!(times.iter().all(|&time| time <= ms(90)), "{times:?}");
+    time::sleep(ms(100)).await;
+    assert_eq!(offer(app, "/", 12, ms(0)).await.len(), 12, "the overload has ended");
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_short_burst_is_served_and_a_long_one_is_cut() {
+    assert_eq!(offer(app(ms(30)).0, "/", 13, ms(0)).await.len(), 13);
+    assert_eq!(offer(app(ms(30)).0, "/", 1_000, ms(0)).await.len(), 13);
+}
+
+#[frameloop::test(virtual_time)]
+async fn the_heaviest_tenant_is_shed_first() {
+    let (app, _) = app(ms(5));
+    let heavy = spawn(offer(app.clone(), "/?heavy", 2_000, ms(1)));
+    assert_eq!(offer(app, "/?light", 60, ms(33)).await.len(), 60);
+    assert!(heavy.await.unwrap().len() < 160);
+}
+
+#[frameloop::test(virtual_time)]
+async fn the_meter_shows_the_waits() {
+    let meter = performance::meter();
+    offer(app(ms(5_000)).0, "/", 101, ms(0)).await;
+    assert!(performance::metrics().wait_times(Background).unwrap().max >= ms(1_000));
+    assert!(meter.read().wait_times(Background).sum() >= ms(50_000));
+}
+
+#[frameloop::test(tokio)]
+async fn the_meter_counts_requests_that_wait_whichever_server_has_them() {
+    let meter = performance::meter();
+    let stuck = Router::new().route("/stuck", get(std::future::pending::<()>));
+    for _ in 0..50 {
+        tokio::spawn(call(&stuck, "/stuck"));
+        spawn(call(&stuck, "/stuck"));
+    }
+    time::sleep(ms(1)).await;
+    assert!(meter.read().live_tasks >= 100, "{}", meter.read().live_tasks);
+}

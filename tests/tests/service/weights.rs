@@ -1,0 +1,108 @@
+//! Weights of task queues.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use frameloop::scheduler::{TaskBuilder, TaskQueue, with_priority};
+use frameloop::{Priority, time, yield_now};
+use frameloop_tests::support::ms;
+
+fn weighted(weight: u32) -> TaskQueue {
+    let queue = TaskQueue::new("tenant", Priority::Background);
+    queue.set_weight(Some(weight));
+    queue
+}
+
+/// Keeps `queue` busy, and counts the milliseconds that it gets.
+fn load(queue: &TaskQueue, tasks: usize, step: u64, priority: Option<Priority>) -> Rc<Cell<u64>> {
+    let total = Rc::new(Cell::new(0));
+    for _ in 0..tasks {
+        let total = total.clone();
+        let work = async move {
+            loop {
+                time::advance(ms(step));
+                total.update(|total| total + step);
+                yield_now().await;
+            }
+        };
+        TaskBuilder::new().queue(queue).spawn(async move {
+            match priority {
+                Some(priority) => with_priority(priority, work).await,
+                None => work.await,
+            }
+        });
+    }
+    total
+}
+
+#[track_caller]
+fn assert_near(totals: &[Rc<Cell<u64>>], expected: &[u64]) {
+    let totals: Vec<_> = totals.iter().map(|total| total.take()).collect();
+    let is_near =
+        totals.iter().zip(expected).all(|(total, expected)| total.abs_diff(*expected) <= 20);
+    assert!(is_near, "{totals:?} against {expected:?}");
+}
+
+#[frameloop::test(virtual_time)]
+async fn time_follows_the_weights_and_not_the_number_or_length_of_tasks() {
+    for priority in [None, Some(Priority::Idle)] {
+        let queues = [1, 1, 3].map(weighted);
+        let totals = [(0, 16, 5), (1, 1, 1), (2, 1, 2)]
+            .map(|(queue, tasks, step)| load(&queues[queue], tasks, step, priority));
+        time::sleep(ms(1_000)).await;
+        assert_near(&totals, &[200, 200, 600]);
+        for queue in queues {
+            queue.close();
+        }
+    }
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_queue_earns_nothing_while_it_is_paused_or_empty() {
+    let queues = [1, 1, 1].map(weighted);
+    let (busy, paused) = (load(&queues[0], 4, 1, None), load(&queues[1], 4, 1, None));
+    let pause = queues[1].pause();
+    time::sleep(ms(900)).await;
+    assert_near(&[busy.clone(), paused.clone()], &[900, 0]);
+    drop(pause);
+    let late = load(&queues[2], 1, 1, None);
+    time::sleep(ms(900)).await;
+    assert_near(&[busy, paused, late], &[300, 300, 300]);
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_weight_survives_a_move_and_can_be_taken_away() {
+    let queues = [1, 1].map(weighted);
+    let totals = [load(&queues[0], 9, 1, None), load(&queues[1], 1, 1, None)];
+    for queue in &queues {
+        queue.set_priority(Priority::Idle);
+    }
+    time::sleep(ms(1_000)).await;
+    assert_near(&totals, &[500, 500]);
+    for queue in &queues {
+        queue.set_weight(None);
+    }
+    time::sleep(ms(1_000)).await;
+    assert_near(&totals, &[900, 100]);
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_task_with_no_weight_waits_only_for_older_ones() {
+    let (log, plain) =
+        (Rc::new(RefCell::new(String::new())), TaskQueue::new("plain", Priority::Background));
+    let [a, b] = [1, 1].map(weighted);
+    for (queue, name) in
+        [(&a, 'a'), (&a, 'a'), (&plain, '1'), (&a, 'a'), (&plain, '2'), (&b, 'b'), (&plain, '3')]
+    {
+        let log = log.clone();
+        queue.post_task(move || log.borrow_mut().push(name)).unwrap();
+    }
+    time::sleep(ms(1)).await;
+    assert_eq!(*log.borrow(), "a12baa3");
+}
+
+#[frameloop::test]
+#[should_panic(expected = "weight is at least 1")]
+async fn a_weight_of_zero_is_refused() {
+    weighted(0);
+}
