@@ -8,7 +8,7 @@ use frameloop::scheduler::{current_priority, with_priority};
 use frameloop::worker::{Port, Worker};
 use frameloop::{JoinHandle, Priority, offload, spawn_blocking, time, yield_now};
 use frameloop_tests::support::{PRIORITIES, ms};
-use rustix::process::getpriority_process;
+use rustix::process::{Resource, Rlimit, getpriority_process, getrlimit, setrlimit};
 
 use crate::pool::{occupy_a_thread, with_one_thread};
 use crate::real_time::run;
@@ -142,6 +142,24 @@ fn a_loop_has_a_short_slice_only_beside_lowered_threads_and_passes_it_to_none() 
             let (to, inherited) = mpsc::channel();
             thread::spawn(move || to.send(slice()));
             assert_eq!(inherited.recv(), Ok(Some(usual)));
+        });
+    });
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn work_that_is_refused_a_thread_runs_once_the_system_relents() {
+    run_alone(|| {
+        // SAFETY: the call takes only a number. Root has no limit, and for others this does nothing.
+        unsafe { libc::setuid(65_534) };
+        let usual = getrlimit(Resource::Nproc);
+        setrlimit(Resource::Nproc, Rlimit { current: Some(0), ..usual }).unwrap();
+        run(async {
+            let (future, [job]) = (offload(Idle, async { is_lowered() }), job_at(Input).await);
+            time::sleep(ms(30)).await;
+            assert!(!future.is_finished() && !job.is_finished());
+            setrlimit(Resource::Nproc, usual).unwrap();
+            assert_eq!((future.await, job.await), (Ok(true), Ok(false)));
         });
     });
 }
