@@ -20,7 +20,7 @@ const JOB: Duration = Duration::from_millis(50);
 const JOBS_PER_CORE: usize = 4;
 /// Lets every thread start before anything is timed.
 const WARM_UP: Duration = Duration::from_millis(60);
-/// In the trials of the lock, a job holds it for this long, and then leaves it for nine times as long.
+/// In the trials of the lock, a job holds it for this long at a time.
 const HOLD: Duration = Duration::from_micros(100);
 
 pub(super) static SHARED_LOCK: Mutex<()> = Mutex::new(());
@@ -98,9 +98,11 @@ impl Bulk {
 
     fn job(&self) {
         let stretch = steps_in(HOLD);
+        // A contended job is seldom on a core, and a short trial must still catch it with the lock.
+        let period = if self.trial.load == Load::Contended { 2 } else { 10 };
         for number in (0..steps_in(JOB) / stretch).take_while(|_| self.goes_on()) {
             // Jobs do not wait for each other, or they would leave cores idle.
-            let takes_lock = self.trial.probe == Probe::Lock && number % 10 == 0;
+            let takes_lock = self.trial.probe == Probe::Lock && number % period == 0;
             let _held = takes_lock.then(|| SHARED_LOCK.try_lock());
             compute(HOLD);
             self.steps.fetch_add(stretch, Relaxed);
