@@ -4,7 +4,7 @@
 //! find . -type f | cargo run --release --example picker -- --preview 'cat -- "$1"'
 //! ```
 //!
-//! Lines come from a pipe or a watched file (`source`) and are matched on the blocking pool
+//! Lines come from a pipe or a watched file (`source`) and are matched on another thread
 //! (`search`). Child processes preview and edit the selection (`commands`). `app` holds the state and
 //! answers keys, and `view` draws it.
 

@@ -1,10 +1,11 @@
-//! Matching, on the blocking pool.
+//! Matching, in an offloaded future.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use async_channel::Receiver;
-use frameloop::{blocking, spawn_blocking};
+use async_channel::{Receiver, Sender};
+use frameloop::offload;
+use frameloop::scheduler::{current_priority, yield_if_needed};
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Matcher, Utf32Str};
 
@@ -17,7 +18,7 @@ const LINES_BETWEEN_CHECKS: u64 = 1024;
 /// The best score comes first, then the shortest line, and then the earliest.
 type Rank = (Reverse<u32>, usize, u64);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Matches {
     pub searched: u64,
     pub count: u64,
@@ -25,29 +26,34 @@ pub struct Matches {
 }
 
 /// Shows the matches in the blocks that have come, and again as more come. Dropping the future
-/// stops the job on the pool.
+/// stops the matching.
 pub async fn run(query: String, blocks: Receiver<Block>, show: impl Fn(&Matches)) {
+    let (sender, results) = async_channel::bounded(1);
+    let _matching = offload(current_priority(), find(query, blocks, sender)).abort_on_drop();
+    while let Ok(matches) = results.recv().await {
+        show(&matches);
+    }
+}
+
+async fn find(query: String, blocks: Receiver<Block>, results: Sender<Matches>) {
     let pattern = Pattern::parse(&query, CaseMatching::Smart, Normalization::Smart);
     let (mut matches, mut batch) = (Matches::default(), Vec::new());
     loop {
         batch.extend(std::iter::from_fn(|| blocks.try_recv().ok()));
-        let pattern = pattern.clone();
-        let job = spawn_blocking(move || matches.extended(&pattern, &batch));
-        let Ok(extended) = job.abort_on_drop().await else { return };
-        matches = extended;
-        show(&matches);
+        matches.extend(&pattern, &batch).await;
+        let Ok(()) = results.send(matches.clone()).await else { return };
         let Ok(block) = blocks.recv().await else { return };
         batch = vec![block];
     }
 }
 
 impl Matches {
-    fn extended(mut self, pattern: &Pattern, blocks: &[Block]) -> Matches {
+    async fn extend(&mut self, pattern: &Pattern, blocks: &[Block]) {
         let (mut matcher, mut characters) = (Matcher::default(), Vec::new());
         for block in blocks {
             for range in lines::ranges(block) {
-                if self.searched.is_multiple_of(LINES_BETWEEN_CHECKS) && blocking::is_aborted() {
-                    return self;
+                if self.searched.is_multiple_of(LINES_BETWEEN_CHECKS) {
+                    yield_if_needed().await;
                 }
                 self.searched += 1;
                 let bytes = &block[range.clone()];
@@ -66,7 +72,6 @@ impl Matches {
                 }
             }
         }
-        self
     }
 
     fn add(&mut self, rank: Rank, line: impl FnOnce() -> Line) {
