@@ -8,7 +8,7 @@
 //! (`search`). Child processes preview and edit the selection (`commands`). `app` holds the state and
 //! answers keys, and `view` draws it.
 
-mod app;
+pub mod app;
 mod commands;
 mod lines;
 mod search;

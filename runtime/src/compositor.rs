@@ -83,19 +83,20 @@ impl<C: Composite> Compositor<C> {
         let shared = Arc::new(Shared { scene: None.into(), updates: Vec::new().into(), notifier });
         let handle = CompositorHandle(shared.clone());
         let builder = move |builder: Builder| builder.frame_rate(hertz);
-        let thread = LoopThread::spawn("Compositor::spawn", "compositor", builder, move || {
-            let presenter = Rc::new(Presenter {
-                shared,
-                state: RefCell::new((composite, None)),
-                has_requested_frame: Cell::new(false),
-            });
-            spawn_at(Priority::Input, async move {
-                while notifications.recv().await.is_ok() {
-                    presenter.apply_updates();
-                    presenter.request_frame();
-                }
-            });
-        })?;
+        let thread =
+            LoopThread::spawn("Compositor::spawn", "compositor", None, builder, move || {
+                let presenter = Rc::new(Presenter {
+                    shared,
+                    state: RefCell::new((composite, None)),
+                    has_requested_frame: Cell::new(false),
+                });
+                spawn_at(Priority::Input, async move {
+                    while notifications.recv().await.is_ok() {
+                        presenter.apply_updates();
+                        presenter.request_frame();
+                    }
+                });
+            })?;
         Ok(Compositor { handle, thread })
     }
 

@@ -57,6 +57,7 @@ mod sys;
 mod task;
 #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
 mod util;
+mod virtual_time;
 
 // These modules are features, built on the core.
 #[cfg(not(target_family = "wasm"))]
@@ -86,6 +87,8 @@ pub mod compositor;
 mod event_loop;
 #[cfg(feature = "hyper")]
 pub mod hyper;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 #[cfg(not(target_family = "wasm"))]
 pub mod thread;
 #[cfg(not(target_family = "wasm"))]

@@ -1,10 +1,10 @@
 //! From an async function to one that builds a loop for it.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::{Error, ItemFn};
+use syn::{Error, Ident, ItemFn};
 
-use crate::options;
+use crate::options::Options;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Entry {
@@ -27,36 +27,43 @@ fn expand(entry: Entry, options: TokenStream, function: TokenStream) -> syn::Res
         Error::new(error.span(), format!("this attribute is for an `async fn`: {error}"))
     })?;
     check(entry, &function)?;
-    let (builder, ItemFn { attrs, vis, sig, block }) = (options::builder(options)?, function);
+    let (options, ItemFn { attrs, vis, sig, block }) = (Options::parse(options)?, function);
     let (name, output) = (&sig.ident, &sig.output);
     let body = quote!(async fn #name() #output #block);
-    Ok(match entry {
-        Entry::Main => quote! {
-            #(#attrs)*
-            #vis fn #name() -> ::std::process::ExitCode {
-                #body
-                #builder.launch(#name())
-            }
-        },
-        Entry::Test => quote! {
-            #[::core::prelude::v1::test]
-            #(#attrs)*
-            #vis fn #name() #output {
-                #body
-                let future = #name();
-                let (hook, heard) = ::std::sync::mpsc::channel();
-                let output = #builder
-                    .deadlock_timeout(::std::option::Option::Some(::std::time::Duration::from_secs(5)))
-                    .panic_policy(::frameloop::PanicPolicy::Propagate)
-                    .on_error(move |error| _ = hook.send(::std::string::ToString::to_string(error)))
-                    .build()
-                    .expect("frameloop: cannot build the test's loop")
-                    .block_on(future);
-                let errors: ::std::vec::Vec<_> = heard.try_iter().collect();
-                ::std::assert!(errors.is_empty(), "the error hook was told: {}", errors.join("; "));
-                output
-            }
-        },
+    // This name is hygienic, so that it cannot hide a test of the same name.
+    let given = Ident::new("builder", Span::mixed_site());
+    let (library, builder) = (&options.library, options.configure(quote!(#given)));
+    let run = quote!(#builder.build().expect("frameloop: cannot build the test's loop").block_on(#name()));
+    let (test, output, call) = match (entry, &options.seeds) {
+        (Entry::Main, Some(seeds)) => {
+            return Err(Error::new_spanned(seeds, "only a test can have `seeds`"));
+        }
+        (Entry::Main, None) => {
+            let builder = options.configure(quote!(#library::EventLoop::builder()));
+            (None, quote!(-> ::std::process::ExitCode), quote!(#builder.launch(#name())))
+        }
+        (Entry::Test, None) => {
+            let call =
+                quote!(#library::testing::run(#library::EventLoop::builder(), |#given| #run));
+            (Some(quote!(#[::core::prelude::v1::test])), quote!(#output), call)
+        }
+        (Entry::Test, Some(seeds)) => {
+            let call = quote! {
+                #library::testing::explore(#seeds, |#given| {
+                    let status = ::std::process::Termination::report(#run);
+                    ::std::assert!(status == ::std::process::ExitCode::SUCCESS, "the test returned an error");
+                })
+            };
+            (Some(quote!(#[::core::prelude::v1::test])), quote!(), call)
+        }
+    };
+    Ok(quote! {
+        #test
+        #(#attrs)*
+        #vis fn #name() #output {
+            #body
+            #call
+        }
     })
 }
 
@@ -93,6 +100,7 @@ mod tests {
             ("start_paused = true", "async fn f() {}", "the options are"),
             ("virtual_time = true", "async fn f() {}", "takes no value"),
             ("virtual_time, virtual_time", "async fn f() {}", "given twice"),
+            ("seeds = 5", "async fn f() {}", "needs the option `virtual_time`"),
             ("tokio = Urgent", "async fn f() {}", "one of Control, Input"),
         ] {
             let error = expand(Entry::Test, options.parse().unwrap(), function.parse().unwrap())

@@ -15,12 +15,13 @@ use crate::core::callbacks::{Key, Registry};
 use crate::core::errors::{Caught, Unreported, catch};
 use crate::core::keep_alive::Hold;
 use crate::core::{Core, Local, Presence, context, shutdown};
-use crate::remote::{Remote, send};
+use crate::remote::{Remote, SenderToken, send};
 use crate::sched::current;
 use crate::sched::priority::Priority;
 use crate::task::start::{spawn_at, yield_now};
 use crate::task::{LoopId, TaskId, lifecycle};
 use crate::time::sleep;
+use crate::virtual_time::jobs;
 
 /// How long to wait after the system has refused a thread.
 const RETRY_DELAY: Duration = Duration::from_millis(10);
@@ -55,16 +56,38 @@ impl<T: Send + 'static> Job<T> {
     ) -> Job<T> {
         let (mut job, completion) = Job::new(core, location, kind, Some(holds(core)));
         let (status, context) = (job.status.clone(), core.parker().thread_context());
-        let work = move |_| {
+        let work = move || {
             let entered = status.enter();
             let outcome = catch(location, || context.enter(f));
             drop(entered);
             completion.finish(outcome);
         };
-        let threads = BLOCKING.get().submit(job.id, priority, Box::new(work));
+        if jobs::is_seeded(core) {
+            job.start_when_due(core, location, priority, work);
+            return job;
+        }
+        let threads = BLOCKING.get().submit(job.id, priority, Box::new(|_| work()));
         retry_if_refused(core.remote(), threads);
         job.was_queued = threads != Threads::Enough;
         job
+    }
+
+    #[cold]
+    fn start_when_due(
+        &self,
+        core: &Core,
+        location: &'static Location<'static>,
+        priority: Priority,
+        work: impl FnOnce() + Send + 'static,
+    ) {
+        let (id, remote) = (self.id, core.remote().clone());
+        jobs::start_when_due(core, self.status.clone(), location, move |running| {
+            let work = move |_| {
+                work();
+                drop(running);
+            };
+            retry_if_refused(&remote, BLOCKING.get().submit(id, priority, Box::new(work)));
+        });
     }
 
     /// A job that lasts until its completion is finished or dropped, and keeps `holds` until then.
@@ -72,13 +95,14 @@ impl<T: Send + 'static> Job<T> {
         core: &Core,
         location: &'static Location<'static>,
         kind: JobKind,
-        holds: Option<[Hold; 2]>,
+        holds: Option<Holds>,
     ) -> (Job<T>, Completion<T>) {
+        let _sender = holds.is_some().then(|| core.remote().sender_token());
         let record = Record { holds: holds.into(), task: Cell::new(None) };
         let key = core.local::<Jobs>().records.insert(location, record);
         let (status, listing) = Status::new(core.id(), kind);
         let reply = Arc::<Reply<T>>::default();
-        let end = End { remote: core.remote().clone(), key };
+        let end = End { remote: core.remote().clone(), _sender, key };
         let completion = Completion { reply: reply.clone(), location, end, _listing: listing };
         (Job { reply, status, id: JobId::next(), was_queued: false, key }, completion)
     }
@@ -179,6 +203,8 @@ async fn retry_refused_threads() {
 /// Dropping this tells the loop that a job has ended, or will never start.
 struct End {
     remote: Arc<Remote>,
+    /// An offloaded future has none, since it may be waiting like any task.
+    _sender: Option<SenderToken>,
     key: Key,
 }
 
@@ -203,7 +229,7 @@ struct Jobs {
 }
 
 struct Record {
-    holds: Cell<Option<[Hold; 2]>>,
+    holds: Cell<Option<Holds>>,
     /// The task that stands for the job, if it has a `JoinHandle`.
     task: Cell<Option<TaskId>>,
 }
@@ -220,10 +246,16 @@ impl Local for Jobs {
     }
 }
 
-/// Keeps `run` going, and virtual time from jumping.
-fn holds(core: &Core) -> [Hold; 2] {
+/// Keeps `run` going, and virtual time from jumping unless a seed has yet to start the job.
+pub struct Holds {
+    _liveness: Hold,
+    _clock: Option<Hold>,
+}
+
+fn holds(core: &Core) -> Holds {
     let purpose = ("a blocking job", core.running().task().map(|task| core.tasks().location(task)));
-    [core.liveness(), core.clock_holds()].map(|holds| holds.hold(purpose))
+    let _clock = (!jobs::is_seeded(core)).then(|| core.clock_holds().hold(purpose));
+    Holds { _liveness: core.liveness().hold(purpose), _clock }
 }
 
 pub(super) fn set_task(core: &Core, job: Key, task: TaskId) {

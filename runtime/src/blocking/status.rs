@@ -102,6 +102,11 @@ impl Status {
         self.delays_exit.store(delays_exit, Ordering::Release);
     }
 
+    /// Whether the user has said that the job may never end.
+    pub fn is_daemon(&self) -> bool {
+        self.kind == JobKind::User && !self.delays_exit.load(Ordering::Acquire)
+    }
+
     /// Whether an exit must still wait for the job.
     pub fn delays_exit(&self) -> bool {
         self.delays_exit.load(Ordering::Acquire) && !self.has_ended.load(Ordering::Acquire)

@@ -19,6 +19,9 @@ use crate::sched::priority::Priority;
 use crate::sched::selector::DEFAULT_STARVATION_LIMIT;
 use crate::task::MAX_TASKS;
 use crate::util::clock::Clock;
+use crate::util::instant::Instant;
+#[cfg(not(target_family = "wasm"))]
+use crate::virtual_time::shared_clock::Seat;
 use crate::web::profile::{self, Profile};
 
 const NOT_IN_A_PAGE: &str = "a page has no threads and no files, which `on_wake`, the watchdog, \
@@ -49,7 +52,7 @@ impl EventLoop {
 /// Builds an [`EventLoop`]. Every option has a working default.
 #[must_use = "a builder does nothing until `build`"]
 pub struct Builder {
-    clock: fn() -> Clock,
+    time: Time,
     profile: Profile,
     frame_rate: f64,
     starvation_limit: Option<Duration>,
@@ -68,10 +71,30 @@ pub struct Builder {
     tokio: Option<super::tokio::Options>,
 }
 
+enum Time {
+    Real,
+    Virtual,
+    Seeded(u64),
+    #[cfg(not(target_family = "wasm"))]
+    Shared(std::sync::Arc<Seat>),
+}
+
+impl Time {
+    fn clock(&self) -> Clock {
+        match self {
+            Time::Real => Clock::real(),
+            Time::Virtual => Clock::virtual_from(Instant::real_now()),
+            Time::Seeded(seed) => Clock::virtual_from(Instant::real_now()).seeded(*seed),
+            #[cfg(not(target_family = "wasm"))]
+            Time::Shared(seat) => Clock::virtual_from(seat.now()),
+        }
+    }
+}
+
 impl Builder {
     fn new() -> Builder {
         Builder {
-            clock: Clock::real,
+            time: Time::Real,
             profile: Profile::default(),
             frame_rate: pacing::DEFAULT_RATE,
             starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
@@ -95,13 +118,42 @@ impl Builder {
     ///
     /// The clock stands still while tasks run, jumps to the next deadline when the loop would
     /// sleep, and can be [advanced](crate::time::advance) by hand. It drives timers, vsync and idle
-    /// deadlines alike. It waits for blocking jobs, but for sockets and other threads only within
-    /// [`hold_clock`](crate::time::hold_clock).
+    /// deadlines alike, and workers share it. It waits for blocking jobs, and for about a second of
+    /// real time for a socket, a worker or a child process that may answer. For anything else it
+    /// waits only within [`hold_clock`](crate::time::hold_clock).
     ///
     /// So that code which spins on the clock still ends, the clock starts to creep after 100,000
-    /// turns or queries at one instant, in the same way on every run.
+    /// queries at one instant, in the same way on every run. After as many steps of work, it creeps
+    /// by about what they really cost.
     pub fn virtual_time(self) -> Builder {
-        Builder { clock: Clock::new_virtual, ..self }
+        match self.time {
+            Time::Real => Builder { time: Time::Virtual, ..self },
+            _ => self,
+        }
+    }
+
+    /// Runs the loop on [virtual time](Self::virtual_time), where `seed` varies what real life does.
+    ///
+    /// That is how long each step of work takes, up to 8 ms, and when blocking jobs, file operations
+    /// and offloaded work answer. All of it together stays under half a second, plus a twentieth of
+    /// the time slept. One seed always gives the same run, unless that depends on a socket, a worker
+    /// or a thread that is not ours. [`testing::explore`](crate::testing::explore) tries many.
+    pub fn seed(self, seed: u64) -> Builder {
+        Builder { time: Time::Seeded(seed), ..self }
+    }
+
+    /// Puts a worker's loop on its parent's virtual clock.
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn seat(self, seat: Option<std::sync::Arc<Seat>>) -> Builder {
+        // tokio's clock belongs to one runtime, and cannot follow another loop's.
+        #[cfg(feature = "tokio")]
+        let seat = seat.filter(|_| self.tokio.is_none());
+        match (seat, &self.time) {
+            (Some(seat), Time::Real) => {
+                Builder { time: Time::Shared(seat), on_deadlock: OnDeadlock::Wait, ..self }
+            }
+            _ => self,
+        }
     }
 
     /// Sets how long, in real time, a loop on virtual time waits when it has no deadline left,
@@ -350,7 +402,7 @@ impl Builder {
         #[cfg(feature = "tokio")]
         let default_slice = self.tokio.map_or(default_slice, |_| super::tokio::SLICE);
         let core = Core::new(Settings {
-            clock: (self.clock)(),
+            clock: self.time.clock(),
             starvation_limit: self.starvation_limit,
             slice: self.slice.unwrap_or(default_slice),
             spin: self.spin,
@@ -373,6 +425,10 @@ impl Builder {
             tokio: None,
         };
         let core = &event_loop.core;
+        #[cfg(not(target_family = "wasm"))]
+        if let Time::Shared(seat) = self.time {
+            seat.take(core);
+        }
         core.local::<pacing::Pacer>().set_period(core, period);
         if let Some((location, is_pending)) = self.host_input {
             let weak = Rc::downgrade(event_loop.host_input.insert(is_pending.into()));

@@ -35,7 +35,7 @@ impl Pace {
 
     fn ask(&mut self, cx: &Context<'_>) -> Poll<()> {
         let (now, should_yield) =
-            context::with("fs::File", |core| (core.clock().estimate(), slice::should_yield(core)));
+            context::with("fs::File", |core| (core.clock().peek(), slice::should_yield(core)));
         let is_quick = now - std::mem::replace(&mut self.asked_at, now) < QUICK;
         self.stride = if is_quick { LONGEST_STRIDE.min(2 * self.stride) } else { 1 };
         if should_yield {

@@ -11,8 +11,9 @@ use rustix::io::Errno;
 use rustix::net::Shutdown;
 
 use super::{Operation, ReadHalf, WriteHalf, split, stream_traits};
-use crate::reactor::{Direction, Source};
+use crate::reactor::{Connection, Direction, Source};
 use crate::sys::{self, descriptor};
+use crate::virtual_time::peers::Ends;
 
 /// Anything with a descriptor that can be waited for: a pipe, a terminal, inotify, a device.
 ///
@@ -62,7 +63,8 @@ impl<T: AsFd> Descriptor<T> {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
         }
         rustix::io::ioctl_fionbio(&inner, true)?;
-        Ok(Descriptor { source: Source::new(inner), is_socket: file_type == FileType::Socket })
+        let source = Source::connected(inner, Connection::Known(Ends::default()));
+        Ok(Descriptor { source, is_socket: file_type == FileType::Socket })
     }
 
     /// What it was made from.

@@ -13,8 +13,9 @@ use super::address::{Address, bind_first};
 use super::options;
 use super::socket::{read_into, socket_traits, unless_disconnected};
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
-use crate::reactor::{Direction, Source};
+use crate::reactor::{Connection, Direction, Source};
 use crate::sys;
+use crate::virtual_time::peers::Ends;
 
 /// std's 128 drops connections in a burst. The system lowers this to its own limit.
 const BACKLOG: i32 = 4096;
@@ -48,7 +49,11 @@ impl TcpListener {
     /// Takes a std listener, and makes it non-blocking.
     pub fn from_std(listener: std::net::TcpListener) -> io::Result<TcpListener> {
         listener.set_nonblocking(true)?;
-        Ok(TcpListener(Source::new(mio::net::TcpListener::from_std(listener))))
+        let connection = Connection::Ask(|listener: &mio::net::TcpListener| Ends {
+            is_passive: true,
+            ..Ends::of_tcp(listener.local_addr().ok(), None)
+        });
+        Ok(TcpListener(Source::connected(mio::net::TcpListener::from_std(listener), connection)))
     }
 
     /// Gives it back as a std listener, still non-blocking, as tokio's `from_std` needs.
@@ -67,7 +72,7 @@ impl TcpListener {
     /// [`accept`](Self::accept), for a hand-written future or stream.
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
         let accepted = poll_accept(&self.0, cx, mio::net::TcpListener::accept);
-        accepted.map_ok(|(stream, peer)| (TcpStream(Source::new(stream)), peer))
+        accepted.map_ok(|(stream, peer)| (TcpStream::new(stream), peer))
     }
 
     /// The address that it listens on.
@@ -82,11 +87,18 @@ impl TcpListener {
 pub struct TcpStream(Source<mio::net::TcpStream>);
 
 impl TcpStream {
+    fn new(stream: mio::net::TcpStream) -> TcpStream {
+        let ends = |stream: &mio::net::TcpStream| {
+            Ends::of_tcp(stream.local_addr().ok(), stream.peer_addr().ok())
+        };
+        TcpStream(Source::connected(stream, Connection::Ask(ends)))
+    }
+
     /// Connects to each of the addresses in turn, until one accepts. A host name is looked up on
     /// the blocking pool. Dropping the future gives up.
     pub fn connect(address: impl Into<Address>) -> Operation<'static, TcpStream> {
         Operation::new(address.into().try_each(|address| async move {
-            let stream = TcpStream(Source::new(mio::net::TcpStream::connect(address)?));
+            let stream = TcpStream::new(mio::net::TcpStream::connect(address)?);
             if sys::CONNECT_NEEDS_EVENT {
                 stream.0.await_event(Direction::Write)?;
             }
@@ -100,7 +112,7 @@ impl TcpStream {
     /// Takes a std stream, and makes it non-blocking.
     pub fn from_std(stream: std::net::TcpStream) -> io::Result<TcpStream> {
         stream.set_nonblocking(true)?;
-        Ok(TcpStream(Source::new(mio::net::TcpStream::from_std(stream))))
+        Ok(TcpStream::new(mio::net::TcpStream::from_std(stream)))
     }
 
     /// Gives it back as a std stream, still non-blocking. This is how to move it to another loop.

@@ -10,10 +10,11 @@ use std::task::{Context, Poll, ready};
 use super::accept::{RETRY_PAUSE, poll_accept, retry_later};
 use super::socket::{read_into, socket_traits, unless_disconnected};
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
-use crate::reactor::{Direction, Source};
+use crate::reactor::{Connection, Direction, Source};
 use crate::sys;
 use crate::time::sleep;
 use crate::util::explain::explain;
+use crate::virtual_time::peers::Ends;
 
 /// A socket that accepts Unix stream connections.
 pub struct UnixListener(Source<net::UnixListener>);
@@ -67,7 +68,7 @@ impl UnixStream {
         Operation::new(async move {
             loop {
                 match at_path("connect to", &path, mio::net::UnixStream::connect_addr) {
-                    Ok(stream) => return Ok(UnixStream(Source::new(stream.into()))),
+                    Ok(stream) => return UnixStream::from_std(stream.into()),
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                         sleep(RETRY_PAUSE).await
                     }
@@ -80,13 +81,18 @@ impl UnixStream {
     /// Two streams that are connected to each other.
     pub fn pair() -> io::Result<(UnixStream, UnixStream)> {
         let (first, second) = net::UnixStream::pair()?;
-        Ok((UnixStream::from_std(first)?, UnixStream::from_std(second)?))
+        let [first_ends, second_ends] = Ends::pair();
+        Ok((UnixStream::new(first, first_ends)?, UnixStream::new(second, second_ends)?))
     }
 
     /// Takes a std stream, and makes it non-blocking.
     pub fn from_std(stream: net::UnixStream) -> io::Result<UnixStream> {
+        UnixStream::new(stream, Ends::default())
+    }
+
+    fn new(stream: net::UnixStream, ends: Ends) -> io::Result<UnixStream> {
         stream.set_nonblocking(true)?;
-        Ok(UnixStream(Source::new(stream)))
+        Ok(UnixStream(Source::connected(stream, Connection::Known(ends))))
     }
 
     /// Gives it back as a std stream, still non-blocking.

@@ -24,6 +24,7 @@ use crate::sched::priority::Priority;
 use crate::task::{OnKeepAlive, TaskId, supervision};
 use crate::time::ClockHold;
 use crate::util::instant::Instant;
+use crate::virtual_time::jobs;
 
 /// How long a future keeps its thread from others, if it asks. It is also how long diagnostics may
 /// wait to hear of a future that keeps waking itself, which spares the loop a wake for each poll.
@@ -109,10 +110,16 @@ impl<T: Send + 'static> Wake for Task<T> {
         state.phase = Phase::Queued(id);
         drop(state);
         if !self.is_virtual {
-            return self.submit(id, Instant::real_now(), None);
+            return self.submit(id, Instant::real_now(), ());
         }
         // Only the loop can read its clock, and keep it from jumping until the poll has ended.
         send::now_or_soon(self.remote.id(), move |core| {
+            if jobs::is_seeded(core) {
+                let (status, location, now) =
+                    (self.status.clone(), self.location, core.clock().now());
+                let submit = move |running| self.submit(id, now, running);
+                return jobs::start_when_due(core, status, location, submit);
+            }
             let hold = self.status.delays_exit().then(|| ClockHold::new(core, self.location));
             self.submit(id, core.clock().now(), hold);
         });
@@ -135,7 +142,7 @@ impl<T: Send + 'static> Task<T> {
         }
     }
 
-    fn submit(self: &Arc<Self>, id: JobId, ready_at: Instant, hold: Option<ClockHold>) {
+    fn submit(self: &Arc<Self>, id: JobId, ready_at: Instant, hold: impl Send + 'static) {
         let (priority, task) = (self.priority(), self.clone());
         let work = move |class| {
             task.run(class, ready_at);

@@ -26,7 +26,7 @@ pub fn poll(core: &Core) {
 
 /// Polls I/O if a poll is due. `running` is the priority of the task that this interrupts. Virtual
 /// time may stand still, so there a poll is always due.
-pub(super) fn poll_if_due(core: &Core, now: Instant, running: Option<Priority>) {
+pub fn poll_if_due(core: &Core, now: Instant, running: Option<Priority>) {
     let is_behind = core.next_check().is_behind_with(Burst::Sockets);
     if is_behind || now >= core.next_check().next_io_poll() {
         let work = running.or_else(|| core.tasks().top_priority());

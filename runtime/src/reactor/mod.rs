@@ -25,4 +25,4 @@ pub use readiness::Poller;
 pub use readiness::Reactor;
 pub use timers::{Alarm, TimerClass, TimerId, Timers};
 #[cfg(not(target_family = "wasm"))]
-pub use {poller::Poller, readiness::Direction, source::Source};
+pub use {poller::Poller, readiness::Direction, source::Connection, source::Source};

@@ -105,7 +105,7 @@ pub struct Parker {
     park: Rc<dyn Park>,
     /// How long before a deadline the loop stops sleeping and spins.
     spin: Duration,
-    pub(super) on_deadlock: Cell<OnDeadlock>,
+    pub on_deadlock: Cell<OnDeadlock>,
     polls: Cell<u64>,
     sleeps: Cell<u64>,
 }

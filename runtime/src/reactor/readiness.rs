@@ -167,6 +167,13 @@ impl Reactor {
         self.sources.len() > 0
     }
 
+    /// Whether anything waits for the source. It is `None` once the source is gone.
+    pub fn has_waiters(&self, token: Token) -> Option<bool> {
+        let entries = self.sources.entries.lock();
+        let entry = entries.slab.get(index_of(token)).filter(|entry| entry.token == token)?;
+        Some(entry.halves.iter().any(|half| !half.waiters.is_empty()))
+    }
+
     pub(super) fn has_waiter_above(&self, priority: Priority) -> bool {
         self.sources.waiting[..priority.rank()]
             .iter()

@@ -1,14 +1,12 @@
 //! Sleeping until something arrives or is due, on either clock.
 
 use super::events;
-use super::park::{Driver, OnDeadlock};
 use crate::core::Core;
 use crate::core::probe::Note;
-use crate::remote;
 use crate::sched::selector::PriorityMask;
 use crate::sys::threads;
-use crate::util::clock::VirtualClock;
 use crate::util::instant::Instant;
+use crate::virtual_time;
 
 /// The time by which the loop must run again.
 pub fn next_deadline(core: &Core) -> Instant {
@@ -32,7 +30,7 @@ pub fn until(core: &Core, limit: Instant) {
     let deadline = next_deadline(core).min(limit);
     if deadline > core.clock().now() && !has_work(core) {
         match core.clock().as_virtual() {
-            Some(clock) => in_virtual_time(core, clock, deadline, limit),
+            Some(clock) => virtual_time::sleep(core, clock, deadline, limit),
             None if core.parker().spin().is_zero() => {
                 let shared = core.timers().next_shared(core.now());
                 in_real_time(core, shared.min(core.next_check().frame_deadline().due).min(limit));
@@ -63,42 +61,8 @@ fn in_real_time(core: &Core, deadline: Instant) {
     }
 }
 
-fn in_virtual_time(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instant) {
-    events::poll_if_due(core, core.clock().now(), None);
-    if has_work(core) {
-        return;
-    }
-    if core.clock_holds().any() {
-        let real_limit = |limit| Instant::real_now() + (limit - core.clock().now());
-        block(core, limit.unless_never().map_or(limit, real_limit));
-        return;
-    }
-    let on_deadlock = core.parker().on_deadlock.get();
-    let give_up_at = match on_deadlock {
-        _ if deadline < Instant::NEVER || remote::is_shared(core.remote()) => Instant::NEVER,
-        OnDeadlock::Wait => Instant::NEVER,
-        OnDeadlock::WarnAfter(time) | OnDeadlock::FailAfter(time) => Instant::real_now() + time,
-    };
-    match core.parker().driver() {
-        Some(driver) => {
-            let jump = || clock.jump_to(driver.limit_jump(deadline, give_up_at));
-            core.remote().notifier().sleep(jump);
-        }
-        None if deadline < Instant::NEVER => return clock.jump_to(deadline),
-        None => _ = block(core, give_up_at),
-    }
-    let has_jobs = || core.parker().driver().is_some_and(Driver::has_jobs);
-    if Instant::real_now() >= give_up_at && !has_work(core) && !has_jobs() {
-        if let OnDeadlock::WarnAfter(_) = on_deadlock {
-            core.parker().on_deadlock.set(OnDeadlock::Wait);
-            return core.probe().note(Note::SeemsDeadlocked);
-        }
-        core.probe().note(Note::Deadlocked);
-    }
-}
-
 /// Blocks until `deadline`, unless another thread has notified the loop. Returns whether it
 /// blocked.
-fn block(core: &Core, deadline: Instant) -> bool {
+pub fn block(core: &Core, deadline: Instant) -> bool {
     core.remote().notifier().sleep(|| events::wait(core, deadline))
 }

@@ -21,6 +21,7 @@ use crate::sched::{coop, current};
 use crate::sys::{Pollable, Resource, SHORT_READ_DRAINS};
 use crate::task::{LoopId, waker};
 use crate::util::instant::Instant;
+use crate::virtual_time::peers::{self, Activity, Ends};
 
 const FEW_WAITERS: usize = 16;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
@@ -35,6 +36,13 @@ struct Binding {
     token: Token,
 }
 
+/// Tells virtual time what a source is connected to.
+pub enum Connection<T> {
+    Known(Ends),
+    /// Asking takes system calls, so it is put off.
+    Ask(fn(&T) -> Ends),
+}
+
 /// An I/O resource. It binds to the loop that first polls it, and may bind to another once that one
 /// is gone.
 pub struct Source<T: Resource> {
@@ -46,17 +54,23 @@ pub struct Source<T: Resource> {
     owner: AtomicU64,
     token: AtomicUsize,
     has_events: AtomicBool,
+    connection: Connection<T>,
 }
 
 impl<T: Resource> Source<T> {
     /// `resource` must be non-blocking.
     pub fn new(resource: T) -> Self {
+        Source::connected(resource, Connection::Known(Ends::PASSIVE))
+    }
+
+    pub fn connected(resource: T, connection: Connection<T>) -> Self {
         Source {
             resource: Some(Pollable::new(resource)),
             binding: Mutex::new(None),
             owner: u64::MAX.into(),
             token: 0.into(),
             has_events: true.into(),
+            connection,
         }
     }
 
@@ -149,6 +163,11 @@ impl<T: Resource> Source<T> {
                         if result.as_ref().is_ok_and(has_drained) {
                             sources.with(token, direction, Half::mark_drained);
                         }
+                        let activity = match direction {
+                            Direction::Read => Activity::Received,
+                            Direction::Write => Activity::Sent,
+                        };
+                        self.note(core, token, activity);
                         return Poll::Ready(result);
                     }
                 }
@@ -159,6 +178,7 @@ impl<T: Resource> Source<T> {
                 core.arm(retry_at, class, alarms::waking(core, cx.waker()));
                 return Poll::Pending;
             }
+            self.note(core, token, Activity::Blocked);
             let (waker, priority) = (cx.waker().clone(), current::priority(core));
             let (stale, _spare) = sources.with(token, direction, |half| {
                 (half.take_stale_waiters(core.now()), half.block(waker, priority))
@@ -168,6 +188,16 @@ impl<T: Resource> Source<T> {
             }
             Poll::Pending
         })
+    }
+
+    #[inline]
+    fn note(&self, core: &Core, token: Token, activity: Activity) {
+        if core.clock().as_virtual().is_some() {
+            peers::note(core, token, activity, &|| match self.connection {
+                Connection::Known(ends) => ends,
+                Connection::Ask(ask) => ask(&self.get()),
+            });
+        }
     }
 
     #[inline]

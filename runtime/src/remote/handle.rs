@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::inbox::WhenFull;
 use super::send;
-use super::shared::Remote;
+use super::shared::{Remote, SenderToken};
 use crate::core::errors::PostError;
 use crate::core::{Core, context};
 use crate::sched::priority::Priority;
@@ -32,11 +32,12 @@ use crate::task::{JoinHandle, join};
 #[derive(Clone)]
 pub struct Handle {
     remote: Arc<Remote>,
+    _sender: SenderToken,
 }
 
 impl Handle {
     pub(crate) fn of(core: &Core) -> Handle {
-        Handle { remote: core.remote().clone() }
+        Handle { remote: core.remote().clone(), _sender: core.remote().sender_token() }
     }
 
     /// The handle of the loop that this code runs in.

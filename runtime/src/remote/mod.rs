@@ -22,5 +22,5 @@ pub use handle::{Handle, KeepAlive};
 pub use inbox::{Inbox, WhenFull};
 pub use notifier::Reason;
 pub use off_loop::OffLoop;
-pub use registry::{find, find_tag, is_shared, register, wake};
-pub use shared::Remote;
+pub use registry::{find, find_tag, register, wake};
+pub use shared::{Remote, SenderToken};

@@ -62,9 +62,3 @@ pub fn find(id: LoopId) -> Option<Arc<Remote>> {
 pub fn find_tag(tag: LoopTag) -> Option<Arc<Remote>> {
     LOOPS.get().read().unwrap_or_else(PoisonError::into_inner).get(&tag).cloned()
 }
-
-/// Whether a handle, a worker or a job refers to the loop. The loop and the registry hold the other
-/// two references.
-pub fn is_shared(remote: &Arc<Remote>) -> bool {
-    Arc::strong_count(remote) > 2
-}

@@ -23,6 +23,7 @@ pub struct Remote {
     outbox: Outbox,
     /// Whether posts should note when they were sent.
     times_posts: AtomicBool,
+    senders: SenderToken,
     holds: AtomicUsize,
     /// Where each hold was taken.
     holders: Mutex<Slab<Location>>,
@@ -30,6 +31,10 @@ pub struct Remote {
     mailbox: Mutex<Option<Mailbox>>,
     unparker: Mutex<Option<Arc<dyn Unpark>>>,
 }
+
+/// Kept by whatever may yet give the loop work from another thread, so that its wait is no deadlock.
+#[derive(Clone)]
+pub struct SenderToken(Arc<()>);
 
 impl Remote {
     pub(super) fn new(id: LoopId, outbox: Outbox, unparker: Box<dyn Unpark>) -> Remote {
@@ -39,6 +44,7 @@ impl Remote {
             notifier: Notifier::asleep(),
             outbox,
             times_posts: AtomicBool::new(false),
+            senders: SenderToken(Arc::new(())),
             holds: AtomicUsize::new(0),
             holders: Mutex::new(Slab::new()),
             mailbox: Mutex::new(Some(Mailbox::default())),
@@ -49,6 +55,14 @@ impl Remote {
     #[inline]
     pub fn id(&self) -> LoopId {
         self.id
+    }
+
+    pub fn sender_token(&self) -> SenderToken {
+        self.senders.clone()
+    }
+
+    pub fn has_senders(&self) -> bool {
+        Arc::strong_count(&self.senders.0) > 1
     }
 
     pub(super) fn is_on_this_thread(&self) -> bool {

@@ -73,13 +73,13 @@ pub fn charged<R>(core: &Core, queue: Option<&Rc<Queue>>, f: impl FnOnce() -> R)
     impl Drop for Charge<'_> {
         fn drop(&mut self) {
             let Charge(core, queue, started) = *self;
-            charge(core, queue, queue.priority(), started, core.clock().estimate());
+            charge(core, queue, queue.priority(), started, core.clock().peek());
         }
     }
 
     let is_timed = |queue: &Queue| queue.budget.get().is_some() || queue.weight.get().is_some();
     let queue = queue.filter(|queue| is_timed(queue) && !queue.is_charging.replace(true));
-    let _charge = queue.map(|queue| Charge(core, queue, core.clock().estimate()));
+    let _charge = queue.map(|queue| Charge(core, queue, core.clock().peek()));
     f()
 }
 

@@ -14,6 +14,7 @@ use crate::sched::selector::{Age, Pick, PriorityMask};
 use crate::sys::HAS_FAST_PATHS;
 use crate::task::{Table, Taken, TaskId, lifecycle};
 use crate::util::instant::Instant;
+use crate::util::virtual_clock::Step;
 
 /// Runs the oldest task of the highest priority that `mask` allows, if there is one.
 #[inline(always)]
@@ -185,7 +186,7 @@ impl<T: Describe> Run<T> {
     #[inline(always)]
     pub fn charge(self, core: &Core) {
         let Run { task, watched_from, started } = self;
-        let mut ended = core.clock().estimate();
+        let mut ended = core.clock().estimate(Step::EndOfTask);
         // An estimate that has gone backwards wraps to a long time, and so gets checked.
         let mut ran = ended.as_nanos().wrapping_sub(started.as_nanos());
         let is_notable = core.probe().is_notable(ran);

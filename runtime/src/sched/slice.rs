@@ -6,11 +6,12 @@ use crate::reactor::intake;
 use crate::sched::priority::Priority;
 use crate::sched::selector::PIECE;
 use crate::util::instant::Instant;
+use crate::util::virtual_clock::Step;
 
 /// Whether the running code has used up its slice, or more urgent work waits.
 #[inline]
 pub fn should_yield(core: &Core) -> bool {
-    should_yield_at(core, core.clock().estimate())
+    should_yield_at(core, core.clock().estimate(Step::WithinTask))
 }
 
 #[inline(always)]

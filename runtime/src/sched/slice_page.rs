@@ -11,6 +11,7 @@ use std::time::Duration;
 use super::slice;
 use crate::core::Core;
 use crate::util::instant::Instant;
+use crate::util::virtual_clock::Step;
 
 /// This bounds how many items can pass unnoticed when they turn slow.
 const MOST_SKIPPED: u32 = 63;
@@ -40,7 +41,7 @@ pub fn stop_skipping() {
 
 #[inline(never)]
 pub fn should_yield(core: &Core) -> bool {
-    let (skips, now) = (SKIPS.get(), core.clock().estimate());
+    let (skips, now) = (SKIPS.get(), core.clock().estimate(Step::WithinTask));
     let should_yield = slice::should_yield_at(core, now);
     let is_quick = now < LAST_READING.replace(now) + QUICK && core.clock().as_virtual().is_none();
     SKIPS.set(if is_quick && !should_yield { MOST_SKIPPED.min(2 * skips + 1) } else { 0 });

@@ -65,6 +65,8 @@ mod family;
 )]
 mod priority;
 
+#[cfg(not(target_family = "wasm"))]
+mod children;
 #[cfg(unix)]
 pub mod descriptor;
 #[cfg(not(target_family = "wasm"))]
@@ -82,4 +84,4 @@ pub use counter::CycleCounter;
 pub use family::*;
 pub use per_process::PerProcess;
 #[cfg(not(target_family = "wasm"))]
-pub use {alarm::WaitTimer, native::*};
+pub use {alarm::WaitTimer, children::child_processes, native::*};

@@ -13,6 +13,7 @@ use crate::core::errors::{JoinError, LoopError, Panic, catch};
 use crate::performance::Monitor;
 use crate::remote::send;
 use crate::sys::threads;
+use crate::virtual_time::shared_clock::Seat;
 use crate::{Builder, EventLoop, Handle, PanicPolicy};
 
 pub struct LoopThread {
@@ -34,6 +35,7 @@ impl LoopThread {
     pub fn spawn<Kept>(
         caller: &str,
         name: &str,
+        seat: Option<Arc<Seat>>,
         configure: impl FnOnce(Builder) -> Builder + Send + 'static,
         start: impl FnOnce() -> Kept + Send + 'static,
     ) -> io::Result<LoopThread> {
@@ -42,6 +44,7 @@ impl LoopThread {
             context::with(caller, |core| (core.remote().clone(), Monitor::trace_file(core)));
         let child = context::current(Child::of);
         let weak_child = Arc::downgrade(&child);
+        let sender = parent.sender_token();
         let (built, handle) = mpsc::channel();
         let (ending, ended) = async_channel::bounded(1);
         let main = move || {
@@ -57,7 +60,7 @@ impl LoopThread {
                 builder.trace_file(path).trace_file_limit(limit)
             });
             let builder = configure(builder.panic_policy(PanicPolicy::Propagate));
-            let event_loop = match builder.build() {
+            let event_loop = match builder.seat(seat.clone()).build() {
                 Ok(event_loop) => event_loop,
                 Err(error) => return drop(built.send(Err(error))),
             };
@@ -81,7 +84,8 @@ impl LoopThread {
             if let Some(panic) = forwarded.cloned().or_else(escaped) {
                 let _ = ending.try_send(panic);
             }
-            drop((child, kept));
+            // The parent's clock waits for the seat, so that goes after all that could wake the parent.
+            drop((child, kept, ending, sender, seat));
         };
         if name.contains('\0') {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a thread's name holds a NUL"));

@@ -14,8 +14,8 @@ use crate::remote::{Remote, send};
 
 /// Keeps [virtual time](crate::Builder::virtual_time) from jumping while `future` is pending.
 ///
-/// Put it around a wait for a real thread, process or socket, which would otherwise lose at once
-/// to any timer. The hold lasts from the first poll until the future ends or is dropped. Other
+/// Put it around a wait for a plain thread or for one of tokio's sockets, which would otherwise lose
+/// at once to any timer, or for an answer that takes over a second. The hold lasts from the first poll until the future ends or is dropped. Other
 /// tasks go on running, and [`advance`](super::advance) still moves the clock. `future` must not
 /// depend on a timer of this loop, which would never fire.
 ///

@@ -38,7 +38,13 @@ impl Interval {
     fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
         ready!(Pin::new(&mut self.next).poll(cx));
         let due = self.next.deadline();
-        self.next.reset(due.next_on_grid(self.period, Instant::now()));
+        // A zero period has no grid, and must not make a virtual clock jump a nanosecond at a time.
+        let now = Instant::now();
+        self.next.reset(if self.period.is_zero() {
+            now
+        } else {
+            due.next_on_grid(self.period, now)
+        });
         Poll::Ready(due)
     }
 }

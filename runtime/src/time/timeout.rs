@@ -37,10 +37,12 @@ impl<F: Future> Future for Timeout<F> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        match this.future.poll(cx) {
-            Poll::Ready(output) => Poll::Ready(Ok(output)),
-            Poll::Pending => Pin::new(this.limit).poll(cx).map(|()| Err(Elapsed)),
+        if let Poll::Ready(output) = this.future.poll(cx) {
+            return Poll::Ready(Ok(output));
         }
+        #[cfg(not(target_family = "wasm"))]
+        crate::virtual_time::peers::note_timeout();
+        Pin::new(this.limit).poll(cx).map(|()| Err(Elapsed))
     }
 }
 

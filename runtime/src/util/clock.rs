@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::instant::Instant;
+use super::virtual_clock::{Step, VirtualClock};
 use crate::sys::CycleCounter;
 
 pub struct Clock {
@@ -36,8 +37,13 @@ impl Clock {
         Clock::new(CALIBRATED.0, CALIBRATED.1)
     }
 
-    pub fn new_virtual() -> Clock {
-        Clock::new(Source::Virtual, 0)
+    pub fn virtual_from(start: Instant) -> Clock {
+        Clock { virtual_clock: VirtualClock::starting_at(start), ..Clock::new(Source::Virtual, 0) }
+    }
+
+    pub fn seeded(self, seed: u64) -> Clock {
+        self.virtual_clock.set_seed(seed);
+        self
     }
 
     fn new(source: Source, scale: u64) -> Clock {
@@ -89,7 +95,7 @@ impl Clock {
 
     #[cold]
     fn now_off_os_scale(&self) -> Instant {
-        let stopped_at = self.virtual_clock.now.get();
+        let stopped_at = self.virtual_clock.now();
         match self.source.get() {
             Source::Resumed => stopped_at + (Instant::real_now() - self.anchor_time.get()),
             _ => stopped_at,
@@ -113,10 +119,10 @@ impl Clock {
     }
 
     /// An estimate of the time, at a third of the cost. Confirm it with `synchronize` before acting
-    /// on a deadline.
+    /// on a deadline. On virtual time it ends a `step` of work, which may take time.
     #[inline]
-    pub fn estimate(&self) -> Instant {
-        let Source::Counted(counter) = self.source.get() else { return self.query() };
+    pub fn estimate(&self, step: Step) -> Instant {
+        let Source::Counted(counter) = self.source.get() else { return self.uncounted(step) };
         // A counter that went backwards, as after a suspend, reads as a leap forwards. That makes
         // the caller synchronize, where a stalled estimate would hold up every timer.
         let counts = counter.read().wrapping_sub(self.anchor_count.get());
@@ -124,10 +130,15 @@ impl Clock {
         self.anchor_time.get().wrapping_plus_nanos(nanos as u64)
     }
 
-    /// Like `estimate`, for diagnostics, which must not make a virtual clock creep.
+    #[inline(never)]
+    fn uncounted(&self, step: Step) -> Instant {
+        self.as_virtual().map_or_else(|| self.now(), |clock| clock.step(step))
+    }
+
+    /// Like `estimate`, but a virtual clock stays as it is. Diagnostics must not move it.
     #[inline]
     pub fn peek(&self) -> Instant {
-        if self.as_virtual().is_some() { self.now() } else { self.estimate() }
+        if self.as_virtual().is_some() { self.now() } else { self.estimate(Step::WithinTask) }
     }
 }
 
@@ -153,54 +164,6 @@ fn measure_scale(counter: CycleCounter) -> u64 {
     scales[scales.len() / 2]
 }
 
-/// A clock that moves only when it is advanced, or when code is evidently spinning on it.
-pub struct VirtualClock {
-    now: Cell<Instant>,
-    /// The time after the last jump, and how often the clock has been queried since.
-    jumped_to: Cell<Instant>,
-    queries: Cell<u32>,
-}
-
-const QUERIES_BEFORE_CREEP: u32 = 100_000;
-const LEAST_CREEP_NANOS: u64 = 1_000;
-const MOST_CREEP_NANOS: u64 = 1_000_000;
-
-/// This limit leaves room for later deadlines, so that timers still work after
-/// `advance(Duration::MAX)`.
-const LONGEST_ADVANCE: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
-
-impl VirtualClock {
-    fn starting_at(start: Instant) -> VirtualClock {
-        VirtualClock { now: Cell::new(start), jumped_to: Cell::new(start), queries: Cell::new(0) }
-    }
-
-    pub fn advance(&self, by: Duration) {
-        self.jump_to(self.now.get() + by.min(LONGEST_ADVANCE));
-    }
-
-    pub fn jump_to(&self, instant: Instant) {
-        let instant = instant.min(Instant::NEVER - Duration::from_nanos(1));
-        if instant > self.now.get() {
-            self.now.set(instant);
-            self.jumped_to.set(instant);
-            self.queries.set(0);
-        }
-    }
-
-    #[cold]
-    fn query(&self) -> Instant {
-        if self.queries.get() < QUERIES_BEFORE_CREEP {
-            self.queries.set(self.queries.get() + 1);
-        } else {
-            // The step grows with the distance crept, so near and far deadlines both come soon.
-            let crept = self.now.get().nanos_since(self.jumped_to.get());
-            let step = (crept / 1024).clamp(LEAST_CREEP_NANOS, MOST_CREEP_NANOS);
-            self.now.set(self.now.get().plus_nanos(step));
-        }
-        self.now.get()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -213,7 +176,7 @@ mod tests {
         let is_close = |_| {
             let start = clock.synchronize();
             while clock.now() < start + SPAN {}
-            let (estimated, exact) = (clock.estimate() - start, clock.now() - start);
+            let (estimated, exact) = (clock.peek() - start, clock.now() - start);
             estimated.abs_diff(exact) < exact / 20
         };
         assert!((0..1_000).any(is_close));

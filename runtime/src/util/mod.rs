@@ -9,8 +9,10 @@ pub mod explain;
 pub mod instant;
 pub mod mostly_sorted;
 pub mod prune;
+mod seed;
 pub mod shared_location;
 pub mod sync;
+pub mod virtual_clock;
 
 /// Where in the user's program something was asked for.
 pub type Location = &'static std::panic::Location<'static>;

@@ -43,10 +43,12 @@ use parking_lot::Mutex;
 pub use port::{Port, Sender};
 
 use crate::blocking::pool::Class;
+use crate::core::context;
 use crate::sys::threads;
 use crate::task::NewFuture;
 use crate::task::start::spawn_from;
 use crate::thread::LoopThread;
+use crate::virtual_time::shared_clock::Seat;
 use crate::{Builder, JoinError, JoinHandle, Priority};
 
 /// A running worker, whose main future gives a `T`. Dropping this detaches it.
@@ -174,7 +176,9 @@ impl WorkerBuilder {
         let output = Output::default();
         let their_output = output.clone();
         let configure = self.configure.unwrap_or_else(|| Box::new(|builder| builder));
-        let thread = LoopThread::spawn("WorkerBuilder::spawn", &self.name, configure, move || {
+        let caller = "WorkerBuilder::spawn";
+        let seat = context::with(caller, Seat::beside);
+        let thread = LoopThread::spawn(caller, &self.name, seat, configure, move || {
             // This comes after the loop is built, so that its watchdog is not lowered.
             if Class::of(self.priority) == Class::Lowered {
                 threads::lower();

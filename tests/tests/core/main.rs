@@ -20,6 +20,7 @@ mod overload;
 mod panics;
 mod priorities;
 mod queue_scope;
+mod races;
 mod real_time;
 mod remote_handles;
 mod resumption;

@@ -74,3 +74,28 @@ fn spinning_on_a_budget_ends() {
         assert!(start.elapsed() >= ms(55));
     });
 }
+
+#[test]
+fn sliced_work_moves_the_clock_by_about_what_it_really_takes() {
+    virtual_loop().block_on(async {
+        let start = Instant::now();
+        for _ in 0..1_000_000 {
+            frameloop::scheduler::yield_if_needed().await;
+        }
+        for _ in 0..200_000 {
+            yield_now().await;
+        }
+        assert!(start.elapsed() < ms(500), "{:?}", start.elapsed());
+    });
+}
+
+#[test]
+fn a_zero_interval_lets_a_long_sleep_end() {
+    virtual_loop().block_on(async {
+        let (start, mut ticks) = (Instant::now(), interval(ms(0)));
+        for _ in 0..300_000 {
+            ticks.tick().await;
+        }
+        assert!(start.elapsed() > ms(60_000), "{:?}", start.elapsed());
+    });
+}

@@ -5,6 +5,7 @@ use std::io::{self, IoSlice, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use frameloop::Builder;
 use frameloop::fs::{self, File};
 use futures_lite::{AsyncBufReadExt, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, future};
 use proptest::prelude::*;
@@ -14,7 +15,7 @@ use proptest::test_runner::{Config, TestRunner};
 #[cfg(unix)]
 use crate::fixtures::limit_file_size;
 use crate::pool::with_one_thread;
-use crate::real_time::{pattern, run};
+use crate::real_time::{builder, pattern, unless_stuck};
 use crate::subprocess::run_alone;
 
 const LONGEST: usize = 1_300_000;
@@ -308,16 +309,17 @@ fn assert_reads(model: &mut std::fs::File, bytes: &[u8]) {
     assert!(bytes == expected, "{} bytes were read, and differ from std's", bytes.len());
 }
 
-fn check_random_programs() {
+fn check_random_programs(builder: fn(u64) -> Builder) {
     let config = Config { failure_persistence: None, max_shrink_time: 10_000, ..Config::default() };
-    let outcome = TestRunner::new(config).run(&prop::collection::vec(step(), 1..80), |steps| {
+    let programs = (any::<u64>().no_shrink(), prop::collection::vec(step(), 1..80));
+    let outcome = TestRunner::new(config).run(&programs, |(seed, steps)| {
         let directory = tempfile::tempdir()?;
         let [ours, model] = ["ours", "model"].map(|name| directory.path().join(name));
         for path in [&ours, &model] {
             std::fs::write(path, &BYTES[..50_000])?;
         }
         let mut pair = Pair { ours, model, handles: Vec::new() };
-        run(async {
+        builder(seed).build()?.block_on(unless_stuck(async {
             for (op, call) in steps {
                 if pair.handles.is_empty() {
                     pair.on_path(PathOp::Open(Mode::Update), Call::Awaited).await?;
@@ -330,7 +332,7 @@ fn check_random_programs() {
                 }
             }
             io::Result::Ok(())
-        })?;
+        }))?;
         pair.assert_same_on_disk();
         Ok(())
     });
@@ -339,10 +341,15 @@ fn check_random_programs() {
 
 #[test]
 fn random_operations_give_what_std_gives() {
-    run_alone(check_random_programs);
+    run_alone(|| check_random_programs(|_| builder()));
+}
+
+#[test]
+fn random_operations_give_what_std_gives_under_seeds() {
+    run_alone(|| check_random_programs(|seed| builder().seed(seed)));
 }
 
 #[test]
 fn random_operations_give_what_std_gives_with_one_thread() {
-    with_one_thread(check_random_programs);
+    with_one_thread(|| check_random_programs(|_| builder()));
 }

@@ -22,6 +22,7 @@ mod offload;
 mod ownership;
 mod streams;
 mod tcp;
+mod virtual_peers;
 mod workers;
 
 // These are about Unix itself, or look at a socket through its descriptor.

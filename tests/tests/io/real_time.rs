@@ -1,4 +1,4 @@
-//! A loop on the OS clock, since virtual time does not wait for sockets or other threads.
+//! A loop on the OS clock, for tests of real sockets and threads.
 
 use std::time::Duration;
 

@@ -306,8 +306,9 @@ fn act(world: Rc<World>, node: usize, actions: Vec<Action>) -> Pin<Box<dyn Futur
 }
 
 /// Returns how the loop differed from the model.
-pub fn differences((tasks, changes): Program) -> Vec<String> {
-    let event_loop = strict_builder().starvation_limit(None).build().unwrap();
+pub fn differences((tasks, changes): Program, seed: Option<u64>) -> Vec<String> {
+    let builder = seed.into_iter().fold(strict_builder(), frameloop::Builder::seed);
+    let event_loop = builder.starvation_limit(None).build().unwrap();
     let locks = PERMITS.map(|permits| Arc::new(Semaphore::new(permits)));
     let world = Rc::new(World { locks, model: RefCell::default() });
     let model = &world.model;

@@ -7,6 +7,7 @@ mod program;
 mod real;
 mod reference;
 mod shares;
+mod task_ends;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -22,9 +23,12 @@ fn config() -> ProptestConfig {
 }
 
 fn agree(steps: &[program::Step], starvation_limit: Option<u64>) -> Result<(), TestCaseError> {
-    let (real, model) =
-        (real::run(steps, starvation_limit), reference::run(steps, starvation_limit));
-    let same = real.iter().zip(&model).take_while(|(real, model)| real == model).count();
+    let real = real::run(steps, starvation_limit, None);
+    compare(&real, &reference::run(steps, starvation_limit, Vec::new()))
+}
+
+fn compare(real: &[program::Seen], model: &[program::Seen]) -> Result<(), TestCaseError> {
+    let same = real.iter().zip(model).take_while(|(real, model)| real == model).count();
     prop_assert_eq!(
         real.get(same),
         model.get(same),
@@ -51,8 +55,14 @@ proptest! {
     }
 
     #[test]
-    fn every_task_runs_at_the_priority_that_the_tree_gives(program in inheritance::programs()) {
-        prop_assert_eq!(inheritance::differences(program), [""; 0]);
+    fn the_model_accepts_every_seeded_order(steps in program::steps(), seed: u64) {
+        let (real, task_ends) = task_ends::record(|| real::run(&steps, None, Some(seed)));
+        compare(&real, &reference::run(&steps, None, task_ends))?;
+    }
+
+    #[test]
+    fn every_task_runs_at_the_priority_that_the_tree_gives(program in inheritance::programs(), seed: Option<u64>) {
+        prop_assert_eq!(inheritance::differences(program, seed), [""; 0]);
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! The programs, and what is observed of them. All times are in milliseconds.
+//! The programs, and what is observed of them. A program's times are in milliseconds, and all
+//! others in nanoseconds.
 
 use frameloop::Priority;
 use proptest::collection::vec;
@@ -6,7 +7,8 @@ use proptest::prelude::*;
 
 pub use frameloop_tests::support::PRIORITIES;
 pub const QUEUES: usize = 2;
-pub const FRAME_INTERVAL: u64 = 20;
+pub const MILLISECOND: u64 = 1_000_000;
+pub const FRAME_INTERVAL: u64 = 20 * MILLISECOND;
 
 pub type Body = Vec<Op>;
 

@@ -43,12 +43,12 @@ struct World {
     target: EventTarget,
 }
 
-pub fn run(steps: &[Step], starvation_limit: Option<u64>) -> Vec<Seen> {
+pub fn run(steps: &[Step], starvation_limit: Option<u64>, seed: Option<u64>) -> Vec<Seen> {
     let seen = Rc::new(RefCell::new(Vec::new()));
     let hook_seen = seen.clone();
-    let event_loop = EventLoop::builder()
-        .virtual_time()
-        .frame_rate(1e3 / FRAME_INTERVAL as f64)
+    let event_loop = seed
+        .map_or(EventLoop::builder().virtual_time(), |seed| EventLoop::builder().seed(seed))
+        .frame_rate(1e9 / FRAME_INTERVAL as f64)
         .starvation_limit(starvation_limit.map(ms))
         .on_error(move |_| hook_seen.borrow_mut().push(Seen::Panicked))
         .build()
@@ -92,7 +92,7 @@ pub fn run(steps: &[Step], starvation_limit: Option<u64>) -> Vec<Seen> {
 
 impl World {
     fn now(&self) -> u64 {
-        self.start.elapsed().as_millis() as u64
+        self.start.elapsed().as_nanos() as u64
     }
 
     fn perform(self: &Rc<Self>, id: usize, body: &Body) {

@@ -7,6 +7,9 @@ mod example;
 use std::{env, fs, process};
 
 use clap::Parser;
+use frameloop::testing;
+use frameloop_ratatui::TestTerminal;
+use frameloop_tests::support::ms;
 
 use crate::pty::{Pty, wait_for, wait_for_end, wait_for_lines};
 
@@ -22,6 +25,21 @@ fn shell() -> Pty {
 fn choice(pty: &mut Pty) -> Vec<u8> {
     pty.expect_prompt_after("");
     fs::read(pty.path("out")).unwrap()
+}
+
+#[test]
+fn keys_that_overtake_their_searches_still_choose_the_best_match_on_every_seed() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, (0..1_000).map(|n| format!("{n}\n")).collect::<String>()).unwrap();
+    testing::explore(30, |builder| {
+        let arguments = example::Arguments::parse_from(["picker".as_ref(), file.path()]);
+        let start = |app: &_| example::app::Picker::start(arguments, app);
+        let terminal = TestTerminal::with_options(builder, 40, 10, start);
+        terminal.wait_until(|screen| screen.contains("1000/1000"));
+        terminal.type_ahead("987\n", ms(5));
+        terminal.wait(ms(2_000));
+        assert_eq!(terminal.take_output().unwrap().unwrap().unwrap().bytes(), b"987");
+    });
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! `TestTerminal`.
 
-use frameloop::time;
+use frameloop::{JoinHandle, time};
 use frameloop_ratatui::crossterm::event::{Event, KeyCode};
-use frameloop_ratatui::{AppHandle, Options, TestTerminal};
+use frameloop_ratatui::ratatui::Frame;
+use frameloop_ratatui::{App, AppHandle, Options, TestTerminal};
 use frameloop_tests::support::ms;
 use static_assertions::assert_not_impl_any;
 
@@ -122,4 +123,67 @@ fn a_hand_over_does_not_throttle_timers() {
     });
     terminal.wait(ms(2_050));
     assert_eq!(terminal.app().read(|echo| echo.text.len()), 20);
+}
+
+/// Searches for what has been typed, and shows the query of the search that ended last.
+#[derive(Default)]
+struct Finder {
+    aborts_old_search: bool,
+    query: String,
+    found: String,
+    search: Option<JoinHandle<()>>,
+}
+
+impl App for Finder {
+    type Output = ();
+
+    fn draw(&mut self, frame: &mut Frame, _: &AppHandle<Self>) -> std::io::Result<()> {
+        frame.render_widget(format!("{} finds {}", self.query, self.found), frame.area());
+        Ok(())
+    }
+
+    fn event(&mut self, event: Event, app: &AppHandle<Self>) {
+        self.query.extend(event.as_key_event().and_then(|key| key.code.as_char()));
+        let (app, query) = (app.clone(), self.query.clone());
+        let search = frameloop::spawn(async move {
+            let found = frameloop::spawn_blocking(|| query).await.unwrap();
+            app.update(|finder| finder.found = found);
+        });
+        self.search = Some(if self.aborts_old_search { search.abort_on_drop() } else { search });
+    }
+}
+
+#[test]
+fn keys_that_do_not_wait_show_a_stale_search_under_a_seed() {
+    let shows_last_search = |aborts_old_search, seed| {
+        let finder = Finder { aborts_old_search, ..Finder::default() };
+        let terminal = TestTerminal::with_seed(seed, 30, 1, |_| finder);
+        terminal.type_text("ru");
+        assert_eq!(terminal.screen(), "ru finds ru");
+        terminal.type_ahead("st", ms(20));
+        terminal.wait_until(|screen| screen.starts_with("rust"));
+        terminal.wait(ms(500));
+        terminal.screen() == "rust finds rust"
+    };
+    assert!(!(0..100).all(|seed| shows_last_search(false, seed)));
+    assert!((0..100).all(|seed| shows_last_search(true, seed)));
+}
+
+#[test]
+#[should_panic(expected = "The screen is:\n finds")]
+fn a_wait_that_cannot_end_shows_the_screen() {
+    TestTerminal::new(30, 1, |_| Finder::default()).wait_until(|screen| screen == "never");
+}
+
+#[test]
+fn long_tasks_and_missed_frames_are_reported() {
+    let terminal = TestTerminal::new(30, 1, |_| Finder::default());
+    assert_eq!((terminal.long_tasks().len(), terminal.missed_frames()), (0, 0));
+    terminal.enter(|| {
+        frameloop::frame::request_animation_frame(|_| {});
+        frameloop::post_task(frameloop::Priority::UserVisible, || frameloop::time::advance(ms(70)));
+    });
+    terminal.wait(ms(100));
+    assert_eq!(terminal.long_tasks().len(), 1);
+    assert!(terminal.missed_frames() >= 3);
 }

@@ -1,14 +1,17 @@
 //! Running an app in a test.
 
 use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, io};
 
 use crossterm::event::{Event, KeyCode, KeyEvent};
+use frameloop::performance::{self, Entry, LongTask};
+use frameloop::scheduler::{TaskBuilder, with_priority};
 use frameloop::time::{self, Instant};
-use frameloop::{EventLoop, LoopError, PanicPolicy, Priority, frame};
+use frameloop::{Builder, EventLoop, LoopError, PanicPolicy, Priority, frame, testing};
 use futures_lite::future::BoxedLocal;
 use ratatui::buffer::{Buffer, CellWidth};
 use ratatui::layout::Size;
@@ -19,15 +22,19 @@ use crate::options::{Options, Viewport};
 use crate::screen::{Canvas, Draw, Listener, Notice, Screen};
 use crate::terminal::paint;
 
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
 /// Runs an [`App`] on virtual time, with scripted input and a screen in memory.
 ///
-/// Each call that gives input returns once the frame after it has been drawn. A panic in the app or
+/// A call that gives input returns once the work after it is done and its frame has been drawn, but
+/// for [`type_ahead`](Self::type_ahead) and [`send_after`](Self::send_after). A panic in the app or
 /// in any task, and any error that reaches the loop's hook, fails the test.
 pub struct TestTerminal<A: App> {
     // First, so that the app's tasks go before it does.
     event_loop: Option<EventLoop>,
     screen: Rc<Memory>,
     app: AppHandle<A>,
+    long_tasks: Rc<RefCell<Vec<LongTask>>>,
 }
 
 impl<A: App> TestTerminal<A> {
@@ -35,6 +42,18 @@ impl<A: App> TestTerminal<A> {
     #[track_caller]
     pub fn new(columns: u16, rows: u16, make: impl FnOnce(&AppHandle<A>) -> A) -> Self {
         TestTerminal::with_options(Options::new(), columns, rows, make)
+    }
+
+    /// Like [`new`](Self::new), under a [seed](frameloop::Builder::seed). To try many, pass the
+    /// builder from [`explore`](frameloop::testing::explore) to [`with_options`](Self::with_options).
+    #[track_caller]
+    pub fn with_seed(
+        seed: u64,
+        columns: u16,
+        rows: u16,
+        make: impl FnOnce(&AppHandle<A>) -> A,
+    ) -> Self {
+        TestTerminal::with_options(strict_builder().seed(seed), columns, rows, make)
     }
 
     /// Like [`new`](Self::new), with what [`run_with`](crate::run_with) takes. The loop always has
@@ -51,12 +70,7 @@ impl<A: App> TestTerminal<A> {
         make: impl FnOnce(&AppHandle<A>) -> A,
     ) -> Self {
         let Options { viewport, builder, .. } = options.into();
-        let builder = builder.unwrap_or_else(|| {
-            EventLoop::builder().on_error(|error| {
-                // A panic is on its way to the test already.
-                assert!(matches!(error, LoopError::Panic(_)), "{error}");
-            })
-        });
+        let builder = builder.unwrap_or_else(strict_builder);
         let event_loop = builder.virtual_time().panic_policy(PanicPolicy::Propagate).build();
         let event_loop = event_loop.expect("frameloop-ratatui: cannot build the loop");
         let size = viewport.size_in(Size::new(columns, rows));
@@ -67,9 +81,19 @@ impl<A: App> TestTerminal<A> {
             shown: RefCell::new(Buffer::empty(size.into())),
             printed: RefCell::default(),
             listener: RefCell::default(),
+            has_changed: Cell::new(false),
+            viewer: Cell::new(None),
         });
+        let long_tasks = Rc::<RefCell<Vec<_>>>::default();
+        let theirs = long_tasks.clone();
+        let note = move |entry: &Entry| {
+            if let Entry::LongTask(task) = entry {
+                theirs.borrow_mut().push(task.clone());
+            }
+        };
+        event_loop.enter(|| performance::observe(note));
         let app = event_loop.enter(|| AppHandle::start(screen.clone(), make));
-        let this = TestTerminal { event_loop: Some(event_loop), screen, app };
+        let this = TestTerminal { event_loop: Some(event_loop), screen, app, long_tasks };
         this.wait(Duration::ZERO);
         this
     }
@@ -82,24 +106,28 @@ impl<A: App> TestTerminal<A> {
     /// Presses a key for each character: Enter for `\n`, and Tab for `\t`.
     pub fn type_text(&self, text: &str) {
         for character in text.chars() {
-            self.press(match character {
-                '\n' => KeyCode::Enter,
-                '\t' => KeyCode::Tab,
-                _ => KeyCode::Char(character),
-            });
+            self.send(key_for(character));
         }
+    }
+
+    /// Like [`type_text`](Self::type_text), with a key every `gap` whatever the app is doing. It
+    /// returns at once, and the keys arrive while the test [waits](Self::wait_until).
+    pub fn type_ahead(&self, text: &str, gap: Duration) {
+        for (earlier, character) in (0..).zip(text.chars()) {
+            self.send_after(gap.saturating_mul(earlier), key_for(character));
+        }
+    }
+
+    /// Has `event` arrive after `delay`, whatever the app is doing then. It returns at once.
+    pub fn send_after(&self, delay: Duration, event: Event) {
+        let (screen, task) = (self.screen.clone(), TaskBuilder::new().priority(Priority::Input));
+        self.enter(|| task.delay(delay).spawn(async move { screen.deliver(event) }));
     }
 
     /// Sends any event, such as a paste. A resize also changes the screen's size. While the
     /// terminal is handed over, the app hears nothing.
     pub fn send(&self, event: Event) {
-        if let Event::Resize(columns, rows) = event {
-            self.screen.size.set(self.screen.viewport.size_in(Size::new(columns, rows)));
-        }
-        if let Some(listener) = self.screen.listener.borrow().clone() {
-            let deliver = move || listener(Notice::Event(event, Instant::now()));
-            self.event_loop().enter(|| frameloop::post_task(Priority::Input, deliver));
-        }
+        self.send_after(Duration::ZERO, event);
         self.wait(Duration::ZERO);
     }
 
@@ -107,11 +135,50 @@ impl<A: App> TestTerminal<A> {
     pub fn wait(&self, duration: Duration) {
         self.event_loop().block_on(async {
             time::sleep(duration).await;
+            testing::settle().await;
             if frame::default_surface().frame_due().is_some() {
                 // The surface may be hidden before that frame comes.
                 let _ = time::timeout(Duration::from_secs(1), frame::next_frame()).await;
             }
         });
+    }
+
+    /// Runs the app until `condition` holds for the [screen](Self::screen).
+    ///
+    /// # Panics
+    ///
+    /// If that takes over a minute of virtual time. The message shows the screen.
+    #[track_caller]
+    pub fn wait_until(&self, mut condition: impl FnMut(&str) -> bool) {
+        let each_frame = async {
+            while !condition(&self.screen()) {
+                let next_frame = |cx: &mut Context<'_>| {
+                    self.screen.viewer.set(Some(cx.waker().clone()));
+                    if self.screen.has_changed.take() { Poll::Ready(()) } else { Poll::Pending }
+                };
+                poll_fn(next_frame).await;
+            }
+        };
+        let wait = async {
+            time::timeout(LONGEST_WAIT, with_priority(Priority::Control, each_frame)).await
+        };
+        let outcome = self.event_loop().block_on(wait);
+        assert!(
+            outcome.is_ok(),
+            "the condition did not come to hold. The screen is:\n{}",
+            self.screen()
+        );
+    }
+
+    /// The tasks so far that reached the [threshold](frameloop::Builder::long_task_threshold). On
+    /// virtual time, work takes time through [`advance`](frameloop::time::advance).
+    pub fn long_tasks(&self) -> Vec<LongTask> {
+        self.long_tasks.borrow().clone()
+    }
+
+    /// How many frames have been missed so far.
+    pub fn missed_frames(&self) -> u64 {
+        self.enter(|| performance::metrics().frames_missed)
     }
 
     /// The text of the app's area: a line for each row, without the spaces and empty rows at the end.
@@ -181,6 +248,36 @@ struct Memory {
     shown: RefCell<Buffer>,
     printed: RefCell<Vec<String>>,
     listener: RefCell<Option<Listener>>,
+    /// These tell `wait_until` of each frame.
+    has_changed: Cell<bool>,
+    viewer: Cell<Option<Waker>>,
+}
+
+impl Memory {
+    fn deliver(&self, event: Event) {
+        if let Event::Resize(columns, rows) = event {
+            self.size.set(self.viewport.size_in(Size::new(columns, rows)));
+        }
+        let listener = self.listener.borrow().clone();
+        if let Some(listener) = listener {
+            listener(Notice::Event(event, Instant::now()));
+        }
+    }
+}
+
+fn strict_builder() -> Builder {
+    EventLoop::builder().on_error(|error| {
+        // A panic is on its way to the test already.
+        assert!(matches!(error, LoopError::Panic(_)), "{error}");
+    })
+}
+
+fn key_for(character: char) -> Event {
+    Event::Key(KeyEvent::from(match character {
+        '\n' => KeyCode::Enter,
+        '\t' => KeyCode::Tab,
+        _ => KeyCode::Char(character),
+    }))
 }
 
 impl Screen for Memory {
@@ -204,6 +301,10 @@ impl Screen for Memory {
     fn draw(&self, draw: Draw<'_>) -> io::Result<()> {
         let (cells, _) = self.canvas.borrow_mut().draw(self.size.get(), draw)?;
         self.shown.replace(cells);
+        self.has_changed.set(true);
+        if let Some(viewer) = self.viewer.take() {
+            viewer.wake();
+        }
         Ok(())
     }
 

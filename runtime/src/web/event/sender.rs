@@ -8,7 +8,7 @@ use super::{Bubbles, Event, EventTarget, input};
 use crate::core::callbacks::Key;
 use crate::core::errors::PostError;
 use crate::core::{Core, Location, context};
-use crate::remote::{Remote, WhenFull, send};
+use crate::remote::{Remote, SenderToken, WhenFull, send};
 use crate::sched::priority::Priority;
 use crate::web::Web;
 
@@ -16,6 +16,7 @@ use crate::web::Web;
 /// the key stays valid while any of them exists.
 struct Address {
     remote: Arc<Remote>,
+    _sender: SenderToken,
     key: Key,
 }
 
@@ -52,7 +53,8 @@ impl EventTarget {
         let location = std::panic::Location::caller();
         context::with("EventTarget::sender", |core| {
             let key = Web::of(core).sender_targets.insert(location, self.clone());
-            let address = Arc::new(Address { remote: core.remote().clone(), key });
+            let (remote, _sender) = (core.remote().clone(), core.remote().sender_token());
+            let address = Arc::new(Address { remote, _sender, key });
             EventSender { address, event: PhantomData }
         })
     }

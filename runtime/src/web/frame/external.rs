@@ -10,7 +10,7 @@ use super::surface::Surface;
 use crate::core::callbacks::Isolated;
 use crate::core::{Core, Location};
 use crate::event_loop::pacing::{External, Pacer, SurfaceId, VsyncDemand};
-use crate::remote::{Remote, send};
+use crate::remote::{Remote, SenderToken, send};
 use crate::util::instant::Instant;
 
 /// Paces the loop's frames by a display's own ticks. Once every clone is dropped, the loop goes
@@ -23,6 +23,7 @@ type Ticks = Arc<Mutex<Option<(Instant, u64)>>>;
 
 struct Source {
     remote: Arc<Remote>,
+    _sender: SenderToken,
     surface: SurfaceId,
     ticks: Ticks,
 }
@@ -50,6 +51,7 @@ impl ExternalVsync {
     ) -> ExternalVsync {
         let source = Arc::new(Source {
             remote: core.remote().clone(),
+            _sender: core.remote().sender_token(),
             surface: pacer.id(),
             ticks: Ticks::default(),
         });

@@ -1,8 +1,9 @@
 //! Idle tasks, idle callbacks and their periods.
 
 use super::state::{Entry, IDLE, IdlePeriod, Kind, Model};
+use crate::program::MILLISECOND;
 
-const LONGEST_PERIOD: u64 = 50;
+const LONGEST_PERIOD: u64 = 50 * MILLISECOND;
 
 impl Model {
     /// Returns whether there was any.
@@ -24,7 +25,7 @@ impl Model {
                 self.work(id).due = None;
                 self.update_idle_deadline();
                 let _ = self.perform(id);
-                self.checkpoint();
+                self.end_task();
             }
             Some(_) => self.run_task(IDLE),
             None => return false,

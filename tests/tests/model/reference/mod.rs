@@ -9,12 +9,14 @@ mod work;
 
 use state::{DEFAULT, IDLE, INPUT, Model, Source};
 
-use crate::program::{QUEUES, Seen, Step};
+use crate::program::{MILLISECOND, QUEUES, Seen, Step};
 
-pub fn run(steps: &[Step], starvation_limit: Option<u64>) -> Vec<Seen> {
+pub fn run(steps: &[Step], starvation_limit: Option<u64>, task_ends: Vec<u64>) -> Vec<Seen> {
+    let starvation_limit = starvation_limit.map(|limit| limit * MILLISECOND);
     let queue_levels = [DEFAULT; QUEUES];
     let promises = vec![Some(Vec::new())];
     let mut model = Model { starvation_limit, queue_levels, promises, ..Model::default() };
+    model.task_ends = task_ends.into();
     for step in steps {
         match step {
             Step::Enter(op) => {
@@ -23,7 +25,7 @@ pub fn run(steps: &[Step], starvation_limit: Option<u64>) -> Vec<Seen> {
                 model.checkpoint();
             }
             Step::Turn { timeout } => {
-                model.turn(model.now + timeout);
+                model.turn(model.now + timeout * MILLISECOND);
                 let quit = std::mem::take(&mut model.quit);
                 let (at, held, finished) =
                     (model.now, model.pending.len(), !quit && !model.is_alive());

@@ -4,7 +4,7 @@ use std::mem::take;
 use std::slice::from_ref;
 
 use super::state::{BACKGROUND, Entry, Kind, Model, Source, Work, level_of};
-use crate::program::{Body, Op, promise_target, target};
+use crate::program::{Body, MILLISECOND, Op, promise_target, target};
 
 impl Model {
     pub fn apply(&mut self, op: &Op) {
@@ -22,8 +22,10 @@ impl Model {
             }
             Op::Timer(0, body) => self.post(Kind::Timer, Source::default(), from_ref(body)),
             Op::Timer(delay, body) => {
-                let (id, due) =
-                    (self.add(Kind::Timer, Source::default(), from_ref(body)), self.now + delay);
+                let (id, due) = (
+                    self.add(Kind::Timer, Source::default(), from_ref(body)),
+                    self.now + delay * MILLISECOND,
+                );
                 (self.work(id).due, self.work(id).keeps_alive) = (Some(due), true);
             }
             Op::Microtask(body) => {
@@ -33,7 +35,7 @@ impl Model {
             Op::Frame(body) => drop(self.add(Kind::Frame, Source::default(), from_ref(body))),
             Op::Idle(timeout, body) => {
                 let id = self.add(Kind::IdleCallback, Source::Fixed(BACKGROUND), from_ref(body));
-                let due = timeout.map(|timeout| self.now + timeout);
+                let due = timeout.map(|timeout| self.now + timeout * MILLISECOND);
                 (self.work(id).due, self.work(id).keeps_alive) = (due, true);
                 self.queued.push(Entry::IdleCallback(id));
             }
@@ -114,7 +116,7 @@ impl Model {
                     self.queued.push(Entry::VisibilityChange);
                 }
             }
-            Op::Advance(time) => self.now += time,
+            Op::Advance(time) => self.now += time * MILLISECOND,
             Op::Quit => self.quit = true,
             _ => unreachable!("{op:?} makes work, or ends the body"),
         }

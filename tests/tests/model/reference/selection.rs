@@ -1,9 +1,9 @@
 //! Which task is next.
 
 use super::state::{CONTROL, DEFAULT, Entry, IDLE, INPUT, Kind, Level, Model, Source};
+use crate::program::MILLISECOND;
 
-const MILLISECOND: i64 = 1_000_000;
-const PIECE: i64 = MILLISECOND / 10;
+const PIECE: i64 = 100_000;
 const LEAST_CHARGE: i64 = 100;
 
 impl Model {
@@ -43,26 +43,32 @@ impl Model {
             Entry::Dispatch(events) => self.dispatch(events),
             Entry::VisibilityChange | Entry::IdleCallback(_) => {}
         }
-        self.checkpoint();
+        self.end_task();
         if let Some((credit, _)) = self.starved.get_mut(&level).filter(|_| level != top) {
-            *credit -= (MILLISECOND * (self.now - started) as i64).max(LEAST_CHARGE);
+            *credit -= ((self.now - started) as i64).max(LEAST_CHARGE);
         }
+    }
+
+    pub fn end_task(&mut self) {
+        self.checkpoint();
+        self.now = self.now.max(self.task_ends.pop_front().unwrap_or_default());
     }
 
     /// Gives each starved level 5% of the time since the last choice. Returns one that may spend it.
     fn funded_level(&mut self, top: Level, waiting: &[Level]) -> Option<Level> {
-        let elapsed = (self.now - std::mem::replace(&mut self.chosen_at, self.now)).min(100);
+        let elapsed =
+            (self.now - std::mem::replace(&mut self.chosen_at, self.now)).min(100 * MILLISECOND);
         self.starved.retain(|&level, _| level > top);
         let mut funded = None;
         for (level, (credit, is_spending)) in &mut self.starved {
-            *credit += MILLISECOND * elapsed as i64 / 20;
+            *credit += elapsed as i64 / 20;
             if !waiting.contains(level) {
                 *credit = PIECE.min(*credit);
                 continue;
             }
             *is_spending = *credit >= if *is_spending { 1 } else { PIECE };
             if top <= INPUT {
-                *credit = MILLISECOND.min(*credit);
+                *credit = (*credit).min(MILLISECOND as i64);
             } else if *is_spending {
                 funded = funded.or(Some(*level));
             }
@@ -103,7 +109,7 @@ impl Model {
     }
 
     fn fires_at(&self, due: u64) -> u64 {
-        if self.hidden { due.next_multiple_of(1_000) } else { due }
+        if self.hidden { due.next_multiple_of(1_000 * MILLISECOND) } else { due }
     }
 
     /// Of the next timer or frame.

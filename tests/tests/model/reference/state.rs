@@ -87,6 +87,8 @@ pub struct IdlePeriod {
 #[derive(Default)]
 pub struct Model {
     pub now: u64,
+    /// Under a seed, the times at which the coming tasks end.
+    pub task_ends: VecDeque<u64>,
     pub seen: Vec<Seen>,
     pub made: usize,
     pub pending: BTreeMap<usize, Work>,

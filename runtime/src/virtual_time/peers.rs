@@ -1,0 +1,205 @@
+//! The sockets and child processes whose answers virtual time waits for.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+
+use mio::Token;
+
+use super::PATIENCE;
+use crate::core::{Core, Local, context};
+use crate::sys;
+use crate::util::instant::Instant;
+
+/// A peer that lets this many waits in a row run out is not waited for until it speaks again.
+const MOST_MISSES: u8 = 2;
+
+/// What is at the two ends of a source.
+#[derive(Clone, Copy, Default)]
+pub struct Ends {
+    pub near: Option<Address>,
+    pub far: Option<Address>,
+    /// A passive source, such as a listener, is owed no answer until it has sent something or is
+    /// awaited under a timeout.
+    pub is_passive: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Address {
+    /// A TCP port of this machine.
+    Port(u16),
+    /// One end of a socket pair.
+    #[cfg(unix)]
+    Paired(u32),
+}
+
+impl Ends {
+    pub const PASSIVE: Ends = Ends { near: None, far: None, is_passive: true };
+
+    /// The two sides of a new socket pair.
+    #[cfg(unix)]
+    pub fn pair() -> [Ends; 2] {
+        use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        let [a, b] = [(); 2].map(|()| Some(Address::Paired(NEXT.fetch_add(1, Relaxed))));
+        [(a, b), (b, a)].map(|(near, far)| Ends { near, far, is_passive: false })
+    }
+
+    pub fn of_tcp(near: Option<SocketAddr>, far: Option<SocketAddr>) -> Ends {
+        let is_local = |far: &SocketAddr| {
+            far.ip().is_loopback() || near.is_some_and(|near| near.ip() == far.ip())
+        };
+        let [near, far] =
+            [near, far.filter(is_local)].map(|end| end.map(|end| Address::Port(end.port())));
+        Ends { near, far, is_passive: false }
+    }
+}
+
+/// What a source has just done.
+#[derive(Clone, Copy)]
+pub enum Activity {
+    Received,
+    Sent,
+    Blocked,
+}
+
+/// How much longer one peer is waited for.
+#[derive(Default)]
+struct Patience {
+    until: Option<Instant>,
+    misses: u8,
+}
+
+impl Patience {
+    fn expect_answer(&mut self) {
+        if self.misses < MOST_MISSES {
+            self.until = Some(Instant::real_now() + PATIENCE);
+        }
+    }
+
+    fn note_answer(&mut self) {
+        self.misses = 0;
+        self.expect_answer();
+    }
+
+    fn until(&mut self) -> Option<Instant> {
+        let has_run_out = self.until.take_if(|until| *until <= Instant::real_now()).is_some();
+        self.misses += u8::from(has_run_out);
+        self.until
+    }
+}
+
+struct Peer {
+    ends: Ends,
+    patience: Patience,
+}
+
+#[derive(Default)]
+struct State {
+    sources: BTreeMap<Token, Peer>,
+    /// Closed sources are forgotten when there are this many.
+    prune_at: usize,
+    by_address: BTreeSet<(Address, Token)>,
+    /// The sources that may be owed an answer.
+    active: BTreeSet<Token>,
+    /// The source that blocked last, and the number of the poll in which it did.
+    last_blocked: Option<(Token, u64)>,
+    children: Vec<u8>,
+    patience_for_children: Patience,
+}
+
+#[derive(Default)]
+struct Peers(RefCell<State>);
+
+impl Local for Peers {
+    fn new(_: &Core) -> Self {
+        Peers::default()
+    }
+}
+
+#[cold]
+pub fn note(core: &Core, token: Token, activity: Activity, ends: &dyn Fn() -> Ends) {
+    let peers = core.local::<Peers>();
+    let state = &mut *peers.0.borrow_mut();
+    if state.sources.len() >= state.prune_at {
+        state.sources.retain(|&token, _| core.reactor().has_waiters(token).is_some());
+        state.by_address.retain(|(_, token)| state.sources.contains_key(token));
+        state.active.retain(|token| state.sources.contains_key(token));
+        state.prune_at = 2 * state.sources.len() + 16;
+    }
+    let peer = state.sources.entry(token).or_insert_with(|| {
+        let ends = ends();
+        state.by_address.extend(ends.near.map(|near| (near, token)));
+        Peer { ends, patience: Patience::default() }
+    });
+    match activity {
+        Activity::Received => peer.patience.note_answer(),
+        Activity::Sent => {
+            peer.ends.is_passive = false;
+            peer.patience.expect_answer();
+        }
+        Activity::Blocked => {
+            state.last_blocked = Some((token, core.running().polls()));
+            peer.patience.expect_answer();
+        }
+    }
+    if !peer.ends.is_passive {
+        state.active.insert(token);
+    }
+}
+
+/// Notes that the future under a timeout has just been found pending.
+#[inline]
+pub fn note_timeout() {
+    context::try_with(|core| {
+        if let Some(core) = core.filter(|core| core.clock().as_virtual().is_some()) {
+            expect_answers(core);
+        }
+    });
+}
+
+#[cold]
+fn expect_answers(core: &Core) {
+    let peers = core.local::<Peers>();
+    let state = &mut *peers.0.borrow_mut();
+    state.patience_for_children.expect_answer();
+    let blocked = state.last_blocked.filter(|&(_, poll)| poll == core.running().polls());
+    state.active.extend(blocked.map(|(token, _)| token));
+}
+
+/// Notes a wake from another thread, which is how a child process's answer arrives.
+pub(super) fn note_wake(core: &Core) {
+    core.local::<Peers>().0.borrow_mut().patience_for_children.note_answer();
+}
+
+/// The real time until which an answer may still come.
+pub(super) fn awaited_until(core: &Core) -> Option<Instant> {
+    let peers = core.local::<Peers>();
+    let State { sources, by_address, active, children, patience_for_children, .. } =
+        &mut *peers.0.borrow_mut();
+    // Both ends of a connection within one loop are idle whenever the loop is.
+    let is_own = |address| {
+        let mut tokens = by_address.range((address, Token(0))..=(address, Token(usize::MAX)));
+        tokens.any(|&(_, token)| core.reactor().has_waiters(token).is_some())
+    };
+    let mut latest = None;
+    active.retain(|token| {
+        let is_awaited = |peer: &&mut Peer| {
+            core.reactor().has_waiters(*token) == Some(true) && !peer.ends.far.is_some_and(is_own)
+        };
+        let until =
+            sources.get_mut(token).filter(is_awaited).and_then(|peer| peer.patience.until());
+        latest = latest.max(until);
+        until.is_some()
+    });
+    let Some(now_running) = sys::child_processes() else {
+        children.clear();
+        *patience_for_children = Patience::default();
+        return latest;
+    };
+    if std::mem::replace(children, now_running) != *children {
+        patience_for_children.note_answer();
+    }
+    latest.max(patience_for_children.until())
+}
