@@ -74,7 +74,8 @@ impl Embedding {
         let deadline = deadline();
         let is_due = !is_quiet || deadline <= core.clock().now();
         // Virtual time does not pass while the host waits.
-        let deadline = if core.clock().as_virtual().is_some() { Instant::NEVER } else { deadline };
+        let is_virtual = core.clock().as_virtual().is_some();
+        let deadline = if is_virtual { Instant::NEVER } else { core.clock().to_os_time(deadline) };
         match &self.watcher {
             Some((_, wake)) if is_due => wake.call(core.remote()),
             Some((watcher, _)) => watcher.watch(deadline),

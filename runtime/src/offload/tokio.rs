@@ -22,11 +22,11 @@ pub fn contexts(core: &Core) -> [ThreadContext; 2] {
         return [(); 2].map(|()| core.parker().thread_context());
     }
     core.local::<Runtimes>().0.clone().map(|runtime| {
-        ThreadContext::new(Arc::new(move |f| {
+        ThreadContext::new(move |f| {
             let handle = runtime.handle();
             let _entered = handle.enter();
             f();
-        }))
+        })
     })
 }
 

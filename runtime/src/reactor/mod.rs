@@ -17,8 +17,6 @@ mod timer_store;
 mod timers;
 
 pub use next_check::{BATCH, Burst, FrameDeadline, NextCheck};
-#[cfg_attr(not(feature = "tokio"), allow(unused_imports))]
-pub use park::EnterContext;
 pub use park::{Driver, OnDeadlock, Park, Parker, Slice, ThreadContext, Unpark};
 #[cfg(target_family = "wasm")]
 pub use readiness::Poller;

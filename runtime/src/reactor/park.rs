@@ -57,7 +57,7 @@ pub trait Driver: Park {
     /// Brings the driver's clock and the loop's clock together, after either has been changed.
     fn synchronize_clock(&self);
 
-    fn thread_context(&self) -> Arc<EnterContext>;
+    fn thread_context(&self) -> ThreadContext;
 }
 
 /// The time slice in which a part of a driver's task runs.
@@ -69,15 +69,15 @@ pub struct Slice {
 }
 
 /// Calls its argument once, with a driver's thread-local context set.
-pub type EnterContext = dyn Fn(&mut dyn FnMut()) + Send + Sync;
+type EnterContext = dyn Fn(&mut dyn FnMut()) + Send + Sync;
 
 /// What code on another thread needs in order to use the loop's driver, if there is one.
 #[derive(Clone)]
 pub struct ThreadContext(Option<Arc<EnterContext>>);
 
 impl ThreadContext {
-    pub fn new(enter: Arc<EnterContext>) -> ThreadContext {
-        ThreadContext(Some(enter))
+    pub fn new(enter: impl Fn(&mut dyn FnMut()) + Send + Sync + 'static) -> ThreadContext {
+        ThreadContext(Some(Arc::new(enter)))
     }
 
     pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
@@ -137,7 +137,7 @@ impl Parker {
     }
 
     pub fn thread_context(&self) -> ThreadContext {
-        ThreadContext(self.driver().map(Driver::thread_context))
+        self.driver().map_or(ThreadContext(None), Driver::thread_context)
     }
 
     pub fn spin(&self) -> Duration {

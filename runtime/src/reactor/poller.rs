@@ -78,7 +78,7 @@ impl Poller {
         self.0.lock().set_alarm(deadline)
     }
 
-    #[cfg(all(unix, feature = "tokio"))]
+    #[cfg(unix)]
     pub fn has_reports(&self) -> bool {
         !self.0.lock().reports.is_empty()
     }

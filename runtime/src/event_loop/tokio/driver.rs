@@ -20,7 +20,7 @@ use super::task_context::TaskContext;
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::shutdown::{self, Awaited};
 use crate::core::{Core, Local, Location, Presence, context};
-use crate::reactor::{Driver, EnterContext, Park, Slice, intake};
+use crate::reactor::{Driver, Park, Slice, ThreadContext, intake};
 use crate::sched::priority::Priority;
 use crate::sched::selector::PriorityMask;
 use crate::sched::{Link, Placement, Scope, checkpoint};
@@ -476,9 +476,9 @@ impl Driver for Tokio {
         });
     }
 
-    fn thread_context(&self) -> Arc<EnterContext> {
+    fn thread_context(&self) -> ThreadContext {
         let handle = self.handle.clone();
-        Arc::new(move |f| {
+        ThreadContext::new(move |f| {
             RUNS_JOBS.set(true);
             let _entered = handle.enter();
             f();
