@@ -51,11 +51,22 @@ impl SharedClock {
         }
     }
 
-    /// A timer for the last of tokio's ticks that is not after `deadline`, unless that has come.
+    /// A timer for one of tokio's ticks, which does not take its clock past `deadline`, unless that
+    /// is less than a tick away. Older versions of tokio jump only by whole ticks, even from a time
+    /// between two.
     pub fn sleep_towards(&self, deadline: Instant) -> Option<time::Sleep> {
-        let tick = Duration::from_millis((deadline - self.ours.get()).as_millis() as u64);
-        (self.ours.get() + tick > self.now()).then(|| time::sleep_until(self.theirs + tick))
+        let (from, step) = (whole_ticks(self.theirs.elapsed()), whole_ticks(deadline - self.now()));
+        (!step.is_zero()).then(|| time::sleep_until(self.theirs + from + step))
     }
+
+    /// The earliest time at which one of tokio's timers can be due.
+    pub fn next_tick(&self) -> Instant {
+        self.ours.get() + whole_ticks(self.theirs.elapsed()) + Duration::from_millis(1)
+    }
+}
+
+fn whole_ticks(time: Duration) -> Duration {
+    Duration::from_millis(time.as_millis() as u64)
 }
 
 /// Keeps tokio's paused clock from jumping until the guard is dropped, by running a blocking job.

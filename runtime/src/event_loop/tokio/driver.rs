@@ -454,7 +454,7 @@ impl Driver for Tokio {
     fn limit_jump(&self, deadline: Instant, give_up_at: Instant) -> Instant {
         let timer = deadline.unless_never().map(|deadline| self.clock.sleep_towards(deadline));
         if let Some(None) = timer {
-            return deadline;
+            return deadline.min(self.clock.next_tick());
         }
         let mut timer = pin!(timer.flatten());
         context::current(|core| {
