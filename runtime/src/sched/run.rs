@@ -12,7 +12,7 @@ use crate::core::{Core, Location};
 use crate::sched::priority::Priority;
 use crate::sched::selector::{Age, Pick, PriorityMask};
 use crate::sys::HAS_FAST_PATHS;
-use crate::task::{Table, Taken, TaskId, lifecycle};
+use crate::task::{Table, lifecycle};
 use crate::util::instant::Instant;
 use crate::util::virtual_clock::Step;
 
@@ -26,7 +26,7 @@ pub fn next(core: &Core, mask: PriorityMask) {
     }
     let mut table = core.tasks().table();
     match table.selector.pop_fast(mask) {
-        Some(pick) => dispatch(core, table, pick, None, lifecycle::poll_directly),
+        Some(pick) => dispatch::<false>(core, table, pick, None),
         None => {
             drop(table);
             next_slow(core, mask);
@@ -38,7 +38,7 @@ pub fn next(core: &Core, mask: PriorityMask) {
 fn next_slow(core: &Core, mask: PriorityMask) {
     let mut table = core.tasks().table();
     if let Some(pick) = table.selector.pop(mask, core.now()) {
-        dispatch(core, table, pick, core.probe().watcher(), lifecycle::poll);
+        dispatch::<true>(core, table, pick, core.probe().watcher());
     }
 }
 
@@ -64,12 +64,11 @@ pub fn task(core: &Core, Pick { task, age, is_on_share }: Pick) {
 
 /// A plain task is described only if someone asks, so the compiler leaves most of `run` out.
 #[inline(always)]
-fn dispatch(
+fn dispatch<const MAY_HAVE_DRIVER: bool>(
     core: &Core,
     mut table: RefMut<'_, Table>,
     pick: Pick,
     watcher: Option<&dyn Probe>,
-    poll: impl FnOnce(&Core, Taken, Option<TaskId>),
 ) {
     let Some(priority) =
         table.plain_priority(pick.task).filter(|_| HAS_FAST_PATHS && !pick.is_on_share)
@@ -89,7 +88,13 @@ fn dispatch(
         Plain { location: task.location, priority, age, arrival },
         watcher,
         #[inline(always)]
-        move || poll(core, task, None),
+        move || {
+            if MAY_HAVE_DRIVER {
+                lifecycle::poll(core, task, None)
+            } else {
+                lifecycle::poll_directly(core, task, None)
+            }
+        },
     );
     if watcher.is_some() {
         core.probe().note_yield(id, started, core.now());

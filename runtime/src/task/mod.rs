@@ -22,5 +22,5 @@ pub use callback::{CallbackTask, Repeat};
 pub use id::{LoopId, LoopTag, MAX_LOOPS, MAX_TASKS, Stamp, TaskId, WakerId};
 pub use join::{JoinHandle, NewFuture, OnKeepAlive};
 pub use state::Kind;
-pub use store::{Taken, Tasks};
+pub use store::Tasks;
 pub use table::Table;
