@@ -43,7 +43,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         return Err("the build failed; is the target wasm32-unknown-unknown installed?".into());
     }
 
-    let built = workspace.join("target/web/wasm32-unknown-unknown").join(profile).join("examples");
+    let folder = if profile == "dev" { "debug" } else { &profile };
+    let built = workspace.join("target/web/wasm32-unknown-unknown").join(folder).join("examples");
     let mut bindgen = Bindgen::new();
     bindgen.input_path(built.join(example).with_extension("wasm")).out_name("page").web(true)?;
     let mut output = bindgen.omit_default_module_path(false).generate_output()?;

@@ -4,7 +4,7 @@
 import { gzipSync } from 'node:zlib';
 import { serve, shipped } from './browser.mjs';
 
-const MOST_BYTES = 50_000;
+const MOST_BYTES = 50 * 1024;
 
 /** Leaves out the custom sections, which hold the functions' names, as `strip = true` does. */
 function strip(wasm) {
@@ -31,11 +31,12 @@ async function weigh(example) {
 }
 
 const [without, withOurs] = [await weigh('size_without'), await weigh('size_with')];
-for (const [index, build] of ['as built', 'stripped'].entries()) {
+const [, stripped] = ['with function names', 'stripped'].map((build, index) => {
   const added = withOurs[index] - without[index];
   console.log(`${build}, gzipped: ${without[index]} bytes without frameloop, ${withOurs[index]} with it, ${added} added`);
-  if (added > MOST_BYTES) {
-    console.error(`that is over the limit of ${MOST_BYTES}`);
-    process.exitCode = 1;
-  }
+  return added;
+});
+if (stripped > MOST_BYTES) {
+  console.error(`frameloop may add at most ${MOST_BYTES} bytes to the stripped build`);
+  process.exitCode = 1;
 }

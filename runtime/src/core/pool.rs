@@ -12,7 +12,7 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::sys::valgrind;
+use crate::sys::{HAS_FAST_PATHS, valgrind};
 
 /// A free block, which holds the link to the next of its list.
 struct Block {
@@ -20,7 +20,7 @@ struct Block {
 }
 
 const WORD: usize = size_of::<Block>();
-const LARGEST_WORDS: usize = 32;
+const LARGEST_WORDS: usize = if HAS_FAST_PATHS { 32 } else { 0 };
 /// Each list has its own limit, so that a size which is freed but never reused displaces no other.
 const MOST_BYTES: usize = 128 << 10;
 

@@ -128,7 +128,8 @@ impl Parker {
 
     #[inline]
     pub fn driver(&self) -> Option<&dyn Driver> {
-        self.driver.get().map(|driver| &**driver)
+        // The only driver is tokio, which a page cannot have.
+        self.driver.get().filter(|_| !cfg!(target_family = "wasm")).map(|driver| &**driver)
     }
 
     #[inline]

@@ -10,6 +10,7 @@ use crate::core::probe::Arrival;
 use crate::core::{Core, context};
 use crate::reactor::{BATCH, Burst};
 use crate::sched::priority::Priority;
+use crate::sys::HAS_THREADS;
 use crate::task::body::Body;
 use crate::task::{join, spawn, wake};
 
@@ -29,6 +30,9 @@ pub fn everything(core: &Core) {
 /// Takes in the wakers of handles on other threads. The loop must also do this whenever the thread
 /// leaves it, since a task may have ended just before its handle's waker arrived.
 pub fn joins(core: &Core) {
+    if !HAS_THREADS {
+        return;
+    }
     for (cell, waker) in core.remote().take_joins() {
         join::wait_for_remote(core, cell, waker);
     }

@@ -10,6 +10,7 @@ use super::inbox::{Command, Outbox};
 use super::mailbox::{Join, Mailbox};
 use super::notifier::{Notified, Notifier, Reason};
 use crate::reactor::{BATCH, Unpark};
+use crate::sys::HAS_THREADS;
 use crate::task::cell::CellRef;
 use crate::task::{LoopId, WakerId};
 use crate::util::Location;
@@ -18,7 +19,7 @@ use crate::util::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub struct Remote {
     id: LoopId,
-    thread: ThreadId,
+    thread: Option<ThreadId>,
     notifier: Notifier,
     outbox: Outbox,
     /// Whether posts should note when they were sent.
@@ -40,7 +41,7 @@ impl Remote {
     pub(super) fn new(id: LoopId, outbox: Outbox, unparker: Box<dyn Unpark>) -> Remote {
         Remote {
             id,
-            thread: thread::current().id(),
+            thread: this_thread(),
             notifier: Notifier::asleep(),
             outbox,
             times_posts: AtomicBool::new(false),
@@ -66,7 +67,7 @@ impl Remote {
     }
 
     pub(super) fn is_on_this_thread(&self) -> bool {
-        thread::current().id() == self.thread
+        this_thread() == self.thread
     }
 
     #[inline]
@@ -198,4 +199,8 @@ impl Remote {
         // seen.
         self.holds.load(Ordering::Acquire) > 0 || self.has_mail()
     }
+}
+
+fn this_thread() -> Option<ThreadId> {
+    HAS_THREADS.then(|| thread::current().id())
 }

@@ -4,12 +4,15 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
+use super::queue_control;
+use crate::core::Core;
 use crate::reactor::TimerId;
 use crate::sched::Budget;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{QueueId, Selector};
 use crate::task::LoopId;
 use crate::util::btree::{BTreeMap, BTreeSet};
+use crate::util::instant::Instant;
 
 /// A queue lasts as long as any handle, task or scope refers to it.
 pub struct Queue {
@@ -32,6 +35,10 @@ pub struct Queue {
     pub(super) is_closed: Cell<bool>,
     pub(super) budget: Cell<Option<Budget>>,
     pub(super) weight: Cell<Option<u32>>,
+    /// These three are pointers, so that a page with no queues does not link their code.
+    pub(super) charge_budget: fn(&Core, &Rc<Queue>, Budget, Instant, Instant),
+    pub(super) charge_weight: fn(&Core, &Queue, Priority, u64),
+    add_run_queue: fn(&Queue, &mut Selector, Priority) -> QueueId,
     /// Whether the running code is being timed for the budget or the weight already.
     pub(super) is_charging: Cell<bool>,
     /// The timer that ends the pause of an overdrawn budget.
@@ -79,12 +86,15 @@ impl Queue {
     /// The run queue for members of `priority`, or with `None` for those that follow this queue.
     pub(super) fn run_queue(&self, priority: Option<Priority>, selector: &mut Selector) -> QueueId {
         let Some(priority) = priority else { return self.id };
-        *self.by_priority[priority.rank()].get_or_init(|| {
-            let id = selector.add_queue(priority);
-            selector.set_enabled(id, !self.is_paused());
-            selector.set_weight(id, self.weight.get());
-            id
-        })
+        *self.by_priority[priority.rank()]
+            .get_or_init(|| (self.add_run_queue)(self, selector, priority))
+    }
+
+    fn add_run_queue(&self, selector: &mut Selector, priority: Priority) -> QueueId {
+        let id = selector.add_queue(priority);
+        selector.set_enabled(id, !self.is_paused());
+        selector.set_weight(id, self.weight.get());
+        id
     }
 
     pub(super) fn forget(&self, member: u32) {
@@ -165,6 +175,9 @@ impl Queues {
             is_closed: Cell::new(false),
             budget: Cell::new(None),
             weight: Cell::new(None),
+            charge_budget: queue_control::charge_to,
+            charge_weight: queue_control::charge_weight,
+            add_run_queue: Queue::add_run_queue,
             is_charging: Cell::new(false),
             repayment: Cell::new(None),
         });

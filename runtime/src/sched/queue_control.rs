@@ -94,14 +94,14 @@ pub(super) fn charge(
 ) {
     queue.is_charging.set(false);
     if queue.weight.get().is_some() {
-        charge_weight(core, queue, priority, ended.nanos_since(started));
+        (queue.charge_weight)(core, queue, priority, ended.nanos_since(started));
     }
     if let Some(budget) = queue.budget.get() {
-        charge_to(core, queue, budget, started, ended);
+        (queue.charge_budget)(core, queue, budget, started, ended);
     }
 }
 
-fn charge_weight(core: &Core, queue: &Queue, priority: Priority, nanos: u64) {
+pub(super) fn charge_weight(core: &Core, queue: &Queue, priority: Priority, nanos: u64) {
     let selector = &mut core.tasks().table().selector;
     for id in queue.run_queues() {
         if selector.priority(id) == priority {
@@ -110,7 +110,13 @@ fn charge_weight(core: &Core, queue: &Queue, priority: Priority, nanos: u64) {
     }
 }
 
-fn charge_to(core: &Core, queue: &Rc<Queue>, mut budget: Budget, started: Instant, ended: Instant) {
+pub(super) fn charge_to(
+    core: &Core,
+    queue: &Rc<Queue>,
+    mut budget: Budget,
+    started: Instant,
+    ended: Instant,
+) {
     let repaid_at = budget.charge(started, ended);
     set_budget(core, queue, Some(budget));
     if let Some(repaid_at) = repaid_at {

@@ -80,6 +80,9 @@ mod winsock;
 /// Whether a fast path is worth its second copy of the code, which a page would have to download.
 pub const HAS_FAST_PATHS: bool = !cfg!(target_family = "wasm");
 
+/// Whether there can be a second thread. Without one, the code that serves it is left out.
+pub const HAS_THREADS: bool = cfg!(any(not(target_family = "wasm"), target_feature = "atomics"));
+
 pub use counter::CycleCounter;
 pub use family::*;
 pub use per_process::PerProcess;

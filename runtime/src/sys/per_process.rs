@@ -25,7 +25,8 @@ impl<T> PerProcess<T> {
         #[cfg(all(unix, not(miri)))]
         count_forks();
         let mut ours = self;
-        for _ in 0..FORKS.load(Ordering::Relaxed) {
+        let forks = if cfg!(unix) { FORKS.load(Ordering::Relaxed) } else { 0 };
+        for _ in 0..forks {
             ours = ours.child.get_or_init(|| Box::new(PerProcess::new(self.new)));
         }
         ours.value.get_or_init(self.new)

@@ -24,6 +24,7 @@ use crate::core::{Core, Location, context};
 use crate::event_loop::page::failure::LeakOnFailure;
 use crate::remote::{self, send};
 use crate::sched::priority::Priority;
+use crate::sys::HAS_THREADS;
 
 // These values of `Header::slot` are not indexes.
 const FINISHED: u32 = u32::MAX;
@@ -381,8 +382,8 @@ impl CellRef {
         // Only the loop's thread can detach the task without racing its end.
         let last = ManuallyDrop::new(CellRef(self.0));
         let release = move |_: &Core| drop(ManuallyDrop::into_inner(last));
-        let is_sent =
-            remote::find_tag(self.owner()).is_some_and(|remote| send::command(&remote, release));
+        let is_sent = HAS_THREADS
+            && remote::find_tag(self.owner()).is_some_and(|remote| send::command(&remote, release));
         // A loop that refuses commands has finished its tasks.
         if !is_sent && self.progress() == Progress::Finished {
             self.release_outside();

@@ -17,6 +17,7 @@ use crate::core::{Core, Location, context};
 use crate::remote::{self, Remote, WhenFull, send};
 use crate::sched::priority::Priority;
 use crate::sched::{Placement, Scope, coop, priority_control};
+use crate::sys::HAS_THREADS;
 
 /// Larger futures get an allocation of their own, since every move copies them across the stack.
 const LARGEST_INLINE_FUTURE: usize = 4096;
@@ -213,7 +214,10 @@ fn wait(cell: &CellRef, waker: &Waker) -> Poll<()> {
             None => false,
         },
     });
-    if !is_local && let Some(remote) = remote::find_tag(cell.owner()) {
+    if HAS_THREADS
+        && !is_local
+        && let Some(remote) = remote::find_tag(cell.owner())
+    {
         remote.join(cell.share(), waker.clone());
     }
     if cell.progress() == Progress::Finished { Poll::Ready(()) } else { Poll::Pending }
