@@ -51,20 +51,23 @@ async function typeBesideWork(mode) {
     await pause(100);
   }
   await Promise.all(keys);
-  await page.waitForFunction(() => waits.length >= 50);
-  const [waits, seconds, frames, steps] = await page.evaluate(() =>
-    [waits, (performance.now() - started) / 1000, frameCount, lib.steps_done()]);
+  const [waits, seconds, frames, steps] = await page.evaluate(async () => {
+    await new Promise(requestAnimationFrame);
+    return [waits, (performance.now() - started) / 1000, frameCount, lib.steps_done()];
+  });
+  if (waits.length !== 50) throw new Error(`${mode} drew ${waits.length} keys of 50`);
   await page.close();
   return [`${median(waits).toFixed(0)} ms`, Math.round(frames / seconds), Math.round(steps / seconds)];
 }
 
 async function callAmongOthers(mode) {
   const runs = [];
-  for (let run = 0; run < 5; run++) {
+  for (let run = 0; run < 3; run++) {
     const page = await load(mode);
     runs.push(await page.evaluate(async () => {
       for (let call = 0; call < 100; call++) job(false, 200);
-      await new Promise((resolve) => setTimeout(resolve, 20));
+      // A timer would not do, since `scheduler.yield` goes ahead of timers.
+      await new Promise(requestAnimationFrame);
       const [start, before] = [performance.now(), lib.steps_done()];
       await job(true, 50);
       return [performance.now() - start, lib.steps_done() - before - 50];
