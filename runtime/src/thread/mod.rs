@@ -19,6 +19,9 @@
 //! start a library's global pool before its first use in lowered work. A lowered thread that holds a
 //! `std` lock keeps its waiters waiting at its own pace. [This crate's locks](crate::sync) raise an
 //! offloaded future from its next poll.
+//!
+//! Under a CPU quota, lowered threads use up the quota too, and the loop is then throttled with them.
+//! Leave the loop a core's worth by making the pool smaller.
 
 mod children;
 mod loop_thread;
