@@ -36,6 +36,8 @@ pub fn default_surface() -> Surface {
 /// [default one](default_surface). They also work outside the loop, and do nothing once it is gone.
 /// Clones are the same surface. With the last, its renderer and callbacks are dropped.
 ///
+/// [`metrics`](crate::performance::metrics) counts the frames of all surfaces.
+///
 /// ```
 /// use frameloop::frame::Surface;
 ///
