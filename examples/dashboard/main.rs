@@ -7,6 +7,9 @@
 //! Keys arrive as `Input` tasks (`input`), the index is built at `Background` (`job`) and searched
 //! at `UserBlocking` (`search`), frames paint the screen (`view`), and the compositor's thread turns
 //! a spinner even while the loop is stuck (`spinner`).
+//!
+//! The job reads the first 256 KiB of each text file, follows no symbolic links and stays on one file
+//! system. It starts over when it is done, at most once a second.
 
 mod app;
 mod files;

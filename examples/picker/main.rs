@@ -7,6 +7,10 @@
 //! Lines come from a pipe or a watched file (`source`) and are matched on another thread
 //! (`search`). Child processes preview and edit the selection (`commands`). `app` holds the state and
 //! answers keys, and `view` draws it.
+//!
+//! It counts every match, lists the best 1,000, and takes a query of up to 256 characters. Control
+//! characters and bytes that are not UTF-8 are shown as `�`, and a pipe gets the line's own bytes.
+//! The preview and the editor need `sh`.
 
 pub mod app;
 mod commands;

@@ -112,7 +112,11 @@ impl<A: App> AppHandle<A> {
     /// Keys that the program leaves unread are discarded. If standard input or output may be a pipe,
     /// give the program [`terminal_stdio`](crate::terminal_stdio).
     ///
-    /// If the terminal cannot be taken back, the app ends with that error.
+    /// Call this from an `Input` task. At a lower priority, the keys that follow wait only 10 ms for it,
+    /// and then go to the app.
+    ///
+    /// If the terminal cannot be taken back, the app ends with that error. The program is not killed
+    /// when the app ends.
     pub fn hand_over<F: IntoFuture>(&self, future: F) -> HandOver<A, F::IntoFuture> {
         HandOver {
             future: future.into_future(),

@@ -1,4 +1,7 @@
 //! crossterm, whose commands for mouse and focus reports also tell the adapter what they did.
+//!
+//! Reports that were turned on in another way are turned off with the rest. After Ctrl-Z or a
+//! hand-over they are turned on again only if one has arrived.
 
 #[doc(no_inline)]
 pub use ::crossterm::*;

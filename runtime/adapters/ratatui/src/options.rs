@@ -23,7 +23,8 @@ impl Options {
     /// Draws on `rows` rows from the cursor down, or on all of a shorter terminal. The text above
     /// stays, and [`print`](crate::AppHandle::print) adds to it. The rows are erased at the end.
     ///
-    /// The frame's area, resizes and mouse positions all refer to those rows.
+    /// The frame's area, resizes and mouse positions all refer to those rows. If a narrower window
+    /// rewraps them into the scrollback, they stay there.
     pub fn inline(mut self, rows: u16) -> Options {
         self.viewport = Viewport::Inline(rows);
         self

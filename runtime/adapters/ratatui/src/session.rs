@@ -24,6 +24,14 @@ const START_PATIENCE: Duration = Duration::from_millis(100);
 ///
 /// The terminal is restored on every way out. Errors that would go to the loop's hook are printed
 /// after that. If a stuck app leaves `SIGTERM` or `SIGHUP` unanswered for 2 s, the process exits.
+/// `process::exit` waits up to a second for a terminal that is not reading.
+///
+/// A panic that is caught, or that ends a thread of your own, does not end the app. Its message is
+/// printed once the terminal is restored.
+///
+/// Input after a pause of 16 ms is drawn without waiting for the frame's tick. A sequence that is no
+/// known key is ignored. Ctrl-Z does nothing without a shell that could resume the program. On Windows
+/// the console must support escape sequences, as it has since Windows 10.
 ///
 /// # Errors
 ///
