@@ -26,6 +26,10 @@ use crate::web::profile::Profile;
 /// blocking jobs that have started and for file writes, up to a
 /// [limit](crate::Builder::shutdown_timeout).
 ///
+/// Errors during that wait reach the error hook, and a busy worker gets 250 ms to pass on its own. The
+/// hook may itself feed a job. So a hook that owns anything is dropped once only jobs have been left for
+/// 2 s, and later errors go to standard error.
+///
 /// # Panics
 ///
 /// A thread is inside one loop at a time, so the calls that run it or draw panic

@@ -39,6 +39,19 @@ use crate::util::explain::explain;
 /// [`LoopError::UnreportedIo`](crate::LoopError::UnreportedIo). `close` closes the descriptor even
 /// if it fails, though an [`Operation`] made before that keeps it open until it ends.
 ///
+/// To give up unwritten bytes, close or drop the file. Dropping a flushed file closes the descriptor,
+/// after waiting up to 50 ms for a read that is under way. An unfinished sync or `set_len` keeps it open.
+///
+/// In append mode a write is accepted whole, however long, and goes to the system in one call. So other
+/// writers cannot tear it where they could not tear std's.
+///
+/// A change through this module discards what was read ahead. Another program's change to bytes that
+/// are already buffered shows after a seek, as with a `BufReader`. The end of the file is never buffered,
+/// and a cancelled read's bytes are read again if the file's length or time of change has moved.
+///
+/// On a pipe or a device, reads and writes are independent, and only the writes of one `File` and its
+/// clones are ordered. A waiting read takes up a pool thread, so on Unix prefer `io::Descriptor`.
+///
 /// ```
 /// use frameloop::fs::File;
 /// use futures_lite::{AsyncBufReadExt, StreamExt};

@@ -21,6 +21,9 @@ use crate::virtual_time::peers::Ends;
 /// cancel safe. A device that cannot be waited for, such as `/dev/null`, is tried at once,
 /// and every 10 ms for as long as it would block.
 ///
+/// On a socket, `close` shuts down writing and no write raises `SIGPIPE`. A write to a pipe that has no
+/// reader does raise it, which a Rust program ignores unless it has asked otherwise.
+///
 /// ```
 /// use std::io::Write;
 ///

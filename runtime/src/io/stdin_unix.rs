@@ -36,6 +36,11 @@ pub fn stdin() -> io::Result<Stdin> {
 /// Reading is cancel safe: nothing is taken until it is returned, so a read that is dropped leaves
 /// the next key for whoever reads next. No thread is left to hold up exit, and the descriptor stays
 /// blocking, so standard output does too. It does not see what `std::io::stdin` has buffered.
+///
+/// Another process may read the same input, and take what woke the loop. So a terminal or pipe is opened
+/// a second time as non-blocking, and a socket is read with `MSG_DONTWAIT`. Except for the controlling
+/// terminal, opening it again needs Linux, `/proc` and permission. Without those, a read that loses the
+/// race blocks until more input comes.
 pub struct Stdin {
     /// The original descriptor is watched, since a FIFO that is reopened after its writer left
     /// never reports its end.

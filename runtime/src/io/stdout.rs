@@ -34,6 +34,11 @@ pub fn stderr() -> io::Result<Output> {
 ///
 /// Once the reader has gone, as `head` does, a write ends the process without a message, by
 /// `process::exit(141)`. A program with work to finish can [have the error](Self::fail_on_broken_pipe).
+///
+/// On Unix a terminal or pipe is opened a second time as non-blocking. Where it cannot be, and for a
+/// socket, 512 bytes are written whenever the stream is ready, which can block if another process fills
+/// it first. A file is written on the loop's thread, 64 KiB at a time. On Windows a thread writes, and
+/// dropping the writer without a flush waits for it.
 #[doc(alias = "Stdout", alias = "Stderr")]
 pub struct Output {
     writer: Writer,

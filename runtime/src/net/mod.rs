@@ -23,7 +23,8 @@
 //! Sockets are `Send` and `Sync`. Each joins the loop that first polls it, so one can be handed to
 //! a worker before that. Afterwards it may be dropped anywhere, but polling it elsewhere fails with
 //! a clear error for as long as that loop exists. For an option that is not offered here, use the
-//! socket's descriptor, or set it on a std socket and convert that.
+//! socket's descriptor, or set it on a std socket and convert that. Setting an option takes effect in
+//! full, or fails and changes nothing.
 //!
 //! On Linux, a Unix socket's path that starts with NUL is a name in the abstract namespace. No
 //! write to a socket raises `SIGPIPE`. Errors name the address, and

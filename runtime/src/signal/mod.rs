@@ -19,6 +19,8 @@
 //!
 //! Other libraries may handle the same signals. A handler that was there before ours is still
 //! called, and is put back afterwards. One that is installed after ours is left in place.
+//! The default action then stays off, and our listeners get the signal if that handler calls ours, as
+//! tokio's and signal-hook's do, or once [`listen`] is called again.
 
 mod handler;
 mod subscribers;
@@ -94,7 +96,8 @@ impl Signal {
 ///
 /// # Errors
 ///
-/// If `signals` is empty, or the process has no descriptors to spare.
+/// If `signals` is empty, or the process has no descriptors to spare. Also if our handler has already
+/// taken the place of eight different actions for one of the signals, and this would be a ninth.
 pub fn listen(signals: &[Signal]) -> io::Result<Signals> {
     if signals.is_empty() {
         return Err(io::Error::new(ErrorKind::InvalidInput, "there is no signal to listen for"));

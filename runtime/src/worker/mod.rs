@@ -29,6 +29,8 @@
 //!
 //! Dropping the parent's loop waits for the file writes that a worker has accepted. If the worker is
 //! detached and has blocking jobs, it is terminated, and those are waited for too.
+//! The jobs of a worker's tokio runtime are waited for only if the worker is joined. The parent's `run`
+//! does not wait for a detached worker.
 
 mod port;
 
