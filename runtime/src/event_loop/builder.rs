@@ -312,6 +312,9 @@ impl Builder {
     /// real time and has still not ended. The thread rests while the loop sleeps.
     ///
     /// A limit under a millisecond counts as one.
+    ///
+    /// It blames the innermost piece of work that accounts for half of the time. Time for which the whole
+    /// process was stopped, as by Ctrl-Z or a debugger, counts as at most a quarter of the limit.
     pub fn watchdog(
         mut self,
         limit: Duration,
@@ -326,6 +329,13 @@ impl Builder {
     ///
     /// Loops of one process that name one file each get a track in it, as do this loop's workers
     /// and compositors. The file is valid JSON at all times.
+    ///
+    /// Events are written when the loop sleeps or the thread leaves it, and by a helper thread when they
+    /// come faster than one in 50 µs. If that falls 64 MiB behind, the loop waits. A write that fails
+    /// goes to the error hook, once, and ends that loop's timeline.
+    ///
+    /// Only an empty file or an earlier timeline is replaced. If another process is writing `t.json`, as
+    /// when a child inherits the variable, the trace goes beside it to `t.PID.json`.
     pub fn trace_file(mut self, path: impl Into<PathBuf>) -> Builder {
         self.diagnostics.trace_file = Some(path.into());
         self
@@ -354,6 +364,12 @@ impl Builder {
     /// Unless they are set, the recorder gets 1 MiB and a [stall](Self::watchdog) is one second.
     /// Setting the variable `FRAMELOOP_FLIGHTS` to a directory does this for every loop, with a gap
     /// of 10 s.
+    ///
+    /// After eight early saves in a row, further ones share a flight, which is saved when the loop next
+    /// runs after the gap, or is dropped.
+    ///
+    /// On the real clock, a backtrace is sampled when a task or frame reaches the long task threshold,
+    /// and each time that its length has doubled, up to the watchdog's limit. The latest 64 are kept.
     pub fn save_flights(mut self, directory: impl Into<PathBuf>, least_gap: Duration) -> Builder {
         self.diagnostics.auto_save =
             Some(performance::AutoSave { directory: directory.into(), least_gap });

@@ -45,6 +45,9 @@ pub struct LongTask {
     /// How long it had been ready. While anything observes, that counts from the wake, the post or
     /// the timer's deadline. Otherwise it counts from the start of the task that queued it, or from
     /// when the loop took it in.
+    ///
+    /// For a task that yields it counts from that task's end. For a socket, or a wake from another
+    /// thread, it counts from when the loop noticed.
     pub waited: Duration,
     /// How long it ran.
     pub ran: Duration,

@@ -14,6 +14,9 @@ use crate::core::context::{self, WeakCore};
 /// An observer makes each task cost more, since the loop then also times queueing and microtasks.
 /// To look without that cost, use [`entries`].
 ///
+/// Observers run at the default priority. They are not told of their own long tasks, which are only in
+/// the buffer.
+///
 /// # Panics
 ///
 /// Outside a loop.

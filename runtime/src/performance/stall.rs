@@ -44,6 +44,11 @@ pub struct Stall {
     pub phase: Option<FramePhase>,
     /// The calls that the thread is in, innermost first, as far out as the loop's own. It is empty
     /// unless the feature `backtrace` is on, and the system is Linux on x86-64 or AArch64.
+    ///
+    /// The first report is late by the time that it takes to read the debug information. A blocked
+    /// thread is read through `/proc`, which gives no frame pointer, so a frame next to the system call
+    /// can be missing or spurious. A running thread gets a real-time signal, which a kernel with
+    /// `CONFIG_POSIX_CPU_TIMERS_TASK_WORK` sends only between system calls.
     pub backtrace: Vec<StackFrame>,
 }
 
