@@ -1,11 +1,27 @@
 //! Every loop's figures, in Prometheus's text format.
 
 use std::fmt;
+use std::sync::{Arc, Mutex};
 
-use frameloop::Priority::{self, Background, UserBlocking, UserVisible};
-use frameloop::performance::{Histogram, Reading};
+use axum::extract::State;
+use frameloop::Priority::{self, Background, UserVisible};
+use frameloop::performance::{Histogram, Meter, Reading};
 
-pub struct Prometheus(pub Vec<Reading>);
+#[derive(Clone, Default)]
+pub struct Meters(Arc<Mutex<Vec<Meter>>>);
+
+impl Meters {
+    pub fn add(&self, meter: Meter) {
+        self.0.lock().expect("nothing panics under this lock").push(meter);
+    }
+}
+
+pub async fn scrape(State(Meters(meters)): State<Meters>) -> String {
+    let meters = meters.lock().expect("nothing panics under this lock");
+    Prometheus(meters.iter().map(Meter::read).collect()).to_string()
+}
+
+struct Prometheus(Vec<Reading>);
 
 impl fmt::Display for Prometheus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -27,7 +43,7 @@ impl Prometheus {
     ) -> fmt::Result {
         writeln!(f, "# TYPE {name} histogram")?;
         for (number, reading) in self.0.iter().enumerate() {
-            for priority in [UserBlocking, UserVisible, Background] {
+            for priority in [UserVisible, Background] {
                 let (times, labels) =
                     (of(reading, priority), format!("loop=\"{number}\",priority=\"{priority:?}\""));
                 for (bound, count) in times.buckets() {

@@ -1,118 +1,60 @@
-//! The service itself.
+//! The service itself, which knows nothing of frameloop.
 
-use std::net::SocketAddr;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
-use axum::Router;
-use axum::body::Body;
 use axum::extract::State;
-use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
-use axum::http::StatusCode;
-use axum::response::Response;
-use axum::routing::{get, post};
-use frameloop::Priority;
-use frameloop::performance::Meter;
-use frameloop::sync::Semaphore;
-use frameloop_examples::compute_for;
-use frameloop_tower::PriorityLayer;
-use futures_lite::{StreamExt, stream};
-use tokio::sync::broadcast::{self, error::RecvError};
+use axum::http::{HeaderMap, StatusCode};
+use redis::aio::ConnectionManager;
+use redis::{AsyncCommands, RedisError};
 
-use crate::{Result, metrics};
+/// The header that names the tenant. A real service would take that from the client's credentials.
+pub const TENANT: &str = "x-tenant";
 
-const UPSTREAM_CALLS_AT_ONCE: usize = 4;
-const CHUNKS_PER_EXPORT: u32 = 200;
-const ROWS_PER_CHUNK: u32 = 10;
-const TIME_PER_CHUNK: Duration = Duration::from_micros(200);
+const LONGEST_ITEM: usize = 200;
+const ORDERS_KEPT: isize = 100;
+const HASHES_PER_SEAL: u32 = 30_000;
 
-/// What all the loops share.
-pub struct Shared {
-    upstream: String,
-    /// Not tokio's: this one serves orders first, and has an export that holds a permit hurry.
-    pool: Semaphore,
-    updates: broadcast::Sender<String>,
-    meters: Mutex<Vec<Meter>>,
-}
+type Answer<T = String> = Result<T, (StatusCode, String)>;
 
-impl Shared {
-    pub fn new(upstream: SocketAddr) -> Arc<Shared> {
-        Arc::new(Shared {
-            upstream: format!("http://{upstream}/price"),
-            pool: Semaphore::new(UPSTREAM_CALLS_AT_ONCE),
-            updates: broadcast::Sender::new(1024),
-            meters: Mutex::default(),
-        })
-    }
-
-    pub fn add_meter(&self, meter: Meter) {
-        self.meters.lock().expect("nothing panics under this lock").push(meter);
-    }
-}
-
-/// Each loop has a client of its own, so that its connections are tasks of that loop.
-#[derive(Clone)]
-struct Gateway {
-    shared: Arc<Shared>,
-    client: reqwest::Client,
-}
-
-impl Gateway {
-    async fn price(&self) -> std::result::Result<String, StatusCode> {
-        let _permit = self.shared.pool.acquire().await;
-        let call = async { self.client.get(&self.shared.upstream).send().await?.text().await };
-        call.await.map_err(|_| StatusCode::BAD_GATEWAY)
-    }
-}
-
-pub fn router(shared: Arc<Shared>, bulk: Priority) -> Result<Router> {
-    let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build()?;
-    Ok(Router::new()
-        .route("/orders", post(order))
-        .route("/export", get(export).layer(PriorityLayer::new(bulk)))
-        .route("/updates", get(updates))
-        .route("/metrics", get(scrape))
-        .with_state(Gateway { shared, client }))
-}
-
-async fn order(
-    State(gateway): State<Gateway>,
+/// Records an order for the item in the body.
+pub async fn order(
+    State(mut redis): State<ConnectionManager>,
+    headers: HeaderMap,
     item: String,
-) -> std::result::Result<String, StatusCode> {
-    let receipt = format!("{item} at {}\n", gateway.price().await?);
-    // It fails only if nobody listens.
-    let _ = gateway.shared.updates.send(receipt.clone());
-    Ok(receipt)
+) -> Answer {
+    let key = orders_key(&headers)?;
+    if item.is_empty() || item.len() > LONGEST_ITEM || item.contains(char::is_control) {
+        let message = format!("an item is one line of 1 to {LONGEST_ITEM} bytes\n");
+        return Err((StatusCode::BAD_REQUEST, message));
+    }
+    let mut commands = redis::pipe();
+    commands.rpush(&key, &item).ltrim(&key, -ORDERS_KEPT, -1);
+    commands.exec_async(&mut redis).await.map_err(bad_gateway)?;
+    Ok(format!("ordered {item}\n"))
 }
 
-async fn export(State(gateway): State<Gateway>) -> std::result::Result<Body, StatusCode> {
-    let price = gateway.price().await?;
-    let chunk = move |number| {
-        compute_for(TIME_PER_CHUNK);
-        let rows =
-            (0..ROWS_PER_CHUNK).map(|row| format!("{},{price}\n", number * ROWS_PER_CHUNK + row));
-        Ok::<String, std::convert::Infallible>(rows.collect())
-    };
-    Ok(Body::from_stream(stream::iter(0..CHUNKS_PER_EXPORT).map(chunk)))
-}
-
-async fn updates(State(gateway): State<Gateway>, upgrade: WebSocketUpgrade) -> Response {
-    let mut news = gateway.shared.updates.subscribe();
-    upgrade.on_upgrade(async move |mut socket: WebSocket| {
-        loop {
-            let text = match news.recv().await {
-                Ok(receipt) => receipt,
-                Err(RecvError::Lagged(count)) => format!("{count} orders were skipped\n"),
-                Err(RecvError::Closed) => return,
-            };
-            if socket.send(Message::text(text)).await.is_err() {
-                return;
-            }
+/// Lists the tenant's latest orders, each with a seal that covers all before it. It never yields
+/// while it computes them.
+pub async fn export(State(mut redis): State<ConnectionManager>, headers: HeaderMap) -> Answer {
+    let items: Vec<String> =
+        redis.lrange(orders_key(&headers)?, 0, -1).await.map_err(bad_gateway)?;
+    let (mut seal, mut rows) = (DefaultHasher::new(), String::new());
+    for item in items {
+        for _ in 0..HASHES_PER_SEAL {
+            (seal.finish(), &item).hash(&mut seal);
         }
-    })
+        rows += &format!("{:016x} {item}\n", seal.finish());
+    }
+    Ok(rows)
 }
 
-async fn scrape(State(gateway): State<Gateway>) -> String {
-    let meters = gateway.shared.meters.lock().expect("nothing panics under this lock");
-    metrics::Prometheus(meters.iter().map(Meter::read).collect()).to_string()
+fn orders_key(headers: &HeaderMap) -> Answer<Vec<u8>> {
+    match headers.get(TENANT) {
+        Some(tenant) => Ok([b"orders:", tenant.as_bytes()].concat()),
+        None => Err((StatusCode::BAD_REQUEST, format!("the header {TENANT} is missing\n"))),
+    }
+}
+
+fn bad_gateway(error: RedisError) -> (StatusCode, String) {
+    (StatusCode::BAD_GATEWAY, format!("redis: {error}\n"))
 }
