@@ -11,6 +11,7 @@ use crate::task::{LoopId, Stamp, TaskId, WakerId};
 use crate::util::Location;
 use crate::util::clock::Clock;
 use crate::util::instant::{Instant, saturating_nanos};
+use crate::util::optional::Optional;
 
 #[derive(Clone)]
 pub struct TaskInfo {
@@ -155,6 +156,7 @@ impl ProbeSlot {
     }
 
     pub fn attach(&self, probe: Box<dyn Probe>) {
+        Optional::Probe.turn_on();
         self.probe.get_or_init(|| probe);
     }
 
@@ -171,7 +173,7 @@ impl ProbeSlot {
 
     #[inline]
     pub fn is_watching(&self) -> bool {
-        self.is_watching.get()
+        Optional::Probe.may_be_on() && self.is_watching.get()
     }
 
     #[inline]
@@ -241,7 +243,9 @@ impl ProbeSlot {
 
     #[inline]
     pub fn tell(&self, tell: impl FnOnce(&dyn Probe)) {
-        if let Some(probe) = self.probe.get() {
+        if Optional::Probe.may_be_on()
+            && let Some(probe) = self.probe.get()
+        {
             tell(&**probe);
         }
     }

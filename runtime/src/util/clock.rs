@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::instant::Instant;
 use super::virtual_clock::{Step, VirtualClock};
 use crate::sys::CycleCounter;
+use crate::util::optional::Optional;
 
 pub struct Clock {
     source: Cell<Source>,
@@ -38,6 +39,7 @@ impl Clock {
     }
 
     pub fn virtual_from(start: Instant) -> Clock {
+        Optional::VirtualTime.turn_on();
         Clock { virtual_clock: VirtualClock::starting_at(start), ..Clock::new(Source::Virtual, 0) }
     }
 
@@ -62,6 +64,7 @@ impl Clock {
     /// Makes the clock virtual, at its present time.
     pub fn pause(&self) {
         self.virtual_clock.jump_to(self.now());
+        Optional::VirtualTime.turn_on();
         self.source.set(Source::Virtual);
     }
 
@@ -81,7 +84,8 @@ impl Clock {
 
     #[inline]
     pub fn as_virtual(&self) -> Option<&VirtualClock> {
-        matches!(self.source.get(), Source::Virtual).then_some(&self.virtual_clock)
+        (Optional::VirtualTime.may_be_on() && matches!(self.source.get(), Source::Virtual))
+            .then_some(&self.virtual_clock)
     }
 
     /// The exact time. Deadlines are set and judged by this.

@@ -8,6 +8,7 @@ pub mod deque;
 pub mod explain;
 pub mod instant;
 pub mod mostly_sorted;
+pub mod optional;
 pub mod prune;
 mod seed;
 pub mod shared_location;

@@ -33,6 +33,7 @@ use weights::Weights;
 use super::priority::Priority;
 use crate::util::instant::Instant;
 use crate::util::mostly_sorted::MostlySorted;
+use crate::util::optional::Optional;
 
 /// A task that has been taken out to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,7 +174,7 @@ impl Selector {
         if lane.moved.is_empty() || lane.moved.remove(&task).is_none() {
             lane.fifo.pop_front();
         }
-        if lane.is_weighted {
+        if Optional::Weights.may_be_on() && lane.is_weighted {
             self.picked_weighted(id, age);
             return Some(Pick { task, age, is_on_share: false });
         }
@@ -253,7 +254,9 @@ impl Selector {
 
     pub fn add_queue(&mut self, priority: Priority) -> QueueId {
         if let Some(queue) = self.free_queues.pop() {
-            self.set_weight(queue, None);
+            if Optional::Weights.may_be_on() {
+                self.set_weight(queue, None);
+            }
             self.set_priority(queue, priority);
             self.set_enabled(queue, true);
             return queue;
@@ -320,6 +323,9 @@ impl Selector {
     }
 
     pub fn set_weight(&mut self, queue: QueueId, weight: Option<u32>) {
+        if weight.is_some() {
+            Optional::Weights.turn_on();
+        }
         if weight.is_none() && self.weights.is_none() {
             return;
         }
@@ -388,13 +394,15 @@ impl Selector {
 
     #[inline(always)]
     fn first_weighted(&self, level: Level) -> Option<LaneId> {
-        self.weights.as_ref()?.first(level)
+        self.weights.as_ref().filter(|_| Optional::Weights.may_be_on())?.first(level)
     }
 
     /// Tells `weights` of a queue that may have been resting, and that is in none of its lines.
     fn wake_weighted(&mut self, queue: QueueId) {
         let priority = self.priority(queue);
-        if let Some(weights) = &mut self.weights {
+        if Optional::Weights.may_be_on()
+            && let Some(weights) = &mut self.weights
+        {
             weights.wake(queue, priority);
         }
     }
@@ -403,7 +411,10 @@ impl Selector {
     #[inline(never)]
     fn add_first_head(&mut self, id: LaneId) {
         let is_empty = |(other, _)| other == id || self.lanes[other].fifo.is_empty();
-        if self.lanes[id].is_weighted && id.queue().lanes().into_iter().all(is_empty) {
+        if Optional::Weights.may_be_on()
+            && self.lanes[id].is_weighted
+            && id.queue().lanes().into_iter().all(is_empty)
+        {
             self.wake_weighted(id.queue());
         }
         self.add_head(id);
@@ -413,7 +424,7 @@ impl Selector {
     fn remove_head(&mut self, id: LaneId, age: Age) -> bool {
         let Lane { level, is_weighted, .. } = self.lanes[id];
         self.queue_heads[level.index()].remove(age).is_some()
-            || is_weighted && self.weights().remove(id, level, age)
+            || Optional::Weights.may_be_on() && is_weighted && self.weights().remove(id, level, age)
     }
 
     /// Updates the heads and summaries after the task of this age has left the lane.
@@ -435,7 +446,7 @@ impl Selector {
     fn add_head(&mut self, id: LaneId) {
         let Lane { ref fifo, level, enabled, is_weighted, .. } = self.lanes[id];
         if enabled && let Some((age, task)) = fifo.front() {
-            if is_weighted {
+            if Optional::Weights.may_be_on() && is_weighted {
                 self.weights().insert(id, level, age);
             } else {
                 self.queue_heads[level.index()].insert(age, (task, id));
