@@ -19,7 +19,9 @@ async function load(mode) {
     await lib.default();
     const [{ port1, port2 }, waiting] = [new MessageChannel(), []];
     port1.onmessage = () => waiting.shift()();
-    const byHand = (pause) => (isUrgent, steps) => lib.plain_job(() => pause(isUrgent), steps);
+    // The work must end by itself, since `scheduler.yield` also goes ahead of this script's calls.
+    const byHand = (pause) => (isUrgent, steps) =>
+      lib.plain_job(() => (globalThis.result ? new Promise(() => {}) : pause(isUrgent)), steps);
     globalThis.job = {
       frameloop: (isUrgent, steps) => lib.job(isUrgent ? 'UserBlocking' : 'Background', steps),
       '`MessageChannel`': byHand(() => new Promise((resolve) => (waiting.push(resolve), port2.postMessage(0)))),
@@ -40,7 +42,8 @@ async function typeBesideWork(mode) {
     requestAnimationFrame(function draw() {
       echo.textContent = `${waits.length} keys, ${++frameCount} frames`;
       for (const time of pressed.splice(0)) waits.push(performance.now() - time);
-      requestAnimationFrame(draw);
+      if (waits.length < 50) return requestAnimationFrame(draw);
+      globalThis.result = [waits, (performance.now() - started) / 1000, frameCount, lib.steps_done()];
     });
     job(false, 100_000);
   });
@@ -51,11 +54,8 @@ async function typeBesideWork(mode) {
     await pause(100);
   }
   await Promise.all(keys);
-  const [waits, seconds, frames, steps] = await page.evaluate(async () => {
-    await new Promise(requestAnimationFrame);
-    return [waits, (performance.now() - started) / 1000, frameCount, lib.steps_done()];
-  });
-  if (waits.length !== 50) throw new Error(`${mode} drew ${waits.length} keys of 50`);
+  await page.waitForFunction(() => globalThis.result);
+  const [waits, seconds, frames, steps] = await page.evaluate(() => result);
   await page.close();
   return [`${median(waits).toFixed(0)} ms`, Math.round(frames / seconds), Math.round(steps / seconds)];
 }
@@ -70,7 +70,7 @@ async function callAmongOthers(mode) {
       await new Promise(requestAnimationFrame);
       const [start, before] = [performance.now(), lib.steps_done()];
       await job(true, 50);
-      return [performance.now() - start, lib.steps_done() - before - 50];
+      return (globalThis.result = [performance.now() - start, lib.steps_done() - before - 50]);
     }));
     await page.close();
   }
@@ -81,7 +81,7 @@ async function costOfChecks() {
   const page = await load('frameloop');
   return page.evaluate(async () => {
     const best = [Infinity, Infinity];
-    for (let run = 0; run < 40; run++) {
+    for (let run = 0; run < 20; run++) {
       const start = performance.now();
       await lib.search(2_000_000, run % 2 === 1);
       best[run % 2] = Math.min(best[run % 2], performance.now() - start);
