@@ -77,7 +77,8 @@ pub struct Pool {
 }
 
 struct State {
-    queue: WaitQueue<Waiting>,
+    queue: WaitQueue<JobId>,
+    queued: BTreeMap<JobId, Waiting>,
     groups: [Group; 2],
     limit: usize,
 }
@@ -104,12 +105,19 @@ impl State {
     }
 
     fn enqueue(&mut self, job: Waiting) {
-        self.queue.insert(job.priority, job.id.0, job);
+        self.queue.insert(job.priority, job.id.0, job.id);
+        self.queued.insert(job.id, job);
+    }
+
+    fn dequeue(&mut self, id: JobId) -> Option<Waiting> {
+        let job = self.queued.remove(&id)?;
+        self.queue.remove(job.priority, id.0);
+        Some(job)
     }
 
     fn remove(&mut self, id: JobId) -> Option<Waiting> {
         let assigned = self.groups.iter_mut().find_map(|group| group.assigned.remove(&id));
-        assigned.or_else(|| Priority::ALL.into_iter().find_map(|at| self.queue.remove(at, id.0)))
+        assigned.or_else(|| self.dequeue(id))
     }
 
     /// Assigns the next job that there is room for, and returns the class of its thread.
@@ -123,10 +131,10 @@ impl State {
         } else {
             None
         };
-        let &Waiting { id, priority, .. } = next?;
-        let job = self.queue.remove(priority, id.0)?;
-        self.group(Class::of(priority)).assigned.insert(id, job);
-        Some(Class::of(priority))
+        let job = self.dequeue(next?)?;
+        let class = Class::of(job.priority);
+        self.group(class).assigned.insert(job.id, job);
+        Some(class)
     }
 
     /// Takes back the job that a refused thread was for. Work that should have been lowered goes to
@@ -148,6 +156,7 @@ impl Pool {
     fn new(thread_names: [&'static str; 2], limit: usize) -> Pool {
         let state = State {
             queue: WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT)),
+            queued: BTreeMap::new(),
             groups: Default::default(),
             limit: limit.clamp(1, MOST_THREADS),
         };

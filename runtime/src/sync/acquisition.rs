@@ -16,20 +16,31 @@ pub trait HasPermits {
 
 /// The future of permits, of which `guard` makes the output. `guard` is given `None` if the lock is
 /// closed. Dropping the future leaves the line.
-pub struct Acquisition<L: Deref<Target: HasPermits>, F> {
+pub struct Acquisition<L: Deref<Target: HasPermits>, N, F> {
     /// This is `None` once it has gone to the `Held`.
     lock: Option<L>,
     waiter: Option<WaiterKey>,
-    permits: usize,
+    permits: N,
     guard: F,
 }
 
+/// One permit. As a type it takes no room in the future, and no test on the fast path.
+#[derive(Clone, Copy, Debug)]
+pub struct One;
+
+impl From<One> for usize {
+    #[inline]
+    fn from(_: One) -> usize {
+        1
+    }
+}
+
 #[inline]
-pub fn acquire<L: Deref<Target: HasPermits>, F: Fn(Option<Held<L>>) -> G, G>(
+pub fn acquire<L: Deref<Target: HasPermits>, N, F: Fn(Option<Held<L>>) -> G, G>(
     lock: L,
-    permits: usize,
+    permits: N,
     guard: F,
-) -> Acquisition<L, F> {
+) -> Acquisition<L, N, F> {
     Acquisition { lock: Some(lock), waiter: None, permits, guard }
 }
 
@@ -39,8 +50,11 @@ pub fn never_closed<T>(held: Option<T>) -> T {
     held.expect("only a semaphore can be closed")
 }
 
-impl<L: Deref<Target: HasPermits> + Unpin, F: Fn(Option<Held<L>>) -> G + Unpin, G> Future
-    for Acquisition<L, F>
+impl<L, N, F, G> Future for Acquisition<L, N, F>
+where
+    L: Deref<Target: HasPermits> + Unpin,
+    N: Into<usize> + Copy + Unpin,
+    F: Fn(Option<Held<L>>) -> G + Unpin,
 {
     type Output = G;
 
@@ -49,13 +63,13 @@ impl<L: Deref<Target: HasPermits> + Unpin, F: Fn(Option<Held<L>>) -> G + Unpin, 
         const MISUSE: &str = "frameloop: a lock's future was polled after it returned";
         let Acquisition { lock, waiter, permits, guard } = self.get_mut();
         let holding =
-            ready!(lock.as_ref().expect(MISUSE).permits().poll_take(waiter, *permits, cx));
+            ready!(lock.as_ref().expect(MISUSE).permits().poll_take(waiter, (*permits).into(), cx));
         let lock = lock.take().expect(MISUSE);
         Poll::Ready(guard(holding.map(|_| Held { lock, holding })))
     }
 }
 
-impl<L: Deref<Target: HasPermits>, F> Drop for Acquisition<L, F> {
+impl<L: Deref<Target: HasPermits>, N, F> Drop for Acquisition<L, N, F> {
     #[inline]
     fn drop(&mut self) {
         if let Some((lock, waiter)) = self.lock.as_ref().zip(self.waiter) {

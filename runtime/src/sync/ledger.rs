@@ -12,12 +12,13 @@ use crate::core::Core;
 use crate::sched::priority::Priority;
 use crate::sched::{PriorityUpdate, priority_control};
 use crate::task::TaskId;
+use crate::util::mostly_sorted::MostlySorted;
 
 /// One task's use of the lock. It stays between uses, for as long as the task is observed.
 #[derive(Default)]
 struct User {
     /// The slots of the task's waiters.
-    waiters: BTreeSet<usize>,
+    waiters: MostlySorted<usize, ()>,
     guards: usize,
     /// The least urgent priority in the task's subtree. It is known only while the task is observed.
     lowest: Option<Priority>,
@@ -69,14 +70,14 @@ impl Ledger {
             self.unreviewed.sort_unstable();
         }
         if let Some(task) = task {
-            self.update(task, |user| _ = user.waiters.insert(slot));
+            self.update(task, |user| user.waiters.insert(slot, ()));
         }
     }
 
     pub fn remove_waiter(&mut self, slot: usize, (task, urgency): (Option<TaskId>, Urgency)) {
         self.waiting[urgency.priority.rank()][usize::from(urgency.is_boosted)] -= 1;
         if let Some(task) = task {
-            self.update(task, |user| _ = user.waiters.remove(&slot));
+            self.update(task, |user| _ = user.waiters.remove(slot));
         }
     }
 
@@ -138,7 +139,11 @@ impl User {
 /// Queries.
 impl Ledger {
     pub fn waiters_in(&self, task: TaskId) -> impl Iterator<Item = usize> {
-        self.users.get(&task).into_iter().flat_map(|user| &user.waiters).copied()
+        self.users
+            .get(&task)
+            .into_iter()
+            .flat_map(|user| user.waiters.iter())
+            .map(|(slot, ())| slot)
     }
 
     #[inline]

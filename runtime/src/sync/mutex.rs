@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use super::acquisition::{HasPermits, Held, Movable, acquire, never_closed};
+use super::acquisition::{HasPermits, Held, Movable, One, acquire, never_closed};
 use super::permits::Permits;
 use crate::util::sync::const_unless_loom;
 
@@ -42,13 +42,13 @@ impl<T: ?Sized> Mutex<T> {
     /// lost if the future is dropped.
     #[inline]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> + Unpin {
-        acquire(self, 1, |held| MutexGuard(never_closed(held), PhantomData))
+        acquire(self, One, |held| MutexGuard(never_closed(held), PhantomData))
     }
 
     /// Like [`lock`](Self::lock), for a guard that has no lifetime.
     #[inline]
     pub fn lock_owned(self: Arc<Self>) -> impl Future<Output = OwnedMutexGuard<T>> + Unpin {
-        acquire(self, 1, |held| OwnedMutexGuard(Movable::new(never_closed(held)), PhantomData))
+        acquire(self, One, |held| OwnedMutexGuard(Movable::new(never_closed(held)), PhantomData))
     }
 
     /// The lock, if nobody holds it.

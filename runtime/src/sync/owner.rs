@@ -23,7 +23,11 @@ pub struct LockOwner {
 impl LockOwner {
     #[inline]
     pub fn running(core: Option<&Core>) -> Option<LockOwner> {
-        let Some(core) = core else { return LockOwner::off_loop() };
+        core.map_or_else(LockOwner::off_loop, LockOwner::in_loop)
+    }
+
+    #[inline]
+    fn in_loop(core: &Core) -> Option<LockOwner> {
         let task = core.running().task()?;
         let outer = if core.running().is_in_proxy() { core.tasks().owner(task) } else { task };
         Some(LockOwner { task, outer, loop_id: core.id() })
@@ -54,9 +58,25 @@ impl OwnerCell {
         }
     }
 
-    /// The cell must be clear.
+    /// Stores the running task, if there is one. The cell must be clear.
     #[inline]
-    pub fn set(&self, owner: LockOwner) {
+    pub fn set_running(&self, core: Option<&Core>) {
+        // Each case stores its own result, so that the common one stays in registers.
+        let Some(core) = core else { return self.set_off_loop() };
+        if let Some(owner) = LockOwner::in_loop(core) {
+            self.set(owner);
+        }
+    }
+
+    #[cold]
+    fn set_off_loop(&self) {
+        if let Some(owner) = LockOwner::off_loop() {
+            self.set(owner);
+        }
+    }
+
+    #[inline]
+    fn set(&self, owner: LockOwner) {
         self.loop_id.store(owner.loop_id.0, Relaxed);
         let tasks = if owner.outer == owner.task { 1 } else { 2 };
         for ([waker, generation], task) in self.tasks[..tasks].iter().zip([owner.task, owner.outer])

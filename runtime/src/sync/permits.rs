@@ -135,9 +135,7 @@ impl Permits {
             return None;
         }
         self.mode.compare_exchange(FREE, HELD_ONCE, Acquire, Relaxed).ok()?;
-        if let Some(owner) = LockOwner::running(core) {
-            self.first_owner.set(owner);
-        }
+        self.first_owner.set_running(core);
         Some(HolderKey::FIRST)
     }
 

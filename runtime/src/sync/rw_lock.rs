@@ -6,7 +6,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use super::acquisition::{HasPermits, Held, acquire, never_closed};
+use super::acquisition::{HasPermits, Held, One, acquire, never_closed};
 use super::permits::Permits;
 use crate::util::sync::const_unless_loom;
 
@@ -57,7 +57,7 @@ impl<T: ?Sized> RwLock<T> {
     /// Waits until no writer has the value. Dropping the future loses only its place in the line.
     #[inline]
     pub fn read(&self) -> impl Future<Output = RwLockReadGuard<'_, T>> + Unpin {
-        acquire(self, 1, |held| RwLockReadGuard(never_closed(held)))
+        acquire(self, One, |held| RwLockReadGuard(never_closed(held)))
     }
 
     /// Waits until nobody has the value. Dropping the future loses only its place in the line.

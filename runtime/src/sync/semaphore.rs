@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::acquisition::{HasPermits, Held, Movable, acquire};
+use super::acquisition::{HasPermits, Held, Movable, One, acquire};
 use super::permits::Permits;
 use crate::util::sync::const_unless_loom;
 
@@ -37,13 +37,13 @@ impl Semaphore {
     /// If the semaphore is [closed](Self::close). Where it may be, use `acquire_many(1)`.
     #[inline]
     pub fn acquire(&self) -> impl Future<Output = SemaphorePermit<'_>> + Unpin {
-        acquire(self, 1, |held| SemaphorePermit(held.expect(CLOSED)))
+        acquire(self, One, |held| SemaphorePermit(held.expect(CLOSED)))
     }
 
     /// Like [`acquire`](Self::acquire), for a permit that has no lifetime.
     #[inline]
     pub fn acquire_owned(self: Arc<Self>) -> impl Future<Output = OwnedSemaphorePermit> + Unpin {
-        acquire(self, 1, |held| OwnedSemaphorePermit(Movable::new(held.expect(CLOSED))))
+        acquire(self, One, |held| OwnedSemaphorePermit(Movable::new(held.expect(CLOSED))))
     }
 
     /// Waits for `count` permits, and takes them all at once. Meanwhile only a more urgent waiter

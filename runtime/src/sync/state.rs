@@ -196,7 +196,7 @@ impl State {
     fn next_in_line(&mut self) -> Option<usize> {
         match self.short.zip(self.starvation_limit) {
             Some(((slot, since), limit)) if now() - since >= limit => Some(slot),
-            _ => self.line.choose(now).copied(),
+            _ => self.line.choose(now),
         }
     }
 

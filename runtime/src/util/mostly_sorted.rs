@@ -26,6 +26,15 @@ impl<K: Copy + Ord, V: Copy> MostlySorted<K, V> {
         self.run.is_empty() && self.out_of_order.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.run.len() - self.gaps + self.out_of_order.len()
+    }
+
+    /// Frees the storage if the map is empty and has room for more than `spare`.
+    pub fn shrink_if_empty(&mut self, spare: usize) {
+        self.run.shrink_if_empty(spare);
+    }
+
     /// Inserts `key`. If it is present already, it must have the same value.
     #[inline(always)]
     pub fn insert(&mut self, key: K, value: V) {
@@ -119,6 +128,7 @@ mod tests {
                 let expected = Vec::from_iter(tree.clone());
                 prop_assert_eq!((map.first(), map.is_empty()), (expected.first().copied(), tree.is_empty()));
                 prop_assert_eq!(Vec::from_iter(map.iter()), expected);
+                prop_assert_eq!(map.len(), tree.len());
                 prop_assert!(map.run.len() <= 2 * tree.len() + 1);
             }
         }

@@ -1,16 +1,19 @@
 //! A line of waiters that is served as tasks are: by priority, then age, with the starvation guard.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::level::{Level, Levels, Precedence, PriorityMask};
 use super::starvation::StarvationGuard;
 use crate::sched::priority::Priority;
 use crate::util::instant::Instant;
+use crate::util::mostly_sorted::MostlySorted;
+
+/// An empty line keeps room for this many waiters.
+const SPARE_ROOM: usize = 16;
 
 /// Each waiter has a serial number, which is lower for older waiters.
 pub struct WaitQueue<T> {
-    waiting: [BTreeMap<u64, T>; Priority::COUNT],
+    waiting: [MostlySorted<u64, T>; Priority::COUNT],
     occupied: Levels,
     guard: StarvationGuard,
 }
@@ -19,7 +22,7 @@ fn level_of(priority: Priority) -> Level {
     Level::new(priority, Precedence::Ordinary)
 }
 
-impl<T> WaitQueue<T> {
+impl<T: Copy> WaitQueue<T> {
     pub fn new(starvation_limit: Option<Duration>) -> Self {
         WaitQueue {
             waiting: Default::default(),
@@ -39,8 +42,9 @@ impl<T> WaitQueue<T> {
 
     pub fn remove(&mut self, priority: Priority, serial: u64) -> Option<T> {
         let waiting = &mut self.waiting[priority.rank()];
-        let waiter = waiting.remove(&serial);
+        let waiter = waiting.remove(serial);
         if waiting.is_empty() {
+            waiting.shrink_if_empty(SPARE_ROOM);
             self.occupied.remove(level_of(priority));
             self.guard.forget(level_of(priority));
         }
@@ -52,24 +56,24 @@ impl<T> WaitQueue<T> {
     }
 
     pub fn len(&self) -> usize {
-        self.waiting.iter().map(BTreeMap::len).sum()
+        self.waiting.iter().map(MostlySorted::len).sum()
     }
 
     /// The waiter to serve next, which the caller must then remove. `now` is called only if
     /// priorities compete.
-    pub fn choose(&mut self, now: impl FnOnce() -> Instant) -> Option<&T> {
+    pub fn choose(&mut self, now: impl FnOnce() -> Instant) -> Option<T> {
         self.choose_among(self.occupied, now)
     }
 
     /// The same, among the waiters that outrank `bar`.
-    pub fn choose_above(&mut self, bar: Priority, now: impl FnOnce() -> Instant) -> Option<&T> {
+    pub fn choose_above(&mut self, bar: Priority, now: impl FnOnce() -> Instant) -> Option<T> {
         self.choose_among(self.occupied.within(Levels::above(bar)), now)
     }
 
-    fn choose_among(&mut self, levels: Levels, now: impl FnOnce() -> Instant) -> Option<&T> {
+    fn choose_among(&mut self, levels: Levels, now: impl FnOnce() -> Instant) -> Option<T> {
         let (top, below) = (levels.highest()?, levels.without_highest());
         let now = if below.is_empty() { Instant::ZERO } else { now() };
         let level = self.guard.choose(top, below, PriorityMask::Everything, now);
-        self.waiting[level.priority().rank()].values().next()
+        self.waiting[level.priority().rank()].first().map(|(_, waiter)| waiter)
     }
 }
