@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::pool::{self, BLOCKING, JobId, Threads};
+use super::pool::{self, BLOCKING, Class, JobId, Threads};
 use super::status::{AwaitedJobs, JobKind, Listing, Status};
 use crate::core::callbacks::{Key, Registry};
 use crate::core::errors::{Caught, Unreported, catch};
 use crate::core::keep_alive::Hold;
 use crate::core::{Core, Local, Presence, context, shutdown};
+use crate::reactor::ThreadContext;
 use crate::remote::{Remote, SenderToken, send};
 use crate::sched::current;
 use crate::sched::priority::Priority;
@@ -56,9 +57,14 @@ impl<T: Send + 'static> Job<T> {
     ) -> Job<T> {
         let (mut job, completion) = Job::new(core, location, kind, Some(holds(core)));
         let (status, context) = (job.status.clone(), core.parker().thread_context());
-        let work = move || {
+        let lowered_context = lowered_context(core, kind);
+        let work = move |class| {
             let entered = status.enter();
-            let outcome = catch(location, || context.enter(f));
+            let call = || match (class, lowered_context) {
+                (Class::Lowered, Some(context)) => context.enter(f),
+                _ => f(),
+            };
+            let outcome = catch(location, || context.enter(call));
             drop(entered);
             completion.finish(outcome);
         };
@@ -66,7 +72,7 @@ impl<T: Send + 'static> Job<T> {
             job.start_when_due(core, location, priority, work);
             return job;
         }
-        let threads = BLOCKING.get().submit(job.id, priority, Box::new(|_| work()));
+        let threads = BLOCKING.get().submit(job.id, priority, Box::new(work));
         retry_if_refused(core.remote(), threads);
         job.was_queued = threads != Threads::Enough;
         job
@@ -78,12 +84,13 @@ impl<T: Send + 'static> Job<T> {
         core: &Core,
         location: &'static Location<'static>,
         priority: Priority,
-        work: impl FnOnce() + Send + 'static,
+        work: impl FnOnce(Class) + Send + 'static,
     ) {
-        let (id, remote) = (self.id, core.remote().clone());
+        let (id, remote, status) = (self.id, core.remote().clone(), self.status.clone());
         jobs::start_when_due(core, self.status.clone(), location, move |running| {
-            let work = move |_| {
-                work();
+            let priority = status.new_priority().unwrap_or(priority);
+            let work = move |class| {
+                work(class);
                 drop(running);
             };
             retry_if_refused(&remote, BLOCKING.get().submit(id, priority, Box::new(work)));
@@ -106,6 +113,20 @@ impl<T: Send + 'static> Job<T> {
         let completion = Completion { reply: reply.clone(), location, end, _listing: listing };
         (Job { reply, status, id: JobId::next(), was_queued: false, key }, completion)
     }
+}
+
+/// tokio starts its blocking threads from the thread that needs one. A lowered job therefore gets a
+/// runtime of its own class, or urgent work would later run on a thread that it had started.
+#[cfg(feature = "tokio")]
+fn lowered_context(core: &Core, kind: JobKind) -> Option<ThreadContext> {
+    let may_use_tokio = kind == JobKind::User && core.parker().driver().is_some();
+    let [_, lowered] = may_use_tokio.then(|| super::tokio::contexts(core))?;
+    Some(lowered)
+}
+
+#[cfg(not(feature = "tokio"))]
+fn lowered_context(_: &Core, _: JobKind) -> Option<ThreadContext> {
+    None
 }
 
 /// The side of a job that goes to the pool.
@@ -165,7 +186,8 @@ impl<T> Drop for Job<T> {
             return;
         }
         self.status.abort();
-        if self.was_queued
+        // A change of priority may have put the job back in the queue.
+        if (self.was_queued || self.status.new_priority().is_some())
             && !context::try_with(|core| core.is_some_and(|core| outlives_task(core, self.key)))
         {
             drop(BLOCKING.get().withdraw(self.id));

@@ -22,6 +22,8 @@ pub(crate) mod job;
 pub(crate) mod pool;
 pub(crate) mod spawn;
 pub(crate) mod status;
+#[cfg(feature = "tokio")]
+pub(crate) mod tokio;
 
 pub(crate) use job::Job;
 pub(crate) use spawn::unblock;

@@ -39,6 +39,7 @@ pub fn spawn_blocking<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static)
         let Spawner { core, task, priority, location } = spawner;
         let job = Job::start_at(core, location, priority, JobKind::User, f);
         let (key, status, id) = (job.key, job.status.clone(), job.id);
+        let observed = status.clone();
         let on_keep_alive = move |core: &_, keeps_alive| {
             status.set_delays_exit(keeps_alive);
             job::set_keep_alive(core, key, keeps_alive);
@@ -47,6 +48,7 @@ pub fn spawn_blocking<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static)
         core.tasks().attach(task, Waits(Rc::new(|| Some(WaitReason::BlockingJob))));
         notify::observe(core, task, move |core, _| {
             let priority = core.tasks().priority(task).unwrap_or_default();
+            observed.note_priority(priority);
             job::retry_if_refused(core.remote(), BLOCKING.get().set_priority(id, priority));
         });
         job

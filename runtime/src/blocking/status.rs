@@ -1,16 +1,18 @@
 //! What any thread can know of a job, so that a loop's end can wait for its jobs and its workers'.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use slab::Slab;
 
 use super::pool;
 use crate::core::shutdown::Awaited;
+use crate::sched::priority::Priority;
 use crate::sys::PerProcess;
 use crate::task::LoopId;
+use crate::time::ClockHold;
 
 /// What a job does, which decides what happens once nobody waits for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +32,10 @@ pub struct Status {
     /// `set_keep_alive(false)` clears this.
     delays_exit: AtomicBool,
     has_ended: AtomicBool,
+    /// The job's priority, if that may have changed since it was spawned.
+    new_priority: Mutex<Option<Priority>>,
+    /// Under a seed, where the job's hold on the clock is kept while it runs.
+    pub clock_hold: Mutex<Weak<Mutex<Option<ClockHold>>>>,
 }
 
 /// The jobs of every loop that have not ended.
@@ -72,6 +78,8 @@ impl Status {
             is_aborted: false.into(),
             delays_exit: (kind != JobKind::Read).into(),
             has_ended: false.into(),
+            new_priority: Mutex::new(None),
+            clock_hold: Mutex::default(),
         });
         (status.clone(), Listing(UNFINISHED.get().lock().insert(status)))
     }
@@ -100,6 +108,25 @@ impl Status {
 
     pub fn set_delays_exit(&self, delays_exit: bool) {
         self.delays_exit.store(delays_exit, Ordering::Release);
+        if self.is_daemon() {
+            self.set_clock_hold(None);
+        }
+    }
+
+    /// Does nothing once the job has ended, or without a seed.
+    pub fn set_clock_hold(&self, hold: Option<ClockHold>) {
+        let place = self.clock_hold.lock().upgrade();
+        if let Some(place) = place {
+            let _old = std::mem::replace(&mut *place.lock(), hold);
+        }
+    }
+
+    pub(super) fn new_priority(&self) -> Option<Priority> {
+        *self.new_priority.lock()
+    }
+
+    pub(super) fn note_priority(&self, priority: Priority) {
+        *self.new_priority.lock() = Some(priority);
     }
 
     /// Whether the user has said that the job may never end.

@@ -2,12 +2,13 @@
 
 use std::io;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::core::Core;
 use crate::reactor::{Park, Poller};
+use crate::sys::threads;
 use crate::util::instant::Instant;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,9 +36,7 @@ impl Watcher {
     pub fn start(core: &Core, wake: impl Fn() + Send + 'static) -> io::Result<Watcher> {
         let shared = Shared(Arc::new((Mutex::new(State::Rest), Condvar::new())));
         let (theirs, poller) = (shared.clone(), core.reactor().poller().clone());
-        let thread = thread::Builder::new()
-            .name("frameloop-watcher".into())
-            .spawn(move || watch(&theirs, &poller, &wake))?;
+        let thread = threads::spawn("frameloop-watcher", move || watch(&theirs, &poller, &wake))?;
         Ok(Watcher { shared, thread: Some(thread) })
     }
 

@@ -1,8 +1,6 @@
 //! Running a future on the pool's threads.
 
 mod task;
-#[cfg(feature = "tokio")]
-mod tokio;
 
 use std::panic::Location;
 use std::sync::Arc;

@@ -75,7 +75,7 @@ pub fn start<T: Send + 'static>(spawner: Spawner<'_>, future: BoxFuture<T>) -> J
     let (job, completion) = Job::new(core, location, JobKind::User, None);
     let body = Some(Body { future, completion, unreported: Vec::new() });
     #[cfg(feature = "tokio")]
-    let contexts = super::tokio::contexts(core);
+    let contexts = crate::blocking::tokio::contexts(core);
     #[cfg(not(feature = "tokio"))]
     let contexts = [(); 2].map(|()| core.parker().thread_context());
     let task = Arc::new(Task {
@@ -159,6 +159,12 @@ impl<T: Send + 'static> Task<T> {
     /// Polls the future, and goes on doing so while it wakes itself and nothing else needs the thread.
     fn run(self: &Arc<Self>, class: Class, mut ready_at: Instant) {
         let mut state = self.state.lock();
+        // The future may have been raised since this thread took its job.
+        if class == Class::Lowered && Class::of(state.priority) != class && state.body.is_some() {
+            state.phase = Phase::Waiting;
+            drop(state);
+            return self.clone().wake();
+        }
         let Some(mut body) = state.body.take() else { return };
         let (priority, waker) = (state.priority, Waker::from(self.clone()));
         state.phase = Phase::Running;

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::{Arc, LazyLock};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -12,6 +12,7 @@ use super::open_spans::OpenSpans;
 use super::stall::{LazyStall, Stall};
 use super::timeline::{Cause, FlightRecorder};
 use crate::core::errors::{self, catch};
+use crate::sys::threads;
 use crate::util::instant::Instant;
 
 pub type Report = Box<dyn FnMut(&Stall) + Send>;
@@ -49,9 +50,9 @@ impl Watchdog {
         let first_sample = first_sample.unwrap_or(limit).min(limit);
         let checker =
             Checker { open, first_sample, limit, report, recorder, sampler, watched: None };
-        let (theirs, thread) =
-            (shared.clone(), thread::Builder::new().name("frameloop-watchdog".into()));
-        Ok(Watchdog { shared, thread: Some(thread.spawn(move || checker.run(&theirs))?) })
+        let theirs = shared.clone();
+        let thread = threads::spawn("frameloop-watchdog", move || checker.run(&theirs))?;
+        Ok(Watchdog { shared, thread: Some(thread) })
     }
 
     pub fn pause(&self) {

@@ -68,6 +68,8 @@ pub fn advance(duration: Duration) {
         let synchronize = || core.parker().driver().map(|driver| driver.synchronize_clock());
         synchronize();
         core.clock().as_virtual()?.advance(duration);
+        #[cfg(not(target_family = "wasm"))]
+        crate::virtual_time::shared_clock::publish(core);
         synchronize();
         Some(())
     });

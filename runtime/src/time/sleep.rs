@@ -91,6 +91,11 @@ impl Sleep {
         }
     }
 
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn is_armed(&self) -> bool {
+        self.timer().is_some()
+    }
+
     #[inline]
     fn timer(&self) -> Option<(LoopId, TimerId)> {
         match self.state {

@@ -107,6 +107,8 @@ impl VirtualClock {
     /// The creep is about what a step really costs, for the first second or so.
     #[cold]
     pub(super) fn step(&self, step: Step) -> Instant {
+        // Work that reads the time as it goes is not spinning on it.
+        self.queries.reset();
         let (crept, varied): (_, fn(&mut Seed) -> Duration) = match step {
             Step::WithinTask => (self.steps.next(100, 10 << 20), Seed::step),
             Step::EndOfTask => (self.steps.next(1_000, 1 << 20), Seed::last_step),

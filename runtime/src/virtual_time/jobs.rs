@@ -17,48 +17,55 @@ use crate::blocking::status::Status;
 use crate::core::{Core, Local, Location, Presence, context};
 use crate::reactor::{Alarm, TimerClass, TimerId};
 use crate::sched::priority::Priority;
+use crate::sys::threads;
 use crate::time::ClockHold;
 use crate::util::instant::Instant;
 
 /// A job that has woken a task may be waiting for that task, so the loop waits only this long.
 const PATIENCE_AFTER_WAKE: Duration = Duration::from_millis(50);
 
-/// A job starts after this much real time in any case, since the loop's thread may be blocked on it.
+/// A job starts once the loop has started none for this long, since its thread may be blocked on it.
 const LATEST_START: Duration = Duration::from_secs(2);
 
 /// A job keeps this until it has ended, and has sent the loop its answer.
-#[derive(Default)]
 pub struct Running {
-    _hold: Option<ClockHold>,
-    _end: Option<mpsc::Sender<()>>,
+    _hold: Arc<Mutex<Option<ClockHold>>>,
+    _end: mpsc::Sender<()>,
 }
 
-type Submit = Mutex<Option<Box<dyn FnOnce(Running) + Send>>>;
+type Submit = Mutex<Option<Box<dyn FnOnce() + Send>>>;
 
 struct Waiting {
     submit: Arc<Submit>,
     status: Arc<Status>,
     location: Location,
     timer: TimerId,
+    ended: mpsc::Receiver<()>,
 }
 
-#[derive(Default)]
 struct Jobs {
     /// The key is the job's time and its number.
     waiting: RefCell<BTreeMap<(Instant, u64), Waiting>>,
     last_number: Cell<u64>,
+    /// The real time at which the loop last started a job.
+    last_start: Arc<Mutex<Instant>>,
     fallback: OnceCell<mpsc::Sender<(Instant, Weak<Submit>)>>,
 }
 
 impl Local for Jobs {
     fn new(_: &Core) -> Self {
-        Jobs::default()
+        Jobs {
+            waiting: RefCell::default(),
+            last_number: Cell::new(0),
+            last_start: Arc::new(Mutex::new(Instant::ZERO)),
+            fallback: OnceCell::new(),
+        }
     }
 
     /// Without a seed, these would have started already.
     fn release(&self, _: &Core) {
         for job in self.waiting.take().into_values() {
-            submit(&job.submit, Running::default());
+            submit(&job.submit);
         }
     }
 }
@@ -83,10 +90,13 @@ pub fn start_when_due(
     let key = (core.clock().now() + delay, jobs.last_number.get());
     let alarm = Alarm::Call(Box::new(move || context::current(|core| start(core, key))));
     let timer = core.arm(key.0, TimerClass::exact(Priority::default()), alarm);
-    let submit = Arc::new(Submit::new(Some(Box::new(submit))));
-    let latest = (Instant::real_now() + LATEST_START, Arc::downgrade(&submit));
-    _ = jobs.fallback.get_or_init(start_fallback).send(latest);
-    jobs.waiting.borrow_mut().insert(key, Waiting { submit, status, location, timer });
+    let (end, ended) = mpsc::channel();
+    let running = Running { _hold: Arc::default(), _end: end };
+    *status.clock_hold.lock() = Arc::downgrade(&running._hold);
+    let submit = Arc::new(Submit::new(Some(Box::new(move || submit(running)))));
+    let spawned = (Instant::real_now(), Arc::downgrade(&submit));
+    _ = jobs.fallback.get_or_init(|| start_fallback(jobs.last_start.clone())).send(spawned);
+    jobs.waiting.borrow_mut().insert(key, Waiting { submit, status, location, timer, ended });
 }
 
 pub fn any_waiting(core: &Core) -> bool {
@@ -108,40 +118,40 @@ fn start(core: &Core, key: (Instant, u64)) {
     core.timers().disarm(job.timer);
     // A job that does not keep the loop alive may never end.
     if job.status.is_daemon() {
-        return submit(&job.submit, Running::default());
+        return submit(&job.submit);
     }
-    let ((end, ended), had_mail) = (mpsc::channel(), core.remote().has_mail());
-    submit(
-        &job.submit,
-        Running { _hold: Some(ClockHold::new(core, job.location)), _end: Some(end) },
-    );
+    *core.local::<Jobs>().last_start.lock() = Instant::real_now();
+    job.status.set_clock_hold(Some(ClockHold::new(core, job.location)));
+    let had_mail = core.remote().has_mail();
+    submit(&job.submit);
     let give_up_at = Instant::real_now() + PATIENCE;
-    while ended.recv_timeout(PATIENCE_AFTER_WAKE) == Err(RecvTimeoutError::Timeout)
+    while job.ended.recv_timeout(PATIENCE_AFTER_WAKE) == Err(RecvTimeoutError::Timeout)
         && Instant::real_now() < give_up_at
         && (had_mail || !core.remote().has_mail())
     {}
 }
 
-fn submit(submit: &Submit, running: Running) {
+fn submit(submit: &Submit) {
     let submit = submit.lock().take();
     if let Some(submit) = submit {
-        submit(running);
+        submit();
     }
 }
 
-fn start_fallback() -> mpsc::Sender<(Instant, Weak<Submit>)> {
+fn start_fallback(last_start: Arc<Mutex<Instant>>) -> mpsc::Sender<(Instant, Weak<Submit>)> {
     let (sender, jobs) = mpsc::channel::<(Instant, Weak<Submit>)>();
     let run = move || {
-        for (latest, job) in jobs {
-            while job.strong_count() > 0 && Instant::real_now() < latest {
+        for (spawned, job) in jobs {
+            let latest = || spawned.max(*last_start.lock()) + LATEST_START;
+            while job.strong_count() > 0 && Instant::real_now() < latest() {
                 thread::sleep(PATIENCE_AFTER_WAKE);
             }
             if let Some(job) = job.upgrade() {
-                submit(&job, Running::default());
+                submit(&job);
             }
         }
     };
     // Without this thread, only a loop that blocks on its own job is affected.
-    _ = thread::Builder::new().name("frameloop-seeded-jobs".into()).spawn(run);
+    _ = threads::spawn("frameloop-seeded-jobs", run);
     sender
 }

@@ -7,10 +7,11 @@ pub mod peers;
 #[cfg(not(target_family = "wasm"))]
 pub mod shared_clock;
 mod sleep;
-
-use std::time::Duration;
+#[cfg(not(target_family = "wasm"))]
+pub mod stall;
 
 pub use sleep::sleep;
 
 /// How long, in real time, the clock waits for an answer from outside the loop.
-const PATIENCE: Duration = Duration::from_secs(1);
+#[cfg(not(target_family = "wasm"))]
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);

@@ -7,12 +7,16 @@ use std::net::SocketAddr;
 use mio::Token;
 
 use super::PATIENCE;
-use crate::core::{Core, Local, context};
+use crate::core::{Core, Local};
 use crate::sys;
 use crate::util::instant::Instant;
 
 /// A peer that lets this many waits in a row run out is not waited for until it speaks again.
 const MOST_MISSES: u8 = 2;
+
+/// The same, if the loop has sent it something since. A retry is often answered, but a heartbeat
+/// may never be.
+const MOST_MISSED_REQUESTS: u8 = 10;
 
 /// What is at the two ends of a source.
 #[derive(Clone, Copy, Default)]
@@ -73,7 +77,11 @@ struct Patience {
 
 impl Patience {
     fn expect_answer(&mut self) {
-        if self.misses < MOST_MISSES {
+        self.expect_within(MOST_MISSES);
+    }
+
+    fn expect_within(&mut self, most_misses: u8) {
+        if self.misses < most_misses {
             self.until = Some(Instant::real_now() + PATIENCE);
         }
     }
@@ -137,7 +145,7 @@ pub fn note(core: &Core, token: Token, activity: Activity, ends: &dyn Fn() -> En
         Activity::Received => peer.patience.note_answer(),
         Activity::Sent => {
             peer.ends.is_passive = false;
-            peer.patience.expect_answer();
+            peer.patience.expect_within(MOST_MISSED_REQUESTS);
         }
         Activity::Blocked => {
             state.last_blocked = Some((token, core.running().polls()));
@@ -150,17 +158,8 @@ pub fn note(core: &Core, token: Token, activity: Activity, ends: &dyn Fn() -> En
 }
 
 /// Notes that the future under a timeout has just been found pending.
-#[inline]
-pub fn note_timeout() {
-    context::try_with(|core| {
-        if let Some(core) = core.filter(|core| core.clock().as_virtual().is_some()) {
-            expect_answers(core);
-        }
-    });
-}
-
 #[cold]
-fn expect_answers(core: &Core) {
+pub fn note_timeout(core: &Core) {
     let peers = core.local::<Peers>();
     let state = &mut *peers.0.borrow_mut();
     state.patience_for_children.expect_answer();

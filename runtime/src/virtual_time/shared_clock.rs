@@ -108,6 +108,13 @@ impl Shared {
     }
 }
 
+/// Tells the loop's workers of a move of its clock.
+pub fn publish(core: &Core) {
+    if let Some(Role::Leader(shared)) = core.local::<SharedClock>().0.get() {
+        shared.lock().publish(core.clock().now());
+    }
+}
+
 /// What a leader's workers need of its clock.
 pub(super) struct Survey {
     pub deadline: Instant,

@@ -1,12 +1,9 @@
 //! Deciding between waiting, jumping and reporting a deadlock.
 
-use std::cell::Cell;
-
-use super::PATIENCE;
 #[cfg(not(target_family = "wasm"))]
-use super::{jobs, peers, shared_clock};
+use super::{jobs, peers, shared_clock, stall};
+use crate::core::Core;
 use crate::core::probe::Note;
-use crate::core::{Core, Local};
 use crate::reactor::sleep::{block, has_work};
 use crate::reactor::{Driver, OnDeadlock, events};
 use crate::util::instant::Instant;
@@ -30,8 +27,9 @@ pub fn sleep(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
     let workers = shared_clock::survey(core, clock);
     let deadline = deadline.min(workers.deadline);
     let awaited_until = peers::awaited_until(core).max(workers.busy_until);
-    if let Some(until) = core.local::<Stall>().end(awaited_until, clock.now(), deadline) {
+    if let Some(until) = stall::end(core, awaited_until, deadline) {
         block(core, until.min(limit));
+        stall::keep_pace(core, clock, deadline);
         if core.remote().has_mail() {
             peers::note_wake(core);
         }
@@ -45,39 +43,6 @@ pub fn sleep(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
 pub fn sleep(core: &Core, clock: &VirtualClock, deadline: Instant, _limit: Instant) {
     if !core.clock_holds().any() {
         jump(core, clock, deadline);
-    }
-}
-
-/// When the clock began to wait for answers from outside, in real time and on the clock itself.
-#[derive(Default)]
-struct Stall(Cell<Option<(Instant, Instant)>>);
-
-impl Local for Stall {
-    fn new(_: &Core) -> Self {
-        Stall::default()
-    }
-}
-
-impl Stall {
-    /// The real time until which a jump to `deadline` must wait, if it must.
-    ///
-    /// A peer that never stops talking would hold the clock for ever. So after its first second, a
-    /// stall lets the clock keep pace with real time.
-    fn end(
-        &self,
-        awaited_until: Option<Instant>,
-        now: Instant,
-        deadline: Instant,
-    ) -> Option<Instant> {
-        let real_now = Instant::real_now();
-        let Some(awaited_until) = awaited_until.filter(|&until| until > real_now) else {
-            self.0.set(None);
-            return None;
-        };
-        let (real_start, start) = self.0.get().unwrap_or((real_now, now));
-        self.0.set(Some((real_start, start)));
-        let end = awaited_until.min(real_start + PATIENCE.max(deadline - start));
-        (end > real_now).then_some(end)
     }
 }
 

@@ -181,7 +181,6 @@ impl WorkerBuilder {
         let caller = "WorkerBuilder::spawn";
         let seat = context::with(caller, Seat::beside);
         let thread = LoopThread::spawn(caller, &self.name, seat, configure, move || {
-            // This comes after the loop is built, so that its watchdog is not lowered.
             if Class::of(self.priority) == Class::Lowered {
                 threads::lower();
             }

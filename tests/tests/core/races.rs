@@ -253,6 +253,24 @@ async fn a_job_and_its_loop_may_wait_for_each_other() {
     assert_eq!(job.await, Ok(Ok(7)));
 }
 
+#[frameloop::test(virtual_time, seeds = 1)]
+async fn jobs_that_take_seconds_together_still_hold_the_clock() {
+    let jobs: Vec<_> = (0..30).map(|_| spawn_blocking(|| std::thread::sleep(ms(100)))).collect();
+    for job in jobs {
+        timeout(ms(1_000), job).await.unwrap().unwrap();
+    }
+}
+
+#[frameloop::test(virtual_time, seeds = 1)]
+async fn a_job_that_has_started_can_let_go_of_the_clock() {
+    let ((start, started), (release, released)) = (async_channel::bounded(1), mpsc::channel());
+    let job = spawn_blocking(move || (start.send_blocking(()), released.recv()));
+    started.recv().await.unwrap();
+    job.set_keep_alive(false);
+    sleep(ms(1_000)).await;
+    release.send(()).unwrap();
+}
+
 #[test]
 fn a_job_whose_time_has_not_come_still_runs_at_the_exit() {
     let (sender, ran) = mpsc::channel();

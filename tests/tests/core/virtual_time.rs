@@ -81,6 +81,7 @@ fn sliced_work_moves_the_clock_by_about_what_it_really_takes() {
         let start = Instant::now();
         for _ in 0..1_000_000 {
             frameloop::scheduler::yield_if_needed().await;
+            assert!(start.elapsed() < ms(500));
         }
         for _ in 0..200_000 {
             yield_now().await;

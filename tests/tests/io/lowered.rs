@@ -64,6 +64,30 @@ fn a_job_that_is_lowered_while_it_waits_gets_a_lowered_thread() {
     });
 }
 
+#[frameloop::test(virtual_time, seeds = 5)]
+async fn a_job_follows_a_change_of_priority_before_its_seed_starts_it() {
+    let job = spawn_blocking(is_lowered);
+    job.set_priority(Background);
+    assert_eq!(job.await, Ok(true));
+}
+
+#[test]
+fn a_job_that_was_lowered_into_the_queue_and_aborted_never_starts() {
+    with_one_thread(|| {
+        run(async {
+            let (_, release) = with_priority(Background, async { occupy_a_thread() }).await;
+            let (ran, runs) = mpsc::channel();
+            let job = spawn_blocking(move || ran.send(is_lowered()));
+            job.set_priority(Background);
+            job.abort();
+            _ = job.await;
+            drop(release);
+            // The job may have started on an ordinary thread before it was lowered.
+            assert_ne!(runs.recv(), Ok(true));
+        });
+    });
+}
+
 #[test]
 fn an_offloaded_future_changes_threads_with_its_priority() {
     run(async {

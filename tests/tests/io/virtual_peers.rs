@@ -1,7 +1,7 @@
 //! Virtual time beside real sockets, workers and child processes.
 
 use std::future::pending;
-use std::io::Write;
+use std::io::{BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 use std::{net, thread};
@@ -46,6 +46,44 @@ fn neither_a_timeout_nor_a_sleep_beats_a_prompt_answer() {
             );
         }
         assert_eq!(start.elapsed(), Duration::ZERO);
+    });
+}
+
+/// Connects to a peer that ignores its first `ignored` bytes, and answers each later one after 20 ms.
+async fn slow_echo(ignored: usize) -> TcpStream {
+    let (listener, address) = listener();
+    thread::spawn(move || {
+        let (mut peer, _) = listener.accept().unwrap();
+        for _ in BufReader::new(peer.try_clone().unwrap()).bytes().skip(ignored) {
+            thread::sleep(ms(20));
+            _ = peer.write_all(b"!");
+        }
+    });
+    TcpStream::connect(address).await.unwrap()
+}
+
+async fn is_answered(stream: &mut TcpStream) -> bool {
+    stream.write_all(b"?").await.unwrap();
+    timeout(ms(5), stream.read_exact(&mut [0])).await.is_ok()
+}
+
+#[test]
+fn no_timeout_of_a_long_conversation_beats_its_answer_and_a_sleep_beside_it_ends() {
+    virtual_loop().block_on(async {
+        let (mut stream, sleeper) = (slow_echo(0).await, spawn(sleep(ms(200))));
+        while !sleeper.is_finished() {
+            assert!(is_answered(&mut stream).await);
+        }
+    });
+}
+
+#[test]
+fn a_retry_is_waited_for_after_silences() {
+    virtual_loop().block_on(async {
+        let mut stream = slow_echo(3).await;
+        for expected in [false, false, false, true] {
+            assert_eq!(is_answered(&mut stream).await, expected);
+        }
     });
 }
 

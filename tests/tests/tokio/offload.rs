@@ -28,6 +28,22 @@ fn sockets_and_timers_work() {
     assert_eq!(received, Ok(7));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_lowered_job_leaves_no_lowered_thread_in_the_pool_of_the_loops_tokio() {
+    let is_lowered = || rustix::process::getpriority_process(None) == Ok(19);
+    real_loop().block_on(async {
+        let start = move || tokio::task::spawn_blocking(is_lowered);
+        let bulk = frameloop::spawn_at(Background, async move {
+            frameloop::spawn_blocking(start).await.unwrap().await.unwrap()
+        });
+        assert_eq!(bulk.await, Ok(true));
+        for _ in 0..20 {
+            assert!(!start().await.unwrap());
+        }
+    });
+}
+
 #[test]
 fn what_it_spawns_stays_off_the_loop_and_at_its_priority() {
     real_loop().block_on(async {
@@ -45,6 +61,22 @@ fn what_it_spawns_stays_off_the_loop_and_at_its_priority() {
             let (thread, seen) = spawned.await.unwrap();
             assert_ne!(thread, thread::current().id());
             assert_eq!(seen, priority);
+        }
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_lowered_job_leaves_no_lowered_thread_in_the_pool_of_the_loops_tokio() {
+    let is_lowered = || rustix::process::getpriority_process(None) == Ok(19);
+    real_loop().block_on(async {
+        let start = move || tokio::task::spawn_blocking(is_lowered);
+        let bulk = frameloop::spawn_at(Background, async move {
+            frameloop::spawn_blocking(start).await.unwrap().await.unwrap()
+        });
+        assert_eq!(bulk.await, Ok(true));
+        for _ in 0..20 {
+            assert!(!start().await.unwrap());
         }
     });
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fmt, process};
 
@@ -24,6 +24,7 @@ use crate::performance::label::SpanInfo;
 use crate::performance::open_spans::OpenSpans;
 use crate::performance::stall::LazyStall;
 use crate::remote::{Remote, send};
+use crate::sys::threads;
 use crate::util::explain::explain;
 use crate::util::instant::Instant;
 
@@ -214,7 +215,7 @@ impl FlightRecorder {
     ) {
         let (this, unstarted) = (self.0.clone(), done.clone());
         let records = (this.ring.bytes() <= LARGEST_COPIED_AT_ONCE).then(|| this.records());
-        let started = thread::Builder::new().name("frameloop-flight".into()).spawn(move || {
+        let started = threads::spawn("frameloop-flight", move || {
             let written = this.write(&records.unwrap_or_else(|| this.records()), &path);
             done(written.map_err(|error| explain("save the flight to", path.display(), error)));
         });

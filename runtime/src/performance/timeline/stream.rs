@@ -9,7 +9,6 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak, mpsc};
-use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -20,6 +19,7 @@ use super::record::Record;
 use crate::core::Core;
 use crate::core::errors::LoopError;
 use crate::remote::{Remote, send};
+use crate::sys::threads;
 use crate::util::instant::Instant;
 
 const CHUNK: usize = 512;
@@ -148,7 +148,7 @@ impl Stream {
                 sink.drain_and_report();
             }
         };
-        thread::Builder::new().name("frameloop-trace".into()).spawn(write).ok().and(Some(writer))
+        threads::spawn("frameloop-trace", write).ok().and(Some(writer))
     }
 }
 

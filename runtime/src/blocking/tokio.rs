@@ -1,4 +1,5 @@
-//! The tokio runtimes that a loop's offloaded futures see, one for each class of thread.
+//! The tokio runtimes that a loop's offloaded futures and lowered jobs see, one for each class of
+//! thread.
 //!
 //! The loop's own runtime would run whatever they spawn on the loop's thread. The futures themselves
 //! are not tokio's tasks, since tokio has no priorities, and one long poll can hold up its timers.
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::blocking::pool::{Class, OFFLOAD};
+use super::pool::{Class, OFFLOAD};
 use crate::core::shutdown::{self, Awaited};
 use crate::core::{Core, Local};
 use crate::reactor::ThreadContext;
@@ -49,7 +50,7 @@ impl LazyRuntime {
         self.started.lock().get_or_insert_with(start).0.clone()
     }
 
-    /// A panic here counts as the offloaded future's.
+    /// A panic here counts as the job's.
     fn start(&self) -> Runtime {
         let (remote, priority) = (self.remote.clone(), self.priority);
         let prepare = move || {
@@ -65,8 +66,7 @@ impl LazyRuntime {
         let mut builder = Builder::new_multi_thread();
         builder.worker_threads(OFFLOAD.get().limit()).thread_name("frameloop-tokio");
         let runtime = builder.on_thread_start(prepare).enable_all().build();
-        runtime
-            .unwrap_or_else(|error| panic!("frameloop: cannot start tokio for `offload`: {error}"))
+        runtime.unwrap_or_else(|error| panic!("frameloop: cannot start tokio for a pool: {error}"))
     }
 }
 
