@@ -15,7 +15,8 @@ use crate::web::promise::Promise;
 /// Lets more urgent work run, and then goes on ahead of the other tasks of its own priority.
 ///
 /// The continuation is queued by this call. It has the priority and the abort signal of the
-/// current [`SchedulingContext`], and the promise is rejected if that signal aborts.
+/// current [`SchedulingContext`], and the promise is rejected if that signal aborts. In a queue with a
+/// [weight](super::TaskQueue::set_weight) it waits its turn like any task.
 ///
 /// # Panics
 ///
@@ -26,9 +27,12 @@ use crate::web::promise::Promise;
 pub fn yield_to_higher() -> Promise<(), AbortReason> {
     let location = Location::caller();
     context::with("yield_to_higher", |core| {
+        let scope = current::scope(core);
+        // Going ahead of the other queues would take more than the weight's share.
+        let is_weighted = scope.queue.as_ref().is_some_and(|queue| queue.weight.get().is_some());
         let placement = Placement {
-            scope: current::scope(core),
-            precedence: Precedence::Continuation,
+            scope,
+            precedence: if is_weighted { Precedence::Ordinary } else { Precedence::Continuation },
             name: core.running().task().and_then(|task| core.tasks().name(task)),
             link: current::task(core).map_or(Link::None, Link::Child),
         };

@@ -166,6 +166,7 @@ async fn clients_that_stall_are_closed_and_a_slow_handler_is_not() {
     let app = Router::new()
         .route("/endless", get(endless))
         .route("/slow", get(slow))
+        .route("/echo", post(async |body: Body| body))
         .route("/", post(async |body: String| body));
     let (listener, address) = listen().await;
     spawn(serve(listener, app).client_timeout(ms(400)).into_future());
@@ -180,6 +181,8 @@ async fn clients_that_stall_are_closed_and_a_slow_handler_is_not() {
     ] {
         stalled.push(send(address, start).await);
     }
+    let echo = send(address, "POST /echo HTTP/1.1\r\ncontent-length: 9\r\n\r\nhalf").await;
+    assert!(read_until_closed(echo).await.ends_with("half"));
     for stream in stalled {
         assert!(!read_until_closed(stream).await.contains("200 OK"));
     }

@@ -44,6 +44,20 @@ fn assert_near(totals: &[Rc<Cell<u64>>], expected: &[u64]) {
 }
 
 #[frameloop::test(virtual_time)]
+async fn continuations_take_no_more_than_their_queues_share() {
+    let (queues, eager) = ([1, 1].map(weighted), Rc::new(Cell::new(0)));
+    let (plain, theirs) = (load(&queues[0], 1, 1, None), eager.clone());
+    TaskBuilder::new().queue(&queues[1]).spawn(async move {
+        while frameloop::scheduler::yield_to_higher().await.is_ok() {
+            time::advance(ms(1));
+            theirs.update(|total| total + 1);
+        }
+    });
+    time::sleep(ms(1_000)).await;
+    assert_near(&[plain, eager], &[500, 500]);
+}
+
+#[frameloop::test(virtual_time)]
 async fn time_follows_the_weights_and_not_the_number_or_length_of_tasks() {
     for priority in [None, Some(Priority::Idle)] {
         let queues = [1, 1, 3].map(weighted);

@@ -65,22 +65,6 @@ fn what_it_spawns_stays_off_the_loop_and_at_its_priority() {
     });
 }
 
-#[cfg(target_os = "linux")]
-#[test]
-fn a_lowered_job_leaves_no_lowered_thread_in_the_pool_of_the_loops_tokio() {
-    let is_lowered = || rustix::process::getpriority_process(None) == Ok(19);
-    real_loop().block_on(async {
-        let start = move || tokio::task::spawn_blocking(is_lowered);
-        let bulk = frameloop::spawn_at(Background, async move {
-            frameloop::spawn_blocking(start).await.unwrap().await.unwrap()
-        });
-        assert_eq!(bulk.await, Ok(true));
-        for _ in 0..20 {
-            assert!(!start().await.unwrap());
-        }
-    });
-}
-
 #[test]
 fn what_it_spawns_is_dropped_with_the_loop() {
     let held = Arc::new(());

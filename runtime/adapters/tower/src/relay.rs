@@ -39,12 +39,17 @@ pub async fn send<B, E>(
     };
     let (sender, pieces) = mpsc::channel(FRAMES_AHEAD);
     let mut body = pin!(body);
-    _ = head.send(Ok(Head { parts, rest: Rest::of(&*body), pieces }));
-    while !body.is_end_stream() {
+    let mut rest = Rest::of(&*body);
+    _ = head.send(Ok(Head { parts, rest, pieces }));
+    if rest.is_empty {
+        return;
+    }
+    loop {
         let Ok(room) = sender.reserve().await else { return };
         let frame = poll_fn(|cx| body.as_mut().poll_frame(cx).map_err(Into::into)).await;
-        let is_last = !matches!(frame, Some(Ok(_))) || body.is_end_stream();
-        room.send((frame, Rest::of(&*body)));
+        rest = Rest::of(&*body);
+        let is_last = !matches!(frame, Some(Ok(_))) || rest.is_empty;
+        room.send((frame, rest));
         if is_last {
             return;
         }

@@ -105,6 +105,7 @@ pub fn assert_in_loop() {
     assert!(
         Handle::try_current().is_some(),
         "frameloop-tower: `serve` or a `PriorityLayer` needs its server to run on a frameloop loop. Use \
-         `#[frameloop::main(tokio)]` or `#[frameloop::test(tokio)]` in place of tokio's"
+         `#[frameloop::main(tokio)]` or `#[frameloop::test(tokio)]` in place of tokio's, and put no \
+         `PriorityLayer` inside one that offloads"
     );
 }

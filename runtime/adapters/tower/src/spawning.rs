@@ -31,8 +31,9 @@ type FromRequest<T> = Arc<dyn Fn(&Parts) -> T + Send + Sync>;
 
 /// A [`PriorityLayer`] that runs each request's handler and body in a task of their own.
 ///
-/// A client that leaves cancels that task, and a handler that has not started by then never runs. A
-/// handler that panics is answered with 500.
+/// A client that leaves cancels that task, and a handler that has not started by then never runs. Over
+/// HTTP/1, hyper notices that only once the request's body has been read, unless it came with the head.
+/// A handler that panics is answered with 500.
 ///
 /// Clones share their tenants' accounts and their view of the load, on every thread. So give clones of
 /// one layer to all the routes that should share a priority.
@@ -87,7 +88,8 @@ impl PriorityLayer {
 
 impl SpawnLayer {
     /// Runs the handler and its body [on the pool](frameloop::offload), where they may compute for as
-    /// long as they like. A body is made at most four frames ahead of its client.
+    /// long as they like. A body is made at most four frames ahead of its client. No other
+    /// `PriorityLayer` can go inside this one.
     pub fn offload(self) -> SpawnLayer {
         SpawnLayer { threads: Threads::Pool, ..self }
     }

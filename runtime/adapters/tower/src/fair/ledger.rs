@@ -276,11 +276,13 @@ impl Ledger {
             let line = self.line(line_key);
             let first = line.waiting.first().filter(|_| line.busy < line.threads);
             let Some(&(usage, serial, tenant)) = first else { return };
-            let next = line.waiting.iter().nth(1).map_or(0, |&(usage, ..)| usage);
+            // A tenant can be far ahead through its use of other lines, and must not wait that off here.
+            let last = line.waiting.last().map_or(0, |&(usage, ..)| usage);
             line.busy += 1;
-            line.floor = line.floor.max(usage);
+            line.floor =
+                line.floor.max(usage).max(last.saturating_sub(usage_of(MOST_CREDIT, 1_u32)));
             let (key, advance) = self.change(tenant, |account| {
-                let least = next.saturating_sub(usage_of(MOST_CREDIT, account.weight));
+                let least = last.saturating_sub(usage_of(MOST_CREDIT, account.weight));
                 let advance = usage_of(account.estimate, account.weight);
                 account.usage = usage.max(least) + advance;
                 (account.queues.entry(line_key).or_default().remove(&serial), advance)

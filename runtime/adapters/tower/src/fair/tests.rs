@@ -19,6 +19,23 @@ fn run(ledger: &mut Ledger, task: TaskKey, polled: Poll<()>) -> bool {
 }
 
 #[test]
+fn a_tenant_that_has_had_one_loop_to_itself_soon_gets_a_turn_on_another() {
+    let mut ledger = Ledger::default();
+    let alone = ledger.add(Tenant { key: 0, weight: 1 }, Duration::ZERO);
+    ledger.place(alone, (Place::Loop(1), Priority::Background), 1);
+    let pair = [1, 2].map(|key| add(&mut ledger, key));
+    for turn in 0..20_000 {
+        assert!(run(&mut ledger, alone, Poll::Pending));
+        assert!(run(&mut ledger, pair[turn % 2], Poll::Pending));
+    }
+    let (newcomer, mut turns) = (add(&mut ledger, 0), 0);
+    while !run(&mut ledger, newcomer, Poll::Pending) {
+        turns += pair.iter().filter(|&&task| run(&mut ledger, task, Poll::Pending)).count();
+    }
+    assert!(turns < 2_100, "it waited for {turns} ms");
+}
+
+#[test]
 fn a_stream_of_new_tenants_is_forgotten_and_starves_nobody() {
     let mut ledger = Ledger::default();
     let (regular, mut regular_turns) = (add(&mut ledger, 0), 0);

@@ -43,8 +43,9 @@ impl Activity {
         while quiet_checks < CHECKS_PER_TIMEOUT {
             time::sleep(timeout / CHECKS_PER_TIMEOUT).await;
             let count = |wait: Wait| self.waits[wait as usize].load(Relaxed);
+            // A handler or a response that reads the request waits only for the client.
             let is_working =
-                count(Wait::Handler) > count(Wait::RequestBody) || count(Wait::ResponseBody) > 0;
+                count(Wait::Handler) + count(Wait::ResponseBody) > count(Wait::RequestBody);
             let is_quiet = !self.has_progressed.swap(false, Relaxed) && !is_working;
             quiet_checks = if is_quiet { quiet_checks + 1 } else { 0 };
         }
