@@ -66,6 +66,10 @@ impl Queue {
         &self.account
     }
 
+    pub fn is_weighted(&self) -> bool {
+        self.weight.get().is_some()
+    }
+
     pub fn is_paused(&self) -> bool {
         self.pauses.get() > 0
     }

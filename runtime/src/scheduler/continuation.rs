@@ -29,7 +29,7 @@ pub fn yield_to_higher() -> Promise<(), AbortReason> {
     context::with("yield_to_higher", |core| {
         let scope = current::scope(core);
         // Going ahead of the other queues would take more than the weight's share.
-        let is_weighted = scope.queue.as_ref().is_some_and(|queue| queue.weight.get().is_some());
+        let is_weighted = scope.queue.as_ref().is_some_and(|queue| queue.is_weighted());
         let placement = Placement {
             scope,
             precedence: if is_weighted { Precedence::Ordinary } else { Precedence::Continuation },

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_core::Stream;
 
 use super::{Instant, Sleep, sleep};
+use crate::core::context;
 
 /// Ticks every `period`, first one period from now.
 ///
@@ -39,12 +40,11 @@ impl Interval {
         ready!(Pin::new(&mut self.next).poll(cx));
         let due = self.next.deadline();
         // A zero period has no grid, and must not make a virtual clock jump a nanosecond at a time.
-        let now = Instant::now();
-        self.next.reset(if self.period.is_zero() {
-            now
-        } else {
-            due.next_on_grid(self.period, now)
-        });
+        let next = match self.period {
+            Duration::ZERO => context::try_with(|core| Some(core?.clock().as_virtual()?.tick())),
+            period => Some(due.next_on_grid(period, Instant::now())),
+        };
+        self.next.reset(next.unwrap_or_else(Instant::now));
         Poll::Ready(due)
     }
 }

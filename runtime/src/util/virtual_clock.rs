@@ -14,6 +14,8 @@ pub struct VirtualClock {
     queries: Creep,
     /// Work that yields again and again is probably making progress, and must not be hurried.
     steps: Creep,
+    /// A zero interval is a wait for time to pass, though it yields.
+    ticks: Creep,
     seed: RefCell<Option<Seed>>,
 }
 
@@ -58,8 +60,8 @@ impl Creep {
 
 impl VirtualClock {
     pub(super) fn starting_at(start: Instant) -> VirtualClock {
-        let (queries, steps, seed) = Default::default();
-        VirtualClock { now: Cell::new(start), queries, steps, seed }
+        let (queries, steps, ticks, seed) = Default::default();
+        VirtualClock { now: Cell::new(start), queries, steps, ticks, seed }
     }
 
     #[inline]
@@ -95,12 +97,22 @@ impl VirtualClock {
             self.now.set(instant);
             self.queries.reset();
             self.steps.reset();
+            self.ticks.reset();
         }
     }
 
     #[cold]
     pub(super) fn query(&self) -> Instant {
-        self.now.update(|now| now.plus_nanos(self.queries.next(1_000, 1 << 10)));
+        self.hurry(&self.queries)
+    }
+
+    /// Counts a tick of an interval whose period is zero.
+    pub fn tick(&self) -> Instant {
+        self.hurry(&self.ticks)
+    }
+
+    fn hurry(&self, creep: &Creep) -> Instant {
+        self.now.update(|now| now.plus_nanos(creep.next(1_000, 1 << 10)));
         self.now()
     }
 

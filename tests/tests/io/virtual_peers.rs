@@ -39,7 +39,10 @@ fn neither_a_timeout_nor_a_sleep_beats_a_prompt_answer() {
         for _ in 0..5 {
             let mut peer = peer.try_clone().unwrap();
             after_a_moment(move || peer.write_all(b"!").unwrap());
-            let limit = async { Err(sleep(ms(1)).await) };
+            let limit = async {
+                sleep(ms(1)).await;
+                Err(())
+            };
             assert_eq!(
                 future::or(async { Ok(stream.read(&mut byte).await.unwrap()) }, limit).await,
                 Ok(1)

@@ -39,20 +39,15 @@ pub async fn send<B, E>(
     };
     let (sender, pieces) = mpsc::channel(FRAMES_AHEAD);
     let mut body = pin!(body);
-    let mut rest = Rest::of(&*body);
+    let rest = Rest::of(&*body);
+    let mut has_ended = rest.is_empty;
     _ = head.send(Ok(Head { parts, rest, pieces }));
-    if rest.is_empty {
-        return;
-    }
-    loop {
+    while !has_ended {
         let Ok(room) = sender.reserve().await else { return };
         let frame = poll_fn(|cx| body.as_mut().poll_frame(cx).map_err(Into::into)).await;
-        rest = Rest::of(&*body);
-        let is_last = !matches!(frame, Some(Ok(_))) || rest.is_empty;
+        let rest = Rest::of(&*body);
+        has_ended = !matches!(frame, Some(Ok(_))) || rest.is_empty;
         room.send((frame, rest));
-        if is_last {
-            return;
-        }
         scheduler::yield_if_needed().await;
     }
 }
