@@ -17,6 +17,9 @@ use crate::task::waker;
 /// It is cheap enough for an inner loop. Every 25 to 50 µs it also looks at I/O, timers and other
 /// threads' posts, without running anything, so a sliced job notices a key press.
 ///
+/// In a page the clock is slow to read, so while items are quick only one call in 64 reads it. Newly
+/// queued urgent work is still noticed at once.
+///
 /// In an offloaded future it says whether that has been aborted, or after a slice, whether another
 /// waits for its thread or its priority has changed.
 ///

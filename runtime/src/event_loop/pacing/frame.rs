@@ -30,7 +30,7 @@ impl Frame {
         self.missed
     }
 
-    /// The time between vsync ticks.
+    /// The time between vsync ticks. In a page it follows the rate that was set, not the display's.
     pub fn interval(&self) -> Duration {
         self.interval
     }
