@@ -285,6 +285,10 @@ impl Builder {
     /// the loop drops its own tasks, then tokio's, and then waits for blocking jobs up to the
     /// [limit](Self::shutdown_timeout).
     ///
+    /// Listeners, microtasks, and frame and idle callbacks may run outside any task, where tokio does
+    /// not catch a blocking call. Long tasks and timelines show tokio's work as the task `tokio`, a few
+    /// of its own tasks at a time.
+    ///
     /// [`build`](Self::build) fails inside another tokio runtime, and on virtual time without the
     /// feature `tokio-test-util`.
     #[cfg(feature = "tokio")]
@@ -397,6 +401,8 @@ impl Builder {
     }
 
     /// Builds the loop.
+    ///
+    /// A page runs it for as long as it is kept, unless it is on virtual time or the program turns it.
     ///
     /// # Errors
     ///
