@@ -100,6 +100,13 @@ impl SpawnLayer {
     /// least goes next. So is whatever the request starts with frameloop's `spawn`, `spawn_at`,
     /// `TaskBuilder::spawn`, `TaskGroup`, `offload` or `spawn_blocking`. `tokio::spawn` escapes it.
     ///
+    /// A blocking job, or a task in a `TaskQueue`, is charged but never held back. The boosted holder of
+    /// one of frameloop's locks does not wait behind its old priority.
+    ///
+    /// A thread of the pool waits up to 3 ms for the next request of a key that is behind, and in all for
+    /// at most a 32nd of its time. Otherwise a client that sends one request after another would always
+    /// find the thread just given away. A loop never waits.
+    ///
     /// A key is not kept, and is known only by a secret 128-bit hash, so its `Hash` must cover all that
     /// its `Eq` does. One with no requests is forgotten as soon as the others have caught up with it.
     pub fn fair_by<K: Hash + Eq + Send>(
@@ -129,6 +136,8 @@ impl SpawnLayer {
     /// 100 ms. Overload begins when a request outwaits that, or waits twice the limit while more keep
     /// coming. Each request is then refused at the limit, until none has been for a grace. A
     /// [key](Self::fair_by) with fewer requests for its weight than the average keeps its grace.
+    ///
+    /// A request that has started goes ahead of its key's later ones until it has run for a grace.
     pub fn shed_after(self, limit: Duration) -> SpawnLayer {
         SpawnLayer { limit: Some(limit), ..self }
     }

@@ -79,6 +79,10 @@ impl<L: Listener, A: App<L::Addr, Kind>, Kind> Serve<L, A, Kind> {
     /// Serves on this many loops: the current one, and new ones on threads of their own. A new
     /// connection goes to the loop that has fewest.
     ///
+    /// The added loops have default settings, but for driving tokio, and their errors go to the first
+    /// loop's hook. A stream other than a plain TCP or Unix socket, such as one with TLS, is still woken
+    /// through the first loop.
+    ///
     /// # Panics
     ///
     /// Unless `threads` is from 1 to 1,024.
