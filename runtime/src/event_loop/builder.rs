@@ -188,7 +188,7 @@ impl Builder {
     /// Gives `priority` at least `share` of the thread's time while it has work, however busy those
     /// above it are. By default no priority has a share.
     ///
-    /// The time is earned by waiting and spent in pieces of 100 µs, or of one task if that is
+    /// The time is earned by waiting and spent in short pieces, or in one task if that is
     /// longer. It never goes ahead of `Control`, `Input` or a due frame, and within a piece
     /// [`should_yield`](crate::scheduler::should_yield) is true only for those.
     pub fn min_share(mut self, priority: Priority, share: f64) -> Builder {

@@ -18,7 +18,7 @@
 //! ```
 //!
 //! A ready socket wakes the task that waits for it at that task's own priority. A task whose
-//! sockets are always ready is made to yield every 32 operations.
+//! sockets are always ready is made to yield now and then.
 //!
 //! Sockets are `Send` and `Sync`. Each joins the loop that first polls it, so one can be handed to
 //! a worker before that. Afterwards it may be dropped anywhere, but polling it elsewhere fails with

@@ -97,7 +97,7 @@ pub enum WaitReason {
     Io,
     /// The end of the task that was spawned here.
     Task(&'static Location<'static>),
-    /// A [`Mutex`](crate::sync::Mutex) or [`Semaphore`](crate::sync::Semaphore).
+    /// One of [our locks](crate::sync).
     Lock,
     /// A job on the blocking pool.
     BlockingJob,

@@ -14,7 +14,7 @@ use crate::task::waker;
 /// Whether long work should pause: the task has used up its [slice](crate::Builder::time_slice) of
 /// 5 ms, a frame is due, or work of a higher priority waits.
 ///
-/// It is cheap enough for an inner loop. Every 25 to 50 µs it also looks at I/O, timers and other
+/// It is cheap enough for an inner loop. Now and then it also looks at I/O, timers and other
 /// threads' posts, without running anything, so a sliced job notices a key press.
 ///
 /// In a page the clock is slow to read, so while items are quick only one call in 64 reads it. Newly
