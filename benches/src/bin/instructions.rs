@@ -10,8 +10,9 @@ mod tasks;
 use std::rc::Rc;
 use std::{env, io};
 
-use frameloop::EventLoop;
+use frameloop::scheduler::{TaskBuilder, TaskQueue};
 use frameloop::sync::Mutex;
+use frameloop::{EventLoop, Priority};
 use futures_lite::FutureExt;
 use futures_lite::future::poll_fn;
 
@@ -37,6 +38,14 @@ async fn run_batch(workload: &str) -> u64 {
         }
         "switch" => {
             tasks::switches(&Frameloop, SWITCHERS, YIELDS).await;
+            SWITCHERS * YIELDS
+        }
+        "queue-switch" => {
+            let queue = TaskQueue::new("switches", Priority::UserVisible);
+            let spawn = |_| TaskBuilder::new().queue(&queue).spawn(tasks::switch(YIELDS));
+            for task in (0..SWITCHERS).map(spawn).collect::<Vec<_>>() {
+                task.await.expect("the task failed");
+            }
             SWITCHERS * YIELDS
         }
         "round-trip" => {

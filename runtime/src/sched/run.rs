@@ -53,10 +53,17 @@ pub fn task(core: &Core, Pick { task, age, is_on_share }: Pick) {
     }
     core.running().is_on_share.set(is_on_share);
     let after_turn = notify::begin_turn(core, id);
-    run(core, &info, watcher, || {
-        lifecycle::poll(core, task, None);
-        after_turn.call(core);
-    });
+    // Without the attribute the task is copied into the closure in pieces, which stalls the CPU.
+    run(
+        core,
+        &info,
+        watcher,
+        #[inline(always)]
+        || {
+            lifecycle::poll(core, task, None);
+            after_turn.call(core);
+        },
+    );
     if core.running().is_on_share.take() {
         core.tasks().table().selector.spend_share(info.priority, core.now() - started);
     }
