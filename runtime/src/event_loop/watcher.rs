@@ -68,7 +68,8 @@ impl Drop for Watcher {
     /// Stops the thread, which `recall` must already have taken out of its wait.
     fn drop(&mut self) {
         self.set_state(State::Stop);
-        if let Some(thread) = self.thread.take() {
+        // On Windows no thread can end while another's thread-locals are dropped, as this may be.
+        if let Some(thread) = self.thread.take().filter(|_| !cfg!(windows)) {
             // The thread cannot have panicked, since `wake` catches its own panics.
             let _ = thread.join();
         }

@@ -57,6 +57,8 @@ fn changes_that_are_dropped_before_they_have_a_thread_are_still_made() {
     });
 }
 
+/// Wine's own appends overwrite each other, so this cannot run there.
+#[cfg_attr(windows, ignore)]
 #[test]
 fn appended_records_stay_whole_beside_other_writers() {
     for (length, count) in [(1000, 3000), (700_001, 8)] {
