@@ -203,7 +203,8 @@ async fn preview(script: String, line: Line, app: Handle) {
 
 async fn edit(line: Line, app: Handle) {
     let name = lines::row(line.bytes());
-    match app.hand_over(commands::edit(line.bytes())).await {
+    let editor = async { commands::edit(line.bytes(), app.terminal_stdio()?).await };
+    match app.hand_over(editor).await {
         Ok(status) if status.success() => {}
         Ok(status) => app.print(format!("the editor failed on {name}: {status}")),
         Err(error) => app.print(format!("cannot edit {name}: {error}")),

@@ -33,10 +33,9 @@ pub async fn preview(script: &str, line: &[u8], show: impl Fn(&[u8])) -> io::Res
 }
 
 /// Runs `$EDITOR` on the terminal, which the app must have handed over.
-pub async fn edit(line: &[u8]) -> io::Result<ExitStatus> {
+pub async fn edit(line: &[u8], (input, output): (Stdio, Stdio)) -> io::Result<ExitStatus> {
     // With `./` before it, a name that starts with `-` or `+` is no option.
     let path = Path::new(".").join(os_string(line));
-    let (input, output) = frameloop_ratatui::terminal_stdio()?;
     let command = shell(r#"eval "exec ${EDITOR:-vi}" '"$1"'"#, path.as_os_str());
     async_process::Command::from(command).stdin(input).stdout(output).status().await
 }

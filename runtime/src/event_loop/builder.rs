@@ -236,6 +236,13 @@ impl Builder {
         self
     }
 
+    /// Like [`on_error`](Self::on_error), unless a hook has been set. This is for an adapter that
+    /// takes its user's builder, and for which printing is the wrong default.
+    #[doc(hidden)]
+    pub fn on_error_by_default(self, hook: impl Fn(&LoopError) + 'static) -> Builder {
+        if self.errors.has_hook() { self } else { self.on_error(hook) }
+    }
+
     /// Chooses whether a panic in a task stops the loop. By default it does not.
     pub fn panic_policy(mut self, policy: PanicPolicy) -> Builder {
         self.errors.set_policy(policy);

@@ -1,6 +1,7 @@
 //! `TestTerminal`.
 
-use frameloop::{JoinHandle, time};
+use frameloop::promise::Promise;
+use frameloop::{EventLoop, JoinHandle, time};
 use frameloop_ratatui::crossterm::event::{Event, KeyCode};
 use frameloop_ratatui::ratatui::Frame;
 use frameloop_ratatui::{App, AppHandle, Options, TestTerminal};
@@ -99,7 +100,6 @@ async fn inside_a_loop_it_says_what_to_do() {
 
 assert_not_impl_any!(frameloop_ratatui::AppHandle<Echo>: Send, Sync);
 assert_not_impl_any!(TestTerminal<Echo>: Send, Sync);
-assert_not_impl_any!(frameloop_ratatui::HandOver<Echo, std::future::Pending<()>>: Send, Sync);
 
 #[test]
 fn an_inline_app_has_its_rows_and_prints_above_them() {
@@ -157,7 +157,8 @@ impl App for Finder {
 fn keys_that_do_not_wait_show_a_stale_search_under_a_seed() {
     let shows_last_search = |aborts_old_search, seed| {
         let finder = Finder { aborts_old_search, ..Finder::default() };
-        let terminal = TestTerminal::with_seed(seed, 30, 1, |_| finder);
+        let terminal =
+            TestTerminal::with_options(EventLoop::builder().seed(seed), 30, 1, |_| finder);
         terminal.type_text("ru");
         assert_eq!(terminal.screen(), "ru finds ru");
         terminal.type_ahead("st", ms(20));
@@ -173,6 +174,40 @@ fn keys_that_do_not_wait_show_a_stale_search_under_a_seed() {
 #[should_panic(expected = "The screen is:\n finds")]
 fn a_wait_that_cannot_end_shows_the_screen() {
     TestTerminal::new(30, 1, |_| Finder::default()).wait_until(|screen| screen == "never");
+}
+
+#[test]
+#[should_panic(expected = "The app has failed: no disk")]
+fn a_wait_that_cannot_end_shows_the_apps_error() {
+    let terminal = start();
+    terminal.app().fail(std::io::Error::other("no disk"));
+    terminal.wait_until(|screen| screen == "never");
+}
+
+#[test]
+#[should_panic(expected = "no disk")]
+fn an_error_fails_the_test_also_with_a_builder() {
+    let terminal = TestTerminal::with_options(EventLoop::builder(), 30, 2, |_| Echo::default());
+    terminal.enter(|| drop(Promise::<(), _>::rejected("no disk")));
+    terminal.wait(ms(10));
+}
+
+#[test]
+fn a_builders_own_error_hook_is_kept() {
+    let (hook, errors) = std::sync::mpsc::channel();
+    let builder = EventLoop::builder().on_error(move |error| _ = hook.send(error.to_string()));
+    let terminal = TestTerminal::with_options(builder, 30, 2, |_| Echo::default());
+    terminal.enter(|| drop(Promise::<(), _>::rejected("no disk")));
+    terminal.wait(ms(10));
+    assert!(errors.try_recv().unwrap().contains("no disk"));
+}
+
+#[test]
+fn a_child_process_never_gets_the_real_terminal() {
+    let (input, output) = start().app().terminal_stdio().unwrap();
+    let mut child = std::process::Command::new("sh");
+    child.args(["-c", "! test -t 0 && ! test -t 1"]).stdin(input).stdout(output);
+    assert!(child.status().unwrap().success());
 }
 
 #[test]

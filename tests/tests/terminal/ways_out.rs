@@ -4,7 +4,7 @@ use frameloop_tests::support::on_drop;
 use rustix::process::Signal;
 
 use crate::app::Echo;
-use crate::pty::Pty;
+use crate::pty::{Pty, print_outcome};
 
 #[test]
 fn keys_a_long_paste_and_a_resize_arrive_and_the_value_is_returned() {
@@ -22,6 +22,19 @@ fn an_error_in_drawing() {
     let mut pty = Pty::start();
     pty.send("F");
     pty.expect_prompt_after("outcome: Err(\"no ink\")");
+}
+
+#[test]
+fn an_error_for_the_hook_is_printed_afterwards_also_with_a_builder() {
+    let mut pty = Pty::shell(|| {
+        print_outcome(frameloop_ratatui::run_with(frameloop::EventLoop::builder(), |_| {
+            drop(frameloop::promise::Promise::<(), _>::rejected("no disk"));
+            Echo::default()
+        }))
+    });
+    pty.run("app", "100x30 []");
+    pty.send("\r");
+    pty.expect_prompt_after("no disk");
 }
 
 #[test]

@@ -1,16 +1,15 @@
 //! The app, and the handle by which its tasks reach it.
 
 use std::cell::{Cell, RefCell};
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::process::Stdio;
 use std::rc::Rc;
-use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use frameloop::frame::{self, Damage, Renderer, Size, Surface, Visibility};
 use frameloop::time::Instant;
 use frameloop::{Handle, Priority, performance};
-use pin_project_lite::pin_project;
 use ratatui::text::Text;
 
 use crate::screen::{Notice, Screen};
@@ -110,20 +109,35 @@ impl<A: App> AppHandle<A> {
     /// ```
     ///
     /// Keys that the program leaves unread are discarded. If standard input or output may be a pipe,
-    /// give the program [`terminal_stdio`](crate::terminal_stdio).
+    /// give the program [`terminal_stdio`](Self::terminal_stdio).
     ///
     /// Call this from an `Input` task. At a lower priority, the keys that follow wait only 10 ms for it,
     /// and then go to the app.
     ///
     /// If the terminal cannot be taken back, the app ends with that error. The program is not killed
     /// when the app ends.
-    pub fn hand_over<F: IntoFuture>(&self, future: F) -> HandOver<A, F::IntoFuture> {
-        HandOver {
-            future: future.into_future(),
-            app: self.clone(),
-            released: None,
-            is_restored: false,
+    pub fn hand_over<F: IntoFuture>(
+        &self,
+        future: F,
+    ) -> impl Future<Output = F::Output> + use<A, F> {
+        let (app, future) = (self.clone(), future.into_future());
+        async move {
+            let _released = app.release();
+            // The other program must not start before the terminal has read what restores it.
+            poll_fn(|cx| app.0.screen.poll_flush(cx)).await;
+            future.await
         }
+    }
+
+    /// The terminal's input and output, for a program that is [handed](Self::hand_over) the terminal
+    /// while this one's standard input or output is a pipe. Under a
+    /// [`TestTerminal`](crate::TestTerminal), both are the null device.
+    ///
+    /// # Errors
+    ///
+    /// If the terminal cannot be opened.
+    pub fn terminal_stdio(&self) -> io::Result<(Stdio, Stdio)> {
+        self.0.screen.stdio()
     }
 
     /// When the latest event arrived from the terminal, which a busy loop learns only later.
@@ -278,41 +292,6 @@ impl<A: App> Drop for Released<A> {
         if hand_overs.replace(hand_overs.get() - 1) == 1 && !has_ended.get() {
             self.app.take_screen();
         }
-    }
-}
-
-pin_project! {
-    /// The future of [`AppHandle::hand_over`].
-    #[must_use = "futures do nothing unless awaited"]
-    pub struct HandOver<A: App, F> {
-        #[pin]
-        future: F,
-        app: AppHandle<A>,
-        released: Option<Released<A>>,
-        // Whether the terminal has read the output that restores it.
-        is_restored: bool,
-    }
-}
-
-impl<A: App, F: Future> Future for HandOver<A, F> {
-    type Output = F::Output;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        this.released.get_or_insert_with(|| this.app.release());
-        if !*this.is_restored {
-            ready!(this.app.0.screen.poll_flush(cx));
-            *this.is_restored = true;
-        }
-        let output = ready!(this.future.poll(cx));
-        this.released.take();
-        Poll::Ready(output)
-    }
-}
-
-impl<A: App, F> fmt::Debug for HandOver<A, F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HandOver").finish_non_exhaustive()
     }
 }
 

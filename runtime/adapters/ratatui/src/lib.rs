@@ -40,9 +40,9 @@ mod terminal;
 mod test_terminal;
 mod tty;
 
-pub use app::{App, AppHandle, HandOver};
+pub use app::{App, AppHandle};
 pub use options::Options;
 pub use ratatui;
 pub use session::{run, run_with};
-pub use terminal::{draw_cell, terminal_stdio};
+pub use terminal::draw_cell;
 pub use test_terminal::TestTerminal;

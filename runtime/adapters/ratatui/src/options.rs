@@ -42,8 +42,8 @@ impl Options {
         self
     }
 
-    /// Runs on the loop that `builder` makes, with its panic policy set to `Propagate`. Give it an
-    /// error hook, since the default one would print over the app.
+    /// Runs on the loop that `builder` makes, with its panic policy set to `Propagate`. Unless it has
+    /// an error hook, errors are printed once the terminal is restored, or fail a test.
     pub fn event_loop(mut self, builder: Builder) -> Options {
         self.builder = Some(builder);
         self

@@ -1,6 +1,7 @@
 //! What an app needs of a terminal, real or not.
 
 use std::io;
+use std::process::Stdio;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
@@ -46,6 +47,9 @@ pub trait Screen {
     fn draw(&self, draw: Draw<'_>) -> io::Result<()>;
 
     fn print(&self, text: &Text<'_>);
+
+    /// The input and output for a child process.
+    fn stdio(&self) -> io::Result<(Stdio, Stdio)>;
 
     /// Stops the job until `fg`. The future is to be polled only once the terminal is released.
     fn suspend(self: Rc<Self>) -> BoxedLocal<()>;

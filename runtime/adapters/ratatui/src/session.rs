@@ -63,11 +63,10 @@ pub fn run_with<A: App>(
     }
     let mut options = options.into();
     let errors = Rc::new(RefCell::new(String::new()));
-    let builder = options.builder.take().unwrap_or_else(|| {
-        let errors = errors.clone();
-        EventLoop::builder()
-            .on_error(move |error| *errors.borrow_mut() += &format!("frameloop: {error}\n"))
-    });
+    let held = errors.clone();
+    let builder = options.builder.take().unwrap_or_else(EventLoop::builder);
+    let builder = builder
+        .on_error_by_default(move |error| *held.borrow_mut() += &format!("frameloop: {error}\n"));
     // The rescue outlasts everything that can be stuck: the app's start, its destructors and ours.
     let rescue = Rescue::stand_by()?;
     let outcome = Claim::new(&options).and_then(|claim| run_claimed(&claim, builder, make));

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
+use std::process::Stdio;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -11,7 +12,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use frameloop::performance::{self, Entry, LongTask};
 use frameloop::scheduler::{TaskBuilder, with_priority};
 use frameloop::time::{self, Instant};
-use frameloop::{Builder, EventLoop, LoopError, PanicPolicy, Priority, frame, testing};
+use frameloop::{EventLoop, LoopError, PanicPolicy, Priority, frame, testing};
 use futures_lite::future::BoxedLocal;
 use ratatui::buffer::{Buffer, CellWidth};
 use ratatui::layout::Size;
@@ -44,20 +45,9 @@ impl<A: App> TestTerminal<A> {
         TestTerminal::with_options(Options::new(), columns, rows, make)
     }
 
-    /// Like [`new`](Self::new), under a [seed](frameloop::Builder::seed). To try many, pass the
-    /// builder from [`explore`](frameloop::testing::explore) to [`with_options`](Self::with_options).
-    #[track_caller]
-    pub fn with_seed(
-        seed: u64,
-        columns: u16,
-        rows: u16,
-        make: impl FnOnce(&AppHandle<A>) -> A,
-    ) -> Self {
-        TestTerminal::with_options(strict_builder().seed(seed), columns, rows, make)
-    }
-
     /// Like [`new`](Self::new), with what [`run_with`](crate::run_with) takes. The loop always has
-    /// virtual time.
+    /// virtual time. To find races, pass the builder that [`explore`](frameloop::testing::explore)
+    /// gives, or one with a [seed](frameloop::Builder::seed).
     ///
     /// # Panics
     ///
@@ -70,7 +60,7 @@ impl<A: App> TestTerminal<A> {
         make: impl FnOnce(&AppHandle<A>) -> A,
     ) -> Self {
         let Options { viewport, builder, .. } = options.into();
-        let builder = builder.unwrap_or_else(strict_builder);
+        let builder = builder.unwrap_or_else(EventLoop::builder).on_error_by_default(fail_test);
         let event_loop = builder.virtual_time().panic_policy(PanicPolicy::Propagate).build();
         let event_loop = event_loop.expect("frameloop-ratatui: cannot build the loop");
         let size = viewport.size_in(Size::new(columns, rows));
@@ -147,7 +137,8 @@ impl<A: App> TestTerminal<A> {
     ///
     /// # Panics
     ///
-    /// If that takes over a minute of virtual time. The message shows the screen.
+    /// If that takes over a minute of virtual time. The message shows the screen, and how the app
+    /// ended if it has.
     #[track_caller]
     pub fn wait_until(&self, mut condition: impl FnMut(&str) -> bool) {
         let each_frame = async {
@@ -165,7 +156,12 @@ impl<A: App> TestTerminal<A> {
         let outcome = self.event_loop().block_on(wait);
         assert!(
             outcome.is_ok(),
-            "the condition did not come to hold. The screen is:\n{}",
+            "the condition did not come to hold. {}The screen is:\n{}",
+            match self.take_output() {
+                Some(Ok(_)) => "The app has exited. ".to_owned(),
+                Some(Err(error)) => format!("The app has failed: {error}. "),
+                None => String::new(),
+            },
             self.screen()
         );
     }
@@ -265,11 +261,9 @@ impl Memory {
     }
 }
 
-fn strict_builder() -> Builder {
-    EventLoop::builder().on_error(|error| {
-        // A panic is on its way to the test already.
-        assert!(matches!(error, LoopError::Panic(_)), "{error}");
-    })
+fn fail_test(error: &LoopError) {
+    // A panic reaches the test by unwinding.
+    assert!(matches!(error, LoopError::Panic(_)), "{error}");
 }
 
 fn key_for(character: char) -> Event {
@@ -313,6 +307,10 @@ impl Screen for Memory {
             let line = paint::spans(text, line).map(|(_, content)| content).collect();
             self.printed.borrow_mut().push(line);
         }
+    }
+
+    fn stdio(&self) -> io::Result<(Stdio, Stdio)> {
+        Ok((Stdio::null(), Stdio::null()))
     }
 
     fn suspend(self: Rc<Self>) -> BoxedLocal<()> {

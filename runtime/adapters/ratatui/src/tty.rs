@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
+use std::process::Stdio;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -191,6 +192,10 @@ impl Screen for Tty {
 
     fn print(&self, text: &Text<'_>) {
         terminal::with(|terminal| terminal.print(text));
+    }
+
+    fn stdio(&self) -> io::Result<(Stdio, Stdio)> {
+        Device::open().map(Device::into_stdio)
     }
 
     fn suspend(self: Rc<Self>) -> BoxedLocal<()> {

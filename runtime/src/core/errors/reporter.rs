@@ -44,6 +44,10 @@ impl Reporter {
         self.hook_needs_drop = std::mem::needs_drop::<F>();
     }
 
+    pub fn has_hook(&self) -> bool {
+        self.hook.borrow().is_some()
+    }
+
     /// Drops the hook if that frees anything. Later errors then go where they would with no hook.
     pub fn release_hook(&self) {
         if self.hook_needs_drop {

@@ -8,10 +8,9 @@ pub mod paint;
 pub mod panics;
 pub mod reports;
 
-use std::io;
-use std::process::{self, Stdio};
 use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
+use std::{io, process};
 
 use crossterm::event::{
     DisableBracketedPaste, DisableFocusChange, DisableMouseCapture, EnableBracketedPaste,
@@ -234,14 +233,4 @@ pub fn draw_cell(position: Position, cell: &Cell) -> bool {
         terminal.is_taken()
     });
     is_taken == Some(true)
-}
-
-/// The terminal's input and output, for a program that is [handed](crate::AppHandle::hand_over) the
-/// terminal while this one's standard input or output is a pipe.
-///
-/// # Errors
-///
-/// If the process has no terminal.
-pub fn terminal_stdio() -> io::Result<(Stdio, Stdio)> {
-    Device::open().map(Device::into_stdio)
 }
