@@ -38,7 +38,7 @@ pub trait App: Sized + 'static {
     }
 }
 
-/// Reaches a running [`App`] from its own methods and from its tasks.
+/// Gives access to a running [`App`], from its own methods and from its tasks.
 pub struct AppHandle<A: App>(Rc<Shared<A>>);
 
 struct Shared<A: App> {
@@ -67,14 +67,14 @@ impl<A: App> AppHandle<A> {
         result
     }
 
-    /// Looks at the app's state.
+    /// Reads the app's state.
     ///
     /// # Panics
     ///
     /// As [`update`](Self::update) does.
     #[track_caller]
-    pub fn read<R>(&self, look: impl FnOnce(&A) -> R) -> R {
-        self.with_app(|app| look(app))
+    pub fn read<R>(&self, f: impl FnOnce(&A) -> R) -> R {
+        self.with_app(|app| f(app))
     }
 
     /// Ends the app after the current task or frame. The first outcome counts.
@@ -140,7 +140,7 @@ impl<A: App> AppHandle<A> {
         self.0.screen.stdio()
     }
 
-    /// When the latest event arrived from the terminal, which a busy loop learns only later.
+    /// When the latest event arrived from the terminal, which a busy loop reads only later.
     pub fn input_time(&self) -> Instant {
         self.0.input_time.get()
     }
@@ -152,7 +152,7 @@ impl<A: App> AppHandle<A> {
 }
 
 impl<A: App> AppHandle<A> {
-    /// Must be called inside a loop.
+    /// Takes the screen and makes the app. This must be called inside a loop.
     pub(crate) fn start(screen: Rc<dyn Screen>, make: impl FnOnce(&Self) -> A) -> Self {
         let this = AppHandle(Rc::new(Shared {
             app: RefCell::new(None),
@@ -187,7 +187,7 @@ impl<A: App> AppHandle<A> {
         self.0.app.take();
     }
 
-    /// The terminal is not taken back after this.
+    /// Keeps the end of a hand-over from taking the terminal back.
     pub(crate) fn mark_ended(&self) {
         self.0.has_ended.set(true);
     }
@@ -217,7 +217,7 @@ impl<A: App> AppHandle<A> {
         self.0.screen.clone().take(Rc::new(move |notice| {
             if let Some(app) = weak.upgrade().map(AppHandle)
                 && !app.0.has_ended.get()
-                && let Err(error) = app.hear(notice)
+                && let Err(error) = app.handle(notice)
             {
                 app.end(Err(error));
             }
@@ -225,14 +225,14 @@ impl<A: App> AppHandle<A> {
         self.0.surface.set_visibility(Visibility::Visible);
     }
 
-    fn hear(&self, notice: Notice) -> io::Result<()> {
+    fn handle(&self, notice: Notice) -> io::Result<()> {
         match notice {
             Notice::Event(event, time) => {
                 self.0.input_time.set(time);
                 self.dispatch(event)
             }
             Notice::Ready => {
-                // A resize goes unheard while another program has the terminal.
+                // No resize event arrives while another program has the terminal.
                 let before = self.0.surface.viewport();
                 let resize = self.fit()?;
                 if self.0.frame.get().is_some() && self.0.surface.viewport() != before {

@@ -4,7 +4,7 @@ use frameloop::Builder;
 use ratatui::layout::Size;
 
 /// Options for [`run_with`](crate::run_with) and [`TestTerminal`](crate::TestTerminal). By default
-/// the app has the whole screen, and hears neither the mouse nor changes of focus.
+/// the app has the whole screen, and gets no mouse or focus events.
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Options {

@@ -55,7 +55,7 @@ pub trait Screen {
     fn suspend(self: Rc<Self>) -> BoxedLocal<()>;
 }
 
-/// Draws frames in memory. ratatui's other backends ask the terminal questions and block on them,
+/// Draws frames in memory. ratatui's other backends query the terminal and block for the reply,
 /// and a backend of our own would stop compiling when a user enables `scrolling-regions`.
 pub struct Canvas(Terminal<TestBackend>);
 

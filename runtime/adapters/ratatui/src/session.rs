@@ -11,19 +11,19 @@ use frameloop::{Builder, EventLoop, Handle, PanicPolicy};
 use crate::app::{App, AppHandle};
 use crate::options::Options;
 use crate::screen::Screen;
-use crate::sys::{Rescue, Signals};
+use crate::sys::{ExitWatchdog, Signals};
 use crate::terminal::{self, Claim, Output, Terminal, panics};
 use crate::tty::Tty;
 
 /// How long the app's start waits for the terminal, so that modes which the app sets come after ours.
-const START_PATIENCE: Duration = Duration::from_millis(100);
+const START_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Runs the app that `make` returns until it [exits](AppHandle::exit). `make` is called inside the
 /// loop, so it can spawn. If standard input or output is a pipe or a file, it is left to the app,
 /// and the process's controlling terminal is used.
 ///
 /// The terminal is restored on every way out. Errors that would go to the loop's hook are printed
-/// after that. If a stuck app leaves `SIGTERM` or `SIGHUP` unanswered for 2 s, the process exits.
+/// after that. If a stuck app has not handled `SIGTERM` or `SIGHUP` after 2 s, the process exits.
 /// `process::exit` waits up to a second for a terminal that is not reading.
 ///
 /// A panic that is caught, or that ends a thread of your own, does not end the app. Its message is
@@ -67,13 +67,13 @@ pub fn run_with<A: App>(
     let builder = options.builder.take().unwrap_or_else(EventLoop::builder);
     let builder = builder
         .on_error_by_default(move |error| *held.borrow_mut() += &format!("frameloop: {error}\n"));
-    // The rescue outlasts everything that can be stuck: the app's start, its destructors and ours.
-    let rescue = Rescue::stand_by()?;
+    // The watchdog outlasts everything that can be stuck: the app's start, its destructors and ours.
+    let watchdog = ExitWatchdog::start()?;
     let outcome = Claim::new(&options).and_then(|claim| run_claimed(&claim, builder, make));
     // The terminal may have gone.
     let _ = io::stderr().write_all(errors.borrow().as_bytes());
-    let dismissed = rescue.dismiss();
-    outcome.and_then(|output| dismissed.map(|()| output))
+    let stopped = watchdog.stop();
+    outcome.and_then(|output| stopped.map(|()| output))
 }
 
 #[track_caller]
@@ -90,7 +90,7 @@ fn run_claimed<A: App>(
     let event_loop =
         session.event_loop.insert(builder.panic_policy(PanicPolicy::Propagate).build()?);
     let make = |app: &AppHandle<A>| {
-        claim.output.flush(START_PATIENCE);
+        claim.output.flush(START_TIMEOUT);
         make(app)
     };
     let app = session.app.insert(event_loop.enter(|| AppHandle::start(tty.clone(), make)));

@@ -33,7 +33,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 pub struct TestTerminal<A: App> {
     // First, so that the app's tasks go before it does.
     event_loop: Option<EventLoop>,
-    screen: Rc<Memory>,
+    screen: Rc<MemoryScreen>,
     app: AppHandle<A>,
     long_tasks: Rc<RefCell<Vec<LongTask>>>,
 }
@@ -64,7 +64,7 @@ impl<A: App> TestTerminal<A> {
         let event_loop = builder.virtual_time().panic_policy(PanicPolicy::Propagate).build();
         let event_loop = event_loop.expect("frameloop-ratatui: cannot build the loop");
         let size = viewport.size_in(Size::new(columns, rows));
-        let screen = Rc::new(Memory {
+        let screen = Rc::new(MemoryScreen {
             viewport,
             size: Cell::new(size),
             canvas: RefCell::new(Canvas::new()),
@@ -72,16 +72,16 @@ impl<A: App> TestTerminal<A> {
             printed: RefCell::default(),
             listener: RefCell::default(),
             has_changed: Cell::new(false),
-            viewer: Cell::new(None),
+            waker: Cell::new(None),
         });
         let long_tasks = Rc::<RefCell<Vec<_>>>::default();
-        let theirs = long_tasks.clone();
-        let note = move |entry: &Entry| {
+        let recorded = long_tasks.clone();
+        let record = move |entry: &Entry| {
             if let Entry::LongTask(task) = entry {
-                theirs.borrow_mut().push(task.clone());
+                recorded.borrow_mut().push(task.clone());
             }
         };
-        event_loop.enter(|| performance::observe(note));
+        event_loop.enter(|| performance::observe(record));
         let app = event_loop.enter(|| AppHandle::start(screen.clone(), make));
         let this = TestTerminal { event_loop: Some(event_loop), screen, app, long_tasks };
         this.wait(Duration::ZERO);
@@ -108,14 +108,14 @@ impl<A: App> TestTerminal<A> {
         }
     }
 
-    /// Has `event` arrive after `delay`, whatever the app is doing then. It returns at once.
+    /// Sends `event` after `delay`, whatever the app is doing then. It returns at once.
     pub fn send_after(&self, delay: Duration, event: Event) {
         let (screen, task) = (self.screen.clone(), TaskBuilder::new().priority(Priority::Input));
         self.enter(|| task.delay(delay).spawn(async move { screen.deliver(event) }));
     }
 
     /// Sends any event, such as a paste. A resize also changes the screen's size. While the
-    /// terminal is handed over, the app hears nothing.
+    /// terminal is handed over, the event is discarded.
     pub fn send(&self, event: Event) {
         self.send_after(Duration::ZERO, event);
         self.wait(Duration::ZERO);
@@ -144,7 +144,7 @@ impl<A: App> TestTerminal<A> {
         let each_frame = async {
             while !condition(&self.screen()) {
                 let next_frame = |cx: &mut Context<'_>| {
-                    self.screen.viewer.set(Some(cx.waker().clone()));
+                    self.screen.waker.set(Some(cx.waker().clone()));
                     if self.screen.has_changed.take() { Poll::Ready(()) } else { Poll::Pending }
                 };
                 poll_fn(next_frame).await;
@@ -237,19 +237,19 @@ impl<A: App> fmt::Debug for TestTerminal<A> {
     }
 }
 
-struct Memory {
+struct MemoryScreen {
     viewport: Viewport,
     size: Cell<Size>,
     canvas: RefCell<Canvas>,
     shown: RefCell<Buffer>,
     printed: RefCell<Vec<String>>,
     listener: RefCell<Option<Listener>>,
-    /// These tell `wait_until` of each frame.
+    /// These two fields wake `wait_until` after each frame.
     has_changed: Cell<bool>,
-    viewer: Cell<Option<Waker>>,
+    waker: Cell<Option<Waker>>,
 }
 
-impl Memory {
+impl MemoryScreen {
     fn deliver(&self, event: Event) {
         if let Event::Resize(columns, rows) = event {
             self.size.set(self.viewport.size_in(Size::new(columns, rows)));
@@ -274,7 +274,7 @@ fn key_for(character: char) -> Event {
     }))
 }
 
-impl Screen for Memory {
+impl Screen for MemoryScreen {
     fn take(self: Rc<Self>, listener: Listener) {
         self.listener.replace(Some(listener.clone()));
         listener(Notice::Ready);
@@ -296,8 +296,8 @@ impl Screen for Memory {
         let (cells, _) = self.canvas.borrow_mut().draw(self.size.get(), draw)?;
         self.shown.replace(cells);
         self.has_changed.set(true);
-        if let Some(viewer) = self.viewer.take() {
-            viewer.wake();
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
         }
         Ok(())
     }

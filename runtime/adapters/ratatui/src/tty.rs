@@ -23,7 +23,7 @@ use crate::terminal::reports::{FOCUS, MOUSE};
 use crate::terminal::{self, Claim, Output, Terminal};
 
 /// The longest that a burst of keys waits, in all, for the tasks that its keys have spawned.
-const BURST_PATIENCE: Duration = Duration::from_millis(10);
+const BURST_LIMIT: Duration = Duration::from_millis(10);
 
 /// Input after a pause this long is drawn at once. Faster input waits for the ticks, which bounds
 /// the number of frames.
@@ -34,7 +34,7 @@ pub struct Tty {
     output: Output,
     pub job_control: Rc<JobControl>,
     canvas: RefCell<Canvas>,
-    /// These three are set from `take` to `release`. The events are kept outside their task, since
+    /// These three fields are set from `take` to `release`. The events are kept outside their task, since
     /// an aborted task is dropped only later, by when they could have taken another program's key.
     listener: RefCell<Option<Listener>>,
     events: RefCell<Option<Events>>,
@@ -90,8 +90,8 @@ impl Tty {
                 frame::default_surface().skip_vsync();
             }
             // A task that this key has spawned may exit or hand the terminal over, and then the
-            // next key is not ours. A task of the same priority that starts after it shows when.
-            let deadline = *burst_deadline.get_or_insert_with(|| Instant::now() + BURST_PATIENCE);
+            // next key is not ours. An empty task that is spawned after it shows when it has started.
+            let deadline = *burst_deadline.get_or_insert_with(|| Instant::now() + BURST_LIMIT);
             if is_key && Instant::now() < deadline {
                 let started = async { drop(frameloop::spawn(async {}).await) };
                 future::or(started, time::sleep_until(deadline)).await;
@@ -116,13 +116,13 @@ impl Tty {
     }
 }
 
-/// Learns what an event says about the terminal's state.
+/// Records what an event shows about the terminal's state.
 fn observe(event: &Event) {
     match event {
         Event::Mouse(_) => MOUSE.record_arrival(),
         Event::FocusGained | Event::FocusLost => FOCUS.record_arrival(),
         Event::Resize(..) => {
-            terminal::with(|terminal| terminal.paint(|painter, _| painter.forget_frame()));
+            terminal::with(|terminal| terminal.paint(|painter, _| painter.invalidate()));
         }
         Event::Key(_) | Event::Paste(_) => {}
     }

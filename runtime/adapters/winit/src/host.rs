@@ -34,7 +34,7 @@ pub fn run<A: ApplicationHandler>(app: A) -> io::Result<A> {
 }
 
 /// The states of winit's loop: it is waiting, it is dispatching events before `about_to_wait`, or
-/// it is dispatching and must then come round again for another turn.
+/// it is dispatching and must then iterate again for another turn.
 const WAITING: u8 = 0;
 const DISPATCHING: u8 = 1;
 const TURN_NEEDED: u8 = 2;
@@ -148,14 +148,14 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<T> for Host<A> {
         let Host { frameloop, windows, app, .. } = self;
         if event == WindowEvent::RedrawRequested {
             let (surface, redraw) = frameloop.enter(|| windows.begin_redraw(id));
-            if redraw == Redraw::Unasked {
+            if redraw == Redraw::External {
                 self.ignores_input.set(true);
             }
             frameloop.render_with(&surface, |_| app.window_event(winit, id, event));
             return;
         }
         frameloop.enter(|| {
-            windows.follow(id, &event);
+            windows.on_event(id, &event);
             app.window_event(winit, id, event);
         });
     }

@@ -36,13 +36,13 @@
 //!
 //! # Timing
 //!
-//! - On Linux, sliced work sees that winit has events. Elsewhere it steps aside every 500 µs.
+//! - On Linux, sliced work sees that winit has events. Elsewhere it yields every 500 µs.
 //! - After a redraw that the app asked for itself, tasks have 1 ms on Linux whatever has arrived. After a
 //!   slow frame, they have a quarter of an interval.
 //! - `RedrawRequested` is timed as a frame even for a window that is not attached, such as eframe's.
 //!   A frame counts as missed there only when a slow one overran it.
-//! - The first attached window gets the default surface. A window that is being drawn is asked for its
-//!   monitor four times a second, since Wayland reports no move.
+//! - The first attached window gets the default surface. A window that is being drawn has its monitor
+//!   queried four times a second, since Wayland reports no move.
 //! - While Windows moves or resizes a window or shows a menu, winit calls no `about_to_wait`. A helper
 //!   thread then sends user events, and tasks run for up to 4 ms after each pause of 4 ms.
 #![deny(missing_docs, missing_debug_implementations)]

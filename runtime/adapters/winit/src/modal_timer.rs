@@ -60,7 +60,7 @@ impl ModalTimer {
         self.has_fired.store(false, SeqCst);
     }
 
-    /// Whether it has fired since this was last asked, and has not been cancelled.
+    /// Whether it has fired since the last call, and has not been cancelled.
     pub fn take_fired(&self) -> bool {
         self.has_fired.swap(false, SeqCst)
     }

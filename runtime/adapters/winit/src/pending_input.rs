@@ -9,11 +9,11 @@ use frameloop::Builder;
 use winit::event_loop::EventLoop;
 
 /// The longest that tasks keep winit waiting. Xlib may have read events that its descriptor then no
-/// longer shows, and other systems cannot be asked at all.
+/// longer shows, and other systems cannot be polled at all.
 pub const BUDGET: Duration =
     Duration::from_micros(if cfg!(target_os = "linux") { 1_000 } else { 500 });
 
-/// This is set while the app redraws unasked. Its request for the next redraw looks like input, and
+/// This is set while the app requests its own redraws. Its request for the next redraw looks like input, and
 /// would leave tasks only one step a frame.
 pub type IgnoreInput = Rc<Cell<bool>>;
 

@@ -10,7 +10,7 @@ use frameloop::frame::{self, Damage, ExternalVsync, Size, Surface, Visibility};
 use winit::event::WindowEvent;
 use winit::window::{Window, WindowId};
 
-/// How often a window that is being drawn is asked for its monitor. On Wayland it has none until it
+/// How often a window that is being drawn has its monitor queried. On Wayland it has none until it
 /// has been shown, and no event says when it gets one or moves to another.
 const MONITOR_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -46,11 +46,12 @@ pub fn detach(window: WindowId) {
     Windows::current("detach").detach(window);
 }
 
-/// Whether it was the loop that wanted a `RedrawRequested`.
+/// What caused a `RedrawRequested`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Redraw {
-    Asked,
-    Unasked,
+    ByLoop,
+    /// The app or the system requested it.
+    External,
 }
 
 struct Entry {
@@ -61,7 +62,7 @@ struct Entry {
     /// This source never ticks, which keeps the loop from drawing outside `RedrawRequested`.
     vsync: Option<ExternalVsync>,
     is_redraw_requested: bool,
-    /// The monitor's refresh rate, and when it was last asked for.
+    /// The monitor's refresh rate, and when it was last queried.
     millihertz: Option<u32>,
     monitor_checked_at: Instant,
 }
@@ -102,8 +103,8 @@ impl Windows {
         let vsync = Some(surface.install_vsync(|_| {}));
         let mut entry =
             Entry { window: Some(Arc::downgrade(window)), vsync, ..Entry::of(surface.clone()) };
-        entry.follow_display(window);
-        entry.follow_shape(window);
+        entry.sync_frame_rate(window);
+        entry.sync_size_and_visibility(window);
         entries.insert(window.id(), entry);
         surface
     }
@@ -135,19 +136,19 @@ impl Windows {
         if entry.monitor_checked_at.elapsed() >= MONITOR_CHECK_INTERVAL
             && let Some(window) = entry.window.as_ref().and_then(Weak::upgrade)
         {
-            entry.follow_display(&window);
+            entry.sync_frame_rate(&window);
         }
         if std::mem::take(&mut entry.is_redraw_requested) {
-            return (entry.surface.clone(), Redraw::Asked);
+            return (entry.surface.clone(), Redraw::ByLoop);
         }
-        // The system also asks of its own accord, as when the window is uncovered.
+        // The system also requests redraws, as when the window is uncovered.
         if entry.window.is_some() {
             entry.surface.invalidate(Damage::Paint);
         }
-        (entry.surface.clone(), Redraw::Unasked)
+        (entry.surface.clone(), Redraw::External)
     }
 
-    pub fn follow(&self, id: WindowId, event: &WindowEvent) {
+    pub fn on_event(&self, id: WindowId, event: &WindowEvent) {
         if *event == WindowEvent::Destroyed {
             return self.detach(id);
         }
@@ -156,14 +157,16 @@ impl Windows {
         let Some(window) = entry.window.as_ref().and_then(Weak::upgrade) else { return };
         match *event {
             WindowEvent::Moved(_) | WindowEvent::ScaleFactorChanged { .. } => {
-                entry.follow_display(&window)
+                entry.sync_frame_rate(&window)
             }
             WindowEvent::Occluded(is_occluded) => {
                 entry.is_occluded = is_occluded;
-                entry.follow_shape(&window);
+                entry.sync_size_and_visibility(&window);
             }
             // Some systems report minimising only through these events.
-            WindowEvent::Resized(_) | WindowEvent::Focused(_) => entry.follow_shape(&window),
+            WindowEvent::Resized(_) | WindowEvent::Focused(_) => {
+                entry.sync_size_and_visibility(&window)
+            }
             _ => {}
         }
         // The system may drop a request for a window that it hides.
@@ -201,9 +204,9 @@ impl Entry {
         }
     }
 
-    /// Follows the monitor's refresh rate. Only a change is passed on, so a rate that the app has
+    /// Gives the surface the monitor's refresh rate. Only a change is passed on, so a rate that the app has
     /// set stays until then.
-    fn follow_display(&mut self, window: &Window) {
+    fn sync_frame_rate(&mut self, window: &Window) {
         self.monitor_checked_at = Instant::now();
         if let Some(millihertz) =
             window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz())
@@ -214,7 +217,7 @@ impl Entry {
         }
     }
 
-    fn follow_shape(&self, window: &Window) {
+    fn sync_size_and_visibility(&self, window: &Window) {
         let size = window.inner_size();
         let is_hidden = self.is_occluded
             || size.width == 0

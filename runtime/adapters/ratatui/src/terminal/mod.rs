@@ -29,10 +29,10 @@ use crate::options::{Options, Viewport};
 use crate::sys::Device;
 
 /// How long a process that is exiting waits for the terminal to read.
-const EXIT_PATIENCE: Duration = Duration::from_millis(500);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 /// Each try makes room for one more buffer of the frame that is being written.
 const DISCARD_TRIES: usize = 25;
-const DISCARD_PATIENCE: Duration = Duration::from_millis(20);
+const DISCARD_TIMEOUT: Duration = Duration::from_millis(20);
 
 static TERMINAL: Mutex<Option<Terminal>> = Mutex::new(None);
 
@@ -183,13 +183,13 @@ impl Terminal {
 }
 
 /// Restores the terminal for a process that is about to end, in bounded time.
-pub fn abandon() {
+pub fn restore_before_exit() {
     let closed = with(|terminal| {
         terminal.close();
         (terminal.device.clone(), terminal.output.clone())
     });
     let Some((device, output)) = closed else { return };
-    let mut is_flushed = output.flush(EXIT_PATIENCE);
+    let mut is_flushed = output.flush(EXIT_TIMEOUT);
     // A terminal that is not reading gets the end of the output, which undoes the modes, in place
     // of frames that it no longer needs.
     for _ in 0..DISCARD_TRIES {
@@ -197,7 +197,7 @@ pub fn abandon() {
             return;
         }
         device.discard_output();
-        is_flushed = output.flush(DISCARD_PATIENCE);
+        is_flushed = output.flush(DISCARD_TIMEOUT);
     }
 }
 
@@ -209,13 +209,13 @@ fn install_hooks() {
     extern "C" fn at_exit() {
         // A forked child inherits this handler, but not the terminal's threads or its claim.
         if PROCESS.get() == Some(&process::id()) {
-            abandon();
+            restore_before_exit();
         }
     }
 
     INSTALLED.call_once(|| {
         PROCESS.get_or_init(process::id);
-        panics::install_hook(abandon, || TERMINAL.lock().is_some());
+        panics::install_hook(restore_before_exit, || TERMINAL.lock().is_some());
         // SAFETY: `at_exit` is a plain function, which lives as long as the process.
         unsafe { libc::atexit(at_exit) };
     });

@@ -13,7 +13,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use crate::sys::{self, Device};
 
 /// With more bytes than this unwritten, frames are skipped. Small frames may queue, so that none is
-/// lost merely because the thread has yet to be scheduled.
+/// lost merely because the thread has not been scheduled yet.
 const BACKLOG_LIMIT: usize = 4096;
 
 #[derive(Clone)]
@@ -88,7 +88,7 @@ impl Output {
 
 impl Shared {
     fn serve(&self, device: &Device) {
-        sys::block_signals_for_good();
+        sys::block_all_signals();
         let mut queue = self.queue.lock();
         loop {
             self.changed.wait_while(&mut queue, |queue| queue.unwritten == 0 && !queue.is_stopped);

@@ -1,7 +1,7 @@
 //! Turning frames and lines into the bytes that show them.
 //!
 //! An inline app's rows are reached by relative moves. To learn their place on the screen we would
-//! have to ask the terminal, and read past the user's keys for the answer.
+//! have to query the terminal, and read past the user's keys for the reply.
 
 use std::fmt::{self, Write};
 
@@ -37,8 +37,8 @@ pub struct Painter {
 enum Top {
     Known(u16),
     Unknown,
-    /// The terminal has been asked where its cursor is, and the area has not moved since.
-    Asked,
+    /// The cursor's position has been queried, and the area has not moved since.
+    Queried,
 }
 
 impl Painter {
@@ -85,8 +85,8 @@ impl Painter {
         }
     }
 
-    /// Has the next frame start afresh, since a resize may have cut or rewrapped what is shown.
-    pub fn forget_frame(&mut self) {
+    /// Makes the next frame redraw every cell, since a resize may have cut or rewrapped what is shown.
+    pub fn invalidate(&mut self) {
         if let Some(shown) = &mut self.shown {
             *shown = Buffer::default();
         }
@@ -160,19 +160,19 @@ impl Painter {
     pub fn top(&self) -> Option<u16> {
         match self.top {
             Top::Known(top) => Some(top),
-            Top::Unknown | Top::Asked => None,
+            Top::Unknown | Top::Queried => None,
         }
     }
 
-    /// Notes that the terminal is being asked where its cursor is, and returns its row in the area.
-    pub fn ask_top(&mut self) -> u16 {
-        self.top = Top::Asked;
+    /// Records that the cursor's position is being queried, and returns the cursor's row in the area.
+    pub fn begin_top_query(&mut self) -> u16 {
+        self.top = Top::Queried;
         self.row
     }
 
-    /// The answer is not kept if the area has moved since the question.
-    pub fn answer_top(&mut self, top: u16) {
-        if let Top::Asked = self.top {
+    /// Records the query's result, unless the area has moved since the query.
+    pub fn finish_top_query(&mut self, top: u16) {
+        if let Top::Queried = self.top {
             self.top = Top::Known(top);
         }
     }

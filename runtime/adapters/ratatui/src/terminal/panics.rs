@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::sys;
 
-/// Past this many bytes, earlier messages give way. The last is the one that may have ended the app.
+/// Past this many bytes, earlier messages are discarded. The last is the one that may have ended the app.
 const HELD_LIMIT: u64 = 64 * 1024;
 
 static HELD: Mutex<Option<File>> = Mutex::new(None);

@@ -1,4 +1,4 @@
-//! Noting when input arrives, on another thread, since a busy loop reads it only later.
+//! Recording when input arrives, on another thread, since a busy loop reads it only later.
 
 use std::io;
 
@@ -8,21 +8,21 @@ use parking_lot::Mutex;
 
 use super::device;
 
-/// When the oldest input arrived that has not been asked about.
+/// When the oldest input arrived whose time has not been taken.
 static ARRIVED: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// Watches the terminal without reading it. If that fails, input counts as arriving when it is read.
 pub async fn watch() -> io::Result<()> {
     let input = Descriptor::new(device::reopen_input()?)?;
-    let note = |input: &_| {
-        // The lock comes first, so that input which the loop has already read is never noted.
+    let record = |input: &_| {
+        // The lock comes first, so that input which the loop has already read is never recorded.
         let mut arrived = ARRIVED.lock();
         if rustix::io::ioctl_fionread(input)? > 0 {
             arrived.get_or_insert_with(Instant::now);
         }
         Err(io::ErrorKind::WouldBlock.into())
     };
-    input.read_with(note).await
+    input.read_with(record).await
 }
 
 /// When the input that has just been read arrived.

@@ -19,7 +19,7 @@ use super::mask;
 
 const CONTROLLING_TERMINAL: &str = "/dev/tty";
 
-/// `fg` sends no signal to a job that is running, so one in the background has to ask.
+/// `fg` sends no signal to a job that is running, so one in the background has to poll.
 const FOREGROUND_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Standard input and output where they are terminals, and otherwise the controlling terminal.
@@ -63,7 +63,7 @@ impl Device {
         !termios::tcgetpgrp(&self.input).is_ok_and(|group| group != rustix::process::getpgrp())
     }
 
-    /// Waits without stopping the process, which would keep `SIGTERM` from being answered.
+    /// Waits without stopping the process, which would keep `SIGTERM` from being handled.
     pub async fn until_foreground(&self) {
         while !self.is_foreground() {
             frameloop::time::sleep(FOREGROUND_INTERVAL).await;

@@ -23,7 +23,7 @@ use crate::terminal::{self, paint};
 
 const CURSOR_POSITION_QUERY: &[u8] = b"\x1b[6n";
 
-/// This bounds the mouse events that wait for a terminal which never answers the query.
+/// This bounds the mouse events that wait for a terminal which never replies to the query.
 const UNPLACED_LIMIT: usize = 256;
 
 pub fn events(device: Arc<Device>) -> io::Result<Events> {
@@ -31,7 +31,7 @@ pub fn events(device: Arc<Device>) -> io::Result<Events> {
         true => Box::pin(frameloop::io::stdin()?),
         false => Box::pin(Descriptor::new(device::reopen_input()?)?),
     };
-    // A time that has been noted by now is that of another program's key.
+    // A time that has been recorded by now is that of another program's key.
     arrival::take();
     let input = Input {
         device: device.clone(),
@@ -65,9 +65,9 @@ struct Input {
     unplaced: Option<Unplaced>,
 }
 
-/// Mouse events that wait for the terminal to say where an inline app is.
+/// Mouse events that wait for the terminal to report an inline app's position.
 struct Unplaced {
-    /// The row of the app's area that the cursor was on when the terminal was asked.
+    /// The row of the app's area that the cursor was on at the time of the query.
     cursor_row: u16,
     events: Vec<(MouseEvent, Instant)>,
 }
@@ -108,7 +108,7 @@ impl Input {
                 }
             }
         };
-        let count = match self.parser.patience() {
+        let count = match self.parser.timeout() {
             Some(limit) => time::timeout(limit, read).await.ok(),
             None => Some(read.await),
         };
@@ -132,7 +132,7 @@ impl Input {
                 Some(top) => self.push_mouse(top, mouse, time),
                 None => {
                     bytes.extend_from_slice(CURSOR_POSITION_QUERY);
-                    let cursor_row = painter.ask_top();
+                    let cursor_row = painter.begin_top_query();
                     self.unplaced = Some(Unplaced { cursor_row, events: vec![(mouse, time)] });
                 }
             })
@@ -142,7 +142,7 @@ impl Input {
     fn place_waiting(&mut self, screen_row: u16) {
         let Some(Unplaced { cursor_row, events }) = self.unplaced.take() else { return };
         let top = screen_row.saturating_sub(cursor_row);
-        terminal::with(|terminal| terminal.paint(|painter, _| painter.answer_top(top)));
+        terminal::with(|terminal| terminal.paint(|painter, _| painter.finish_top_query(top)));
         for (mouse, time) in events {
             self.push_mouse(top, mouse, time);
         }

@@ -5,7 +5,7 @@
 use std::{mem, ptr};
 
 /// Keeps signals from cutting this thread's writes short, and `SIGTTOU` from stopping the process.
-pub fn block_signals_for_good() {
+pub fn block_all_signals() {
     // SAFETY: all zeroes is a valid set, and both calls get pointers to it.
     unsafe {
         let mut all = mem::zeroed();

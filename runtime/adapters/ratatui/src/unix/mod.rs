@@ -5,14 +5,14 @@ mod device;
 mod input;
 mod mask;
 mod parser;
-mod rescue;
 mod signals;
+mod watchdog;
 
 pub use device::{Device, redirect_stderr};
 pub use input::events;
-pub use mask::block_signals_for_good;
-pub use rescue::Rescue;
+pub use mask::block_all_signals;
 pub use signals::{JobControl, Signals};
+pub use watchdog::ExitWatchdog;
 
 // The Windows input's logic has no system call, so it is tested here too.
 #[cfg(test)]

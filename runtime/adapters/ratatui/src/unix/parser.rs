@@ -18,7 +18,7 @@ const PASTE_END: &[u8] = b"\x1b[201~";
 #[derive(Debug, PartialEq)]
 pub enum Parsed {
     Event(Event),
-    /// The answer to a query for the cursor's position, counted from 0.
+    /// The reply to a query for the cursor's position, counted from 0.
     CursorRow(u16),
     Unknown,
 }
@@ -58,7 +58,7 @@ impl Parser {
     }
 
     /// How long to wait for the rest of a sequence before calling [`finish`](Self::finish).
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn timeout(&self) -> Option<Duration> {
         match self.pending[..] {
             [] => None,
             // The Escape key itself waits this long.

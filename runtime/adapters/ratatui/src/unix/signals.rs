@@ -74,8 +74,8 @@ impl Signals {
         job_control: &Rc<JobControl>,
     ) -> io::Result<()> {
         loop {
-            let answers = answer_all(Rc::downgrade(&self.0), app.clone(), job_control.clone());
-            let task = event_loop.enter(|| frameloop::spawn_at(Priority::Control, answers));
+            let handler = handle_all(Rc::downgrade(&self.0), app.clone(), job_control.clone());
+            let task = event_loop.enter(|| frameloop::spawn_at(Priority::Control, handler));
             event_loop.run();
             task.abort();
             let Some(stop) = job_control.request.take().filter(|_| !app.has_ended()) else {
@@ -110,7 +110,7 @@ fn stop_until_continued(stop: Stop) -> io::Result<()> {
     })
 }
 
-async fn answer_all<A: App>(
+async fn handle_all<A: App>(
     listeners: Weak<RefCell<Listeners>>,
     app: AppHandle<A>,
     job_control: Rc<JobControl>,
@@ -120,11 +120,11 @@ async fn answer_all<A: App>(
         None => Poll::Ready(None),
     };
     while let Some(signal) = poll_fn(next).await {
-        answer(signal, &app, &job_control);
+        handle(signal, &app, &job_control);
     }
 }
 
-fn answer<A: App>(signal: Signal, app: &AppHandle<A>, job_control: &Rc<JobControl>) {
+fn handle<A: App>(signal: Signal, app: &AppHandle<A>, job_control: &Rc<JobControl>) {
     match signal {
         Signal::Suspend => {
             let suspend = app.hand_over(job_control.clone().stop(Stop::Process));
@@ -133,7 +133,7 @@ fn answer<A: App>(signal: Signal, app: &AppHandle<A>, job_control: &Rc<JobContro
         // After a stop that could not be caught, the shell has had the terminal.
         Signal::Continue => drop(app.release()),
         // In a hand-over those keys are the other program's. Once the terminal is back, its input
-        // has a listener of its own, which cannot hear a signal from before.
+        // has a listener of its own, which does not receive earlier signals.
         Signal::Interrupt | Signal::Quit
             if app.is_handed_over() || terminal::with(|it| it.is_taken()) == Some(true) => {}
         signal => app.end(Err(ended_by(signal))),

@@ -73,7 +73,7 @@ impl Device {
 }
 
 /// Windows has no signals that could cut a write short.
-pub fn block_signals_for_good() {}
+pub fn block_all_signals() {}
 
 /// Sends standard error to a file until it is dropped.
 pub struct Redirected {

@@ -15,7 +15,7 @@ use futures_lite::{StreamExt, stream};
 use parking_lot::Mutex;
 
 use self::alt_codes::AltCodes;
-pub use self::device::{Device, block_signals_for_good, redirect_stderr};
+pub use self::device::{Device, block_all_signals, redirect_stderr};
 use crate::app::{App, AppHandle};
 use crate::screen::Events;
 use crate::terminal::{self, paint};
@@ -48,15 +48,15 @@ fn top() -> Option<u16> {
         terminal.paint(|painter, _| {
             if painter.top().is_none() {
                 let (_, row) = crossterm::cursor::position().ok()?;
-                let top = row.saturating_sub(painter.ask_top());
-                painter.answer_top(top);
+                let top = row.saturating_sub(painter.begin_top_query());
+                painter.finish_top_query(top);
             }
             painter.top()
         })
     })??
 }
 
-/// crossterm's thread wakes this as soon as it has read an event.
+/// A waker that records the time, since crossterm's thread wakes it as soon as it has read an event.
 #[derive(Default)]
 struct Arrival {
     task: Mutex<Option<Waker>>,
@@ -80,14 +80,14 @@ impl JobControl {
     pub async fn stop_job(self: Rc<Self>) {}
 }
 
-pub struct Rescue;
+pub struct ExitWatchdog;
 
-impl Rescue {
-    pub fn stand_by() -> io::Result<Rescue> {
-        Ok(Rescue)
+impl ExitWatchdog {
+    pub fn start() -> io::Result<ExitWatchdog> {
+        Ok(ExitWatchdog)
     }
 
-    pub fn dismiss(self) -> io::Result<()> {
+    pub fn stop(self) -> io::Result<()> {
         Ok(())
     }
 }

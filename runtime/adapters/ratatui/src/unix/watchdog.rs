@@ -1,4 +1,4 @@
-//! Ending an app that is too stuck to hear `SIGTERM` or `SIGHUP`. In raw mode Ctrl-C is only a key,
+//! Ending an app that is too stuck to handle `SIGTERM` or `SIGHUP`. In raw mode Ctrl-C is only a key,
 //! so the user's last resort would be `SIGKILL`, which leaves the terminal as it is.
 
 use std::io::{self, Write};
@@ -15,50 +15,51 @@ use super::{arrival, signals};
 use crate::terminal;
 
 const GRACE: Duration = Duration::from_secs(2);
-const MESSAGE_PATIENCE: Duration = Duration::from_millis(200);
+const MESSAGE_TIMEOUT: Duration = Duration::from_millis(200);
 
-/// A thread that stands by until it is dismissed or dropped.
-pub struct Rescue(Option<(OwnedMutexGuard<()>, JoinHandle<Option<Signal>>)>);
+/// A thread that ends the process if the app outlasts one of those signals by [`GRACE`]. The thread
+/// waits for a lock that this holds, so it ends when this is stopped or dropped.
+pub struct ExitWatchdog(Option<(OwnedMutexGuard<()>, JoinHandle<Option<Signal>>)>);
 
-impl Rescue {
-    pub fn stand_by() -> io::Result<Rescue> {
+impl ExitWatchdog {
+    pub fn start() -> io::Result<ExitWatchdog> {
         let signals = signal::listen(&[Signal::Terminate, Signal::Hangup])?;
-        let duty = Arc::new(Mutex::new(()));
-        let on_duty = future::block_on(duty.clone().lock_owned());
-        let watch = move || frameloop::block_on(watch(signals, &duty));
-        let thread = thread::Builder::new().name("frameloop-rescue".into()).spawn(watch)?;
-        Ok(Rescue(Some((on_duty, thread))))
+        let running = Arc::new(Mutex::new(()));
+        let guard = future::block_on(running.clone().lock_owned());
+        let watch = move || frameloop::block_on(watch(signals, &running));
+        let thread = thread::Builder::new().name("frameloop-exit".into()).spawn(watch)?;
+        Ok(ExitWatchdog(Some((guard, thread))))
     }
 
     /// Fails if one of the signals came, so that one which came as the app was ending is not lost.
-    pub fn dismiss(mut self) -> io::Result<()> {
+    pub fn stop(mut self) -> io::Result<()> {
         self.join().map_or(Ok(()), |signal| Err(signals::ended_by(signal)))
     }
 
     fn join(&mut self) -> Option<Signal> {
-        let (on_duty, thread) = self.0.take()?;
-        drop(on_duty);
+        let (guard, thread) = self.0.take()?;
+        drop(guard);
         // The thread's panic has been printed.
         thread.join().ok()?
     }
 }
 
-impl Drop for Rescue {
+impl Drop for ExitWatchdog {
     fn drop(&mut self) {
         self.join();
     }
 }
 
-/// Returns once `duty` is unlocked, with the signal that came before that.
-async fn watch(mut signals: Signals, duty: &Mutex<()>) -> Option<Signal> {
+/// Returns once `running` is unlocked, with the signal that came before that.
+async fn watch(mut signals: Signals, running: &Mutex<()>) -> Option<Signal> {
     // This thread is never busy, so it can also tell when input arrives.
     frameloop::spawn(arrival::watch());
-    let dismissal = async {
-        drop(duty.lock().await);
+    let stopped = async {
+        drop(running.lock().await);
         None
     };
-    let signal = future::or(signals.next(), dismissal).await?;
-    if time::timeout(GRACE, duty.lock()).await.is_err() {
+    let signal = future::or(signals.next(), stopped).await?;
+    if time::timeout(GRACE, running.lock()).await.is_err() {
         force_exit(signal);
     }
     Some(signal)
@@ -66,7 +67,7 @@ async fn watch(mut signals: Signals, duty: &Mutex<()>) -> Option<Signal> {
 
 #[allow(unsafe_code)]
 fn force_exit(signal: Signal) -> ! {
-    terminal::abandon();
+    terminal::restore_before_exit();
     // Standard error may block too, so another thread writes to it.
     let (written, is_written) = mpsc::channel();
     let _ = thread::Builder::new().spawn(move || {
@@ -74,7 +75,7 @@ fn force_exit(signal: Signal) -> ! {
         let message = format!("frameloop-ratatui: the app did not answer {name} in {GRACE:?}\n");
         written.send(io::stderr().write_all(message.as_bytes()))
     });
-    let _ = is_written.recv_timeout(MESSAGE_PATIENCE);
+    let _ = is_written.recv_timeout(MESSAGE_TIMEOUT);
     let number = if signal == Signal::Hangup { libc::SIGHUP } else { libc::SIGTERM };
     // `process::exit` could block in flushing standard output, or behind another thread's exit.
     // SAFETY: `_exit` has no preconditions.
