@@ -56,9 +56,10 @@ impl TaskBuilder {
         TaskBuilder { pinned: Some(queue.scope()), ..self }
     }
 
-    /// Aborts the task when `signal` does.
+    /// Aborts the task when `signal` does. A signal that was given earlier still counts.
     pub fn signal(self, signal: &AbortSignal) -> TaskBuilder {
-        TaskBuilder { signal: Some(signal.clone()), ..self }
+        let either = self.signal.as_ref().map(|earlier| AbortSignal::any([earlier, signal]));
+        TaskBuilder { signal: either.or_else(|| Some(signal.clone())), ..self }
     }
 
     /// Aborts the task when `signal` does, and follows its priority unless one is fixed.

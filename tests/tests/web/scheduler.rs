@@ -39,6 +39,24 @@ fn a_timeout_signal_cancels_a_spawned_future() {
 }
 
 #[test]
+fn either_of_a_builders_two_signals_cancels_the_task() {
+    virtual_loop().block_on(async {
+        for aborts_the_first in [true, false] {
+            let (first, second) =
+                (TaskController::new(Priority::Background), AbortController::new());
+            let builder = TaskBuilder::new().task_signal(first.signal()).signal(second.signal());
+            let task = builder.spawn(frameloop::time::sleep(ms(30)));
+            if aborts_the_first {
+                first.abort()
+            } else {
+                second.abort()
+            }
+            assert_eq!(task.await, Err(JoinError::Cancelled));
+        }
+    });
+}
+
+#[test]
 fn a_priority_change_moves_futures_is_announced_and_cannot_nest() {
     let log = trace(|log| {
         let controller = TaskController::new(Priority::Background);
