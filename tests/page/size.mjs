@@ -4,7 +4,7 @@
 import { gzipSync } from 'node:zlib';
 import { serve, shipped } from './browser.mjs';
 
-const MOST_BYTES = 50 * 1024;
+const MOST_BYTES = 50_000;
 
 /** Leaves out the custom sections, which hold the functions' names, as `strip = true` does. */
 function strip(wasm) {

@@ -32,7 +32,7 @@ pub fn set_throttled(core: &Core, is_throttled: bool) {
 #[inline]
 pub(super) fn fire_expired(core: &Core, now: Instant) {
     let timers = core.timers();
-    let is_caught_up = now < timers.earliest() || fire_some(core, now);
+    let is_caught_up = !timers.may_be_due(now) || fire_some(core, now);
     core.next_check().set_behind(Burst::Timers, !is_caught_up);
     if is_caught_up {
         timers.set_caught_up(now);
@@ -86,5 +86,5 @@ pub(super) fn has_expired_above(core: &Core, priority: Priority, now: Instant) -
         Alarm::Callback(task) => outranks(task),
         Alarm::Waker { .. } | Alarm::Call(_) => true,
     };
-    now >= core.timers().earliest() && core.timers().any_expired(now, matters)
+    core.timers().may_be_due(now) && core.timers().any_expired(now, matters)
 }

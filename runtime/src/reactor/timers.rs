@@ -9,6 +9,7 @@ use crate::reactor::timer_store::{Due, TimerKey, TimerStore};
 use crate::sched::priority::Priority;
 use crate::task::{TaskId, WakerId};
 use crate::util::instant::Instant;
+use crate::util::optional::Optional;
 
 const THROTTLED_NANOS: u64 = 1_000_000_000;
 
@@ -116,6 +117,7 @@ impl Timers {
 
     #[inline]
     pub fn arm(&self, now: Instant, deadline: Instant, class: TimerClass, alarm: Alarm) -> TimerId {
+        Optional::Timers.turn_on();
         let serial = self.last_serial.get() + 1;
         self.last_serial.set(serial);
         self.earliest.set(self.earliest.get().min(deadline));
@@ -150,6 +152,9 @@ impl Timers {
 
     /// When the next timer fires, or `NEVER`.
     pub fn next(&self) -> Instant {
+        if !Optional::Timers.may_be_on() {
+            return Instant::NEVER;
+        }
         let stores = self.stores.borrow();
         let in_use = stores.iter().zip(TimerClass::ALL).filter(|(store, _)| store.len() > 0);
         let firings = in_use.map(|(store, class)| self.fires_at(class, store.next_deadline()));
@@ -206,6 +211,11 @@ impl Timers {
     #[inline]
     pub(super) fn earliest(&self) -> Instant {
         self.earliest.get()
+    }
+
+    #[inline]
+    pub(super) fn may_be_due(&self, now: Instant) -> bool {
+        Optional::Timers.may_be_on() && now >= self.earliest()
     }
 
     pub(super) fn set_throttled(&self, is_throttled: bool) {

@@ -157,6 +157,7 @@ impl<T> JoinHandle<T> {
             }
         };
         if context::enter_local(cell.owner(), |core| apply(core, cell)).is_none()
+            && HAS_THREADS
             && let Some(remote) = remote::find_tag(cell.owner())
         {
             let cell = cell.share();

@@ -8,35 +8,26 @@ use std::cell::Cell;
 #[derive(Clone, Copy)]
 pub enum Optional {
     Probe,
+    Timers,
     VirtualTime,
     Weights,
 }
 
 thread_local! {
-    static PROBE: Cell<bool> = const { Cell::new(false) };
-    static VIRTUAL_TIME: Cell<bool> = const { Cell::new(false) };
-    static WEIGHTS: Cell<bool> = const { Cell::new(false) };
+    static FLAGS: [Cell<bool>; 4] = const { [const { Cell::new(false) }; 4] };
 }
 
 impl Optional {
     #[inline(always)]
     pub fn turn_on(self) {
-        match self {
-            _ if !cfg!(target_family = "wasm") => {}
-            Optional::Probe => PROBE.with(|flag| flag.set(true)),
-            Optional::VirtualTime => VIRTUAL_TIME.with(|flag| flag.set(true)),
-            Optional::Weights => WEIGHTS.with(|flag| flag.set(true)),
+        if cfg!(target_family = "wasm") {
+            FLAGS.with(|flags| flags[self as usize].set(true));
         }
     }
 
     /// Natively this is always true.
     #[inline(always)]
     pub fn may_be_on(self) -> bool {
-        match self {
-            _ if !cfg!(target_family = "wasm") => true,
-            Optional::Probe => PROBE.get(),
-            Optional::VirtualTime => VIRTUAL_TIME.get(),
-            Optional::Weights => WEIGHTS.get(),
-        }
+        !cfg!(target_family = "wasm") || FLAGS.with(|flags| flags[self as usize].get())
     }
 }
