@@ -360,6 +360,31 @@ test('slices stay short when items turn slow, and urgent work is noticed at once
   assert.equal(await inPage(() => lib.notices_urgent_work_at_once()), true);
 });
 
+test('the longer an item takes, the fewer pass between two readings of the clock', async () => {
+  for (const [micros, least, most] of [[0.02, 64, 64], [2, 3, 8], [50, 1, 1]]) {
+    const longest = await inPage(async (micros) => {
+      let [steps, unread, longest] = [0, 0, 0];
+      performance.now = () => ((unread = 0), (steps * micros) / 1000);
+      await lib.step_within(60_000, () => ((longest = Math.max(longest, ++unread)), ++steps === 20_000));
+      return longest;
+    }, micros);
+    assert.ok(least <= longest && longest <= most, `${longest} items of ${micros} µs`);
+  }
+});
+
+test("an export's time limit stops even an urgent task within a slice", async () => {
+  const [message, steps] = await inPage(async () => {
+    let steps = 0;
+    // Each step takes a millisecond of this clock.
+    performance.now = () => steps;
+    const message = await failure(lib.step_within(20, () => void steps++));
+    await lib.in_task('Background', () => {});
+    return [message, steps];
+  });
+  assert.equal(message, 'the time limit passed');
+  assert.ok(steps >= 20 && steps <= 22, `${steps}`);
+});
+
 test('diagnostics start at their first use', async () => {
   assert.equal(await inPage(() => lib.long_tasks()), 1);
 });

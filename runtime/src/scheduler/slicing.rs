@@ -1,14 +1,11 @@
 //! Cutting long work into slices.
 
-use std::future::poll_fn;
-use std::task::Poll;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use crate::core::context;
 use crate::remote::OffLoop;
-#[cfg(not(target_family = "wasm"))]
 use crate::sched::slice;
-#[cfg(target_family = "wasm")]
-use crate::sched::slice_page as slice;
 use crate::task::waker;
 
 /// Whether long work should pause: the task has used up its [slice](crate::Builder::time_slice) of
@@ -17,8 +14,8 @@ use crate::task::waker;
 /// It is cheap enough for an inner loop. Now and then it also looks at I/O, timers and other
 /// threads' posts, without running anything, so a sliced job notices a key press.
 ///
-/// In a page the clock is slow to read, so while items are quick only one call in 64 reads it. Newly
-/// queued urgent work is still noticed at once.
+/// In a page a slice lasts at most 2 ms. The clock is slow to read there, so quick items share a
+/// reading, up to 64 of them. Newly queued urgent work is still noticed at once.
 ///
 /// In an offloaded future it says whether that has been aborted, or after a slice, whether another
 /// waits for its thread or its priority has changed.
@@ -31,10 +28,9 @@ use crate::task::waker;
 #[doc(alias = "shouldYield", alias = "isInputPending")]
 pub fn should_yield() -> bool {
     #[cfg(target_family = "wasm")]
-    if slice::skip() {
-        return false;
-    }
-    match context::with_any(|core| core.map(slice::should_yield)) {
+    return crate::sched::slice_page::should_yield();
+    #[cfg(not(target_family = "wasm"))]
+    match context::try_with(|core| core.map(slice::should_yield)) {
         Some(should_yield) => should_yield,
         None => (OffLoop::expect("should_yield").should_yield)(),
     }
@@ -47,13 +43,24 @@ pub fn should_yield() -> bool {
 /// When [`should_yield`] would.
 #[inline]
 pub fn yield_if_needed() -> impl Future<Output = ()> + Send + Sync + Unpin {
-    let mut has_yielded = false;
-    poll_fn(move |cx| {
-        if has_yielded || !should_yield() {
+    YieldIfNeeded { has_yielded: false }
+}
+
+/// `poll_fn` would cost a call for each item in a build that is optimised for size.
+struct YieldIfNeeded {
+    has_yielded: bool,
+}
+
+impl Future for YieldIfNeeded {
+    type Output = ();
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        if self.has_yielded || !should_yield() {
             return Poll::Ready(());
         }
-        has_yielded = true;
+        self.has_yielded = true;
         waker::wake_after_yield(cx.waker());
         Poll::Pending
-    })
+    }
 }

@@ -8,8 +8,13 @@ use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]
 extern "C" {
-    #[wasm_bindgen(js_namespace = performance, js_name = now)]
-    fn milliseconds_now() -> f64;
+    type Performance;
+    /// Looking this up for each reading would add half to its cost.
+    #[wasm_bindgen(thread_local_v2, js_name = performance)]
+    static PERFORMANCE: Performance;
+    #[wasm_bindgen(method)]
+    fn now(this: &Performance) -> f64;
+
     #[wasm_bindgen(js_namespace = console, js_name = error)]
     fn console_error(text: &str);
 
@@ -117,7 +122,7 @@ pub fn describe(value: &JsValue) -> String {
 
 #[inline]
 pub fn nanos_since_epoch() -> u64 {
-    (milliseconds_now() * 1e6) as u64
+    (PERFORMANCE.with(Performance::now) * 1e6) as u64
 }
 
 pub fn print_error(text: fmt::Arguments<'_>) {

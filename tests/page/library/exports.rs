@@ -259,6 +259,17 @@ pub async fn search(items: u32, checks: bool) -> Result<u32, JsError> {
     Ok(task.await?)
 }
 
+/// Calls `step` in an urgent task until it returns true, or until the time limit passes.
+#[wasm_bindgen]
+pub async fn step_within(milliseconds: u32, step: Callback) -> Result<(), JsError> {
+    let task = spawn_at(Priority::UserBlocking, async move {
+        while !step.call().is_truthy() {
+            yield_if_needed().await;
+        }
+    });
+    Ok(time::timeout(Duration::from_millis(milliseconds.into()), task.abort_on_drop()).await??)
+}
+
 /// Returns how many items of a millisecond each slice held, after a run of quick items.
 #[wasm_bindgen]
 pub async fn turn_slow(quick: u32, slow: u32) -> Result<Vec<u32>, JsError> {
