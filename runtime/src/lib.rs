@@ -37,7 +37,10 @@
 //! here, and wakers may be used from any thread.
 #![deny(missing_docs, missing_debug_implementations)]
 // Some of the core is used only by features that a page leaves out.
-#![cfg_attr(target_family = "wasm", allow(dead_code, unused_imports))]
+#![cfg_attr(
+    target_family = "wasm",
+    allow(dead_code, unused_imports, rustdoc::broken_intra_doc_links)
+)]
 
 #[cfg(all(target_family = "wasm", any(feature = "hyper", feature = "tokio")))]
 compile_error!(
