@@ -2,13 +2,12 @@
 
 use std::io;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::core::Core;
 use crate::reactor::{Park, Poller};
-use crate::sys::threads;
+use crate::sys::threads::{self, Thread};
 use crate::util::instant::Instant;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +28,7 @@ struct Shared(Arc<(Mutex<State>, Condvar)>);
 /// A thread that waits in the poller for a host that can be woken only by a callback.
 pub struct Watcher {
     shared: Shared,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Thread>,
 }
 
 impl Watcher {
@@ -68,10 +67,8 @@ impl Drop for Watcher {
     /// Stops the thread, which `recall` must already have taken out of its wait.
     fn drop(&mut self) {
         self.set_state(State::Stop);
-        // On Windows no thread can end while another's thread-locals are dropped, as this may be.
-        if let Some(thread) = self.thread.take().filter(|_| !cfg!(windows)) {
-            // The thread cannot have panicked, since `wake` catches its own panics.
-            let _ = thread.join();
+        if let Some(thread) = self.thread.take() {
+            thread.join();
         }
     }
 }

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::thread;
 
 use async_channel::Receiver;
 use futures_core::Stream;
 use futures_io::AsyncRead;
 use parking_lot::Mutex;
+
+use crate::sys::threads;
 
 /// The process has one reader, so that what it has read ahead outlives any `Stdin`.
 static READER: Mutex<Option<Reader>> = Mutex::new(None);
@@ -24,7 +25,7 @@ struct Reader {
 impl Reader {
     fn start() -> io::Result<Reader> {
         let (sender, pieces) = async_channel::bounded(1);
-        thread::Builder::new().name("frameloop-stdin".into()).spawn(move || {
+        threads::spawn("frameloop-stdin", move || {
             loop {
                 let mut input = io::stdin().lock();
                 let piece = input.fill_buf().map(<[u8]>::to_vec);

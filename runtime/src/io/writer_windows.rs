@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::pin::Pin;
 use std::sync::mpsc;
 use std::task::{Context, Poll, ready};
-use std::thread::{self, JoinHandle};
 
 use async_channel::{Receiver, Sender};
 use futures_core::Stream;
+
+use crate::sys::threads::{self, Thread};
 
 const LARGEST_WRITE: usize = 64 * 1024;
 
@@ -15,7 +16,7 @@ type Request = (Vec<u8>, Sender<io::Result<()>>);
 
 pub struct Writer {
     /// This is `None` only during `drop`.
-    thread: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
+    thread: Option<(mpsc::Sender<Request>, Thread)>,
     /// The result of the one write that may be in progress.
     pending: Option<Pin<Box<Receiver<io::Result<()>>>>>,
 }
@@ -23,7 +24,7 @@ pub struct Writer {
 impl Writer {
     pub fn new(mut stream: impl Write + Send + 'static) -> io::Result<Writer> {
         let (sender, requests) = mpsc::channel::<Request>();
-        let thread = thread::Builder::new().name("frameloop-output".into()).spawn(move || {
+        let thread = threads::spawn("frameloop-output", move || {
             for (bytes, reply) in requests {
                 // The writer may have been dropped.
                 let _ = reply.try_send(stream.write_all(&bytes).and_then(|()| stream.flush()));
@@ -55,8 +56,7 @@ impl Drop for Writer {
     fn drop(&mut self) {
         if let Some((requests, thread)) = self.thread.take() {
             drop(requests);
-            // The thread's panic has been printed.
-            let _ = thread.join();
+            thread.join();
         }
     }
 }

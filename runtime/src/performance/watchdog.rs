@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::{Arc, LazyLock};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -12,7 +11,7 @@ use super::open_spans::OpenSpans;
 use super::stall::{LazyStall, Stall};
 use super::timeline::{Cause, FlightRecorder};
 use crate::core::errors::{self, catch};
-use crate::sys::threads;
+use crate::sys::threads::{self, Thread};
 use crate::util::instant::Instant;
 
 pub type Report = Box<dyn FnMut(&Stall) + Send>;
@@ -33,7 +32,7 @@ type Shared = (Mutex<Mode>, Condvar);
 
 pub struct Watchdog {
     shared: Arc<Shared>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Thread>,
 }
 
 impl Watchdog {
@@ -74,8 +73,7 @@ impl Drop for Watchdog {
         *self.shared.0.lock() = Mode::Stopped;
         self.shared.1.notify_one();
         if let Some(thread) = self.thread.take() {
-            // If the report's destructor panicked, that has been printed.
-            let _ = thread.join();
+            thread.join();
         }
     }
 }

@@ -1,9 +1,10 @@
-//! Lowering a thread, and starting threads that do not inherit that.
+//! Lowering a thread, starting threads that do not inherit that, and waiting for them.
 
 use std::cell::Cell;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::thread::{Builder, JoinHandle};
 
 use super::{PerProcess, priority};
@@ -48,14 +49,58 @@ fn start_starter() -> io::Result<()> {
 }
 
 /// Starts a thread of ordinary priority, even from a lowered one.
-pub fn spawn(name: &str, main: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    let builder = Builder::new().name(name.to_owned());
-    let Some(starter) = STARTER.get().get().filter(|_| priority::is_lowered()) else {
-        return builder.spawn(main);
+pub fn spawn(name: &str, main: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
+    let (builder, main) = (Builder::new().name(name.to_owned()), Main::new(main));
+    let theirs = main.clone();
+    let start = move || builder.spawn(move || theirs.run());
+    let handle = match STARTER.get().get().filter(|_| priority::is_lowered()) {
+        None => start()?,
+        Some(starter) => {
+            let (reply, started) = mpsc::channel();
+            _ = starter.send(Box::new(move || _ = reply.send(start())));
+            started.recv().map_err(io::Error::other)??
+        }
     };
-    let (reply, started) = mpsc::channel();
-    _ = starter.send(Box::new(move || _ = reply.send(builder.spawn(main))));
-    started.recv().map_err(io::Error::other)?
+    Ok(Thread { handle, main })
+}
+
+/// A thread from [`spawn`]. Dropping this detaches it.
+pub struct Thread {
+    handle: JoinHandle<()>,
+    main: Main,
+}
+
+impl Thread {
+    /// Waits until the thread's function has ended. A panic in it has been printed, and goes no further.
+    ///
+    /// On Windows no thread can start or end while another's thread-locals are dropped, as the
+    /// caller's may be. So there this does not wait for the thread itself, and it runs a function that
+    /// has not started.
+    pub fn join(self) {
+        if cfg!(windows) { self.main.run() } else { drop(self.handle.join()) }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.handle.is_finished()
+    }
+}
+
+/// A thread's function. It stays locked while it runs.
+#[derive(Clone)]
+struct Main(Arc<Mutex<Option<Request>>>);
+
+impl Main {
+    fn new(main: impl FnOnce() + Send + 'static) -> Main {
+        Main(Arc::new(Mutex::new(Some(Box::new(main)))))
+    }
+
+    /// Runs the function, or waits for the thread that is running it.
+    fn run(&self) {
+        let mut main = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(main) = main.take() {
+            _ = catch_unwind(AssertUnwindSafe(main));
+        }
+    }
 }
 
 /// Has the calling thread preempt lowered ones as soon as it wakes. In a process that has lowered

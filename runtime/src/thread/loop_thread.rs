@@ -5,14 +5,13 @@ use std::io;
 use std::panic::Location;
 use std::rc::Rc;
 use std::sync::{Arc, Weak, mpsc};
-use std::thread::JoinHandle;
 
 use super::children::Child;
 use crate::core::context;
 use crate::core::errors::{JoinError, LoopError, Panic, catch};
 use crate::performance::Monitor;
 use crate::remote::send;
-use crate::sys::threads;
+use crate::sys::threads::{self, Thread};
 use crate::virtual_time::shared_clock::Seat;
 use crate::{Builder, EventLoop, Handle, PanicPolicy};
 
@@ -21,7 +20,7 @@ pub struct LoopThread {
     handle: Handle,
     /// Closed once the thread has dropped its loop. The panic that ended it comes first, if any.
     ended: async_channel::Receiver<Panic>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Thread>,
 }
 
 // Nothing pins the receiver while it is in here.
@@ -106,8 +105,9 @@ impl LoopThread {
 
     pub fn stop_and_join(&mut self) -> Result<(), JoinError> {
         self.stop();
-        // The thread catches its own panics.
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            thread.join();
+        }
         self.ended.try_recv().map_or(Ok(()), |panic| Err(JoinError::Panicked(panic)))
     }
 }

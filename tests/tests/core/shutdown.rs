@@ -161,6 +161,22 @@ fn a_post_that_races_the_drop_is_handed_back_or_dropped_on_the_loops_thread() {
     }
 }
 
+/// On Windows no other thread can start or end meanwhile, and the watchdog's may have yet to start.
+#[test]
+fn a_loop_in_a_thread_local_ends_though_it_has_threads_of_its_own() {
+    thread_local!(static LOOP: RefCell<Option<EventLoop>> = const { RefCell::new(None) });
+    for _ in 0..20 {
+        let (dropped, was_dropped) = std::sync::mpsc::channel();
+        let guard = on_drop(move || dropped.send(()).unwrap());
+        let owner = thread::spawn(move || {
+            let builder = EventLoop::builder().watchdog(ms(3_600_000), move |_| _ = &guard);
+            LOOP.with_borrow_mut(|slot| *slot = Some(builder.on_wake(|| {}).build().unwrap()));
+        });
+        owner.join().unwrap();
+        assert_eq!(was_dropped.try_recv(), Ok(()));
+    }
+}
+
 #[test]
 fn a_thread_may_exit_with_a_loop_in_a_thread_local() {
     thread_local!(static LOOP: RefCell<Option<EventLoop>> = const { RefCell::new(None) });

@@ -8,10 +8,12 @@ use frameloop::scheduler::{current_priority, with_priority};
 use frameloop::worker::{Port, Worker};
 use frameloop::{JoinHandle, Priority, offload, spawn_blocking, time, yield_now};
 use frameloop_tests::support::{PRIORITIES, ms};
-use rustix::process::{Resource, Rlimit, getpriority_process, getrlimit, setrlimit};
+use rustix::process::{
+    Resource, Rlimit, getpriority_process, getrlimit, setpriority_process, setrlimit,
+};
 
 use crate::pool::{occupy_a_thread, with_one_thread};
-use crate::real_time::run;
+use crate::real_time::{PATIENCE, run};
 use crate::subprocess::run_alone;
 
 fn is_lowered() -> bool {
@@ -155,12 +157,19 @@ fn slice() -> Option<u64> {
 #[test]
 fn a_loop_has_a_short_slice_only_beside_lowered_threads_and_passes_it_to_none() {
     run_alone(|| {
+        // A loop with a negative nice value is left alone. Any thread may give that up.
+        if getpriority_process(None).unwrap() < 0 {
+            setpriority_process(None, 0).unwrap();
+        }
+        assert!(!is_lowered(), "this test cannot run at a nice value of 19");
         let Some(usual) = slice() else { return };
         run(async {
             time::sleep(ms(20)).await;
             assert_eq!(slice(), Some(usual));
             assert_eq!(offload(Background, async { slice() }).await, Ok(Some(usual)));
+            let give_up_at = time::Instant::now() + PATIENCE;
             while slice() != Some(100_000) {
+                assert!(time::Instant::now() < give_up_at, "the loop's slice is {:?}", slice());
                 time::sleep(ms(1)).await;
             }
             let (to, inherited) = mpsc::channel();

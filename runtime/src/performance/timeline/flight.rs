@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
-use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fmt, process};
 
@@ -24,7 +23,7 @@ use crate::performance::label::SpanInfo;
 use crate::performance::open_spans::OpenSpans;
 use crate::performance::stall::LazyStall;
 use crate::remote::{Remote, send};
-use crate::sys::threads;
+use crate::sys::threads::{self, Thread};
 use crate::util::explain::explain;
 use crate::util::instant::Instant;
 
@@ -74,7 +73,7 @@ struct History {
     count: u64,
     files: VecDeque<PathBuf>,
     stalls: VecDeque<RecordedStall>,
-    threads: Vec<JoinHandle<()>>,
+    threads: Vec<Thread>,
 }
 
 impl History {
@@ -204,7 +203,7 @@ impl FlightRecorder {
         self.retry_deferred_save();
         let threads = std::mem::take(&mut self.0.history.lock().threads);
         for thread in threads {
-            let _ = thread.join();
+            thread.join();
         }
     }
 
