@@ -22,7 +22,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, process};
 
-use crate::core::context;
+use crate::core::{Core, context};
 use crate::time::{Instant, sleep, timeout};
 use crate::virtual_time::jobs;
 use crate::{Builder, EventLoop, PanicPolicy, Priority, spawn_at};
@@ -73,14 +73,14 @@ pub fn explore(seeds: u64, test: impl Fn(Builder)) {
 #[doc(hidden)]
 #[track_caller]
 pub fn run<R>(builder: Builder, test: impl FnOnce(Builder) -> R) -> R {
-    let (hook, heard) = mpsc::channel();
+    let (hook, reported) = mpsc::channel();
     let output = test(
         builder
             .deadlock_timeout(Some(DEADLOCK_LIMIT))
             .panic_policy(PanicPolicy::Propagate)
             .on_error(move |error| _ = hook.send(error.to_string())),
     );
-    let errors: Vec<_> = heard.try_iter().collect();
+    let errors: Vec<_> = reported.try_iter().collect();
     assert!(errors.is_empty(), "the error hook was told: {}", errors.join("; "));
     output
 }
@@ -95,9 +95,9 @@ pub fn run<R>(builder: Builder, test: impl FnOnce(Builder) -> R) -> R {
 pub async fn settle() {
     const LIMIT: Duration = Duration::from_secs(1);
     let deadline = Instant::now() + LIMIT;
-    while context::with("testing::settle", jobs::is_seeded) && Instant::now() < deadline {
-        let is_busy =
-            async { context::current(|core| jobs::any_waiting(core) || core.clock_holds().any()) };
+    let is_seeded = |core: &Core| core.clock().as_virtual().is_some_and(|clock| clock.is_seeded());
+    while context::with("testing::settle", is_seeded) && Instant::now() < deadline {
+        let is_busy = async { context::current(jobs::any_under_way) };
         match timeout(LIMIT, spawn_at(Priority::Idle, is_busy).abort_on_drop()).await {
             Ok(Ok(true)) => sleep(Duration::from_millis(1)).await,
             _ => return,

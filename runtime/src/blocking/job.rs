@@ -1,7 +1,8 @@
 //! One job: what it holds of its loop, and how its outcome gets back.
 
-use std::cell::Cell;
-use std::panic::Location;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -9,33 +10,25 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::pool::{self, BLOCKING, Class, JobId, Threads};
-use super::status::{AwaitedJobs, JobKind, Listing, Status};
-use crate::core::callbacks::{Key, Registry};
+use super::pool::{self, Work};
+use super::status::{AwaitedJobs, JobId, JobKind, Status};
 use crate::core::errors::{Caught, Unreported, catch};
-use crate::core::keep_alive::Hold;
-use crate::core::{Core, Local, Presence, context, shutdown};
+use crate::core::keep_alive::{Hold, Purpose};
+use crate::core::{Core, Local, Location, Presence, context, shutdown};
 use crate::reactor::ThreadContext;
 use crate::remote::{Remote, SenderToken, send};
 use crate::sched::current;
 use crate::sched::priority::Priority;
+use crate::task::lifecycle;
 use crate::task::start::{spawn_at, yield_now};
-use crate::task::{LoopId, TaskId, lifecycle};
 use crate::time::sleep;
-use crate::virtual_time::jobs;
+use crate::virtual_time;
 
 /// How long to wait after the system has refused a thread.
 const RETRY_DELAY: Duration = Duration::from_millis(10);
 
 /// Work on the pool, as a future of its output. Dropping it aborts the job, unless that is a write.
-pub struct Job<T> {
-    reply: Arc<Reply<T>>,
-    pub status: Arc<Status>,
-    pub(super) id: JobId,
-    /// Whether no thread was to be had for the job at once.
-    was_queued: bool,
-    pub(super) key: Key,
-}
+pub struct Job<T>(Arc<Reply<T>>, Arc<Status>);
 
 /// The job's outcome once it has one, and until then the waker of whoever waits for it.
 type Reply<T> = Mutex<(Option<Result<T, Unreported<Caught>>>, Option<Waker>)>;
@@ -43,128 +36,37 @@ type Reply<T> = Mutex<(Option<Result<T, Unreported<Caught>>>, Option<Waker>)>;
 impl<T: Send + 'static> Job<T> {
     /// Submits `f` at the priority of the running code.
     #[track_caller]
-    pub fn start(core: &Core, kind: JobKind, f: impl FnOnce() -> T + Send + 'static) -> Job<T> {
-        Job::start_at(core, Location::caller(), current::priority(core), kind, f)
+    pub fn start(kind: JobKind, f: impl FnOnce() -> T + Send + 'static) -> Job<T> {
+        let location = std::panic::Location::caller();
+        context::with("a file or name operation", |core| {
+            let (job, completion) = Job::new(core, kind, current::priority(core), location);
+            completion.call_on_pool(core, f);
+            job
+        })
     }
 
-    /// Submits `f` at `priority`, with a panic in it put down to `location`.
-    pub(super) fn start_at(
+    /// A job that lasts until its completion is finished or dropped.
+    pub(super) fn new(
         core: &Core,
-        location: &'static Location<'static>,
-        priority: Priority,
         kind: JobKind,
-        f: impl FnOnce() -> T + Send + 'static,
-    ) -> Job<T> {
-        let (mut job, completion) = Job::new(core, location, kind, Some(holds(core)));
-        let (status, context) = (job.status.clone(), core.parker().thread_context());
-        let lowered_context = lowered_context(core, kind);
-        let work = move |class| {
-            let entered = status.enter();
-            let call = || match (class, lowered_context) {
-                (Class::Lowered, Some(context)) => context.enter(f),
-                _ => f(),
-            };
-            let outcome = catch(location, || context.enter(call));
-            drop(entered);
-            completion.finish(outcome);
-        };
-        if jobs::is_seeded(core) {
-            job.start_when_due(core, location, priority, work);
-            return job;
-        }
-        let threads = BLOCKING.get().submit(job.id, priority, Box::new(work));
-        retry_if_refused(core.remote(), threads);
-        job.was_queued = threads != Threads::Enough;
-        job
-    }
-
-    #[cold]
-    fn start_when_due(
-        &self,
-        core: &Core,
-        location: &'static Location<'static>,
         priority: Priority,
-        work: impl FnOnce(Class) + Send + 'static,
-    ) {
-        let (id, remote, status) = (self.id, core.remote().clone(), self.status.clone());
-        jobs::start_when_due(core, self.status.clone(), location, move |running| {
-            let priority = status.new_priority().unwrap_or(priority);
-            let work = move |class| {
-                work(class);
-                drop(running);
-            };
-            retry_if_refused(&remote, BLOCKING.get().submit(id, priority, Box::new(work)));
-        });
-    }
-
-    /// A job that lasts until its completion is finished or dropped, and keeps `holds` until then.
-    pub fn new(
-        core: &Core,
-        location: &'static Location<'static>,
-        kind: JobKind,
-        holds: Option<Holds>,
+        location: Location,
     ) -> (Job<T>, Completion<T>) {
-        let _sender = holds.is_some().then(|| core.remote().sender_token());
-        let record = Record { holds: holds.into(), task: Cell::new(None) };
-        let key = core.local::<Jobs>().records.insert(location, record);
-        let (status, listing) = Status::new(core.id(), kind);
-        let reply = Arc::<Reply<T>>::default();
-        let end = End { remote: core.remote().clone(), _sender, key };
-        let completion = Completion { reply: reply.clone(), location, end, _listing: listing };
-        (Job { reply, status, id: JobId::next(), was_queued: false, key }, completion)
-    }
-}
-
-/// tokio starts its blocking threads from the thread that needs one. A lowered job therefore gets a
-/// runtime of its own class, or urgent work would later run on a thread that it had started.
-#[cfg(feature = "tokio")]
-fn lowered_context(core: &Core, kind: JobKind) -> Option<ThreadContext> {
-    let may_use_tokio = kind == JobKind::User && core.parker().driver().is_some();
-    let [_, lowered] = may_use_tokio.then(|| super::tokio::contexts(core))?;
-    Some(lowered)
-}
-
-#[cfg(not(feature = "tokio"))]
-fn lowered_context(_: &Core, _: JobKind) -> Option<ThreadContext> {
-    None
-}
-
-/// The side of a job that goes to the pool.
-pub struct Completion<T> {
-    reply: Arc<Reply<T>>,
-    location: &'static Location<'static>,
-    end: End,
-    _listing: Listing,
-}
-
-impl<T> Completion<T> {
-    /// The job ends after the wake, so that the loop always sees either a job or a task.
-    pub fn finish(self, outcome: Result<T, Caught>) {
-        let Completion { reply, location, end, _listing } = self;
-        let owner = end.remote.id();
-        let outcome = outcome.map_err(|caught| Unreported::new(owner, caught));
-        // Waking, and dropping an output that nobody wants, run the user's code too.
-        isolate(owner, location, move || {
-            let (_, waker) = std::mem::replace(&mut *reply.lock(), (Some(outcome), None));
-            if let Some(waker) = waker {
-                waker.wake();
-            }
-        });
-        drop(end);
-    }
-}
-
-/// Runs user code on a pool thread. A panic in it goes to the loop `owner`.
-pub fn isolate(owner: LoopId, location: &'static Location<'static>, f: impl FnOnce()) {
-    if let Err(caught) = catch(location, f) {
-        drop(Unreported::new(owner, caught));
+        let jobs = core.local::<Jobs>();
+        let status = Status::new(core, kind, priority, location, jobs.contexts(kind));
+        let starter = core.running().task().map(|task| core.tasks().location(task));
+        let holds = Holds { purpose: ("a blocking job", starter), runs: 0, _held: [None, None] };
+        jobs.holds.borrow_mut().entry(status.id).or_insert(holds).update(core, &status);
+        let _sender = (kind != JobKind::Future).then(|| core.remote().sender_token());
+        let (reply, end) = (Arc::<Reply<T>>::default(), End { status: status.clone(), _sender });
+        (Job(reply.clone(), status), Completion { reply, end })
     }
 }
 
 impl<T> Job<T> {
     /// The output, if the job has ended. If the job panicked, the panic goes on from here.
     pub(super) fn poll_with(&self, waker: Option<Waker>) -> Poll<T> {
-        let (outcome, _old) = std::mem::replace(&mut *self.reply.lock(), (None, waker));
+        let (outcome, _old) = std::mem::replace(&mut *self.0.lock(), (None, waker));
         match outcome {
             Some(outcome) => Poll::Ready(outcome.unwrap_or_else(|panic| panic.take().resume())),
             None => Poll::Pending,
@@ -182,29 +84,86 @@ impl<T> Future for Job<T> {
 
 impl<T> Drop for Job<T> {
     fn drop(&mut self) {
-        if self.status.kind == JobKind::Write {
+        let Job(_, status) = self;
+        if status.kind == JobKind::Write || status.has_ended() {
             return;
         }
-        self.status.abort();
-        // A change of priority may have put the job back in the queue.
-        if (self.was_queued || self.status.new_priority().is_some())
-            && !context::try_with(|core| core.is_some_and(|core| outlives_task(core, self.key)))
-        {
-            drop(BLOCKING.get().withdraw(self.id));
+        status.abort();
+        // A job must still run if its task is being dropped only because its loop is.
+        let outlives_task = |core: &Core| {
+            core.presence() == Presence::Closing
+                && status.task.get().is_some_and(|&task| core.tasks().is_live_future(task))
+        };
+        if !context::try_with(|core| core.is_some_and(outlives_task)) {
+            drop(status.pool().withdraw(status.id));
         }
     }
 }
 
-/// Whether the job's task is being dropped only because its loop is. Such a job must still run.
-fn outlives_task(core: &Core, job: Key) -> bool {
-    let jobs = core.existing_local::<Jobs>().filter(|_| core.presence() == Presence::Closing);
-    let task = jobs.and_then(|jobs| jobs.records.peek(job, |record| record.task.get())?);
-    task.is_some_and(|task| core.tasks().is_live_future(task))
+/// The side of a job that goes to the pool.
+pub struct Completion<T> {
+    reply: Arc<Reply<T>>,
+    end: End,
 }
 
-/// Has the loop go on asking for a thread that the system has refused.
-pub fn retry_if_refused(remote: &Remote, threads: Threads) {
-    if threads == Threads::Refused {
+impl<T: Send + 'static> Completion<T> {
+    pub fn status(&self) -> &Arc<Status> {
+        &self.end.status
+    }
+
+    /// Makes `f` the job's whole work.
+    pub(super) fn call_on_pool(self, core: &Core, f: impl FnOnce() -> T + Send + 'static) {
+        let status = self.status().clone();
+        let work: Work = Box::new(move |class| {
+            let outcome = self.status().run(class, f);
+            self.finish(outcome);
+        });
+        match core.clock().as_virtual() {
+            Some(_) => virtual_time::jobs::submit(core, status, work),
+            None => status.submit(work),
+        }
+    }
+
+    /// The job ends after the wake, so that the loop always sees either a job or a task.
+    pub fn finish(self, outcome: Result<T, Caught>) {
+        let (reply, status) = (self.reply, &self.end.status);
+        let outcome = outcome.map_err(|caught| Unreported::new(status.remote.id(), caught));
+        // Waking, and dropping an output that nobody wants, run the user's code too.
+        status.report(catch(status.location, move || {
+            let (_, waker) = std::mem::replace(&mut *reply.lock(), (Some(outcome), None));
+            if let Some(waker) = waker {
+                waker.wake();
+            }
+        }));
+    }
+}
+
+/// Dropping this tells the loop that a job has ended, or will never start.
+struct End {
+    status: Arc<Status>,
+    /// An offloaded future has none, since it may be waiting like any task.
+    _sender: Option<SenderToken>,
+}
+
+impl Drop for End {
+    fn drop(&mut self) {
+        let (id, task) = (self.status.id, self.status.task.get().copied());
+        send::command(&self.status.remote, move |core| {
+            if let Some(jobs) = core.existing_local::<Jobs>() {
+                jobs.holds.borrow_mut().remove(&id);
+            }
+            // The job's task runs out of turn, so that whoever awaits it is queued now.
+            if let Some(task) = task {
+                lifecycle::poll_now(core, task);
+            }
+        });
+        self.status.end();
+    }
+}
+
+/// Has the loop go on asking for a thread, if the system has refused one.
+pub(super) fn retry_if_refused(remote: &Remote, submitted: io::Result<()>) {
+    if submitted.is_err() {
         send::command(remote, |core| {
             if !core.local::<Jobs>().is_retrying.replace(true) {
                 spawn_at(Priority::Control, retry_refused_threads());
@@ -215,76 +174,77 @@ pub fn retry_if_refused(remote: &Remote, threads: Threads) {
 
 async fn retry_refused_threads() {
     let is_virtual = context::current(|core| core.clock().as_virtual().is_some());
-    while pool::grow() {
+    while pool::grow().is_err() {
         // A sleep would never end on virtual time, which waits for the job that lacks a thread.
         if is_virtual { yield_now().await } else { sleep(RETRY_DELAY).await }
     }
     context::current(|core| core.local::<Jobs>().is_retrying.set(false));
 }
 
-/// Dropping this tells the loop that a job has ended, or will never start.
-struct End {
-    remote: Arc<Remote>,
-    /// An offloaded future has none, since it may be waiting like any task.
-    _sender: Option<SenderToken>,
-    key: Key,
-}
-
-impl Drop for End {
-    fn drop(&mut self) {
-        let key = self.key;
-        send::command(&self.remote, move |core| {
-            let record = core.existing_local::<Jobs>().and_then(|jobs| jobs.records.remove(key));
-            // The job's task runs out of turn, so that whoever awaits it is queued now.
-            if let Some(task) = record.and_then(|record| record.task.get()) {
-                lifecycle::poll_now(core, task);
-            }
-        });
-    }
-}
-
-/// The jobs of one loop that have not ended.
-#[derive(Default)]
+/// What a loop keeps for its jobs.
 struct Jobs {
-    records: Registry<Record>,
+    /// Each job that has not ended has an entry.
+    holds: RefCell<BTreeMap<JobId, Holds>>,
     is_retrying: Cell<bool>,
+    /// The context of the loop's own driver, and those of the pools, by class.
+    own_context: ThreadContext,
+    pool_contexts: [ThreadContext; 2],
 }
 
-struct Record {
-    holds: Cell<Option<Holds>>,
-    /// The task that stands for the job, if it has a `JoinHandle`.
-    task: Cell<Option<TaskId>>,
+impl Jobs {
+    /// tokio starts its blocking threads from the thread that needs one. A lowered job therefore gets a
+    /// runtime of its own class, or urgent work would later run on a thread that it had started.
+    fn contexts(&self, kind: JobKind) -> [ThreadContext; 2] {
+        let (own, [ordinary, lowered]) = (&self.own_context, &self.pool_contexts);
+        let contexts = match kind {
+            JobKind::Read | JobKind::Write => [own, own],
+            JobKind::Call => [own, lowered],
+            JobKind::Future => [ordinary, lowered],
+        };
+        contexts.map(ThreadContext::clone)
+    }
 }
 
 impl Local for Jobs {
-    fn new(_: &Core) -> Self {
-        Jobs::default()
+    fn new(core: &Core) -> Self {
+        let own_context = core.parker().thread_context();
+        #[cfg(feature = "tokio")]
+        let pool_contexts = super::tokio::contexts(core);
+        #[cfg(not(feature = "tokio"))]
+        let pool_contexts = [own_context.clone(), own_context.clone()];
+        Jobs { holds: RefCell::default(), is_retrying: false.into(), own_context, pool_contexts }
     }
 
     fn release(&self, core: &Core) {
-        let mut jobs = AwaitedJobs::of(core.id());
-        jobs.abort();
+        let mut jobs = AwaitedJobs::abort(core.id(), |_| true);
         shutdown::wait_for(core, move || jobs.awaited());
     }
 }
 
-/// Keeps `run` going, and virtual time from jumping unless a seed has yet to start the job.
-pub struct Holds {
-    _liveness: Hold,
-    _clock: Option<Hold>,
+/// Unless a job is a daemon, it keeps `run` going, and virtual time from jumping while it is on the pool.
+struct Holds {
+    purpose: Purpose,
+    /// On virtual time, how often the job has gone to the pool, less how often it has come back.
+    runs: isize,
+    _held: [Option<Hold>; 2],
 }
 
-fn holds(core: &Core) -> Holds {
-    let purpose = ("a blocking job", core.running().task().map(|task| core.tasks().location(task)));
-    let _clock = (!jobs::is_seeded(core)).then(|| core.clock_holds().hold(purpose));
-    Holds { _liveness: core.liveness().hold(purpose), _clock }
+impl Holds {
+    fn update(&mut self, core: &Core, job: &Status) {
+        // An offloaded future's task keeps `run` going for it.
+        let counts =
+            [(core.liveness(), job.kind != JobKind::Future), (core.clock_holds(), self.runs > 0)];
+        self._held = counts
+            .map(|(count, is_due)| (is_due && !job.is_daemon()).then(|| count.hold(self.purpose)));
+    }
 }
 
-pub(super) fn set_task(core: &Core, job: Key, task: TaskId) {
-    core.local::<Jobs>().records.peek(job, |record| record.task.set(Some(task)));
-}
-
-pub(super) fn set_keep_alive(core: &Core, job: Key, keeps_alive: bool) {
-    let holds = keeps_alive.then(|| holds(core));
-    core.local::<Jobs>().records.peek(job, |record| record.holds.set(holds));
+/// Adds to the job's runs, and brings its holds up to date. It does nothing once the job has ended.
+pub fn update_holds(core: &Core, job: &Status, runs: isize) {
+    if let Some(jobs) = core.existing_local::<Jobs>()
+        && let Some(holds) = jobs.holds.borrow_mut().get_mut(&job.id)
+    {
+        holds.runs += runs;
+        holds.update(core, job);
+    }
 }

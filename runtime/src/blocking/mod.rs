@@ -26,6 +26,5 @@ pub(crate) mod status;
 pub(crate) mod tokio;
 
 pub(crate) use job::Job;
-pub(crate) use spawn::unblock;
 pub use status::is_aborted;
 pub(crate) use status::{AwaitedJobs, JobKind, let_exit_go_ahead};

@@ -1,15 +1,19 @@
 //! The process's pools of threads. Each grows with demand, and starts the most urgent job first.
 //!
 //! A pool has ordinary threads and lowered ones, since Linux does not let a thread rise again. Jobs
-//! for lowered threads start while the pool is within its limit. The others count only each other
-//! against that limit, so that they never wait for a lowered one.
+//! for lowered threads are admitted while the pool is within its limit. The others count only each
+//! other against that limit, so that they never wait for a lowered one.
+//!
+//! Each admitted job has an idle thread, but sleeping threads are woken one at a time: each wakes the
+//! next before it starts a job. A burst of short jobs therefore takes only a few wakes.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, hint, io, thread};
 
+use super::status::{JobId, Status};
 use crate::sched::priority::Priority;
 use crate::sched::selector::{DEFAULT_STARVATION_LIMIT, WaitQueue};
 use crate::sys::{PerProcess, threads};
@@ -18,6 +22,12 @@ use crate::util::instant::Instant;
 pub const MOST_THREADS: usize = 10_000;
 const DEFAULT_BLOCKING_THREADS: usize = 500;
 const IDLE_LIFETIME: Duration = Duration::from_millis(500);
+
+/// How long a thread that has run out of jobs may look for another before it sleeps. Jobs often come in
+/// a chain, and waking a thread on another core costs more than this.
+const SPIN: Duration = Duration::from_micros(20);
+/// While spinning finds nothing, it is tried ever more rarely, down to once in this many chances.
+const RAREST_SPIN: u8 = 64;
 
 /// For jobs that may wait for anything.
 pub static BLOCKING: PerProcess<Pool> = PerProcess::new(|| {
@@ -34,26 +44,6 @@ pub static OFFLOAD: PerProcess<Pool> = PerProcess::new(|| {
 /// What a thread runs, with its own class. It must not panic.
 pub type Work = Box<dyn FnOnce(Class) + Send>;
 
-/// Finds a job that has not started. The lower, the older.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct JobId(u64);
-
-impl JobId {
-    pub fn next() -> JobId {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        JobId(NEXT.fetch_add(1, Relaxed))
-    }
-}
-
-/// Whether the pool has a thread for each job that has not started.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Threads {
-    Enough,
-    AtLimit,
-    /// The system refused a thread. The pool tries again at the next change, or at `grow`.
-    Refused,
-}
-
 /// How the system schedules a thread.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -62,6 +52,8 @@ pub enum Class {
 }
 
 impl Class {
+    const ALL: [Class; 2] = [Class::Ordinary, Class::Lowered];
+
     pub fn of(priority: Priority) -> Class {
         if priority.outranks(Priority::Background) { Class::Ordinary } else { Class::Lowered }
     }
@@ -69,34 +61,66 @@ impl Class {
 
 /// The lock is std's because `parking_lot` lists sleeping threads in a table of its own, and after
 /// a `fork` that table would still point at the parent's idle threads.
+///
+/// A method that returns an error was refused a thread by the system. The pool asks again at its next
+/// change, or at [`grow`].
 pub struct Pool {
     state: Mutex<State>,
     /// These two are by class.
     has_work: [Condvar; 2],
     thread_names: [&'static str; 2],
+    /// This ends a spin early.
+    has_submission: AtomicBool,
 }
 
 struct State {
+    /// The jobs that have not started. Each is in `queue`, or has been admitted to a group.
+    waiting: BTreeMap<JobId, Waiting>,
     queue: WaitQueue<JobId>,
-    queued: BTreeMap<JobId, Waiting>,
     groups: [Group; 2],
     limit: usize,
+    submissions: u64,
 }
 
 struct Waiting {
-    id: JobId,
     priority: Priority,
+    /// The lower, the older.
+    serial: u64,
+    admitted_to: Option<Class>,
     work: Work,
 }
 
 /// The threads of one class.
-#[derive(Default)]
 struct Group {
-    /// The jobs that have a thread on its way. No later job may take that thread.
-    assigned: BTreeMap<JobId, Waiting>,
+    /// The jobs that count against the limit already, so that no later job can take their room.
+    admitted: WaitQueue<JobId>,
     running: usize,
-    /// The threads that have no job: those that wait, and those that are starting.
+    /// The threads that have no job, including those that are starting.
     idle: usize,
+    sleeping: usize,
+    /// Whether a thread is spinning or has been notified, and so is about to look for a job.
+    is_waking: bool,
+    /// The chances to spin since a spin last found a job.
+    misses: u8,
+}
+
+impl Group {
+    /// Whether the caller must notify a sleeping thread.
+    fn begin_wake(&mut self) -> bool {
+        let must_wake = !self.is_waking && self.sleeping > 0 && !self.admitted.is_empty();
+        self.is_waking |= must_wake;
+        must_wake
+    }
+
+    /// Whether a thread that has just ended a job should spin.
+    fn begin_spin(&mut self) -> bool {
+        if self.is_waking || !self.admitted.is_empty() {
+            return false;
+        }
+        self.misses = self.misses.checked_add(1).unwrap_or(RAREST_SPIN);
+        self.is_waking = self.misses.is_power_of_two() || self.misses.is_multiple_of(RAREST_SPIN);
+        self.is_waking
+    }
 }
 
 impl State {
@@ -104,92 +128,119 @@ impl State {
         &mut self.groups[class as usize]
     }
 
-    fn enqueue(&mut self, job: Waiting) {
-        self.queue.insert(job.priority, job.id.0, job.id);
-        self.queued.insert(job.id, job);
+    fn line(&mut self, admitted_to: Option<Class>) -> &mut WaitQueue<JobId> {
+        match admitted_to {
+            Some(class) => &mut self.group(class).admitted,
+            None => &mut self.queue,
+        }
     }
 
-    fn dequeue(&mut self, id: JobId) -> Option<Waiting> {
-        let job = self.queued.remove(&id)?;
-        self.queue.remove(job.priority, id.0);
-        Some(job)
+    fn insert(&mut self, id: JobId, job: Waiting) {
+        self.line(job.admitted_to).insert(job.priority, job.serial, id);
+        self.waiting.insert(id, job);
     }
 
     fn remove(&mut self, id: JobId) -> Option<Waiting> {
-        let assigned = self.groups.iter_mut().find_map(|group| group.assigned.remove(&id));
-        assigned.or_else(|| self.dequeue(id))
+        let job = self.waiting.remove(&id)?;
+        self.line(job.admitted_to).remove(job.priority, job.serial);
+        Some(job)
     }
 
-    /// Assigns the next job that there is room for, and returns the class of its thread.
-    fn assign_next(&mut self) -> Option<Class> {
+    /// Takes the next job from the queue, if there is room for it.
+    fn next_with_room(&mut self) -> Option<(JobId, Waiting)> {
         let [ordinary, lowered] =
-            self.groups.each_ref().map(|group| group.assigned.len() + group.running);
-        let next = if ordinary + lowered < self.limit {
-            self.queue.choose(Instant::real_now)
+            self.groups.each_ref().map(|group| group.admitted.len() + group.running);
+        let id = if ordinary + lowered < self.limit {
+            self.queue.choose(Instant::real_now)?
         } else if ordinary < self.limit {
-            self.queue.choose_above(Priority::Background, Instant::real_now)
+            self.queue.choose_above(Priority::Background, Instant::real_now)?
         } else {
-            None
+            return None;
         };
-        let job = self.dequeue(next?)?;
-        let class = Class::of(job.priority);
-        self.group(class).assigned.insert(job.id, job);
-        Some(class)
+        Some((id, self.remove(id)?))
+    }
+
+    /// Takes the next admitted job for a thread of `class`.
+    fn start_next(&mut self, class: Class) -> Option<Work> {
+        let group = self.group(class);
+        let id = group.admitted.choose(Instant::real_now)?;
+        (group.idle, group.running) = (group.idle - 1, group.running + 1);
+        Some(self.remove(id)?.work)
     }
 
     /// Takes back the job that a refused thread was for. Work that should have been lowered goes to
     /// an ordinary thread if one is free.
-    fn unassign(&mut self, class: Class) {
+    fn take_back(&mut self, class: Class, id: JobId) {
         let group = self.group(class);
-        if group.assigned.len() > group.idle
-            && let Some((id, job)) = group.assigned.pop_last()
+        group.idle -= 1;
+        if group.admitted.len() <= group.idle {
+            return;
+        }
+        // Another thread may have started that job meanwhile, and left an older one.
+        let is_there = self.waiting.get(&id).is_some_and(|job| job.admitted_to == Some(class));
+        let id =
+            if is_there { Some(id) } else { self.group(class).admitted.choose(Instant::real_now) };
+        if let Some(id) = id
+            && let Some(job) = self.remove(id)
         {
-            match self.group(Class::Ordinary) {
-                free if free.assigned.len() < free.idle => _ = free.assigned.insert(id, job),
-                _ => self.enqueue(job),
-            }
+            let ordinary = self.group(Class::Ordinary);
+            let admitted_to = (ordinary.admitted.len() < ordinary.idle).then_some(Class::Ordinary);
+            self.insert(id, Waiting { admitted_to, ..job });
         }
     }
 }
 
 impl Pool {
     fn new(thread_names: [&'static str; 2], limit: usize) -> Pool {
-        let state = State {
-            queue: WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT)),
-            queued: BTreeMap::new(),
-            groups: Default::default(),
-            limit: limit.clamp(1, MOST_THREADS),
+        let line = || WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT));
+        let group = |_| Group {
+            admitted: line(),
+            running: 0,
+            idle: 0,
+            sleeping: 0,
+            is_waking: false,
+            misses: 0,
         };
-        Pool { state: Mutex::new(state), has_work: Default::default(), thread_names }
+        let state = State {
+            waiting: BTreeMap::new(),
+            queue: line(),
+            groups: Class::ALL.map(group),
+            limit: limit.clamp(1, MOST_THREADS),
+            submissions: 0,
+        };
+        let (has_work, has_submission) = Default::default();
+        Pool { state: Mutex::new(state), has_work, thread_names, has_submission }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn submit(&'static self, id: JobId, priority: Priority, work: Work) -> Threads {
+    /// Adds `work` for a job that has none waiting.
+    pub fn submit(&'static self, job: &Status, work: Work) -> io::Result<()> {
         let mut state = self.lock();
-        state.enqueue(Waiting { id, priority, work });
-        self.dispatch(state)
+        state.submissions += 1;
+        // The priority is read under the lock, so that `update_priority` finds the job after any change.
+        let (priority, serial) = (job.priority(), state.submissions);
+        state.insert(job.id, Waiting { priority, serial, admitted_to: None, work });
+        let dispatched = self.dispatch(state);
+        self.has_submission.store(true, Relaxed);
+        dispatched
     }
 
-    /// Takes back a job that has not started.
-    pub fn withdraw(&'static self, id: JobId) -> Option<Work> {
+    /// Takes back a job's work, if that still waits for room.
+    pub fn withdraw(&self, id: JobId) -> Option<Work> {
         let mut state = self.lock();
-        let job = state.remove(id)?;
-        self.dispatch(state);
-        Some(job.work)
+        state.waiting.get(&id).filter(|job| job.admitted_to.is_none())?;
+        Some(state.remove(id)?.work)
     }
 
-    /// Moves a job that has not started, which keeps its age.
-    pub fn set_priority(&'static self, id: JobId, priority: Priority) -> Threads {
+    /// Moves a job that has not started. It keeps its age, and its room if its class is the same.
+    pub fn update_priority(&'static self, job: &Status) -> io::Result<()> {
         let mut state = self.lock();
-        // A job that has been given a thread of the right class keeps it.
-        if !state.group(Class::of(priority)).assigned.contains_key(&id)
-            && let Some(job) = state.remove(id)
-        {
-            state.enqueue(Waiting { priority, ..job });
-        }
+        let (Some(old), priority) = (state.remove(job.id), job.priority()) else { return Ok(()) };
+        let admitted_to = old.admitted_to.filter(|&class| class == Class::of(priority));
+        state.insert(job.id, Waiting { priority, admitted_to, ..old });
         self.dispatch(state)
     }
 
@@ -199,7 +250,7 @@ impl Pool {
 
     pub fn set_limit(&'static self, limit: usize) {
         self.lock().limit = limit;
-        self.dispatch(self.lock());
+        _ = self.dispatch(self.lock());
     }
 
     /// Whether any job waits for room.
@@ -207,34 +258,57 @@ impl Pool {
         !self.lock().queue.is_empty()
     }
 
-    /// Finds a thread for each job that there is room for.
+    /// Admits each job that there is room for, and starts a thread for it if none is idle.
     ///
     /// Threads are woken and started with the lock released. Otherwise a lowered thread could be
     /// preempted while it holds a lock that the loop needs.
-    fn dispatch(&'static self, mut state: MutexGuard<'static, State>) -> Threads {
-        while let Some(class) = state.assign_next() {
-            let is_last = state.queue.is_empty();
+    fn dispatch(&'static self, mut state: MutexGuard<'static, State>) -> io::Result<()> {
+        while let Some((id, job)) = state.next_with_room() {
+            let class = Class::of(job.priority);
+            state.insert(id, Waiting { admitted_to: Some(class), ..job });
             let group = state.group(class);
-            let needs_thread = group.assigned.len() > group.idle;
-            group.idle += usize::from(needs_thread);
-            drop(state);
-            let name = self.thread_names[class as usize];
-            if !needs_thread {
-                self.has_work[class as usize].notify_one();
-            } else if threads::spawn(name, move || self.serve(class)).is_err() {
+            if group.admitted.len() > group.idle {
+                group.idle += 1;
+                self.wake(state);
+                let name = self.thread_names[class as usize];
+                let started = threads::spawn(name, move || self.serve(class));
                 state = self.lock();
-                state.group(class).idle -= 1;
-                state.unassign(class);
-                drop(state);
-                self.has_work[Class::Ordinary as usize].notify_one();
-                return Threads::Refused;
+                if let Err(error) = started {
+                    state.take_back(class, id);
+                    self.wake(state);
+                    return Err(error);
+                }
             }
-            if is_last {
-                return Threads::Enough;
-            }
-            state = self.lock();
         }
-        if state.queue.is_empty() { Threads::Enough } else { Threads::AtLimit }
+        self.wake(state);
+        Ok(())
+    }
+
+    /// Releases the lock, and sees that a thread will look at the admitted jobs of each class.
+    fn wake(&self, mut state: MutexGuard<'_, State>) {
+        let must_wake = state.groups.each_mut().map(Group::begin_wake);
+        drop(state);
+        for (has_work, must_wake) in self.has_work.iter().zip(must_wake) {
+            if must_wake {
+                has_work.notify_one();
+            }
+        }
+    }
+
+    fn spin(&self, state: MutexGuard<'_, State>) -> MutexGuard<'_, State> {
+        self.has_submission.store(false, Relaxed);
+        drop(state);
+        let end = Instant::real_now() + SPIN;
+        while !self.has_submission.load(Relaxed) && Instant::real_now() < end {
+            hint::spin_loop();
+        }
+        let mut state = self.lock();
+        let group = state.group(Class::Ordinary);
+        group.is_waking = false;
+        if !group.admitted.is_empty() {
+            group.misses = 0;
+        }
+        state
     }
 
     fn serve(&'static self, class: Class) {
@@ -243,33 +317,37 @@ impl Pool {
         }
         let mut state = self.lock();
         loop {
-            while let Some((_, job)) = state.group(class).assigned.pop_first() {
-                let group = state.group(class);
-                (group.idle, group.running) = (group.idle - 1, group.running + 1);
-                drop(state);
-                (job.work)(class);
+            while let Some(work) = state.start_next(class) {
+                self.wake(state);
+                work(class);
                 state = self.lock();
                 let group = state.group(class);
                 (group.idle, group.running) = (group.idle + 1, group.running - 1);
                 if !state.queue.is_empty() {
-                    self.dispatch(state);
+                    _ = self.dispatch(state);
                     state = self.lock();
                 }
+                if class == Class::Ordinary && state.group(class).begin_spin() {
+                    state = self.spin(state);
+                }
             }
+            state.group(class).sleeping += 1;
             let woken = self.has_work[class as usize].wait_timeout(state, IDLE_LIFETIME);
             let wait;
             (state, wait) = woken.unwrap_or_else(PoisonError::into_inner);
-            if wait.timed_out() && state.group(class).assigned.is_empty() {
-                state.group(class).idle -= 1;
+            let group = state.group(class);
+            (group.sleeping, group.is_waking) = (group.sleeping - 1, false);
+            if wait.timed_out() && group.admitted.is_empty() {
+                group.idle -= 1;
                 return;
             }
         }
     }
 }
 
-/// Asks again for the threads that the system has refused. Returns whether it still refuses one.
-pub fn grow() -> bool {
-    [BLOCKING.get(), OFFLOAD.get()]
-        .map(|pool| pool.dispatch(pool.lock()))
-        .contains(&Threads::Refused)
+/// Asks again for the threads that the system has refused.
+pub fn grow() -> io::Result<()> {
+    let [blocking, offload] =
+        [BLOCKING.get(), OFFLOAD.get()].map(|pool| pool.dispatch(pool.lock()));
+    blocking.and(offload)
 }

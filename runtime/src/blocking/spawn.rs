@@ -1,13 +1,10 @@
-//! Starting a job, as a task of its own or within the caller's.
+//! Starting a job that has a `JoinHandle`.
 
-use std::cell::OnceCell;
 use std::future::poll_fn;
 use std::panic::Location;
 use std::rc::Rc;
-use std::task::Poll;
 
-use super::job::{self, Job};
-use super::pool::BLOCKING;
+use super::job::{self, Completion, Job};
 use super::status::JobKind;
 use crate::core::{Core, context};
 use crate::performance::{WaitReason, Waits};
@@ -35,47 +32,22 @@ use crate::task::{JoinHandle, NewFuture, OnKeepAlive, TaskId, join, supervision}
 #[track_caller]
 pub fn spawn_blocking<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     let f = supervision::inherit_in_job(f);
-    stand_in("spawn_blocking", None, Location::caller(), |spawner| {
-        let Spawner { core, task, priority, location } = spawner;
-        let job = Job::start_at(core, location, priority, JobKind::User, f);
-        let (key, status, id) = (job.key, job.status.clone(), job.id);
-        let observed = status.clone();
-        let on_keep_alive = move |core: &_, keeps_alive| {
-            status.set_delays_exit(keeps_alive);
-            job::set_keep_alive(core, key, keeps_alive);
-        };
-        core.tasks().attach(task, OnKeepAlive(Rc::new(on_keep_alive)));
-        core.tasks().attach(task, Waits(Rc::new(|| Some(WaitReason::BlockingJob))));
-        notify::observe(core, task, move |core, _| {
-            let priority = core.tasks().priority(task).unwrap_or_default();
-            observed.note_priority(priority);
-            job::retry_if_refused(core.remote(), BLOCKING.get().set_priority(id, priority));
-        });
-        job
+    spawn_job("spawn_blocking", JobKind::Call, None, Location::caller(), |core, _, completion| {
+        completion.call_on_pool(core, f);
     })
 }
 
-/// What a job is started with. `task` stands for the job in its loop.
-pub struct Spawner<'a> {
-    pub core: &'a Core,
-    pub task: TaskId,
-    pub priority: Priority,
-    pub location: &'static Location<'static>,
-}
-
-/// Adds a task that ends when the job which `start` gives does. The priority is by default the caller's.
+/// Adds a job, and a task that ends when it does. `start` is passed both. The priority is by default
+/// the caller's.
 #[track_caller]
-pub fn stand_in<T: Send + 'static>(
+pub fn spawn_job<T: Send + 'static>(
     caller: &str,
+    kind: JobKind,
     priority: Option<Priority>,
     location: &'static Location<'static>,
-    start: impl FnOnce(Spawner<'_>) -> Job<T> + Send + 'static,
+    start: impl FnOnce(&Core, TaskId, Completion<T>) + Send + 'static,
 ) -> JoinHandle<T> {
-    let start = move |core: &Core, task, priority| {
-        let job = start(Spawner { core, task, priority, location });
-        job::set_task(core, job.key, task);
-        job
-    };
+    let output = |job: Job<T>| poll_fn(move |_| job.poll_with(None));
     if context::try_with(|core| core.is_none())
         && let Some(off_loop) = OffLoop::current()
     {
@@ -83,24 +55,40 @@ pub fn stand_in<T: Send + 'static>(
         return join::spawn_by_command(&off_loop.remote, priority, location, async move {
             let job = context::current(|core| {
                 let task = core.running().task().expect("a future is polled in its task");
-                start(core, task, core.tasks().priority(task).unwrap_or(priority))
+                let priority = core.tasks().priority(task).unwrap_or(priority);
+                let (job, completion) = Job::new(core, kind, priority, location);
+                start(core, task, link(core, task, completion));
+                job
             });
-            poll_fn(move |_| job.poll_with(None)).await
+            output(job).await
         });
     }
     context::with(caller, |core| {
         let priority = priority.unwrap_or_else(|| current::priority(core));
-        let job = Rc::new(OnceCell::<Job<T>>::new());
-        let theirs = job.clone();
-        let wait = poll_fn(move |_| theirs.get().map_or(Poll::Pending, |job| job.poll_with(None)));
+        let (job, completion) = Job::new(core, kind, priority, location);
         let (handle, task) =
-            NewFuture::new(caller, wait).add(core, Scope::at(priority).into(), location);
-        job.get_or_init(|| start(core, task, priority));
+            NewFuture::new(caller, output(job)).add(core, Scope::at(priority).into(), location);
+        start(core, task, link(core, task, completion));
         handle
     })
 }
 
-/// Runs a job that changes nothing within the awaiting task, starting at the first poll.
-pub async fn unblock<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static) -> T {
-    context::with("a file or name operation", |core| Job::start(core, JobKind::Read, f)).await
+/// Makes the job follow the priority and the keep-alive setting of `task`.
+fn link<T: Send + 'static>(core: &Core, task: TaskId, completion: Completion<T>) -> Completion<T> {
+    let (status, observed) = (completion.status().clone(), completion.status().clone());
+    status.task.get_or_init(|| task);
+    let waits = match status.kind {
+        JobKind::Future => || Some(WaitReason::Offloaded),
+        _ => || Some(WaitReason::BlockingJob),
+    };
+    let on_keep_alive = move |core: &_, keeps_alive: bool| {
+        status.set_daemon(!keeps_alive);
+        job::update_holds(core, &status, 0);
+    };
+    core.tasks().attach(task, Waits(Rc::new(waits)));
+    core.tasks().attach(task, OnKeepAlive(Rc::new(on_keep_alive)));
+    notify::observe(core, task, move |core, _| {
+        observed.set_priority(core.tasks().priority(task).unwrap_or_default());
+    });
+    completion
 }

@@ -1,18 +1,22 @@
-//! What any thread can know of a job, so that a loop's end can wait for its jobs and its workers'.
+//! What any thread can know of a job, and do with it.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use slab::Slab;
 
-use super::pool;
+use super::job::retry_if_refused;
+use super::pool::{self, BLOCKING, Class, OFFLOAD, Pool, Work};
+use crate::core::errors::{Caught, Unreported, catch};
 use crate::core::shutdown::Awaited;
+use crate::core::{Core, Location};
+use crate::reactor::ThreadContext;
+use crate::remote::Remote;
 use crate::sched::priority::Priority;
 use crate::sys::PerProcess;
-use crate::task::LoopId;
-use crate::time::ClockHold;
+use crate::task::{LoopId, TaskId};
 
 /// What a job does, which decides what happens once nobody waits for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,24 +26,34 @@ pub enum JobKind {
     /// It changes the file system. It is never withdrawn, and an exit waits for it.
     Write,
     /// It came from `spawn_blocking`. Only an abort withdraws it, and an exit waits for it.
-    User,
+    Call,
+    /// It came from `offload`, and goes to the pool once for each wake. An exit waits for its poll.
+    Future,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct JobId(u64);
 
 pub struct Status {
-    owner: LoopId,
-    pub(super) kind: JobKind,
+    pub id: JobId,
+    pub kind: JobKind,
+    pub remote: Arc<Remote>,
+    /// A panic in the job is put down to this.
+    pub location: Location,
+    /// The loop's task that the job's `JoinHandle` names, if it has one.
+    pub task: OnceLock<TaskId>,
+    /// By the class of the thread.
+    contexts: [ThreadContext; 2],
+    priority: Mutex<Priority>,
     is_aborted: AtomicBool,
-    /// `set_keep_alive(false)` clears this.
-    delays_exit: AtomicBool,
+    /// Whether the job has been said to be one that may never end.
+    is_daemon: AtomicBool,
     has_ended: AtomicBool,
-    /// The job's priority, if that may have changed since it was spawned.
-    new_priority: Mutex<Option<Priority>>,
-    /// Under a seed, where the job's hold on the clock is kept while it runs.
-    pub clock_hold: Mutex<Weak<Mutex<Option<ClockHold>>>>,
 }
 
-/// The jobs of every loop that have not ended.
-static UNFINISHED: PerProcess<Mutex<Slab<Arc<Status>>>> = PerProcess::new(Mutex::default);
+/// The jobs of every loop that an exit may have to wait for. A parent finds its workers' here.
+static UNFINISHED: PerProcess<Mutex<BTreeMap<JobId, Arc<Status>>>> =
+    PerProcess::new(Mutex::default);
 
 thread_local! {
     static RUNNING: RefCell<Option<Arc<Status>>> = const { RefCell::new(None) };
@@ -56,32 +70,77 @@ pub fn is_aborted() -> bool {
 /// Within a job, says that no exit need wait for it after all.
 pub fn let_exit_go_ahead() {
     if let Some(job) = RUNNING.with_borrow(Clone::clone) {
-        job.set_delays_exit(false);
-    }
-}
-
-/// Lists a job as unfinished until this is dropped.
-pub(super) struct Listing(usize);
-
-impl Drop for Listing {
-    fn drop(&mut self) {
-        let status = UNFINISHED.get().lock().remove(self.0);
-        status.has_ended.store(true, Ordering::Release);
+        job.set_daemon(true);
     }
 }
 
 impl Status {
-    pub(super) fn new(owner: LoopId, kind: JobKind) -> (Arc<Status>, Listing) {
+    /// The caller must see that [`end`](Self::end) is called.
+    pub(super) fn new(
+        core: &Core,
+        kind: JobKind,
+        priority: Priority,
+        location: Location,
+        contexts: [ThreadContext; 2],
+    ) -> Arc<Status> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let status = Arc::new(Status {
-            owner,
+            id: JobId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             kind,
+            remote: core.remote().clone(),
+            location,
+            task: OnceLock::new(),
+            contexts,
+            priority: priority.into(),
             is_aborted: false.into(),
-            delays_exit: (kind != JobKind::Read).into(),
+            is_daemon: false.into(),
             has_ended: false.into(),
-            new_priority: Mutex::new(None),
-            clock_hold: Mutex::default(),
         });
-        (status.clone(), Listing(UNFINISHED.get().lock().insert(status)))
+        UNFINISHED.get().lock().insert(status.id, status.clone());
+        status
+    }
+
+    pub(super) fn end(&self) {
+        UNFINISHED.get().lock().remove(&self.id);
+        self.has_ended.store(true, Ordering::Release);
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended.load(Ordering::Acquire)
+    }
+
+    pub(super) fn pool(&self) -> &'static Pool {
+        if self.kind == JobKind::Future { OFFLOAD.get() } else { BLOCKING.get() }
+    }
+
+    /// Gives `work` to the job's pool at once, without regard to virtual time.
+    pub fn submit(&self, work: Work) {
+        retry_if_refused(&self.remote, self.pool().submit(self, work));
+    }
+
+    pub fn priority(&self) -> Priority {
+        *self.priority.lock()
+    }
+
+    pub(super) fn set_priority(&self, priority: Priority) {
+        if std::mem::replace(&mut *self.priority.lock(), priority) != priority {
+            retry_if_refused(&self.remote, self.pool().update_priority(self));
+        }
+    }
+
+    /// Calls the user's code as this job, on a pool thread of `class`.
+    pub fn run<R>(self: &Arc<Self>, class: Class, f: impl FnOnce() -> R) -> Result<R, Caught> {
+        RUNNING.set(Some(self.clone()));
+        let outcome = catch(self.location, || self.contexts[class as usize].enter(f));
+        RUNNING.set(None);
+        outcome
+    }
+
+    /// Sends a panic that no caller will receive to the loop's error hook.
+    pub fn report(&self, outcome: Result<(), Caught>) {
+        if let Err(caught) = outcome {
+            drop(Unreported::new(self.remote.id(), caught));
+        }
     }
 
     pub(super) fn abort(&self) {
@@ -92,51 +151,16 @@ impl Status {
         self.is_aborted.load(Ordering::SeqCst)
     }
 
-    /// Makes this the thread's running job until the guard is dropped.
-    pub fn enter(self: &Arc<Self>) -> impl Sized + use<> {
-        struct Leave;
-
-        impl Drop for Leave {
-            fn drop(&mut self) {
-                RUNNING.set(None);
-            }
-        }
-
-        RUNNING.set(Some(self.clone()));
-        Leave
+    pub(super) fn set_daemon(&self, is_daemon: bool) {
+        self.is_daemon.store(is_daemon, Ordering::Release);
     }
 
-    pub fn set_delays_exit(&self, delays_exit: bool) {
-        self.delays_exit.store(delays_exit, Ordering::Release);
-        if self.is_daemon() {
-            self.set_clock_hold(None);
-        }
-    }
-
-    /// Does nothing once the job has ended, or without a seed.
-    pub fn set_clock_hold(&self, hold: Option<ClockHold>) {
-        let place = self.clock_hold.lock().upgrade();
-        if let Some(place) = place {
-            let _old = std::mem::replace(&mut *place.lock(), hold);
-        }
-    }
-
-    pub(super) fn new_priority(&self) -> Option<Priority> {
-        *self.new_priority.lock()
-    }
-
-    pub(super) fn note_priority(&self, priority: Priority) {
-        *self.new_priority.lock() = Some(priority);
-    }
-
-    /// Whether the user has said that the job may never end.
     pub fn is_daemon(&self) -> bool {
-        self.kind == JobKind::User && !self.delays_exit.load(Ordering::Acquire)
+        self.is_daemon.load(Ordering::Acquire)
     }
 
-    /// Whether an exit must still wait for the job.
-    pub fn delays_exit(&self) -> bool {
-        self.delays_exit.load(Ordering::Acquire) && !self.has_ended.load(Ordering::Acquire)
+    fn delays_exit(&self) -> bool {
+        self.kind != JobKind::Read && !self.is_daemon() && !self.has_ended()
     }
 }
 
@@ -144,25 +168,20 @@ impl Status {
 pub struct AwaitedJobs(Vec<Arc<Status>>);
 
 impl AwaitedJobs {
-    /// The jobs of the loop `owner` that delay an exit now.
-    pub fn of(owner: LoopId) -> AwaitedJobs {
-        let unfinished = UNFINISHED.get().lock();
-        let jobs = unfinished.iter().map(|(_, job)| job);
-        AwaitedJobs(jobs.filter(|job| job.owner == owner && job.delays_exit()).cloned().collect())
-    }
-
-    pub fn has(&self, kind: JobKind) -> bool {
-        self.0.iter().any(|job| job.kind == kind)
-    }
-
-    pub fn keep_only(&mut self, kind: JobKind) {
-        self.0.retain(|job| job.kind == kind);
-    }
-
-    pub fn abort(&self) {
-        for job in &self.0 {
-            job.abort();
+    /// Aborts and gives those jobs of the loop `owner` that delay an exit now, and whose kind `is_due`.
+    pub fn abort(owner: LoopId, is_due: impl Fn(JobKind) -> bool) -> AwaitedJobs {
+        let mut jobs = Vec::new();
+        for job in UNFINISHED.get().lock().values() {
+            if job.remote.id() == owner && job.delays_exit() && is_due(job.kind) {
+                job.abort();
+                jobs.push(job.clone());
+            }
         }
+        AwaitedJobs(jobs)
+    }
+
+    pub fn are_all_writes(&self) -> bool {
+        self.0.iter().all(|job| job.kind == JobKind::Write)
     }
 
     /// What is left to wait for, if anything.
@@ -172,7 +191,8 @@ impl AwaitedJobs {
             return None;
         }
         // The system may have refused these jobs a thread, and no task is left to ask again.
-        pool::grow();
-        Some(if self.has(JobKind::Write) { Awaited::Write } else { Awaited::Job })
+        _ = pool::grow();
+        let has_write = self.0.iter().any(|job| job.kind == JobKind::Write);
+        Some(if has_write { Awaited::Write } else { Awaited::Job })
     }
 }

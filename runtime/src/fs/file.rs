@@ -17,8 +17,7 @@ use super::order::{self, Queue};
 use super::pace::Pace;
 use super::reader::{MAX_TRIES, Reader};
 use super::{change, change_path, read_path, unreported, writer};
-use crate::blocking::{self, Job, JobKind, unblock};
-use crate::core::context;
+use crate::blocking::{self, Job, JobKind};
 use crate::core::errors::Unreported;
 use crate::io::Operation;
 use crate::util::explain::explain;
@@ -144,7 +143,7 @@ impl File {
             owner.open.release_cursor()?;
             drop(self);
             // An operation that is still awaited keeps the first descriptor.
-            Arc::try_unwrap(unblock(|| owner.finish()).await)
+            Arc::try_unwrap(Job::start(JobKind::Read, || owner.finish()).await)
                 .map_or_else(|open| open.file.try_clone(), |open| Ok(open.file))
         })
     }
@@ -201,8 +200,7 @@ impl File {
         Operation::new(async move {
             let open = owner?.open;
             let (work, number) = (checked_write(&open, "sync", sync), order::next_number());
-            let synced =
-                context::current(|core| Job::start(core, JobKind::Write, move || work(number)));
+            let synced = Job::start(JobKind::Write, move || work(number));
             synced.await.ok_or_else(|| open.backlog.failure())?.map_err(Unreported::take)
         })
     }
@@ -233,7 +231,7 @@ impl File {
             let mark = owner.open.backlog.read_mark();
             writer::retry(&owner.open, mark);
             let access = owner.access();
-            let outcome = unblock(move || {
+            let outcome = Job::start(JobKind::Read, move || {
                 access.catch_up();
                 access.with(|open| {
                     let outcome = open.backlog.has_written(mark).then(|| operation(open));
@@ -391,7 +389,7 @@ impl AsyncWrite for File {
             self.reader = Reader::default();
             self.closing = self.owner.take().map(|owner| {
                 let _ = owner.open.release_cursor();
-                context::current(|core| Job::start(core, JobKind::Write, || drop(owner.finish())))
+                Job::start(JobKind::Write, || drop(owner.finish()))
             });
         }
         if let Some(closing) = &mut self.closing {
@@ -424,8 +422,8 @@ impl AsyncSeek for File {
                 access.catch_up();
                 break;
             }
-            let start = |core: &_| Job::start(core, JobKind::Read, move || access.catch_up());
-            ready!(Pin::new(job.get_or_insert_with(|| context::with("fs::File", start))).poll(cx));
+            let start = || Job::start(JobKind::Read, move || access.catch_up());
+            ready!(Pin::new(job.get_or_insert_with(start)).poll(cx));
             (*job, *tries) = (None, *tries + 1);
         }
         (*job, *tries) = (None, 0);

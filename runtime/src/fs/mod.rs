@@ -43,7 +43,7 @@ pub(crate) use backlog::report_failures;
 pub use file::File;
 use order::{Order, Queue};
 
-use crate::blocking::{Job, JobKind, unblock};
+use crate::blocking::{Job, JobKind};
 use crate::core::context;
 use crate::core::errors::Unreported;
 use crate::io::Operation;
@@ -109,7 +109,7 @@ fn read_path<T: Send + 'static>(
             }
             operation(&path, queue).map_err(|error| explain(verb, path.display(), error))
         };
-        unblock(read).await
+        Job::start(JobKind::Read, read).await
     })
 }
 
@@ -138,13 +138,13 @@ fn change<T: Send + 'static, F: FnOnce(u64) -> T + Send + 'static>(
     queue: &Arc<Queue>,
     work: F,
 ) -> Job<T> {
-    context::with("a file operation", |core| {
-        let (queue, (sender, output)) = (queue.clone(), mpsc::sync_channel(1));
-        let change = queue.push(move |number| drop(sender.send(work(number))));
-        Job::start(core, JobKind::Write, move || {
-            queue.run(&change);
-            output.recv().expect("a change that has been made has an output")
-        })
+    // Outside a loop no job can start, so the panic must come before the change is queued.
+    context::with("a file operation", |_| ());
+    let (queue, (sender, output)) = (queue.clone(), mpsc::sync_channel(1));
+    let change = queue.push(move |number| drop(sender.send(work(number))));
+    Job::start(JobKind::Write, move || {
+        queue.run(&change);
+        output.recv().expect("a change that has been made has an output")
     })
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::core::context;
 use crate::sched::slice;
 use crate::util::instant::Instant;
+use crate::util::virtual_clock::Step;
 
 /// Asking whether to yield costs as much as reading a short line, so while a whole stride of
 /// operations takes less than this, the stride grows.
@@ -34,8 +35,10 @@ impl Pace {
     }
 
     fn ask(&mut self, cx: &Context<'_>) -> Poll<()> {
-        let (now, should_yield) =
-            context::with("fs::File", |core| (core.clock().peek(), slice::should_yield(core)));
+        let (now, should_yield) = context::with("fs::File", |core| {
+            let now = core.clock().estimate(Step::WithinTask);
+            (now, slice::should_yield_at(core, now))
+        });
         let is_quick = now - std::mem::replace(&mut self.asked_at, now) < QUICK;
         self.stride = if is_quick { LONGEST_STRIDE.min(2 * self.stride) } else { 1 };
         if should_yield {

@@ -13,7 +13,6 @@ use std::time::SystemTime;
 use super::open_file::{OpenFile, Owner, RELEASED};
 use super::{system, writer};
 use crate::blocking::{Job, JobKind};
-use crate::core::context;
 
 const FIRST_PIECE: usize = 16 << 10;
 /// Pieces double up to this while reading goes straight on, to spread the cost of a job.
@@ -206,6 +205,6 @@ fn start(owner: &Owner, offset: u64, size: usize, bytes: Vec<u8>) -> io::Result<
             Ok((piece, stamp))
         })
     };
-    let job = context::with("fs::File", |core| Job::start(core, JobKind::Read, read));
+    let job = Job::start(JobKind::Read, read);
     Ok(Reading { offset, size, is_in_advance: false, job, _interrupter })
 }

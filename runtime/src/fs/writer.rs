@@ -165,7 +165,7 @@ fn start_writer(open: &OpenFile, mut state: MutexGuard<'_, State>) {
         drop(state);
         let (backlog, order) = (open.backlog.clone(), open.order.clone());
         let write = move || write_until_idle(&backlog, &order);
-        drop(context::current(|core| Job::start(core, JobKind::Write, write)));
+        drop(Job::start(JobKind::Write, write));
     }
 }
 

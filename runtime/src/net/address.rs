@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr, SocketAddrV4, SocketAddrV6, ToSocketAddrs};
 
-use crate::blocking::unblock;
+use crate::blocking::{Job, JobKind};
 use crate::util::explain::explain;
 
 /// Where to connect to. It is made from a `SocketAddr`, a slice of them, a string such as
@@ -14,8 +14,8 @@ pub struct Address(Form);
 #[derive(Clone, Debug)]
 enum Form {
     Known(Vec<SocketAddr>),
-    Text(String),
-    HostAndPort(String, u16),
+    /// A host's name, a colon and a port.
+    Name(String),
 }
 
 impl Address {
@@ -38,17 +38,16 @@ impl Address {
     }
 
     async fn resolve(self) -> io::Result<Vec<SocketAddr>> {
-        match self.0 {
-            Form::Known(addresses) => Ok(addresses),
-            Form::Text(text) => unblock(move || look_up(&text, &*text)).await,
-            Form::HostAndPort(host, port) => unblock(move || look_up(&host, (&*host, port))).await,
-        }
+        let name = match self.0 {
+            Form::Known(addresses) => return Ok(addresses),
+            Form::Name(name) => name,
+        };
+        let look_up = move || match name.to_socket_addrs() {
+            Ok(addresses) => Ok(addresses.collect()),
+            Err(error) => Err(explain("resolve", format_args!("{name:?}"), error)),
+        };
+        Job::start(JobKind::Read, look_up).await
     }
-}
-
-fn look_up(name: &str, address: impl ToSocketAddrs) -> io::Result<Vec<SocketAddr>> {
-    let addresses = address.to_socket_addrs().map(Iterator::collect);
-    addresses.map_err(|error| explain("resolve", format_args!("{name:?}"), error))
 }
 
 /// Binds to the first address that works, with an error that names the last that did not.
@@ -103,7 +102,7 @@ impl From<(IpAddr, u16)> for Address {
 impl From<&str> for Address {
     fn from(text: &str) -> Address {
         text.parse::<SocketAddr>()
-            .map_or_else(|_| Address(Form::Text(text.to_owned())), Address::from)
+            .map_or_else(|_| Address(Form::Name(text.to_owned())), Address::from)
     }
 }
 
@@ -121,7 +120,7 @@ impl From<String> for Address {
 
 impl From<(&str, u16)> for Address {
     fn from((host, port): (&str, u16)) -> Address {
-        let named = |_| Address(Form::HostAndPort(host.to_owned(), port));
+        let named = |_| Address(Form::Name(format!("{host}:{port}")));
         host.parse::<IpAddr>().map_or_else(named, |ip| (ip, port).into())
     }
 }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use tracing::instrument::{Instrument, WithSubscriber};
 
-use crate::blocking::spawn::{Spawner, stand_in};
+use crate::blocking::JobKind;
+use crate::blocking::spawn::spawn_job;
 use crate::sched::priority::Priority;
 use crate::task::JoinHandle;
 use crate::task::supervision::{self, Place, Supervised, Supervisor};
@@ -84,10 +85,16 @@ fn start<T: Send + 'static>(
     supervisor: Option<Arc<dyn Supervisor>>,
 ) -> JoinHandle<T> {
     let future = Box::pin(future.in_current_span().with_current_subscriber());
-    stand_in("offload", Some(priority), location, move |spawner: Spawner<'_>| {
-        if let Some(supervisor) = supervisor {
-            supervision::follow(spawner.core, spawner.task, Place::Pool, supervisor);
-        }
-        task::start(spawner, future)
-    })
+    spawn_job(
+        "offload",
+        JobKind::Future,
+        Some(priority),
+        location,
+        move |core, task, completion| {
+            if let Some(supervisor) = supervisor {
+                supervision::follow(core, task, Place::Pool, supervisor);
+            }
+            task::start(core, task, completion, future);
+        },
+    )
 }

@@ -81,7 +81,7 @@ struct ChildWait {
     jobs: AwaitedJobs,
     children: Vec<ChildWait>,
     asked_at: Option<Instant>,
-    has_answered: Arc<AtomicBool>,
+    has_replied: Arc<AtomicBool>,
 }
 
 impl ChildWait {
@@ -89,17 +89,14 @@ impl ChildWait {
         let alive = child.upgrade()?;
         let &(id, ref children) = alive.running.get()?;
         let is_detached = alive.is_detached.load(Ordering::Relaxed);
-        let mut jobs = AwaitedJobs::of(id);
-        if !is_detached {
-            // Whoever holds the worker may still want its results, so only its writes are due.
-            jobs.keep_only(JobKind::Write);
-        } else if jobs.has(JobKind::User) {
+        // Whoever holds the worker may still want its results, so then only its writes are due.
+        let jobs = AwaitedJobs::abort(id, |kind| is_detached || kind == JobKind::Write);
+        if !jobs.are_all_writes() {
             // A job may be reading from one of the child's tasks, so those must be dropped too.
             command(id, Core::request_quit);
         }
-        jobs.abort();
-        let (children, has_answered) = (children.begin_waits(), Arc::default());
-        Some(ChildWait { child, id, is_detached, jobs, children, asked_at: None, has_answered })
+        let (children, has_replied) = (children.begin_waits(), Arc::default());
+        Some(ChildWait { child, id, is_detached, jobs, children, asked_at: None, has_replied })
     }
 
     fn awaited(&mut self) -> Option<Awaited> {
@@ -108,17 +105,17 @@ impl ChildWait {
         if let Some(awaited) = self.jobs.awaited().max(awaited_of(&mut self.children)) {
             return Some(awaited);
         }
-        // A loop takes commands in order, so it has passed on its errors once it answers.
+        // A loop takes commands in order, so it has passed on its errors once it replies.
         let asked_at = self.asked_at.get_or_insert_with(|| {
             if self.is_detached {
                 fs::report_failures(self.id);
             }
-            let answer = self.has_answered.clone();
-            command(self.id, move |_| answer.store(true, Ordering::Release));
+            let reply = self.has_replied.clone();
+            command(self.id, move |_| reply.store(true, Ordering::Release));
             Instant::now()
         });
-        let has_answered = self.has_answered.load(Ordering::Acquire);
-        (!has_answered && asked_at.elapsed() < ERROR_PATIENCE).then_some(Awaited::Job)
+        let has_replied = self.has_replied.load(Ordering::Acquire);
+        (!has_replied && asked_at.elapsed() < ERROR_PATIENCE).then_some(Awaited::Job)
     }
 }
 

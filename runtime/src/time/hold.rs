@@ -2,7 +2,6 @@
 
 use std::panic::Location;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
@@ -10,7 +9,8 @@ use pin_project_lite::pin_project;
 use crate::core::callbacks::{Key, Registry};
 use crate::core::keep_alive::Hold;
 use crate::core::{Core, Local, context};
-use crate::remote::{Remote, send};
+use crate::remote::send;
+use crate::task::LoopId;
 
 /// Keeps [virtual time](crate::Builder::virtual_time) from jumping while `future` is pending.
 ///
@@ -57,7 +57,7 @@ impl<F: Future> Future for HoldClock<F> {
         context::try_with(|core| {
             let to_hold =
                 core.filter(|core| polled.is_pending() && core.clock().as_virtual().is_some());
-            if to_hold.map(Core::id) != this.hold.as_ref().map(|hold| hold.remote.id()) {
+            if to_hold.map(Core::id) != this.hold.as_ref().map(|hold| hold.owner) {
                 *this.hold = to_hold.map(|core| ClockHold::new(core, this.location));
             }
         });
@@ -66,27 +66,23 @@ impl<F: Future> Future for HoldClock<F> {
 }
 
 /// The key of a hold in a loop's `ClockHolds`. Unlike a `Hold`, it may be dropped on any thread.
-pub struct ClockHold {
-    remote: Arc<Remote>,
+struct ClockHold {
+    owner: LoopId,
     key: Key,
 }
 
 impl ClockHold {
-    pub fn new(core: &Core, location: &'static Location<'static>) -> ClockHold {
+    fn new(core: &Core, location: &'static Location<'static>) -> ClockHold {
         let hold = core.clock_holds().hold(("`hold_clock`", None));
         let key = core.local::<ClockHolds>().0.insert(location, hold);
-        ClockHold { remote: core.remote().clone(), key }
+        ClockHold { owner: core.id(), key }
     }
 }
 
 impl Drop for ClockHold {
     fn drop(&mut self) {
         let key = self.key;
-        let release = move |core: &Core| drop(core.local::<ClockHolds>().0.remove(key));
-        context::try_with(|core| match core.filter(|core| core.id() == self.remote.id()) {
-            Some(core) => release(core),
-            None => drop(send::command(&self.remote, release)),
-        });
+        send::now_or_soon(self.owner, move |core| drop(core.local::<ClockHolds>().0.remove(key)));
     }
 }
 

@@ -31,7 +31,6 @@ mod timeout;
 use std::time::Duration;
 
 pub use crate::web::timers::{set_interval, set_interval_with, set_timeout};
-pub(crate) use hold::ClockHold;
 pub use hold::hold_clock;
 pub use interval::{Interval, interval};
 pub use sleep::{Sleep, sleep, sleep_until};

@@ -38,6 +38,20 @@ fn jobs_run_side_by_side() {
     });
 }
 
+/// Sleeping threads wake each other, and one may be spinning, so each round finds them in another state.
+#[test]
+fn every_job_of_a_burst_gets_a_thread_though_the_first_ones_block() {
+    run(async {
+        for size in (1..=12).cycle().take(300) {
+            let barrier = Arc::new(Barrier::new(size));
+            let start = |barrier: Arc<Barrier>| spawn_blocking(move || _ = barrier.wait());
+            for job in vec![barrier; size].into_iter().map(start).collect::<Vec<_>>() {
+                job.await.unwrap();
+            }
+        }
+    });
+}
+
 #[test]
 fn a_panic_reaches_the_handle_and_the_error_hook() {
     let log = Log::default();

@@ -194,6 +194,19 @@ fn virtual_time_waits_for_polls_and_jumps_over_sleeps() {
 }
 
 #[test]
+fn a_poll_that_is_under_way_can_let_go_of_virtual_time() {
+    let event_loop = virtual_loop();
+    let (task, _release) = event_loop.enter(|| occupy(Input));
+    task.set_keep_alive(false);
+    let start = event_loop.enter(Instant::now);
+    event_loop.enter(|| spawn(sleep(ms(1))));
+    for _ in 0..5 {
+        event_loop.turn(ms(2));
+    }
+    assert!(event_loop.enter(Instant::now) > start);
+}
+
+#[test]
 fn an_offloaded_holder_inherits_a_waiters_priority() {
     virtual_loop().block_on(async {
         let lock = Arc::new(Mutex::new(()));
