@@ -135,6 +135,10 @@ impl EventLoop {
     fn turn_unless(&self, is_stopped: &impl Fn() -> bool, is_finished: impl Fn() -> bool) {
         let (core, schedule) = (&*self.core, &*self.schedule);
         let is_over = || is_stopped() || is_finished();
+        #[cfg(feature = "tokio")]
+        if let (Some(tokio), Profile::Browser) = (&self.tokio, self.profile) {
+            return tokio.turn_until(core, schedule, &is_over);
+        }
         match self.profile {
             Profile::Browser => {
                 while !is_over() {

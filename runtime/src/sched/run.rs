@@ -21,7 +21,13 @@ use crate::util::virtual_clock::Step;
 pub fn next(core: &Core, mask: PriorityMask) {
     // With a driver a check is always due, and the turn has tested for that already.
     let has_driver = !core.next_check().is_before(core.now()) && core.parker().driver().is_some();
-    if !HAS_FAST_PATHS || has_driver || core.probe().is_watching() {
+    next_with(core, mask, has_driver);
+}
+
+/// Like [`next`]. Unless `needs_driver`, a plain task may be polled without the driver's knowledge.
+#[inline(always)]
+pub fn next_with(core: &Core, mask: PriorityMask, needs_driver: bool) {
+    if !HAS_FAST_PATHS || needs_driver || core.probe().is_watching() {
         return next_slow(core, mask);
     }
     let mut table = core.tasks().table();

@@ -1,5 +1,6 @@
 //! Driving tokio. The `ecosystem` suite runs real crates on top.
 
+mod backlog;
 mod embedded;
 mod lifetime;
 mod offload;

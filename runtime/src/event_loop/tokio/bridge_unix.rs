@@ -37,8 +37,11 @@ impl Bridge {
         !poller.has_reports() && poller.set_alarm(deadline).is_none()
     }
 
-    /// Fetches the loop's own events after a sleep.
+    /// Fetches the loop's own events after a sleep, if tokio has seen that there are any.
     pub fn disarm(&self, core: &Core) {
-        core.reactor().poller().park(Instant::ZERO);
+        _ = self.0.try_io(Interest::READABLE, |_| {
+            core.reactor().poller().park(Instant::ZERO);
+            Ok(())
+        });
     }
 }

@@ -16,20 +16,25 @@ use super::blocking_threads::BlockingThreads;
 use super::bridge::Bridge;
 use super::clock::{self, SharedClock};
 use super::rounds::{self, Rounds};
-use super::task_context::TaskContext;
+use super::task_context::{self, TaskContext};
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::shutdown::{self, Awaited};
 use crate::core::{Core, Local, Location, Presence, context};
+use crate::event_loop::pacing::FrameSchedule;
+use crate::event_loop::turn;
 use crate::reactor::{Driver, Park, Slice, ThreadContext, intake};
 use crate::sched::priority::Priority;
 use crate::sched::selector::PriorityMask;
-use crate::sched::{Link, Placement, Scope, checkpoint};
+use crate::sched::{Link, Placement, Scope, checkpoint, run};
 use crate::task::{Kind, TaskId, cell, spawn, wake};
 use crate::util::instant::Instant;
 
 /// `should_yield` cannot see tokio's sockets, so a slice is as long as the time between their polls.
 pub const SLICE: Duration = POLL_INTERVAL;
 const POLL_INTERVAL: Duration = Duration::from_micros(50);
+
+/// How long a poll may be put off if it cannot wake anything that would run next.
+const LONGEST_POLL_DELAY: Duration = Duration::from_micros(450);
 
 /// Each round ends in a system call, which this many tasks share. Virtual time has no such cost.
 const SLOTS: u32 = 4;
@@ -73,7 +78,7 @@ pub struct Options {
 enum Backlog {
     /// The last round was empty.
     Unlikely,
-    /// Something has just ended a sleep.
+    /// Something has just ended a sleep, and tokio has tasks that it may have woken.
     Likely,
     /// The last round ran tasks, so the round task is queued.
     Known,
@@ -92,7 +97,7 @@ struct Request {
 pub struct Tokio {
     /// This is borrowed during a round, and `None` after shutdown.
     rounds: RefCell<Option<Rounds>>,
-    /// This is borrowed while a task of the loop is polled, and `None` after shutdown.
+    /// This is borrowed while tasks of the loop are polled, and `None` after shutdown.
     task_context: RefCell<Option<TaskContext>>,
     slots: u32,
     bridge: Bridge,
@@ -110,6 +115,8 @@ pub struct Tokio {
     /// How many polls the loop had begun when it last queued the round task.
     queued_at: Cell<u64>,
     next_poll: Cell<Instant>,
+    /// The highest priority at which a task of the loop has ever waited, perhaps for tokio.
+    highest_waiter: Cell<Priority>,
     urgent_until: Cell<Instant>,
     quiet_since: Cell<Instant>,
     /// The deadline of a sleep, until it is known that no task runs in that sleep.
@@ -193,6 +200,7 @@ impl Tokio {
             backlog: Cell::new(Backlog::Unlikely),
             queued_at: Cell::new(0),
             next_poll: Cell::new(Instant::ZERO),
+            highest_waiter: Cell::new(Priority::Idle),
             urgent_until: Cell::new(Instant::ZERO),
             quiet_since: Cell::new(core.now()),
             sleep_deadline: Cell::new(None),
@@ -226,6 +234,85 @@ impl Tokio {
         }
         let wait = (core.now() - self.quiet_since.get()) / QUIET_DIVISOR;
         core.now() + wait.clamp(LEAST_WAIT, LONGEST_WAIT_IN_HOST)
+    }
+
+    /// Turns the loop in the browser's order until `is_over`.
+    ///
+    /// Entering the task context costs several times what a task switch does. So tasks of one
+    /// priority that have waited for a whole turn share one entry, until a round is due.
+    pub fn turn_until(&self, core: &Core, schedule: &FrameSchedule, is_over: &dyn Fn() -> bool) {
+        while !is_over() {
+            let newest = core.tasks().table().selector.last_age();
+            turn::turn(core, schedule, Instant::NEVER, &is_over);
+            let next = || {
+                let has_waited = core.tasks().next_age(turn::mask(core, schedule))? <= newest;
+                core.tasks().top_priority().filter(|_| has_waited)
+            };
+            while let Some(priority) = next() {
+                let end = self.end_of_batch(core, priority);
+                let may_run = || core.now() < end && !self.has_work() && !is_over();
+                if !may_run() {
+                    break;
+                }
+                self.note_waiter(priority);
+                self.in_task_context(core, || priority, &mut || {
+                    loop {
+                        task_context::refunding(|| {
+                            run::next_with(core, PriorityMask::AboveIdle, false)
+                        });
+                        if is_over() {
+                            break;
+                        }
+                        intake::everything(core);
+                        if next() != Some(priority) || !may_run() {
+                            break;
+                        }
+                    }
+                });
+                if !is_over() {
+                    intake::driver(core);
+                }
+            }
+        }
+    }
+
+    fn note_waiter(&self, priority: Priority) {
+        if priority.outranks(self.highest_waiter.get()) {
+            self.highest_waiter.set(priority);
+        }
+    }
+
+    /// Until when tasks of `priority` may run without a round.
+    fn end_of_batch(&self, core: &Core, priority: Priority) -> Instant {
+        let is_virtual = core.clock().as_virtual().is_some();
+        if is_virtual || priority.is_urgent() || self.backlog.get() != Backlog::Unlikely {
+            return Instant::ZERO;
+        }
+        // Whatever else a poll woke would only wait behind the batch.
+        let may_be_outranked = self.highest_waiter.get().outranks(priority)
+            || core.queues().highest_change().outranks(priority)
+            || self.info.priority.outranks(priority) && self.live_tasks() > 0;
+        self.next_poll.get() + if may_be_outranked { Duration::ZERO } else { LONGEST_POLL_DELAY }
+    }
+
+    /// Calls `poll`. If a task then waits in tokio's `yield_now`, requests rounds at its `priority`.
+    fn in_task_context(
+        &self,
+        core: &Core,
+        priority: impl Fn() -> Priority,
+        poll: &mut dyn FnMut(),
+    ) {
+        let task_context = self.task_context.borrow_mut();
+        let Some(task_context) = &*task_context else { return poll() };
+        if task_context.poll(core, &self.handle, poll) {
+            // Other urgent tasks must not wait for a long backlog of tokio's.
+            let tasks = if priority().is_urgent() { 1 } else { TASKS_PER_YIELD };
+            self.request(tasks.div_ceil(self.slots), priority(), None);
+        }
+    }
+
+    fn is_in_task_context(&self) -> bool {
+        self.task_context.try_borrow().is_err()
     }
 
     fn request(&self, rounds: u32, priority: Priority, share: Option<Priority>) {
@@ -305,7 +392,7 @@ impl Tokio {
             let padding = if self.metrics.global_queue_depth() == 0 { self.slots / 2 } else { 0 };
             rounds::pad(padding);
             self.run(core, None, |rounds| rounds.step().saturating_sub(padding));
-        } else if self.step(core, None) == 0 && !self.is_outranked(core) {
+        } else if self.step(core, None) == 0 && self.live_tasks() > 0 && !self.is_outranked(core) {
             // The second round runs the tasks that the first one's poll has woken.
             self.step(core, None);
         }
@@ -325,9 +412,11 @@ impl Tokio {
         let ran = self.run(core, None, |rounds| {
             block(rounds);
             self.bridge.disarm(core);
+            // The next poll is planned from this time, and the sleep has just made one.
+            core.set_now(core.clock().peek());
             self.sleep_deadline.take().is_some().into()
         });
-        if ran == 0 {
+        if ran == 0 && self.live_tasks() > 0 {
             self.backlog.set(Backlog::Likely);
         }
     }
@@ -362,6 +451,10 @@ impl Driver for Tokio {
     fn between_tasks(&self) {
         context::current(|core| {
             self.synchronize_clock();
+            // A round cannot start in the middle of a batch.
+            if self.is_in_task_context() {
+                return;
+            }
             if let Some(request) = self.request.take() {
                 return self.serve(core, request);
             }
@@ -370,10 +463,13 @@ impl Driver for Tokio {
                 self.quiet_since.set(core.now());
             }
             let queue_round = || self.queue_round(core, Duration::ZERO);
+            // The task that ended a sleep need not wait to learn whether tokio has one too.
+            let goes_first =
+                || core.tasks().top_priority().is_some_and(|top| !self.info.priority.outranks(top));
             match self.backlog.get() {
                 Backlog::Known => {}
                 _ if self.has_work() => return queue_round(),
-                Backlog::Likely if self.is_outranked(core) => return queue_round(),
+                Backlog::Likely if goes_first() => return queue_round(),
                 Backlog::Likely => {
                     self.backlog.set(Backlog::Unlikely);
                     self.next_poll.set(Instant::ZERO);
@@ -397,18 +493,23 @@ impl Driver for Tokio {
     fn poll_task(&self, task: TaskId, poll: &mut dyn FnMut()) {
         context::current(|core| {
             // Proxies and the round task run no user code of their own, so they skip the cost.
-            let link = core.tasks().table().node(task.index()).map(|node| node.link);
-            let is_internal = task == self.round_task || matches!(link, Some(Link::Proxy(_)));
-            if is_internal || self.is_running() || core.presence() != Presence::Inside {
-                return poll();
+            let is_internal = || {
+                let link = core.tasks().table().node(task.index()).map(|node| node.link);
+                task == self.round_task || matches!(link, Some(Link::Proxy(_)))
+            };
+            let priority = || core.tasks().priority(task);
+            if self.is_in_task_context() {
+                let is_nested = core.running().task().is_some();
+                if is_nested { poll() } else { task_context::refunding(poll) }
+            } else if is_internal() || self.is_running() || core.presence() != Presence::Inside {
+                poll();
+            } else {
+                self.in_task_context(core, || priority().unwrap_or_default(), poll);
             }
-            let task_context = self.task_context.try_borrow_mut();
-            let Ok(Some(task_context)) = task_context.as_deref() else { return poll() };
-            if task_context.poll(core, &self.handle, poll) {
-                let priority = core.tasks().priority(task).unwrap_or_default();
-                // Other urgent tasks must not wait for a long backlog of tokio's.
-                let tasks = if priority.is_urgent() { 1 } else { TASKS_PER_YIELD };
-                self.request(tasks.div_ceil(self.slots), priority, None);
+            if let Some(priority) = priority()
+                && task != self.round_task
+            {
+                self.note_waiter(priority);
             }
         });
     }

@@ -7,7 +7,7 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::task::Poll;
+use std::task::{Context, Poll, Waker};
 
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::coop;
@@ -21,7 +21,7 @@ impl TaskContext {
         Builder::new_current_thread().build().map(TaskContext)
     }
 
-    /// Calls `poll` with `driven` as the current runtime. Returns whether the task that it polled
+    /// Calls `poll` with `driven` as the current runtime. Returns whether a task that it polled
     /// is waiting in tokio's `yield_now`.
     pub fn poll(&self, core: &Core, driven: &Handle, poll: &mut dyn FnMut()) -> bool {
         let last_queued = || core.tasks().table().selector.last_age();
@@ -43,4 +43,12 @@ impl TaskContext {
     pub fn shut_down(self) {
         self.0.shutdown_background();
     }
+}
+
+/// Calls `poll`, and gives back the budget that it spent, so that the next task has as much.
+#[inline(always)]
+pub fn refunding(poll: impl FnOnce()) {
+    // This takes one unit, and on being dropped restores the budget that it found.
+    let _restore = coop::poll_proceed(&mut Context::from_waker(Waker::noop()));
+    poll();
 }
