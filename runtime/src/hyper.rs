@@ -21,9 +21,10 @@
 //! }
 //! ```
 
+use std::cell::Cell;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_io::{AsyncRead, AsyncWrite};
@@ -33,8 +34,13 @@ use crate::net::TcpStream;
 use crate::time::{self, Instant};
 use crate::{Priority, spawn_at};
 
-/// hyper's buffer must be zeroed before each read, so only this much of it is offered.
 const LARGEST_READ: usize = 64 * 1024;
+
+thread_local! {
+    /// Streams read into this, since hyper's buffer would have to be zeroed before each try. That costs
+    /// more than copying what came.
+    static READ_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// Gives a `futures-io` stream hyper's I/O traits, and the other way round.
 ///
@@ -69,18 +75,23 @@ impl<T: Unpin> Io<T> {
 }
 
 impl<T: AsyncRead + Unpin> rt::Read for Io<T> {
-    #[allow(unsafe_code)]
     fn poll_read(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         mut cursor: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        let buffer = cursor.initialize_unfilled_to(cursor.remaining().min(LARGEST_READ));
-        let count = ready!(self.stream().poll_read(cx, buffer))?;
-        assert!(count <= buffer.len(), "frameloop: a stream claims to have overfilled its buffer");
-        // SAFETY: these bytes are within those that were initialised above.
-        unsafe { cursor.advance(count) };
-        Poll::Ready(Ok(()))
+        let mut buffer = READ_BUFFER.try_with(Cell::take).unwrap_or_default();
+        buffer.resize(LARGEST_READ, 0);
+        let room = &mut buffer[..cursor.remaining().min(LARGEST_READ)];
+        let polled = self.stream().poll_read(cx, room).map_ok(|count| {
+            assert!(
+                count <= room.len(),
+                "frameloop: a stream claims to have overfilled its buffer"
+            );
+            cursor.put_slice(&room[..count]);
+        });
+        _ = READ_BUFFER.try_with(|kept| kept.set(buffer));
+        polled
     }
 }
 

@@ -1,7 +1,7 @@
 //! TCP.
 
 use std::future::poll_fn;
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, Write};
 use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -19,6 +19,9 @@ use crate::virtual_time::peers::Ends;
 
 /// std's 128 drops connections in a burst. The system lowers this to its own limit.
 const BACKLOG: i32 = 4096;
+
+/// Copying this much costs less than the system's handling of several buffers.
+const LONGEST_GATHERED: usize = 1024;
 
 /// A socket that accepts TCP connections.
 pub struct TcpListener(Source<mio::net::TcpListener>);
@@ -199,7 +202,17 @@ impl TcpStream {
     }
 
     fn try_write(&self, cx: &Context<'_>, buffers: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        self.0.poll_io(cx, Direction::Write, |stream| sys::send(stream, buffers))
+        let send = |buffers: &[IoSlice<'_>]| {
+            self.0.poll_io(cx, Direction::Write, |stream| sys::send(stream, buffers))
+        };
+        let is_short =
+            || buffers.iter().map(|buffer| buffer.len()).sum::<usize>() <= LONGEST_GATHERED;
+        if buffers.len() > 1 && is_short() {
+            let mut gathered = [0; LONGEST_GATHERED];
+            let length = gathered.as_mut_slice().write_vectored(buffers)?;
+            return send(&[IoSlice::new(&gathered[..length])]);
+        }
+        send(buffers)
     }
 
     fn end_writes(&self) -> io::Result<()> {
