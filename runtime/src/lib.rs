@@ -121,7 +121,9 @@ pub use crate::web::{event, frame, message, node, promise};
 #[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub mod supervision {
-    pub use crate::offload::offload_supervised as offload;
+    #[cfg(feature = "tokio")]
+    pub use crate::blocking::tokio::share_runtimes;
+    pub use crate::offload::{is_offloaded, offload_supervised as offload, set_offloaded_priority};
     pub use crate::performance::meter::record_wait;
     pub use crate::task::supervision::{Place, Supervisor, spawn, spawn_attributed};
 }

@@ -4,6 +4,7 @@
 //! The loop's own runtime would run whatever they spawn on the loop's thread. The futures themselves
 //! are not tokio's tasks, since tokio has no priorities, and one long poll can hold up its timers.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -11,7 +12,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::pool::{Class, OFFLOAD};
 use crate::core::shutdown::{self, Awaited};
-use crate::core::{Core, Local};
+use crate::core::{Core, Local, context};
 use crate::reactor::ThreadContext;
 use crate::remote::{OffLoop, Remote};
 use crate::sched::priority::Priority;
@@ -22,7 +23,7 @@ pub fn contexts(core: &Core) -> [ThreadContext; 2] {
     if core.parker().driver().is_none() || core.clock().as_virtual().is_some() {
         return [(); 2].map(|()| core.parker().thread_context());
     }
-    core.local::<Runtimes>().0.clone().map(|runtime| {
+    core.local::<Runtimes>().0.borrow().clone().map(|runtime| {
         ThreadContext::new(move |f| {
             let handle = runtime.handle();
             let _entered = handle.enter();
@@ -31,7 +32,15 @@ pub fn contexts(core: &Core) -> [ThreadContext; 2] {
     })
 }
 
-struct Runtimes([Arc<LazyRuntime>; 2]);
+/// Returns a function that makes the loop in which it is called use the current loop's runtimes, in
+/// place of its own. The current loop must outlive that one.
+pub fn share_runtimes() -> impl FnOnce() + Send {
+    let shared =
+        context::with("share_runtimes", |core| core.local::<Runtimes>().0.borrow().clone());
+    || context::with("share_runtimes", |core| drop(core.local::<Runtimes>().0.replace(shared)))
+}
+
+struct Runtimes(RefCell<[Arc<LazyRuntime>; 2]>);
 
 /// A runtime that is started by the first poll that needs it, and so by a thread of its own class.
 struct LazyRuntime {
@@ -72,13 +81,13 @@ impl LazyRuntime {
 
 impl Local for Runtimes {
     fn new(core: &Core) -> Self {
-        Runtimes([Priority::default(), Priority::Background].map(|priority| {
+        Runtimes(RefCell::new([Priority::default(), Priority::Background].map(|priority| {
             Arc::new(LazyRuntime { remote: core.remote().clone(), priority, started: None.into() })
-        }))
+        })))
     }
 
     fn release(&self, core: &Core) {
-        for lazy in &self.0 {
+        for lazy in self.0.borrow().iter().filter(|lazy| lazy.remote.id() == core.id()) {
             let Some(runtime) =
                 lazy.started.lock().as_mut().and_then(|(_, runtime)| runtime.take())
             else {

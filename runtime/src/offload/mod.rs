@@ -9,9 +9,12 @@ use tracing::instrument::{Instrument, WithSubscriber};
 
 use crate::blocking::JobKind;
 use crate::blocking::spawn::spawn_job;
+use crate::core::context;
+use crate::remote::OffLoop;
 use crate::sched::priority::Priority;
-use crate::task::JoinHandle;
+use crate::sched::priority_control;
 use crate::task::supervision::{self, Place, Supervised, Supervisor};
+use crate::task::{JoinHandle, join};
 
 /// Runs `future` on another thread, where it may compute for as long as it likes between awaits.
 ///
@@ -75,6 +78,24 @@ where
     F: Future<Output: Send> + Send + 'static,
 {
     start(priority, location, Supervised::new(supervisor.clone(), future), Some(supervisor))
+}
+
+/// Whether the running code has been sent off its loop's thread.
+pub fn is_offloaded() -> bool {
+    context::try_with(|core| core.is_none()) && OffLoop::current().is_some()
+}
+
+/// Gives the running offloaded future `priority`. That applies to polls that start once the handle
+/// has ended.
+#[track_caller]
+pub fn set_offloaded_priority(priority: Priority) -> JoinHandle<()> {
+    let off_loop = OffLoop::expect("set_offloaded_priority");
+    let task = off_loop.task;
+    join::spawn_by_command(&off_loop.remote, priority, Location::caller(), async move {
+        if let Some(task) = task {
+            context::current(|core| priority_control::set(core, task, priority));
+        }
+    })
 }
 
 #[track_caller]

@@ -8,7 +8,8 @@ use std::time::Duration;
 use super::counters::Counters;
 use super::histogram::Histogram;
 use super::monitor::Monitor;
-use crate::core::context;
+use crate::core::{Core, context};
+use crate::remote::{OffLoop, send};
 use crate::sched::priority::Priority;
 
 /// The current loop's meter. The first call starts it, unless
@@ -40,11 +41,15 @@ pub fn meter() -> Meter {
 
 /// Counts a wait that a supervisor imposed, and that the loop therefore did not see.
 pub fn record_wait(priority: Priority, wait: Duration) {
-    context::with("record_wait", |core| {
+    let record = move |core: &Core| {
         if let Some(counters) = Monitor::of(core).counters.get() {
             let nanos = u64::try_from(wait.as_nanos()).unwrap_or(u64::MAX);
             counters.wait_times[priority.rank()].record(nanos);
         }
+    };
+    context::try_with(|core| match core {
+        Some(core) => record(core),
+        None => drop(send::command(&OffLoop::expect("record_wait").remote, record)),
     });
 }
 

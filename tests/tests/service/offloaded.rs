@@ -9,7 +9,7 @@ use std::thread;
 use axum::Router;
 use axum::body::Body;
 use axum::routing::{get, post};
-use frameloop::Priority::{Background, Idle};
+use frameloop::Priority::{Background, Idle, UserBlocking};
 use frameloop::scheduler::current_priority;
 use frameloop::{EventLoop, Priority, spawn, spawn_at, time};
 use frameloop_tests::support::{ms, on_drop};
@@ -113,4 +113,27 @@ fn a_panic_is_a_500_or_a_broken_body_and_the_route_goes_on() {
         }
         assert_eq!(text(address, "/").await, "fine");
     });
+}
+
+#[frameloop::test(tokio)]
+async fn a_layer_inside_sets_the_priority_and_stays_on_the_pool() {
+    let name = || format!("{} {:?},", thread::current().name().unwrap(), current_priority());
+    let route = get(async move || {
+        let chunks = stream::iter([name()]).chain(stream::repeat_with(name).take(9));
+        Body::from_stream(chunks.map(Ok::<_, Infallible>))
+    });
+    let raised = PriorityLayer::new(UserBlocking);
+    let shared = bulk().shed_after(ms(60_000));
+    let app = Router::new()
+        .route("/raised", route.clone().layer(raised))
+        .route("/offloaded", route.clone().layer(raised.offload()))
+        .route("/fair", route.clone().layer(raised.fair_by(|_| ())))
+        .route("/lowered", route.clone().layer(PriorityLayer::new(Idle)))
+        .route("/twice", route.layer(shared.clone()));
+    let address = start(app.layer(shared)).await;
+    for path in ["/raised", "/offloaded", "/fair"] {
+        assert_eq!(text(address, path).await, "frameloop-work UserBlocking,".repeat(10), "{path}");
+    }
+    assert_eq!(text(address, "/lowered").await, "frameloop-bulk Idle,".repeat(10));
+    assert_eq!(text(address, "/twice").await, "frameloop-bulk Background,".repeat(10));
 }

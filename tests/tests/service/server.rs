@@ -242,3 +242,87 @@ async fn reports_name_the_routes_layer() {
         start(Router::new().route("/", get(line_of_own_task).layer(layer.fair_by(|_| ())))).await;
     assert_eq!(text(address, "/").await, line.to_string());
 }
+
+fn upload(path: &str, body: &str) -> String {
+    format!(
+        "POST {path} HTTP/1.1\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    )
+}
+
+#[frameloop::test(tokio)]
+async fn a_client_that_leaves_cancels_an_upload_that_has_not_been_read() {
+    let (events, seen) = async_channel::unbounded();
+    let held = async move |_unread: Body| {
+        let _guard = on_drop(|| events.try_send("dropped").unwrap());
+        events.try_send("held").unwrap();
+        pending::<()>().await;
+    };
+    let address = start(Router::new().route("/", post(held))).await;
+    for length in [10, 20_000, 200_000] {
+        let request = upload("/", &"x".repeat(length));
+        let (head, body) = request.split_at(request.len() - length);
+        let mut client = send(address, head).await;
+        assert_eq!(seen.recv().await, Ok("held"));
+        client.write_all(body.as_bytes()).await.unwrap();
+        drop(client);
+        assert_eq!(seen.recv().await, Ok("dropped"));
+    }
+}
+
+#[frameloop::test(tokio)]
+async fn an_upload_whose_client_leaves_before_it_starts_never_runs() {
+    let ((events, seen), (open, gate)) =
+        (async_channel::unbounded(), async_channel::bounded::<()>(1));
+    let handler = async move |_: Body| {
+        events.try_send(()).unwrap();
+        _ = gate.recv_blocking();
+    };
+    let app =
+        Router::new().route("/", post(handler).layer(PriorityLayer::new(Background).offload()));
+    let (address, mut stay) = (start(app).await, Vec::new());
+    for _ in 0..frameloop::thread::offload_threads() {
+        stay.push(send(address, &upload("/", "")).await);
+        seen.recv().await.unwrap();
+    }
+    let mut leaves = send(address, &upload("/", &"x".repeat(100_000))).await;
+    leaves.shutdown().await.unwrap();
+    assert_eq!(read_until_closed(leaves).await, "");
+    drop(open);
+    assert!(read_until_closed(send(address, &upload("/", "")).await).await.contains("200 OK"));
+    assert_eq!(seen.len(), 1);
+}
+
+#[frameloop::test(tokio)]
+async fn a_body_that_is_read_late_arrives_whole() {
+    let late = async |body: Body| {
+        time::sleep(ms(20)).await;
+        body.collect().await.unwrap().to_bytes()
+    };
+    let address = start(Router::new().route("/", post(late))).await;
+    for numbers in [3, 200, 10_000, 200_000] {
+        let body = String::from_iter((0..numbers).map(|number| format!("{number},")));
+        let answer = read_until_closed(send(address, &upload("/", &body)).await).await;
+        assert!(answer.split_once("\r\n\r\n").unwrap().1 == body, "{numbers}");
+    }
+}
+
+#[frameloop::test(tokio)]
+async fn the_loops_share_the_tokio_runtime_of_offloaded_handlers() {
+    let runtime = async || tokio::runtime::Handle::current().id().to_string();
+    let app =
+        Router::new().route("/", get(runtime).layer(PriorityLayer::new(Background).offload()));
+    let (listener, address) = listen().await;
+    spawn(serve(listener, app).threads(3).into_future());
+    let (mut open, mut runtimes) = (Vec::new(), BTreeSet::new());
+    for _ in 0..3 {
+        open.push(send(address, "GET / HTTP/1.1\r\n").await);
+    }
+    // Connections are accepted in order, so by this answer each of the others has a loop.
+    runtimes.insert(text(address, "/").await);
+    for mut stream in open {
+        stream.write_all(b"connection: close\r\n\r\n").await.unwrap();
+        runtimes.insert(read_until_closed(stream).await.lines().last().unwrap().to_owned());
+    }
+    assert_eq!(runtimes.len(), 1, "{runtimes:?}");
+}

@@ -95,3 +95,56 @@ async fn the_meter_counts_requests_that_wait_whichever_server_has_them() {
     time::sleep(ms(1)).await;
     assert!(meter.read().live_tasks >= 100, "{}", meter.read().live_tasks);
 }
+
+/// Like `app`, but the handler first waits for `query`, and `/poll` only waits for a second.
+fn awaiting_app(limit: Duration, query: Duration) -> (Router, Arc<AtomicUsize>) {
+    let started = Arc::new(AtomicUsize::new(0));
+    let theirs = started.clone();
+    let work = async move || {
+        theirs.fetch_add(1, Relaxed);
+        time::sleep(query).await;
+        time::advance(ms(10));
+    };
+    let app = Router::new().route("/", get(work)).route("/poll", get(|| time::sleep(ms(1_000))));
+    (app.layer(PriorityLayer::new(Background).fair_by(tenant).shed_after(limit)), started)
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_handler_that_awaits_before_it_computes_is_shed_too() {
+    for (query, times_capacity) in [(ms(1), 3), (ms(20), 3), (ms(20), 10), (ms(500), 3)] {
+        let (app, started) = awaiting_app(ms(100), query);
+        offer(app.clone(), "/", 1, ms(0)).await;
+        let times = offer(app, "/", 500 * times_capacity, ms(10) / times_capacity).await;
+        let longest = *times.iter().max().unwrap();
+        assert!((475..=540).contains(&times.len()), "{query:?}: {}", times.len());
+        assert!(longest <= query + ms(330), "{query:?}: {longest:?}");
+        assert_eq!(started.load(Relaxed), times.len() + 1);
+    }
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_burst_of_such_requests_is_cut_even_if_it_is_the_first() {
+    let served = offer(awaiting_app(ms(100), ms(5)).0, "/", 1_000, ms(0)).await.len();
+    assert!((15..=35).contains(&served), "{served}");
+    assert_eq!(offer(awaiting_app(ms(100), ms(5)).0, "/", 15, ms(0)).await.len(), 15);
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_route_that_only_waits_takes_any_number_of_requests() {
+    let (app, _) = awaiting_app(ms(100), ms(1));
+    offer(app.clone(), "/", 10, ms(0)).await;
+    for longest in [ms(1_110), ms(1_000)] {
+        let times = offer(app.clone(), "/poll", 1_000, ms(0)).await;
+        assert_eq!(times.len(), 1_000);
+        assert!(times.iter().all(|&time| time <= longest), "{:?}", times.iter().max());
+    }
+}
+
+#[frameloop::test(virtual_time)]
+async fn tenants_whose_handlers_await_first_still_share_equally() {
+    let (app, _) = awaiting_app(ms(100), ms(20));
+    let heavy = spawn(offer(app.clone(), "/?heavy", 5_000, ms(1)));
+    let light = offer(app, "/?light", 500, ms(10)).await.len();
+    let heavy = heavy.await.unwrap().len();
+    assert!(light.min(heavy) >= 200, "{light} {heavy}");
+}

@@ -58,6 +58,6 @@ impl<F: Future<Output = Result<Response<B>, E>>, B: Body, E> Body for PriorityBo
 
 impl<F, B> fmt::Debug for PriorityBody<F, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PriorityBody").field("exchange", &self.exchange).finish_non_exhaustive()
+        f.debug_struct("PriorityBody").field("size", &self.rest.size).finish_non_exhaustive()
     }
 }

@@ -5,15 +5,55 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use frameloop::scheduler::WithPriority;
+use frameloop::scheduler::{WithPriority, with_priority};
+use frameloop::{JoinHandle, supervision};
 use futures_core::Stream;
 use http::Response;
 use http::response::Parts;
 use http_body::{Body, Frame, SizeHint};
 use pin_project_lite::pin_project;
 
+use crate::PriorityLayer;
+
 /// Boxed, since it moves from the future to the body.
-pub type Prioritised<F, B> = Pin<Box<WithPriority<Exchange<F, B>>>>;
+pub type Prioritised<F, B> = Pin<Box<AtPriority<Exchange<F, B>>>>;
+
+pin_project! {
+    #[project = Place]
+    pub enum AtPriority<S> {
+        OnLoop { #[pin] stream: WithPriority<S> },
+        /// An offloaded future has one priority, so the whole of it is moved.
+        Offloaded { #[pin] stream: S, moving: Option<JoinHandle<()>> },
+    }
+}
+
+impl<S> AtPriority<S> {
+    pub fn new(PriorityLayer { priority, location }: PriorityLayer, stream: S) -> Self {
+        if supervision::is_offloaded() {
+            let moving = Some(supervision::set_offloaded_priority(priority));
+            return AtPriority::Offloaded { stream, moving };
+        }
+        AtPriority::OnLoop { stream: with_priority(priority, stream).attributed_to(location) }
+    }
+}
+
+impl<S: Stream> Stream for AtPriority<S> {
+    type Item = S::Item;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<S::Item>> {
+        match self.project() {
+            Place::OnLoop { stream } => stream.poll_next(cx),
+            Place::Offloaded { stream, moving } => {
+                let Some(handle) = moving else { return stream.poll_next(cx) };
+                _ = ready!(Pin::new(handle).poll(cx));
+                // This poll may have begun at the old priority.
+                *moving = None;
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
+        }
+    }
+}
 
 pin_project! {
     #[project = Stage]

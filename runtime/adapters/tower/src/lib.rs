@@ -24,6 +24,7 @@
 mod body;
 mod exchange;
 mod fair;
+mod pace;
 mod relay;
 mod serve;
 mod service;

@@ -5,8 +5,7 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use frameloop::scheduler::with_priority;
-use frameloop::{Handle, Priority};
+use frameloop::{Handle, Priority, supervision};
 use futures_core::Stream;
 use http::Response;
 use http_body::Body;
@@ -14,7 +13,7 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::body::PriorityBody;
-use crate::exchange::{Exchange, Prioritised, Step};
+use crate::exchange::{AtPriority, Exchange, Prioritised, Step};
 
 /// Runs a route's handler, and then its response body, at a priority, within the connection's task.
 ///
@@ -41,7 +40,7 @@ impl<S> Layer<S> for PriorityLayer {
     }
 }
 
-/// A service whose futures and response bodies are polled [at a priority](with_priority).
+/// A service whose futures and response bodies are polled [at a priority](frameloop::scheduler::with_priority).
 #[derive(Clone, Debug)]
 pub struct PriorityService<S> {
     inner: S,
@@ -62,10 +61,8 @@ where
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let PriorityLayer { priority, location } = self.layer;
         let exchange = Exchange::Handling { future: self.inner.call(request) };
-        let exchange = Box::pin(with_priority(priority, exchange).attributed_to(location));
-        ResponseFuture(Some(exchange), self.layer)
+        ResponseFuture(Some(Box::pin(AtPriority::new(self.layer, exchange))), self.layer)
     }
 }
 
@@ -97,15 +94,14 @@ impl<F: Future<Output = Result<Response<B>, E>>, B: Body, E> Future for Response
 
 impl<F, B> fmt::Debug for ResponseFuture<F, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ResponseFuture").field(&self.0).finish()
+        f.debug_tuple("ResponseFuture").field(&self.1).finish()
     }
 }
 
 pub fn assert_in_loop() {
     assert!(
-        Handle::try_current().is_some(),
+        Handle::try_current().is_some() || supervision::is_offloaded(),
         "frameloop-tower: `serve` or a `PriorityLayer` needs its server to run on a frameloop loop. Use \
-         `#[frameloop::main(tokio)]` or `#[frameloop::test(tokio)]` in place of tokio's, and put no \
-         `PriorityLayer` inside one that offloads"
+         `#[frameloop::main(tokio)]` or `#[frameloop::test(tokio)]` in place of tokio's"
     );
 }

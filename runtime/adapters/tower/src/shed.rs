@@ -82,6 +82,14 @@ impl Admission {
         }
     }
 
+    pub fn waited(&self) -> Duration {
+        self.arrived.elapsed()
+    }
+
+    pub fn is_light(&self) -> bool {
+        self.load.lock().is_light(self.tenant)
+    }
+
     /// Refuses the request if it has not started and has waited too long.
     pub fn review(&self) -> Verdict {
         self.decide(|verdict, _| verdict)

@@ -5,10 +5,12 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::thread;
 use std::time::Duration;
 
 use axum::BoxError;
 use axum::body::Bytes;
+use axum::extract::MatchedPath;
 use axum::response::{IntoResponse, Response};
 use frameloop::{supervision, time};
 use futures_lite::future;
@@ -23,6 +25,7 @@ use tower_service::Service;
 use tracing::Instrument;
 
 use crate::fair::{Scheduler, Tenant, TenantKey};
+use crate::pace::{Applicant, Pace, Threads};
 use crate::relay;
 use crate::service::{PriorityLayer, assert_in_loop};
 use crate::shed::{self, Admission, Load, Verdict};
@@ -31,25 +34,26 @@ type FromRequest<T> = Arc<dyn Fn(&Parts) -> T + Send + Sync>;
 
 /// A [`PriorityLayer`] that runs each request's handler and body in a task of their own.
 ///
-/// A client that leaves cancels that task, and a handler that has not started by then never runs. Over
-/// HTTP/1, hyper notices that only once the request's body has been read, unless it came with the head.
-/// A handler that panics is answered with 500.
+/// A client that leaves cancels that task, and a handler that has not started by then never runs. An
+/// HTTP/1 client's leaving shows only after its body, so [`serve`](crate::serve) reads up to 256 KiB of
+/// that ahead. A handler that panics is answered with 500.
 ///
 /// Clones share their tenants' accounts and their view of the load, on every thread. So give clones of
 /// one layer to all the routes that should share a priority.
 #[derive(Clone)]
 pub struct SpawnLayer {
     route: PriorityLayer,
-    threads: Threads,
+    placement: Placement,
     key: FromRequest<TenantKey>,
     weight: FromRequest<u32>,
     limit: Option<Duration>,
     scheduler: Arc<Scheduler>,
     load: Arc<Mutex<Load>>,
+    pace: Arc<Mutex<Pace>>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Threads {
+enum Placement {
     Loop,
     Pool,
 }
@@ -76,22 +80,25 @@ impl PriorityLayer {
     fn spawning(self) -> SpawnLayer {
         SpawnLayer {
             route: self,
-            threads: Threads::Loop,
+            placement: Placement::Loop,
             key: Arc::new(|_| 0),
             weight: Arc::new(|_| 1),
             limit: None,
             scheduler: Arc::default(),
             load: Arc::default(),
+            pace: Arc::default(),
         }
     }
 }
 
 impl SpawnLayer {
     /// Runs the handler and its body [on the pool](frameloop::offload), where they may compute for as
-    /// long as they like. A body is made at most four frames ahead of its client. No other
-    /// `PriorityLayer` can go inside this one.
+    /// long as they like. A body is made at most four frames ahead of its client.
+    ///
+    /// A request first waits for a thread at this layer's priority. A `PriorityLayer` inside this one
+    /// then gives the rest of it that layer's priority, still on the pool.
     pub fn offload(self) -> SpawnLayer {
-        SpawnLayer { threads: Threads::Pool, ..self }
+        SpawnLayer { placement: Placement::Pool, ..self }
     }
 
     /// Shares the priority's time equally between keys, however many requests each has.
@@ -137,7 +144,11 @@ impl SpawnLayer {
     /// coming. Each request is then refused at the limit, until none has been for a grace. A
     /// [key](Self::fair_by) with fewer requests for its weight than the average keeps its grace.
     ///
-    /// A request that has started goes ahead of its key's later ones until it has run for a grace.
+    /// A request that yields stays ahead of its key's later ones until it has run for a grace.
+    ///
+    /// A handler may await first and compute later. So a request also waits to start while those that
+    /// have started are expected to compute for over half the limit, going by their routes' latest
+    /// requests. Until a route's first request has ended, its others wait for up to 100 ms.
     pub fn shed_after(self, limit: Duration) -> SpawnLayer {
         SpawnLayer { limit: Some(limit), ..self }
     }
@@ -160,17 +171,33 @@ impl SpawnLayer {
         let limit = self.limit.unwrap_or(Duration::MAX);
         let admission = Arc::new(Admission::new(self.load.clone(), tenant, limit));
         let ((sender, head), theirs) = (oneshot::channel(), admission.clone());
+        let threads = match self.placement {
+            Placement::Loop if !supervision::is_offloaded() => {
+                Threads::Loop(thread::current().id())
+            }
+            _ => Threads::Pool,
+        };
+        let applicant = self.limit.map(|limit| {
+            let route = parts.extensions.get().map_or("", MatchedPath::as_str).to_owned();
+            Applicant { pace: self.pace.clone(), route, tenant: tenant.key, threads, limit }
+        });
         let exchange = async move {
-            if theirs.start() {
-                let handler = service.call(Request::from_parts(parts, body));
-                relay::send(handler, sender).await;
+            let handle = async {
+                if theirs.start() {
+                    let handler = service.call(Request::from_parts(parts, body));
+                    relay::send(handler, sender).await;
+                }
+            };
+            let Some(applicant) = applicant else { return handle.await };
+            if let Some(booking) = applicant.book(&theirs).await {
+                booking.run(handle).await;
             }
         };
-        // Requests that have started go first, so that the backlog is of those that can be refused.
+        // Requests that yield stay first, so that the backlog is of those that can be refused.
         let ticket = self.scheduler.ticket(tenant, self.limit.map_or(Duration::ZERO, shed::grace));
         let PriorityLayer { priority, location } = self.route;
-        let task = match self.threads {
-            Threads::Loop => {
+        let task = match threads {
+            Threads::Loop(_) => {
                 supervision::spawn(ticket, priority, location, exchange.in_current_span())
             }
             Threads::Pool => supervision::offload(ticket, priority, location, exchange),
@@ -210,7 +237,7 @@ fn unavailable(limit: Duration) -> Response {
 impl fmt::Debug for SpawnLayer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("SpawnLayer");
-        fields.field("route", &self.route).field("threads", &self.threads);
+        fields.field("route", &self.route).field("placement", &self.placement);
         fields.field("shed_after", &self.limit).finish_non_exhaustive()
     }
 }

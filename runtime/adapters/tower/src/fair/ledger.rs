@@ -46,8 +46,10 @@ struct Task {
     line: Option<LineKey>,
     phase: Phase,
     waker: Option<Waker>,
-    /// For how much more run time the task keeps its first place among the tenant's.
+    /// For how much more run time the task keeps its place among the tenant's when it yields.
     seniority: Duration,
+    /// That place. It is lost in a wait, or else no request could start until all others were waiting.
+    serial: Option<Serial>,
 }
 
 #[derive(Clone, Copy)]
@@ -104,7 +106,14 @@ impl Ledger {
         account.tasks += 1;
         self.change(key, |account| account.weight = weight);
         self.last_serial += 1;
-        let task = Task { tenant: key, line: None, phase: Phase::Free, waker: None, seniority };
+        let task = Task {
+            tenant: key,
+            line: None,
+            phase: Phase::Free,
+            waker: None,
+            seniority,
+            serial: None,
+        };
         self.tasks.insert(self.last_serial, task);
         self.last_serial
     }
@@ -149,6 +158,7 @@ impl Ledger {
             (Phase::Running { is_woken, .. }, _) => *is_woken = true,
             (Phase::Free, _) => self.granted.extend(task.waker.take()),
             (Phase::Asleep, Some(line)) => {
+                task.serial = None;
                 let (tenant, floor) = (task.tenant, self.line(line).floor);
                 self.change(tenant, |account| {
                     if account.runnable == 0 {
@@ -240,9 +250,9 @@ impl Ledger {
 
     fn enqueue(&mut self, key: TaskKey) {
         self.last_serial += 1;
-        let serial = if self.task(key).seniority.is_zero() { self.last_serial } else { key };
-        let task = self.task(key);
-        task.phase = Phase::Queued(serial);
+        let (newest, task) = (self.last_serial, self.task(key));
+        let serial = task.serial.filter(|_| !task.seniority.is_zero()).unwrap_or(newest);
+        (task.phase, task.serial) = (Phase::Queued(serial), Some(serial));
         let (tenant, line) = (task.tenant, task.line.expect("a task that waits has a place"));
         self.change(tenant, |account| {
             _ = account.queues.entry(line).or_default().insert(serial, key)

@@ -36,8 +36,8 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    /// The ticket for a request's own task. Until that has run for `seniority`, it goes ahead of the
-    /// tenant's later requests.
+    /// The ticket for a request's own task. Until that has run for `seniority`, a yield does not put
+    /// it behind the tenant's later requests.
     pub fn ticket(self: &Arc<Self>, tenant: Tenant, seniority: Duration) -> Arc<Ticket> {
         self.issue(tenant, seniority, Role::Request)
     }

@@ -3,7 +3,7 @@
 //! Requests only leave marks here, and one timer for the connection looks at them now and then. A
 //! timer for each wait would cost every request several.
 
-use std::io::{self, IoSlice};
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -12,14 +12,15 @@ use std::time::Duration;
 
 use frameloop::time;
 use http_body::{Body, Frame, SizeHint};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 const CHECKS_PER_TIMEOUT: u32 = 4;
 
 /// What a request is waiting for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wait {
     Handler,
+    /// The handler has yet to ask for the body of an HTTP/1 request.
+    FirstRead,
     RequestBody,
     ResponseBody,
 }
@@ -27,12 +28,28 @@ pub enum Wait {
 #[derive(Default)]
 pub struct Activity {
     /// How many waits of each kind are under way.
-    waits: [AtomicUsize; 3],
+    waits: [AtomicUsize; 4],
     has_progressed: AtomicBool,
 }
 
 impl Activity {
-    pub fn begin(self: &Arc<Self>, wait: Wait) -> Waiting {
+    /// Calls `poll` until it is ready. The wait begins only if it is not ready at once.
+    pub fn during<T>(
+        self: &Arc<Self>,
+        wait: Wait,
+        mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    ) -> impl Future<Output = T> {
+        let mut waiting = None;
+        poll_fn(move |cx| {
+            let polled = poll(cx);
+            if polled.is_pending() {
+                waiting.get_or_insert_with(|| self.begin(wait));
+            }
+            polled
+        })
+    }
+
+    fn begin(self: &Arc<Self>, wait: Wait) -> Waiting {
         self.waits[wait as usize].fetch_add(1, Relaxed);
         Waiting(self.clone(), wait)
     }
@@ -42,22 +59,32 @@ impl Activity {
         let mut quiet_checks = 0;
         while quiet_checks < CHECKS_PER_TIMEOUT {
             time::sleep(timeout / CHECKS_PER_TIMEOUT).await;
-            let count = |wait: Wait| self.waits[wait as usize].load(Relaxed);
             // A handler or a response that reads the request waits only for the client.
-            let is_working =
-                count(Wait::Handler) + count(Wait::ResponseBody) > count(Wait::RequestBody);
+            let is_working = self.count(Wait::Handler) + self.count(Wait::ResponseBody)
+                > self.count(Wait::RequestBody);
             let is_quiet = !self.has_progressed.swap(false, Relaxed) && !is_working;
             quiet_checks = if is_quiet { quiet_checks + 1 } else { 0 };
         }
     }
 
-    fn note_progress(&self) {
+    /// Whether hyper reads nothing, because a handler that is kept waiting has not asked for its body.
+    #[inline]
+    pub fn has_unread_body(&self) -> bool {
+        self.count(Wait::FirstRead) > 0 && self.count(Wait::Handler) > 0
+    }
+
+    fn count(&self, wait: Wait) -> usize {
+        self.waits[wait as usize].load(Relaxed)
+    }
+
+    #[inline]
+    pub fn note_progress(&self) {
         self.has_progressed.store(true, Relaxed);
     }
 }
 
 /// A wait that is under way. Its end counts as progress.
-pub struct Waiting(Arc<Activity>, Wait);
+struct Waiting(Arc<Activity>, Wait);
 
 impl Drop for Waiting {
     fn drop(&mut self) {
@@ -78,6 +105,11 @@ impl<B> Watched<B> {
     pub fn new(body: B, activity: Arc<Activity>, wait: Wait) -> Self {
         Watched { body, activity, wait, waiting: None }
     }
+
+    /// Reports [`Wait::FirstRead`] until the body is polled.
+    pub fn unread(self) -> Self {
+        Watched { waiting: Some(self.activity.begin(Wait::FirstRead)), ..self }
+    }
 }
 
 impl<B: Body + Unpin> Body for Watched<B> {
@@ -92,7 +124,7 @@ impl<B: Body + Unpin> Body for Watched<B> {
         let polled = Pin::new(&mut this.body).poll_frame(cx);
         if polled.is_ready() {
             this.waiting = None;
-        } else if this.waiting.is_none() {
+        } else if this.waiting.as_ref().is_none_or(|waiting| waiting.1 != this.wait) {
             this.waiting = Some(this.activity.begin(this.wait));
         }
         polled
@@ -104,66 +136,5 @@ impl<B: Body + Unpin> Body for Watched<B> {
 
     fn size_hint(&self) -> SizeHint {
         self.body.size_hint()
-    }
-}
-
-/// A stream whose writes count as progress. Its reads do not, or a head could trickle in for ever.
-pub struct WatchedIo<I> {
-    io: I,
-    activity: Arc<Activity>,
-}
-
-impl<I> WatchedIo<I> {
-    pub fn new(io: I, activity: Arc<Activity>) -> Self {
-        WatchedIo { io, activity }
-    }
-
-    fn note(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        if written.is_ready() {
-            self.activity.note_progress();
-        }
-        written
-    }
-}
-
-impl<I: AsyncRead + Unpin> AsyncRead for WatchedIo<I> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_read(cx, buffer)
-    }
-}
-
-impl<I: AsyncWrite + Unpin> AsyncWrite for WatchedIo<I> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.io).poll_write(cx, buffer);
-        self.note(written)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffers: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.io).poll_write_vectored(cx, buffers);
-        self.note(written)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.io.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_shutdown(cx)
     }
 }

@@ -14,7 +14,7 @@ use frameloop::scheduler::{WithPriority, with_priority};
 use frameloop::{Priority, supervision};
 use futures_core::Stream;
 use futures_lite::future;
-use http::Request;
+use http::{Request, Version};
 use http_body::{Body as _, Frame};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
@@ -23,9 +23,11 @@ use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
-use super::activity::{Activity, Wait, Watched, WatchedIo};
+use super::activity::{Activity, Wait, Watched};
 use super::app::HttpService;
 use super::loops::Occupancy;
+use super::own_wakes::only_when_woken;
+use super::transport::Transport;
 use crate::PriorityLayer;
 
 pub trait Io: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
@@ -64,7 +66,7 @@ impl<I: Io, S: HttpService> Connection<I, S> {
     async fn run(self, settings: Settings) {
         let Connection { io, service, mut shutdown } = self;
         let activity = Arc::<Activity>::default();
-        let io = TokioIo::new(WatchedIo::new(io, activity.clone()));
+        let io = TokioIo::new(Transport::new(io, activity.clone()));
         let service = service_fn(|request| respond(service.clone(), request, activity.clone()));
         let mut builder = Builder::new(settings);
         // WebSockets over HTTP/2 need this.
@@ -72,12 +74,18 @@ impl<I: Io, S: HttpService> Connection<I, S> {
         let mut connection = pin!(builder.serve_connection_with_upgrades(io, service));
         let mut stalled = pin!(activity.stalled(settings.client_timeout));
         loop {
-            // An error is the client's doing, and hyper has answered it if it could.
-            let ended = async {
-                future::or(async { _ = connection.as_mut().await }, stalled.as_mut()).await;
+            let has_stalled = async {
+                stalled.as_mut().await;
                 None
             };
-            match future::or(ended, async { shutdown.changed().await.ok() }).await {
+            let interrupted = future::or(has_stalled, async { shutdown.changed().await.ok() });
+            let mut interrupted = pin!(only_when_woken(interrupted));
+            let next = poll_fn(|cx| match connection.as_mut().poll(cx) {
+                // An error is the client's doing, and hyper has answered it if it could.
+                Poll::Ready(_) => Poll::Ready(None),
+                Poll::Pending => interrupted.as_mut().poll(cx),
+            });
+            match next.await {
                 Some(()) => connection.as_mut().graceful_shutdown(),
                 None => return,
             }
@@ -90,14 +98,17 @@ async fn respond<S: HttpService>(
     request: Request<Incoming>,
     activity: Arc<Activity>,
 ) -> Result<Response<Watched<Body>>, Infallible> {
-    let handling = activity.begin(Wait::Handler);
-    let request = request.map(|body| match body.is_end_stream() {
-        true => Body::empty(),
-        false => Body::new(Watched::new(body, activity.clone(), Wait::RequestBody)),
+    let version = request.version();
+    let request = request.map(|body| {
+        if body.is_end_stream() {
+            return Body::empty();
+        }
+        let body = Watched::new(body, activity.clone(), Wait::RequestBody);
+        Body::new(if version < Version::HTTP_2 { body.unread() } else { body })
     });
-    poll_fn(|cx| service.poll_ready(cx)).await?;
-    let mut response = service.call(request).await?;
-    drop(handling);
+    activity.during(Wait::Handler, |cx| service.poll_ready(cx)).await?;
+    let mut handler = pin!(service.call(request));
+    let mut response = activity.during(Wait::Handler, |cx| handler.as_mut().poll(cx)).await?;
     // A body whose length is known has been made already, or is passed on unchanged.
     if response.body().size_hint().exact().is_none()
         && let Some(&PriorityLayer { priority, location }) = response.extensions().get()

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::io;
 use std::sync::Arc;
 
-use frameloop::PanicPolicy;
 use frameloop::worker::{Port, Worker};
+use frameloop::{PanicPolicy, supervision};
 use futures_lite::StreamExt;
 use tokio::net::TcpStream;
 #[cfg(unix)]
@@ -48,7 +48,10 @@ impl Loops {
             });
             let (builder, on_each_loop) =
                 (builder.priority(settings.priority), on_each_loop.clone());
+            // Otherwise each loop would start a thread for each core, for offloaded `tokio::spawn`s.
+            let share_runtimes = supervision::share_runtimes();
             let (worker, port) = builder.spawn(async move |mut port: Port<(), Start>| {
+                share_runtimes();
                 on_each_loop();
                 while let Some(start) = port.next().await {
                     start();

@@ -4,6 +4,8 @@ mod activity;
 mod app;
 mod connection;
 mod loops;
+mod own_wakes;
+mod transport;
 
 use std::fmt;
 use std::io::{self, ErrorKind};
