@@ -57,6 +57,13 @@ impl Class {
     pub fn of(priority: Priority) -> Class {
         if priority.outranks(Priority::Background) { Class::Ordinary } else { Class::Lowered }
     }
+
+    /// Gives a new thread, which is ordinary, this class.
+    pub fn adopt(self) {
+        if self == Class::Lowered {
+            threads::lower();
+        }
+    }
 }
 
 /// The lock is std's because `parking_lot` lists sleeping threads in a table of its own, and after
@@ -312,9 +319,7 @@ impl Pool {
     }
 
     fn serve(&'static self, class: Class) {
-        if class == Class::Lowered {
-            threads::lower();
-        }
+        class.adopt();
         let mut state = self.lock();
         loop {
             while let Some(work) = state.start_next(class) {

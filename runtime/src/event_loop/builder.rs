@@ -21,7 +21,7 @@ use crate::task::MAX_TASKS;
 use crate::util::clock::Clock;
 use crate::util::instant::Instant;
 #[cfg(not(target_family = "wasm"))]
-use crate::virtual_time::shared_clock::Seat;
+use crate::virtual_time::shared_clock::Membership;
 use crate::web::profile::{self, Profile};
 
 const NOT_IN_A_PAGE: &str = "a page has no threads and no files, which `on_wake`, the watchdog, \
@@ -76,7 +76,7 @@ enum Time {
     Virtual,
     Seeded(u64),
     #[cfg(not(target_family = "wasm"))]
-    Shared(std::sync::Arc<Seat>),
+    Shared(std::sync::Arc<Membership>),
 }
 
 impl Time {
@@ -86,7 +86,7 @@ impl Time {
             Time::Virtual => Clock::virtual_from(Instant::real_now()),
             Time::Seeded(seed) => Clock::virtual_from(Instant::real_now()).seeded(*seed),
             #[cfg(not(target_family = "wasm"))]
-            Time::Shared(seat) => Clock::virtual_from(seat.now()),
+            Time::Shared(membership) => Clock::virtual_from(membership.now()),
         }
     }
 }
@@ -144,13 +144,13 @@ impl Builder {
 
     /// Puts a worker's loop on its parent's virtual clock.
     #[cfg(not(target_family = "wasm"))]
-    pub(crate) fn seat(self, seat: Option<std::sync::Arc<Seat>>) -> Builder {
+    pub(crate) fn share_clock(self, membership: Option<std::sync::Arc<Membership>>) -> Builder {
         // tokio's clock belongs to one runtime, and cannot follow another loop's.
         #[cfg(feature = "tokio")]
-        let seat = seat.filter(|_| self.tokio.is_none());
-        match (seat, &self.time) {
-            (Some(seat), Time::Real) => {
-                Builder { time: Time::Shared(seat), on_deadlock: OnDeadlock::Wait, ..self }
+        let membership = membership.filter(|_| self.tokio.is_none());
+        match (membership, &self.time) {
+            (Some(membership), Time::Real) => {
+                Builder { time: Time::Shared(membership), on_deadlock: OnDeadlock::Wait, ..self }
             }
             _ => self,
         }
@@ -455,8 +455,8 @@ impl Builder {
         };
         let core = &event_loop.core;
         #[cfg(not(target_family = "wasm"))]
-        if let Time::Shared(seat) = self.time {
-            seat.take(core);
+        if let Time::Shared(membership) = self.time {
+            membership.join(core);
         }
         core.local::<pacing::Pacer>().set_period(core, period);
         if let Some((location, is_pending)) = self.host_input {

@@ -13,7 +13,7 @@ use std::{fmt, mem};
 use futures_io::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::open_file::{OpenFile, Owner, RELEASED, closed};
-use super::order::{self, Queue};
+use super::order;
 use super::pace::Pace;
 use super::reader::{MAX_TRIES, Reader};
 use super::{change, change_path, read_path, unreported, writer};
@@ -77,21 +77,27 @@ pub struct File {
     mark: u64,
     /// The job that a seek to the end is waiting for, and how many came before it.
     catching_up: (Option<Job<()>>, u8),
-    closing: Option<Job<()>>,
+    /// The job that closes the descriptor, and then gives the outcome of the last flush.
+    closing: Option<Job<Written>>,
     /// Whether `close` gave up on bytes that could not be written.
     has_lost_bytes: bool,
-    /// The error that `close` will give once the descriptor is closed.
-    close_error: Option<Unreported<io::Error>>,
     /// Whether `poll_fill_buf` has just returned, and nothing has been done since.
     is_offered: bool,
     pace: Pace,
 }
 
+/// The outcome of a change to a file. A failure that no caller takes goes to the error hook.
+type Written = Result<(), Unreported<io::Error>>;
+
+/// Work that follows the changes below the number that it is passed. It gives `None` if a write that
+/// was accepted before has failed.
+type CheckedWrite = Box<dyn FnOnce(u64) -> Option<Written> + Send>;
+
 impl File {
     /// Opens a file for reading.
     pub fn open(path: impl AsRef<Path>) -> Operation<'static, File> {
-        read_path("open", path.as_ref(), |path, queue| {
-            Ok(File::new(OpenFile::new(fs::File::open(path)?, Some((path.to_owned(), queue)))))
+        read_path("open", path.as_ref(), |path| {
+            Ok(File::new(OpenFile::new(fs::File::open(path)?, Some(path.to_owned()))))
         })
     }
 
@@ -110,7 +116,7 @@ impl File {
             }
             let file =
                 options.open(path).map_err(|error| explain("open", path.display(), error))?;
-            Ok(File::new(OpenFile::new(file, Some((path.to_owned(), Queue::of_path(path))))))
+            Ok(File::new(OpenFile::new(file, Some(path.to_owned()))))
         }))
     }
 
@@ -127,7 +133,6 @@ impl File {
             catching_up: (None, 0),
             closing: None,
             has_lost_bytes: false,
-            close_error: None,
             is_offered: false,
             pace: Pace::new(),
         }
@@ -193,15 +198,12 @@ impl File {
         self.sync(fs::File::sync_data)
     }
 
-    /// Runs `sync` on the pool. It counts as a write, since the system may report lost data only
-    /// once. It is not queued as a change, so that no reader waits for the disk.
+    /// A sync counts as a write, since the system may report lost data only once. It is not queued
+    /// as a change, so that no reader waits for the disk.
     fn sync(&self, sync: fn(&fs::File) -> io::Result<()>) -> Operation<'static, ()> {
-        let owner = self.owner().cloned();
-        Operation::new(async move {
-            let open = owner?.open;
-            let (work, number) = (checked_write(&open, "sync", sync), order::next_number());
-            let synced = Job::start(JobKind::Write, move || work(number));
-            synced.await.ok_or_else(|| open.backlog.failure())?.map_err(Unreported::take)
+        self.write_after_writes("sync", sync, |_, work| {
+            let number = order::next_number();
+            Job::start(JobKind::Write, move || work(number))
         })
     }
 
@@ -209,13 +211,36 @@ impl File {
     /// cursor stays where it is.
     #[doc(alias = "truncate")]
     pub fn set_len(&self, length: u64) -> Operation<'static, ()> {
+        self.write_after_writes(
+            "resize",
+            move |file| file.set_len(length),
+            |open, work| {
+                let resized = change(&open.order.file, work);
+                open.invalidate();
+                resized
+            },
+        )
+    }
+
+    /// Like `after_writes`, for an `operation` that must not be lost. `start` gives it a job.
+    fn write_after_writes(
+        &self,
+        verb: &'static str,
+        operation: impl FnOnce(&fs::File) -> io::Result<()> + Send + 'static,
+        start: fn(&OpenFile, CheckedWrite) -> Job<Option<Written>>,
+    ) -> Operation<'static, ()> {
         let owner = self.owner().cloned();
         Operation::new(async move {
             let open = owner?.open;
-            let work = checked_write(&open, "resize", move |file| file.set_len(length));
-            let resized = change(&open.order.file, work);
-            open.invalidate();
-            resized.await.ok_or_else(|| open.backlog.failure())?.map_err(Unreported::take)
+            let (theirs, mark, unreported) = (open.clone(), open.backlog.mark(), unreported());
+            writer::retry(&open, mark);
+            let work = move |number| {
+                theirs.order.catch_up(number);
+                let outcome = theirs.backlog.has_written(mark).then(|| operation(&theirs.file))?;
+                Some(outcome.map_err(|error| unreported(theirs.explain(verb, error))))
+            };
+            let outcome = start(&open, Box::new(work)).await;
+            outcome.ok_or_else(|| open.backlog.failure())?.map_err(Unreported::take)
         })
     }
 
@@ -252,22 +277,6 @@ impl File {
         // If the system refuses the position, the next write or seek meets the same error.
         let _ = owner.open.release_cursor();
         &owner.open.file
-    }
-}
-
-/// Makes work for the pool, which calls `operation` after the changes below the number that it is
-/// passed. The work gives `None` if a write that was accepted before has failed.
-fn checked_write<F: FnOnce(&fs::File) -> io::Result<()>>(
-    open: &Arc<OpenFile>,
-    verb: &'static str,
-    operation: F,
-) -> impl FnOnce(u64) -> Option<Result<(), Unreported<io::Error>>> + use<F> {
-    let (open, mark, unreported) = (open.clone(), open.backlog.mark(), unreported());
-    writer::retry(&open, mark);
-    move |number| {
-        open.order.catch_up(number);
-        let outcome = open.backlog.has_written(mark).then(|| operation(&open.file))?;
-        Some(outcome.map_err(|error| unreported(open.explain(verb, error))))
     }
 }
 
@@ -383,23 +392,19 @@ impl AsyncWrite for File {
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         if self.owner.is_some() {
-            let flushed = ready!(self.as_mut().poll_flush(cx));
-            (self.has_lost_bytes, self.close_error) =
-                (flushed.is_err(), flushed.err().map(unreported()));
-            self.reader = Reader::default();
-            self.closing = self.owner.take().map(|owner| {
-                let _ = owner.open.release_cursor();
-                Job::start(JobKind::Write, || drop(owner.finish()))
-            });
+            let flushed = ready!(self.as_mut().poll_flush(cx)).map_err(unreported());
+            (self.has_lost_bytes, self.reader) = (flushed.is_err(), Reader::default());
+            let owner = self.owner.take().ok_or_else(closed)?;
+            let _ = owner.open.release_cursor();
+            self.closing = Some(Job::start(JobKind::Write, move || {
+                drop(owner.finish());
+                flushed
+            }));
         }
-        if let Some(closing) = &mut self.closing {
-            ready!(Pin::new(closing).poll(cx));
-            self.closing = None;
-        }
-        match self.close_error.take() {
-            Some(error) => Poll::Ready(Err(error.take())),
-            None => self.poll_flush(cx),
-        }
+        let Some(closing) = &mut self.closing else { return self.poll_flush(cx) };
+        let flushed = ready!(Pin::new(closing).poll(cx));
+        self.closing = None;
+        Poll::Ready(flushed.map_err(Unreported::take))
     }
 }
 

@@ -52,24 +52,24 @@ use crate::util::explain::explain;
 /// Reads a whole file.
 #[doc(alias = "readFile")]
 pub fn read(path: impl AsRef<Path>) -> Operation<'static, Vec<u8>> {
-    read_path("read", path.as_ref(), |path, _| fs::read(path))
+    read_path("read", path.as_ref(), |path| fs::read(path))
 }
 
 /// Reads a whole file of UTF-8 text.
 pub fn read_to_string(path: impl AsRef<Path>) -> Operation<'static, String> {
-    read_path("read", path.as_ref(), |path, _| fs::read_to_string(path))
+    read_path("read", path.as_ref(), |path| fs::read_to_string(path))
 }
 
 /// Describes a file or directory, following symbolic links.
 #[doc(alias = "stat")]
 pub fn metadata(path: impl AsRef<Path>) -> Operation<'static, Metadata> {
-    read_path("examine", path.as_ref(), |path, _| fs::metadata(path))
+    read_path("examine", path.as_ref(), |path| fs::metadata(path))
 }
 
 /// Lists a directory, in no particular order.
 #[doc(alias = "readdir")]
 pub fn read_dir(path: impl AsRef<Path>) -> Operation<'static, Vec<DirEntry>> {
-    read_path("list", path.as_ref(), |path, _| {
+    read_path("list", path.as_ref(), |path| {
         order::catch_up_in(path, order::next_number());
         fs::read_dir(path)?.collect()
     })
@@ -97,17 +97,16 @@ pub fn write(path: impl AsRef<Path>, contents: impl Into<Vec<u8>>) -> Operation<
 fn read_path<T: Send + 'static>(
     verb: &'static str,
     path: &Path,
-    operation: fn(&Path, Arc<Queue>) -> io::Result<T>,
+    operation: fn(&Path) -> io::Result<T>,
 ) -> Operation<'static, T> {
     let path = path.to_owned();
     Operation::new(async move {
         let number = order::next_number();
         let read = move || {
-            let queue = Queue::of_path(&path);
-            if let Some(order) = Order::at(&path, queue.clone()) {
+            if let Some(order) = Order::at(&path) {
                 order.catch_up(number);
             }
-            operation(&path, queue).map_err(|error| explain(verb, path.display(), error))
+            operation(&path).map_err(|error| explain(verb, path.display(), error))
         };
         Job::start(JobKind::Read, read).await
     })
@@ -120,9 +119,8 @@ async fn change_path<T: Send + 'static>(
     operation: impl FnOnce(&Path, bool) -> T + Send + 'static,
 ) -> T {
     let queue = Queue::of_path(&path);
-    let theirs = queue.clone();
     let changed = change(&queue, move |number| {
-        let Some(order) = Order::at(&path, theirs) else { return operation(&path, true) };
+        let Some(order) = Order::at(&path) else { return operation(&path, true) };
         order.catch_up(number);
         let output = operation(&path, false);
         // The file may also be open under another name.

@@ -5,7 +5,7 @@
 //! it is handed back to the system before anything else uses the cursor.
 
 use std::fs;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -14,7 +14,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::backlog::Backlog;
-use super::order::{self, Order, Queue};
+use super::order::{self, Order};
 use super::system;
 use crate::util::explain::explain;
 
@@ -48,11 +48,10 @@ impl Cursor {
 }
 
 impl OpenFile {
-    pub fn new(file: fs::File, path: Option<(PathBuf, Arc<Queue>)>) -> OpenFile {
-        let (path, queue) = path.unzip();
+    pub fn new(file: fs::File, path: Option<PathBuf>) -> OpenFile {
         let id = system::identify(&file).filter(|_| (&file).stream_position().is_ok());
         let is_stream = id.is_none();
-        let order = id.map(|id| Order::new(queue.unwrap_or_default(), id)).unwrap_or_default();
+        let order = Order::new(path.as_deref().filter(|_| !is_stream), id);
         let cursor = Cursor::at(if is_stream { 0 } else { RELEASED });
         OpenFile { file, path, is_stream, order, backlog: Arc::default(), cursor }
     }
@@ -114,11 +113,6 @@ impl OpenFile {
         read
     }
 
-    /// Reads a stream once. It blocks.
-    pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        uninterrupted(|| (&self.file).read(buffer))
-    }
-
     /// Returns how many bytes were written, also after a failure. It blocks.
     pub fn write_all(&self, bytes: &[u8]) -> (usize, io::Result<()>) {
         let (_lock, mut count) = (self.lock_cursor(), 0);
@@ -146,7 +140,7 @@ impl OpenFile {
     }
 }
 
-fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     loop {
         match call() {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -106,16 +106,17 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(path: Arc<Queue>, id: FileId) -> Order {
-        Order { path, file: Queue::of(Key::File(id)) }
+    pub fn new(path: Option<&Path>, id: Option<FileId>) -> Order {
+        let file = id.map(|id| Queue::of(Key::File(id))).unwrap_or_default();
+        Order { path: path.map(Queue::of_path).unwrap_or_default(), file }
     }
 
-    /// The order of whatever is at `path`, whose queue is `queue`. It blocks. Gives `None` for a
-    /// pipe or a device, where one operation may wait for a later one.
-    pub fn at(path: &Path, queue: Arc<Queue>) -> Option<Order> {
+    /// The order of whatever is at `path`. It blocks. Gives `None` for a pipe or a device, where one
+    /// operation may wait for a later one.
+    pub fn at(path: &Path) -> Option<Order> {
         match system::look_up(path) {
-            Ok(id) => Some(Order::new(queue, id?)),
-            Err(_) => Some(Order { path: queue, file: Arc::default() }),
+            Ok(None) => None,
+            found => Some(Order::new(Some(path), found.ok().flatten())),
         }
     }
 
@@ -150,7 +151,7 @@ pub fn catch_up_in(directory: &Path, number: u64) {
     for key in keys {
         if let Key::Path(path) = &key
             && path.parent() == Some(&directory)
-            && let Some(order) = Order::at(path, Queue::of_path(path))
+            && let Some(order) = Order::at(path)
         {
             order.catch_up(number);
         }

@@ -3,14 +3,14 @@
 //! A poll cannot tell a new call from one that is still waiting, so each result is checked as it is
 //! returned, and is read again if the file has changed since.
 
-use std::io;
+use std::io::{self, PipeWriter, Read};
 use std::mem;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
-use super::open_file::{OpenFile, Owner, RELEASED};
+use super::open_file::{OpenFile, Owner, RELEASED, uninterrupted};
 use super::{system, writer};
 use crate::blocking::{Job, JobKind};
 
@@ -34,9 +34,7 @@ pub struct Reader {
 /// Some of the file's bytes.
 #[derive(Default)]
 struct Piece {
-    /// Only the first `length` bytes are the file's. The rest is spare capacity.
     bytes: Vec<u8>,
-    length: usize,
     offset: u64,
     /// The file's version before they were read.
     version: u64,
@@ -47,7 +45,8 @@ struct Reading {
     size: usize,
     is_in_advance: bool,
     job: Job<io::Result<(Piece, Stamp)>>,
-    _interrupter: Option<system::Interrupter>,
+    /// Dropping this ends the job's wait for a stream.
+    _interrupter: Option<PipeWriter>,
 }
 
 /// A file's length and time of change, which show what other programs have done to it.
@@ -59,23 +58,19 @@ fn stamp(open: &OpenFile) -> Stamp {
 }
 
 impl Piece {
-    #[inline]
-    fn from(&self, position: u64) -> &[u8] {
-        let start = usize::try_from(position.wrapping_sub(self.offset)).unwrap_or(usize::MAX);
-        self.bytes.get(start..self.length).unwrap_or_default()
-    }
-
     fn end(&self) -> u64 {
-        self.offset + self.length as u64
+        self.offset + self.bytes.len() as u64
     }
 
     /// Reads once, at most `size` bytes. It blocks.
     fn fill(&mut self, open: &OpenFile, size: usize) -> io::Result<()> {
-        self.bytes.resize(size.max(self.bytes.len()), 0);
-        let room = &mut self.bytes[..size];
-        let read = if open.is_stream { open.read(room) } else { open.read_at(room, self.offset) };
-        self.length = read.map_err(|error| open.explain("read", error))?;
-        Ok(())
+        self.bytes.resize(size, 0);
+        let read = match open.is_stream {
+            true => uninterrupted(|| (&open.file).read(&mut self.bytes)),
+            false => open.read_at(&mut self.bytes, self.offset),
+        };
+        self.bytes.truncate(*read.as_ref().unwrap_or(&0));
+        read.map(drop).map_err(|error| open.explain("read", error))
     }
 }
 
@@ -83,7 +78,8 @@ impl Reader {
     /// The buffered bytes from `position` on, whether or not they are still the file's.
     #[inline]
     pub fn bytes_from(&self, position: u64) -> &[u8] {
-        self.piece.from(position)
+        let start = usize::try_from(position.wrapping_sub(self.piece.offset)).unwrap_or(usize::MAX);
+        self.piece.bytes.get(start..).unwrap_or_default()
     }
 
     /// The cursor's position, if the byte there is buffered and no operation of ours has changed
@@ -91,14 +87,14 @@ impl Reader {
     #[inline]
     pub fn buffered_position(&self, open: &OpenFile) -> Option<u64> {
         let position = open.position().load(Relaxed);
-        let is_buffered = position.wrapping_sub(self.piece.offset) < self.piece.length as u64;
+        let is_buffered = position.wrapping_sub(self.piece.offset) < self.piece.bytes.len() as u64;
         (is_buffered && open.order.version() == self.piece.version).then_some(position)
     }
 
     /// Moves `position` past at most `count` buffered bytes. Returns false if it is not at one.
     #[inline]
     pub fn consume(&self, position: &AtomicU64, count: usize) -> bool {
-        let (start, length) = (position.load(Relaxed), self.piece.length as u64);
+        let (start, length) = (position.load(Relaxed), self.piece.bytes.len() as u64);
         let used = start.wrapping_sub(self.piece.offset);
         if used < length {
             position.store(start + (length - used).min(count as u64), Relaxed);
@@ -108,7 +104,8 @@ impl Reader {
 
     /// Forgets what has been read, and stops any read under way. Pieces then start small again.
     pub fn discard(&mut self) {
-        (self.piece.length, self.reading) = (0, None);
+        self.piece.bytes.clear();
+        self.reading = None;
     }
 
     /// Buffers the bytes at the cursor, for a caller with room for `wanted`. At the end of the
@@ -133,7 +130,7 @@ impl Reader {
             let mut reading = match self.reading.take() {
                 Some(reading) if reading.offset == offset => reading,
                 _ => {
-                    let doubled = (2 * self.piece.length).clamp(FIRST_PIECE, USUAL_PIECE);
+                    let doubled = (2 * self.piece.bytes.len()).clamp(FIRST_PIECE, USUAL_PIECE);
                     let is_straight_on = offset == self.piece.end();
                     let size = if is_straight_on { doubled } else { FIRST_PIECE };
                     let room = mem::take(&mut self.piece).bytes;
@@ -147,18 +144,18 @@ impl Reader {
             let (piece, stamp_before) = outcome?;
             let stamp_now = stamp(open);
             // Another program may append without a pause, which does not outdate a whole piece.
-            let is_only_appended = piece.length == reading.size
+            let is_only_appended = piece.bytes.len() == reading.size
                 && (reading.is_in_advance || self.tries > 0)
                 && stamp_now.zip(stamp_before).is_some_and(|(now, before)| now.0 > before.0);
             let is_current = stamp_now == stamp_before || is_only_appended;
             if !is_current || piece.version != open.order.version() {
-                self.piece = Piece { bytes: piece.bytes, ..Piece::default() };
+                self.piece = Piece::default();
                 self.tries += 1;
                 continue;
             }
             let old = mem::replace(&mut self.piece, piece);
             self.tries = 0;
-            if self.piece.length >= USUAL_PIECE && !open.is_stream {
+            if self.piece.bytes.len() >= USUAL_PIECE && !open.is_stream {
                 let next = start(owner, self.piece.end(), USUAL_PIECE, old.bytes)?;
                 self.reading = Some(Reading { is_in_advance: true, ..next });
             }
@@ -190,19 +187,20 @@ impl Reader {
 
 fn start(owner: &Owner, offset: u64, size: usize, bytes: Vec<u8>) -> io::Result<Reading> {
     // The version comes first, so that the job follows every change that the version counts.
-    let mut piece = Piece { bytes, length: 0, offset, version: owner.open.order.version() };
+    let mut piece = Piece { bytes, offset, version: owner.open.order.version() };
     let access = owner.access();
-    let (waiter, _interrupter) = owner.open.is_stream.then(system::waiter).transpose()?.unzip();
+    let (waiter, _interrupter) = owner.open.is_stream.then(io::pipe).transpose()?.unzip();
     let read = move || {
         if waiter.is_none() {
             access.catch_up();
         }
         access.with(|open| {
-            let stamp = stamp(open);
-            if waiter.is_none() || system::is_readable(&open.file, waiter.as_ref())? {
-                piece.fill(open, size)?;
+            if waiter.is_some() && !system::is_readable(&open.file, waiter.as_ref())? {
+                // Nobody waits for the read any more.
+                return Err(io::ErrorKind::Interrupted.into());
             }
-            Ok((piece, stamp))
+            let stamp = stamp(open);
+            piece.fill(open, size).map(|()| (piece, stamp))
         })
     };
     let job = Job::start(JobKind::Read, read);

@@ -1,7 +1,7 @@
 //! What files need of Unix.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, PipeReader, PipeWriter};
+use std::io::{self, PipeReader};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::Path;
 
@@ -40,17 +40,9 @@ pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize>
     file.read_at(buffer, offset)
 }
 
-/// Dropping this ends the wait of its [`Waiter`].
-pub type Interrupter = PipeWriter;
-pub type Waiter = PipeReader;
-
-pub fn waiter() -> io::Result<(Waiter, Interrupter)> {
-    io::pipe()
-}
-
 /// Whether a read of `stream` would return at once. With a `waiter`, this blocks until it would,
-/// or until the waiter is interrupted.
-pub fn is_readable(stream: &File, waiter: Option<&Waiter>) -> io::Result<bool> {
+/// or until the waiter's other end is closed.
+pub fn is_readable(stream: &File, waiter: Option<&PipeReader>) -> io::Result<bool> {
     // A write-only stream never becomes readable, and reading it fails at once.
     if fcntl_getfl(stream)? & OFlags::RWMODE == OFlags::WRONLY {
         return Ok(true);

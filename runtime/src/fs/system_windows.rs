@@ -35,14 +35,7 @@ pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize>
     file.seek_read(buffer, offset)
 }
 
-pub struct Interrupter;
-pub struct Waiter;
-
-pub fn waiter() -> io::Result<(Waiter, Interrupter)> {
-    Ok((Waiter, Interrupter))
-}
-
 /// A handle cannot be polled, so a caller that may wait does so in the read itself.
-pub fn is_readable(_: &File, waiter: Option<&Waiter>) -> io::Result<bool> {
+pub fn is_readable(_: &File, waiter: Option<&io::PipeReader>) -> io::Result<bool> {
     Ok(waiter.is_some())
 }

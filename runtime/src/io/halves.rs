@@ -1,5 +1,6 @@
 //! A stream's two directions, for two tasks to use at once.
 
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -48,6 +49,14 @@ impl<S> WriteHalf<S> {
     }
 }
 
+/// The buffers to offer the system in one call, unless all are empty. It takes only `IOV_MAX`, and
+/// would report 0 if all of those were empty.
+pub(crate) fn offered(buffers: &[impl Deref<Target = [u8]>]) -> Option<Range<usize>> {
+    const IOV_MAX: usize = 1024;
+    let first = buffers.iter().position(|buffer| !buffer.is_empty())?;
+    Some(first..buffers.len().min(first + IOV_MAX))
+}
+
 /// Implements the futures-io traits for a stream, a reference to it and its halves, from the
 /// stream's own `try_read`, `try_write` and `end_writes`.
 macro_rules! stream_traits {
@@ -75,13 +84,11 @@ macro_rules! stream_traits {
                 cx: &mut std::task::Context<'_>,
                 buffers: &mut [std::io::IoSliceMut<'_>],
             ) -> std::task::Poll<std::io::Result<usize>> {
-                // Leading empty buffers are skipped. The system reads only so many, and reports 0
-                // if all of those are empty.
-                let Some(first) = buffers.iter().position(|buffer| !buffer.is_empty()) else {
+                let Some(offered) = $crate::io::offered(buffers) else {
                     return std::task::Poll::Ready(Ok(0));
                 };
                 let $this = self;
-                $stream.try_read(cx, &mut buffers[first..])
+                $stream.try_read(cx, &mut buffers[offered])
             }
         }
     };
@@ -101,9 +108,9 @@ macro_rules! stream_traits {
                 cx: &mut std::task::Context<'_>,
                 buffers: &[std::io::IoSlice<'_>],
             ) -> std::task::Poll<std::io::Result<usize>> {
-                let first = buffers.iter().position(|buffer| !buffer.is_empty()).unwrap_or(0);
+                let offered = $crate::io::offered(buffers).unwrap_or(0..buffers.len().min(1));
                 let $this = self;
-                $stream.try_write(cx, &buffers[first..])
+                $stream.try_write(cx, &buffers[offered])
             }
 
             fn poll_flush(

@@ -20,19 +20,17 @@ mod descriptor;
 mod error;
 mod halves;
 mod operation;
-#[cfg_attr(unix, path = "stdin_unix.rs")]
-#[cfg_attr(windows, path = "stdin_windows.rs")]
+#[cfg_attr(unix, path = "standard_unix.rs")]
+#[cfg_attr(windows, path = "standard_windows.rs")]
+mod standard;
 mod stdin;
 mod stdout;
-#[cfg_attr(unix, path = "writer_unix.rs")]
-#[cfg_attr(windows, path = "writer_windows.rs")]
-mod writer;
 
 #[cfg(unix)]
 pub use descriptor::Descriptor;
 pub use error::raw_os_error;
 pub use halves::{ReadHalf, WriteHalf};
-pub(crate) use halves::{split, stream_traits};
+pub(crate) use halves::{offered, split, stream_traits};
 pub use operation::Operation;
 pub use stdin::{Stdin, stdin};
 pub use stdout::{Output, stderr, stdout};

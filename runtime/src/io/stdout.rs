@@ -6,7 +6,7 @@ use std::{fmt, io, process};
 
 use futures_io::AsyncWrite;
 
-use super::writer::Writer;
+use super::standard::{self, Writer};
 
 /// What a shell reports for a program that `SIGPIPE` has ended.
 const BROKEN_PIPE_STATUS: i32 = 141;
@@ -17,7 +17,7 @@ const BROKEN_PIPE_STATUS: i32 = 141;
 ///
 /// If the process has no descriptor to spare, or on Windows no thread.
 pub fn stdout() -> io::Result<Output> {
-    Writer::new(io::stdout()).map(Output::new)
+    standard::writer(io::stdout()).map(Output::new)
 }
 
 /// Standard error, like [`stdout()`].
@@ -26,7 +26,7 @@ pub fn stdout() -> io::Result<Output> {
 ///
 /// As for `stdout`.
 pub fn stderr() -> io::Result<Output> {
-    Writer::new(io::stderr()).map(Output::new)
+    standard::writer(io::stderr()).map(Output::new)
 }
 
 /// An unbuffered writer of standard output or error, which waits for a slow reader while other tasks

@@ -29,11 +29,7 @@ pub(super) fn read_into(
 ) -> io::Result<usize> {
     match buffers {
         [buffer] => stream.read(buffer),
-        _ => {
-            // Not every system accepts more than 1,024 buffers.
-            let count = buffers.len().min(1024);
-            stream.read_vectored(&mut buffers[..count])
-        }
+        _ => stream.read_vectored(buffers),
     }
 }
 

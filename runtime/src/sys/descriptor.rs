@@ -7,6 +7,7 @@ use std::path::Path;
 
 use mio::unix::SourceFd;
 use mio::{Interest, Poll, Token};
+use rustix::event::{self, FdSetElement, PollFlags, Timespec};
 use rustix::fs::FileType;
 
 use super::family::{IS_LINUX, is_unpollable, open_at_once};
@@ -46,11 +47,7 @@ pub fn reopen(fd: BorrowedFd<'_>, access: &mut OpenOptions) -> io::Result<Option
 /// Whether `fd` is readable, or with `OUT` writable. This uses select(2), for files that poll(2)
 /// misreports.
 #[allow(unsafe_code)]
-pub fn select_now(fd: BorrowedFd<'_>, flags: rustix::event::PollFlags) -> io::Result<bool> {
-    use std::os::fd::AsRawFd;
-
-    use rustix::event::{self, FdSetElement, PollFlags, Timespec};
-
+pub fn select_now(fd: BorrowedFd<'_>, flags: PollFlags) -> io::Result<bool> {
     let bound = fd.as_raw_fd() + 1;
     let mut set = vec![FdSetElement::default(); event::fd_set_num_elements(1, bound)];
     event::fd_set_insert(&mut set, fd.as_raw_fd());

@@ -13,9 +13,6 @@ use socket2::{SockRef, Type};
 
 pub(super) const IS_LINUX: bool = cfg!(any(target_os = "linux", target_os = "android"));
 
-/// This is `IOV_MAX`. A call with more buffers fails instead of writing the first of them.
-const MOST_BUFFERS: usize = 1024;
-
 /// A read also stops at an urgent byte, which only Linux's poller reports.
 pub const SHORT_READ_DRAINS: bool = IS_LINUX;
 
@@ -107,7 +104,7 @@ pub(super) fn is_unpollable(error: &io::Error) -> bool {
 /// has gone.
 pub fn send(socket: &impl Resource, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
     let socket = SockRef::from(socket);
-    match &buffers[..buffers.len().min(MOST_BUFFERS)] {
+    match buffers {
         // `send` is quicker than `sendmsg`.
         [buffer] => socket.send_with_flags(buffer, libc::MSG_NOSIGNAL),
         buffers => socket.send_vectored_with_flags(buffers, libc::MSG_NOSIGNAL),

@@ -61,8 +61,7 @@ pub fn is_lost_connection(_listener: &impl Resource, error: &io::Error) -> bool 
 }
 
 pub fn send(mut socket: impl Write, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
-    // Not every Winsock provider accepts more than 1,024 buffers.
-    socket.write_vectored(&buffers[..buffers.len().min(1024)])
+    socket.write_vectored(buffers)
 }
 
 pub fn open_at_once(options: &mut OpenOptions, path: &Path) -> io::Result<File> {

@@ -14,7 +14,7 @@ use crate::remote::{self, send};
 use crate::task::LoopId;
 
 /// How long a loop's end waits for a busy child to pass on its errors. Its task may never return.
-const ERROR_PATIENCE: Duration = Duration::from_millis(250);
+const WAIT_FOR_ERRORS: Duration = Duration::from_millis(250);
 
 /// What a loop knows of a thread that it started. The thread owns this until it ends.
 #[derive(Default)]
@@ -115,7 +115,7 @@ impl ChildWait {
             Instant::now()
         });
         let has_replied = self.has_replied.load(Ordering::Acquire);
-        (!has_replied && asked_at.elapsed() < ERROR_PATIENCE).then_some(Awaited::Job)
+        (!has_replied && asked_at.elapsed() < WAIT_FOR_ERRORS).then_some(Awaited::Job)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::core::errors::{JoinError, LoopError, Panic, catch};
 use crate::performance::Monitor;
 use crate::remote::send;
 use crate::sys::threads::{self, Thread};
-use crate::virtual_time::shared_clock::Seat;
+use crate::virtual_time::shared_clock::Membership;
 use crate::{Builder, EventLoop, Handle, PanicPolicy};
 
 pub struct LoopThread {
@@ -34,7 +34,7 @@ impl LoopThread {
     pub fn spawn<Kept>(
         caller: &str,
         name: &str,
-        seat: Option<Arc<Seat>>,
+        membership: Option<Arc<Membership>>,
         configure: impl FnOnce(Builder) -> Builder + Send + 'static,
         start: impl FnOnce() -> Kept + Send + 'static,
     ) -> io::Result<LoopThread> {
@@ -59,7 +59,7 @@ impl LoopThread {
                 builder.trace_file(path).trace_file_limit(limit)
             });
             let builder = configure(builder.panic_policy(PanicPolicy::Propagate));
-            let event_loop = match builder.seat(seat.clone()).build() {
+            let event_loop = match builder.share_clock(membership.clone()).build() {
                 Ok(event_loop) => event_loop,
                 Err(error) => return drop(built.send(Err(error))),
             };
@@ -83,8 +83,8 @@ impl LoopThread {
             if let Some(panic) = forwarded.cloned().or_else(escaped) {
                 let _ = ending.try_send(panic);
             }
-            // The parent's clock waits for the seat, so that goes after all that could wake the parent.
-            drop((child, kept, ending, sender, seat));
+            // The parent's clock waits for the membership, so that goes after all that could wake the parent.
+            drop((child, kept, ending, sender, membership));
         };
         if name.contains('\0') {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a thread's name holds a NUL"));
@@ -99,8 +99,8 @@ impl LoopThread {
         self.handle.quit();
     }
 
-    pub fn ended(&self) -> async_channel::Receiver<Panic> {
-        self.ended.clone()
+    pub async fn ended(&self) -> Result<(), JoinError> {
+        self.ended.recv().await.map_or(Ok(()), |panic| Err(JoinError::Panicked(panic)))
     }
 
     pub fn stop_and_join(&mut self) -> Result<(), JoinError> {

@@ -15,7 +15,7 @@ use crate::task::LoopId;
 /// Keeps [virtual time](crate::Builder::virtual_time) from jumping while `future` is pending.
 ///
 /// Put it around a wait for a plain thread or for one of tokio's sockets, which would otherwise lose
-/// at once to any timer, or for an answer that takes over a second. The hold lasts from the first poll until the future ends or is dropped. Other
+/// at once to any timer, or for a reply that takes over a second. The hold lasts from the first poll until the future ends or is dropped. Other
 /// tasks go on running, and [`advance`](super::advance) still moves the clock. `future` must not
 /// depend on a timer of this loop, which would never fire.
 ///
@@ -26,12 +26,12 @@ use crate::task::LoopId;
 ///
 /// use frameloop::{EventLoop, time};
 ///
-/// let (sender, answers) = async_channel::bounded(1);
+/// let (sender, replies) = async_channel::bounded(1);
 /// std::thread::spawn(move || sender.send_blocking(42));
-/// let answer = EventLoop::builder().virtual_time().build()?.block_on(async {
-///     time::timeout(Duration::from_secs(1), time::hold_clock(answers.recv())).await
+/// let reply = EventLoop::builder().virtual_time().build()?.block_on(async {
+///     time::timeout(Duration::from_secs(1), time::hold_clock(replies.recv())).await
 /// });
-/// assert_eq!(answer, Ok(Ok(42)));
+/// assert_eq!(reply, Ok(Ok(42)));
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[track_caller]

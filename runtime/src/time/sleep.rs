@@ -92,7 +92,7 @@ impl Sleep {
     }
 
     #[cfg(not(target_family = "wasm"))]
-    pub(super) fn is_armed(&self) -> bool {
+    pub(crate) fn is_armed(&self) -> bool {
         self.timer().is_some()
     }
 

@@ -41,14 +41,7 @@ impl<F: Future> Future for Timeout<F> {
             return Poll::Ready(Ok(output));
         }
         #[cfg(not(target_family = "wasm"))]
-        crate::core::context::try_with(|core| {
-            if let Some(core) = core.filter(|core| core.clock().as_virtual().is_some()) {
-                crate::virtual_time::peers::note_timeout(core);
-                if !this.limit.is_armed() {
-                    crate::virtual_time::stall::note_new_timeout(core, this.limit.deadline());
-                }
-            }
-        });
+        crate::virtual_time::note_timeout(this.limit);
         Pin::new(this.limit).poll(cx).map(|()| Err(Elapsed))
     }
 }

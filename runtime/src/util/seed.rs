@@ -1,4 +1,4 @@
-//! What a seed decides: how long each step of work takes, and how long a job takes to answer.
+//! What a seed decides: how long each step of work takes, and how long a job takes.
 //!
 //! All such time comes out of one allowance, so that no timeout of seconds fires by chance.
 
@@ -43,7 +43,7 @@ impl Seed {
         time
     }
 
-    /// How long a job takes to answer.
+    /// How long a job takes.
     #[cfg(not(target_family = "wasm"))]
     pub fn job(&mut self) -> Duration {
         const LONGEST_JOB: u64 = 64 * MILLISECOND;

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::PATIENCE;
+use super::LONGEST_WAIT;
 use crate::blocking::job::update_holds;
 use crate::blocking::pool::Work;
 use crate::blocking::status::Status;
@@ -22,7 +22,7 @@ use crate::sys::threads;
 use crate::util::instant::Instant;
 
 /// A job that has woken a task may be waiting for that task, so the loop waits only this long.
-const PATIENCE_AFTER_WAKE: Duration = Duration::from_millis(50);
+const WAIT_AFTER_WAKE: Duration = Duration::from_millis(50);
 
 /// A job starts once the loop has started none for this long, since its thread may be blocked on it.
 const LATEST_START: Duration = Duration::from_secs(2);
@@ -62,7 +62,7 @@ impl Local for Jobs {
         let theirs = schedule.clone();
         // Without this thread, only a loop that blocks on its own job is affected.
         _ = threads::spawn("frameloop-seeded-jobs", move || {
-            while stopped.recv_timeout(PATIENCE_AFTER_WAKE) == Err(Timeout) {
+            while stopped.recv_timeout(WAIT_AFTER_WAKE) == Err(Timeout) {
                 let mut schedule = theirs.lock();
                 let overdue = Instant::real_now() - LATEST_START;
                 if schedule.last_start < Some(overdue) {
@@ -145,8 +145,8 @@ fn start(core: &Core, key: Key) {
     schedule.lock().last_start = Some(Instant::real_now());
     let had_mail = core.remote().has_mail();
     job.submit();
-    let give_up_at = Instant::real_now() + PATIENCE;
-    while job.ended.recv_timeout(PATIENCE_AFTER_WAKE) == Err(Timeout)
+    let give_up_at = Instant::real_now() + LONGEST_WAIT;
+    while job.ended.recv_timeout(WAIT_AFTER_WAKE) == Err(Timeout)
         && Instant::real_now() < give_up_at
         && (had_mail || !core.remote().has_mail())
     {}

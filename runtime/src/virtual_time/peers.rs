@@ -1,4 +1,4 @@
-//! The sockets and child processes whose answers virtual time waits for.
+//! The sockets and child processes whose replies virtual time waits for.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,16 +6,16 @@ use std::net::SocketAddr;
 
 use mio::Token;
 
-use super::PATIENCE;
+use super::LONGEST_WAIT;
 use crate::core::{Core, Local};
 use crate::sys;
 use crate::util::instant::Instant;
 
-/// A peer that lets this many waits in a row run out is not waited for until it speaks again.
+/// A peer that lets this many waits in a row run out is not waited for until it sends again.
 const MOST_MISSES: u8 = 2;
 
-/// The same, if the loop has sent it something since. A retry is often answered, but a heartbeat
-/// may never be.
+/// The same, if the loop has sent it something since. A retry often gets a reply, but a heartbeat
+/// may never get one.
 const MOST_MISSED_REQUESTS: u8 = 10;
 
 /// What is at the two ends of a source.
@@ -23,7 +23,7 @@ const MOST_MISSED_REQUESTS: u8 = 10;
 pub struct Ends {
     pub near: Option<Address>,
     pub far: Option<Address>,
-    /// A passive source, such as a listener, is owed no answer until it has sent something or is
+    /// A passive source, such as a listener, is owed no reply until it has sent something or is
     /// awaited under a timeout.
     pub is_passive: bool,
 }
@@ -70,25 +70,25 @@ pub enum Activity {
 
 /// How much longer one peer is waited for.
 #[derive(Default)]
-struct Patience {
+struct ReplyWait {
     until: Option<Instant>,
     misses: u8,
 }
 
-impl Patience {
-    fn expect_answer(&mut self) {
+impl ReplyWait {
+    fn expect_reply(&mut self) {
         self.expect_within(MOST_MISSES);
     }
 
     fn expect_within(&mut self, most_misses: u8) {
         if self.misses < most_misses {
-            self.until = Some(Instant::real_now() + PATIENCE);
+            self.until = Some(Instant::real_now() + LONGEST_WAIT);
         }
     }
 
-    fn note_answer(&mut self) {
+    fn note_reply(&mut self) {
         self.misses = 0;
-        self.expect_answer();
+        self.expect_reply();
     }
 
     fn until(&mut self) -> Option<Instant> {
@@ -100,7 +100,7 @@ impl Patience {
 
 struct Peer {
     ends: Ends,
-    patience: Patience,
+    wait: ReplyWait,
 }
 
 #[derive(Default)]
@@ -109,12 +109,12 @@ struct State {
     /// Closed sources are forgotten when there are this many.
     prune_at: usize,
     by_address: BTreeSet<(Address, Token)>,
-    /// The sources that may be owed an answer.
+    /// The sources that may be owed a reply.
     active: BTreeSet<Token>,
     /// The source that blocked last, and the number of the poll in which it did.
     last_blocked: Option<(Token, u64)>,
     children: Vec<u8>,
-    patience_for_children: Patience,
+    wait_for_children: ReplyWait,
 }
 
 #[derive(Default)]
@@ -139,17 +139,17 @@ pub fn note(core: &Core, token: Token, activity: Activity, ends: &dyn Fn() -> En
     let peer = state.sources.entry(token).or_insert_with(|| {
         let ends = ends();
         state.by_address.extend(ends.near.map(|near| (near, token)));
-        Peer { ends, patience: Patience::default() }
+        Peer { ends, wait: ReplyWait::default() }
     });
     match activity {
-        Activity::Received => peer.patience.note_answer(),
+        Activity::Received => peer.wait.note_reply(),
         Activity::Sent => {
             peer.ends.is_passive = false;
-            peer.patience.expect_within(MOST_MISSED_REQUESTS);
+            peer.wait.expect_within(MOST_MISSED_REQUESTS);
         }
         Activity::Blocked => {
             state.last_blocked = Some((token, core.running().polls()));
-            peer.patience.expect_answer();
+            peer.wait.expect_reply();
         }
     }
     if !peer.ends.is_passive {
@@ -162,20 +162,20 @@ pub fn note(core: &Core, token: Token, activity: Activity, ends: &dyn Fn() -> En
 pub fn note_timeout(core: &Core) {
     let peers = core.local::<Peers>();
     let state = &mut *peers.0.borrow_mut();
-    state.patience_for_children.expect_answer();
+    state.wait_for_children.expect_reply();
     let blocked = state.last_blocked.filter(|&(_, poll)| poll == core.running().polls());
     state.active.extend(blocked.map(|(token, _)| token));
 }
 
-/// Notes a wake from another thread, which is how a child process's answer arrives.
+/// Notes a wake from another thread, which is how a child process's reply arrives.
 pub(super) fn note_wake(core: &Core) {
-    core.local::<Peers>().0.borrow_mut().patience_for_children.note_answer();
+    core.local::<Peers>().0.borrow_mut().wait_for_children.note_reply();
 }
 
-/// The real time until which an answer may still come.
+/// The real time until which a reply may still come.
 pub(super) fn awaited_until(core: &Core) -> Option<Instant> {
     let peers = core.local::<Peers>();
-    let State { sources, by_address, active, children, patience_for_children, .. } =
+    let State { sources, by_address, active, children, wait_for_children, .. } =
         &mut *peers.0.borrow_mut();
     // Both ends of a connection within one loop are idle whenever the loop is.
     let is_own = |address| {
@@ -187,18 +187,17 @@ pub(super) fn awaited_until(core: &Core) -> Option<Instant> {
         let is_awaited = |peer: &&mut Peer| {
             core.reactor().has_waiters(*token) == Some(true) && !peer.ends.far.is_some_and(is_own)
         };
-        let until =
-            sources.get_mut(token).filter(is_awaited).and_then(|peer| peer.patience.until());
+        let until = sources.get_mut(token).filter(is_awaited).and_then(|peer| peer.wait.until());
         latest = latest.max(until);
         until.is_some()
     });
     let Some(now_running) = sys::child_processes() else {
         children.clear();
-        *patience_for_children = Patience::default();
+        *wait_for_children = ReplyWait::default();
         return latest;
     };
     if std::mem::replace(children, now_running) != *children {
-        patience_for_children.note_answer();
+        wait_for_children.note_reply();
     }
-    latest.max(patience_for_children.until())
+    latest.max(wait_for_children.until())
 }

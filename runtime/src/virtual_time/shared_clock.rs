@@ -1,7 +1,7 @@
 //! One virtual time for a loop and its workers.
 //!
-//! The first loop *leads*: it alone jumps, once every worker is idle, and then wakes those that are
-//! due. While the leader is busy or outside its loop, a worker's time passes at the real pace.
+//! The first loop is the *root*. It alone jumps, once every worker is idle, and then wakes those that
+//! are due. While the root is busy or outside its loop, a worker's time passes at the real pace.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use slab::Slab;
 
-use super::PATIENCE;
+use super::LONGEST_WAIT;
 use crate::core::{Core, Local};
 use crate::reactor::sleep::{block, has_work};
 use crate::remote::{Reason, Remote};
@@ -18,9 +18,9 @@ use crate::util::virtual_clock::VirtualClock;
 
 struct Shared {
     now: Instant,
-    leader: Arc<Remote>,
-    /// The real time since which the leader has been busy, unless it is asleep.
-    leader_busy_since: Option<Instant>,
+    root: Arc<Remote>,
+    /// The real time since which the root has been busy, unless it is asleep.
+    root_busy_since: Option<Instant>,
     workers: Slab<Status>,
 }
 
@@ -31,15 +31,15 @@ enum Status {
     Idle(Instant, Arc<Remote>),
 }
 
-/// A worker's place on its parent's clock. It must be the last thing that the worker's thread drops.
-pub struct Seat {
+/// A worker's registration with the clock. It must be the last thing that the worker's thread drops.
+pub struct Membership {
     shared: Arc<Mutex<Shared>>,
     key: usize,
 }
 
 enum Role {
-    Leader(Arc<Mutex<Shared>>),
-    Worker(Arc<Seat>),
+    Root(Arc<Mutex<Shared>>),
+    Worker(Arc<Membership>),
 }
 
 struct SharedClock(OnceCell<Role>);
@@ -50,45 +50,45 @@ impl Local for SharedClock {
     }
 }
 
-impl Seat {
-    /// A seat for a new worker of `parent`, if that is on virtual time.
-    pub fn beside(parent: &Core) -> Option<Arc<Seat>> {
+impl Membership {
+    /// Registers a new worker of `parent`, if that is on virtual time.
+    pub fn of(parent: &Core) -> Option<Arc<Membership>> {
         let (now, real_now) = (parent.clock().as_virtual()?.now(), Instant::real_now());
-        let lead = || {
-            let (leader, leader_busy_since) = (parent.remote().clone(), Some(real_now));
-            let shared = Shared { now, leader, leader_busy_since, workers: Slab::new() };
-            Role::Leader(Arc::new(Mutex::new(shared)))
+        let become_root = || {
+            let (root, root_busy_since) = (parent.remote().clone(), Some(real_now));
+            let shared = Shared { now, root, root_busy_since, workers: Slab::new() };
+            Role::Root(Arc::new(Mutex::new(shared)))
         };
-        let shared = match parent.local::<SharedClock>().0.get_or_init(lead) {
-            Role::Leader(shared) => {
+        let shared = match parent.local::<SharedClock>().0.get_or_init(become_root) {
+            Role::Root(shared) => {
                 shared.lock().publish(now);
                 shared.clone()
             }
-            Role::Worker(seat) => seat.shared.clone(),
+            Role::Worker(membership) => membership.shared.clone(),
         };
         let key = shared.lock().workers.insert(Status::Busy(real_now));
-        Some(Arc::new(Seat { shared, key }))
+        Some(Arc::new(Membership { shared, key }))
     }
 
     pub fn now(&self) -> Instant {
         self.shared.lock().now
     }
 
-    pub fn take(self: Arc<Self>, worker: &Core) {
+    pub fn join(self: Arc<Self>, worker: &Core) {
         worker.local::<SharedClock>().0.get_or_init(|| Role::Worker(self));
     }
 }
 
-impl Drop for Seat {
+impl Drop for Membership {
     fn drop(&mut self) {
         let mut shared = self.shared.lock();
         shared.workers.remove(self.key);
-        shared.wake_leader();
+        shared.wake_root();
     }
 }
 
 impl Shared {
-    /// Tells the workers the leader's time, and wakes those that are due.
+    /// Tells the workers the root's time, and wakes those that are due.
     fn publish(&mut self, now: Instant) {
         self.now = now;
         for (_, status) in &mut self.workers {
@@ -101,34 +101,34 @@ impl Shared {
         }
     }
 
-    fn wake_leader(&self) {
-        if self.leader_busy_since.is_none() {
-            self.leader.notify(Reason::Wake);
+    fn wake_root(&self) {
+        if self.root_busy_since.is_none() {
+            self.root.notify(Reason::Wake);
         }
     }
 }
 
 /// Tells the loop's workers of a move of its clock.
 pub fn publish(core: &Core) {
-    if let Some(Role::Leader(shared)) = core.local::<SharedClock>().0.get() {
+    if let Some(Role::Root(shared)) = core.local::<SharedClock>().0.get() {
         shared.lock().publish(core.clock().now());
     }
 }
 
-/// What a leader's workers need of its clock.
-pub(super) struct Survey {
+/// What a root's workers need of its clock.
+pub(super) struct Workers {
     pub deadline: Instant,
-    /// The real time until which the leader waits for those that are busy.
+    /// The real time until which the root waits for those that are busy.
     pub busy_until: Option<Instant>,
 }
 
-/// Marks a leader as asleep, until `wake_up`.
-pub(super) fn survey(core: &Core, clock: &VirtualClock) -> Survey {
-    let mut survey = Survey { deadline: Instant::NEVER, busy_until: None };
+/// Marks a root as asleep, until `wake_up`.
+pub(super) fn begin_sleep(core: &Core, clock: &VirtualClock) -> Workers {
+    let mut workers = Workers { deadline: Instant::NEVER, busy_until: None };
     let local = core.local::<SharedClock>();
-    let Some(Role::Leader(shared)) = local.0.get() else { return survey };
+    let Some(Role::Root(shared)) = local.0.get() else { return workers };
     let mut shared = shared.lock();
-    shared.leader_busy_since = None;
+    shared.root_busy_since = None;
     shared.publish(clock.now());
     for (_, status) in &shared.workers {
         let busy_since = match status {
@@ -136,39 +136,39 @@ pub(super) fn survey(core: &Core, clock: &VirtualClock) -> Survey {
             // A worker marks itself as busy before it reads its mail.
             Status::Idle(_, remote) if remote.has_mail() => Instant::real_now(),
             Status::Idle(deadline, _) => {
-                survey.deadline = survey.deadline.min(*deadline);
+                workers.deadline = workers.deadline.min(*deadline);
                 continue;
             }
         };
-        survey.busy_until = survey.busy_until.max(Some(busy_since + PATIENCE));
+        workers.busy_until = workers.busy_until.max(Some(busy_since + LONGEST_WAIT));
     }
-    survey
+    workers
 }
 
 pub(super) fn wake_up(core: &Core, clock: &VirtualClock) {
     match core.local::<SharedClock>().0.get() {
-        Some(Role::Leader(shared)) => {
+        Some(Role::Root(shared)) => {
             let mut shared = shared.lock();
-            shared.leader_busy_since = Some(Instant::real_now());
+            shared.root_busy_since = Some(Instant::real_now());
             shared.publish(clock.now());
         }
-        Some(Role::Worker(seat)) => {
-            seat.shared.lock().workers[seat.key] = Status::Busy(Instant::real_now());
+        Some(Role::Worker(membership)) => {
+            membership.shared.lock().workers[membership.key] = Status::Busy(Instant::real_now());
         }
         None => {}
     }
 }
 
-/// Waits for work, or for the leader to reach `deadline`. Returns false if the loop is no worker.
+/// Waits for work, or for the root to reach `deadline`. Returns false if the loop is no worker.
 pub(super) fn sleep_as_worker(core: &Core, clock: &VirtualClock, deadline: Instant) -> bool {
     let local = core.local::<SharedClock>();
-    let Some(Role::Worker(seat)) = local.0.get() else { return false };
+    let Some(Role::Worker(membership)) = local.0.get() else { return false };
     let really_due = Instant::real_now() + (deadline - clock.now());
     loop {
-        let mut shared = seat.shared.lock();
+        let mut shared = membership.shared.lock();
         clock.jump_to(shared.now);
-        let busy_since = shared.leader_busy_since.unwrap_or_else(Instant::real_now);
-        let alone_at = really_due.max(busy_since + PATIENCE);
+        let busy_since = shared.root_busy_since.unwrap_or_else(Instant::real_now);
+        let alone_at = really_due.max(busy_since + LONGEST_WAIT);
         if Instant::real_now() >= alone_at {
             clock.jump_to(deadline);
         }
@@ -176,11 +176,11 @@ pub(super) fn sleep_as_worker(core: &Core, clock: &VirtualClock, deadline: Insta
             return true;
         }
         let old = std::mem::replace(
-            &mut shared.workers[seat.key],
+            &mut shared.workers[membership.key],
             Status::Idle(deadline, core.remote().clone()),
         );
         if let Status::Busy(_) = old {
-            shared.wake_leader();
+            shared.wake_root();
         }
         drop(shared);
         block(core, alone_at);

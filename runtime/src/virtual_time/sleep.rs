@@ -24,7 +24,7 @@ pub fn sleep(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
         }
         return;
     }
-    let workers = shared_clock::survey(core, clock);
+    let workers = shared_clock::begin_sleep(core, clock);
     let deadline = deadline.min(workers.deadline);
     let awaited_until = peers::awaited_until(core).max(workers.busy_until);
     if let Some(until) = stall::end(core, awaited_until, deadline) {

@@ -1,13 +1,13 @@
-//! How long the clock stands still for answers from outside.
+//! How long the clock stands still for replies from outside.
 //!
-//! A peer that never stops talking would hold the clock for ever. So after its first second, a stall
+//! A peer that never stops sending would hold the clock for ever. So after its first second, a stall
 //! lets the clock keep pace with real time. A timeout that is set meanwhile still gets its second.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::PATIENCE;
+use super::LONGEST_WAIT;
 use crate::core::{Core, Local};
 use crate::util::instant::Instant;
 use crate::util::virtual_clock::VirtualClock;
@@ -32,7 +32,7 @@ impl Local for Current {
 #[cold]
 pub fn note_new_timeout(core: &Core, deadline: Instant) {
     if let Some(stall) = &mut *core.local::<Current>().0.borrow_mut() {
-        stall.timeouts.insert(deadline, Instant::real_now() + PATIENCE);
+        stall.timeouts.insert(deadline, Instant::real_now() + LONGEST_WAIT);
     }
 }
 
@@ -50,7 +50,7 @@ pub(super) fn end(
     };
     let stall = current.get_or_insert_with(|| Stall {
         start: core.clock().now(),
-        paced_from: real_now + PATIENCE,
+        paced_from: real_now + LONGEST_WAIT,
         timeouts: BTreeMap::new(),
     });
     // Earlier timeouts have fired or been dropped.

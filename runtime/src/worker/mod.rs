@@ -34,23 +34,18 @@
 
 mod port;
 
-use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Poll, ready};
 use std::{fmt, io};
 
-use futures_core::Stream;
 use parking_lot::Mutex;
 pub use port::{Port, Sender};
 
 use crate::blocking::pool::Class;
 use crate::core::context;
-use crate::sys::threads;
 use crate::task::NewFuture;
 use crate::task::start::spawn_from;
 use crate::thread::LoopThread;
-use crate::virtual_time::shared_clock::Seat;
+use crate::virtual_time::shared_clock::Membership;
 use crate::{Builder, JoinError, JoinHandle, Priority};
 
 /// A running worker, whose main future gives a `T`. Dropping this detaches it.
@@ -86,18 +81,13 @@ impl<T: 'static> Worker<T> {
     ///
     /// Dropping the future detaches the worker.
     pub fn join(self) -> impl Future<Output = Result<T, JoinError>> + Unpin {
-        let mut ended = Box::pin(self.thread.ended());
-        poll_fn(move |cx| {
+        Box::pin(async move {
             // The whole of `self` stays in the future, or the worker would count as detached.
-            let worker = &self;
-            if let Some(panic) = ready!(ended.as_mut().poll_next(cx)) {
-                return Poll::Ready(Err(JoinError::Panicked(panic)));
-            }
+            let worker = self;
+            worker.thread.ended().await?;
             // The worker's loop is gone, so the result is there.
             let main = worker.output.lock().take();
-            main.map_or(Poll::Ready(Err(JoinError::Cancelled)), |mut main| {
-                Pin::new(&mut main).poll(cx)
-            })
+            main.ok_or(JoinError::Cancelled)?.await
         })
     }
 }
@@ -142,7 +132,7 @@ impl WorkerBuilder {
     /// Sets the options of the worker's loop. `configure` is called on the new thread.
     ///
     /// With [`PanicPolicy::Isolate`](crate::PanicPolicy::Isolate), a task's panic ends that task alone.
-    /// A [hook](Builder::on_error) of the worker's own hears its errors in place of the parent's.
+    /// A [hook](Builder::on_error) of the worker's own gets its errors in place of the parent's.
     pub fn configure(
         self,
         configure: impl FnOnce(Builder) -> Builder + Send + 'static,
@@ -179,12 +169,10 @@ impl WorkerBuilder {
         let their_output = output.clone();
         let configure = self.configure.unwrap_or_else(|| Box::new(|builder| builder));
         let caller = "WorkerBuilder::spawn";
-        let seat = context::with(caller, Seat::beside);
-        let thread = LoopThread::spawn(caller, &self.name, seat, configure, move || {
-            if Class::of(self.priority) == Class::Lowered {
-                threads::lower();
-            }
-            // Kept to the end, so that the parent hears of a panic before its stream ends.
+        let membership = context::with(caller, Membership::of);
+        let thread = LoopThread::spawn(caller, &self.name, membership, configure, move || {
+            Class::of(self.priority).adopt();
+            // Kept to the end, so that a panic reaches the parent before its stream ends.
             let to_parent = theirs.sender();
             let main = NewFuture::new("Worker", main(theirs));
             let main = spawn_from(location, "Worker", self.priority, main);
