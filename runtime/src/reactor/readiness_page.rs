@@ -1,30 +1,22 @@
 //! The reactor for a web page, which has no I/O sources and where the browser does the waiting.
 
-use std::cell::RefCell;
 use std::io;
-use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
 
 use super::park::{Park, Unpark};
 use crate::sched::priority::Priority;
+use crate::task::LoopTag;
 use crate::util::instant::Instant;
 
-type Callback = Rc<dyn Fn()>;
-
-thread_local! {
-    /// The callbacks are kept here by id, since an unparker must be `Send` and JavaScript values
-    /// are not.
-    static ON_UNPARK: RefCell<Vec<(u64, Callback)>> = const { RefCell::new(Vec::new()) };
-}
-
-#[derive(Clone)]
-pub struct Poller(u64);
+/// This names its loop by tag, since an unparker must be `Send` and JavaScript values are not.
+#[derive(Clone, Default)]
+pub struct Poller(Arc<OnceLock<LoopTag>>);
 
 impl Poller {
-    pub fn on_unpark(&self, f: impl Fn() + 'static) {
-        ON_UNPARK.with_borrow_mut(|all| all.push((self.0, Rc::new(f))));
+    pub fn set_owner(&self, tag: LoopTag) {
+        self.0.get_or_init(|| tag);
     }
 
     pub fn set_alarm(&self, _: Instant) -> Option<Duration> {
@@ -44,9 +36,8 @@ impl Park for Poller {
 
 impl Unpark for Poller {
     fn unpark(&self) {
-        let found = ON_UNPARK.with_borrow(|all| all.iter().find(|(id, _)| *id == self.0).cloned());
-        if let Some((_, callback)) = found {
-            callback();
+        if let Some(&tag) = self.0.get() {
+            crate::event_loop::page::unpark(tag);
         }
     }
 }
@@ -55,8 +46,7 @@ pub struct Reactor(Poller);
 
 impl Reactor {
     pub fn new() -> io::Result<(Reactor, Box<dyn Unpark>)> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let poller = Poller(COUNT.fetch_add(1, Relaxed));
+        let poller = Poller::default();
         Ok((Reactor(poller.clone()), Box::new(poller)))
     }
 
@@ -88,11 +78,5 @@ impl Reactor {
 
     pub fn take_waiters(&self) -> Vec<Waker> {
         Vec::new()
-    }
-}
-
-impl Drop for Reactor {
-    fn drop(&mut self) {
-        ON_UNPARK.with_borrow_mut(|all| all.retain(|(id, _)| *id != self.0.0));
     }
 }

@@ -66,12 +66,7 @@ pub struct Page {
 
 impl Local for Page {
     fn new(core: &Core) -> Page {
-        let weak = WeakCore::of(core);
-        core.reactor().poller().on_unpark(move || {
-            if let Some(page) = weak.get().and_then(|core| Page::driving(&core)) {
-                page.wakeups.request_microtask();
-            }
-        });
+        core.reactor().poller().set_owner(core.id().tag());
         if sys::global(&["navigator", "scheduling", "isInputPending"]).is_some() {
             core.host().set_input((Location::caller(), Box::new(sys::is_input_pending)));
         }

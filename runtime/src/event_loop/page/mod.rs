@@ -106,6 +106,13 @@ pub fn wake(tag: LoopTag, task: WakerId) -> bool {
     page.map(|page| page.resume_in_microtask(task)).is_some()
 }
 
+/// Tells the loop with this tag that something has arrived, if the page runs that loop.
+pub fn unpark(tag: LoopTag) {
+    if let Some(page) = context::local(tag).and_then(|core| Page::driving(&core)) {
+        page.wakeups.request_microtask();
+    }
+}
+
 /// Wakes a future that yields. Outside a loop that takes a task, since wasm-bindgen-futures would
 /// poll the future again in a microtask, before the page could do anything else.
 pub fn wake_after_yield(waker: &Waker) {
