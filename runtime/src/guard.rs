@@ -3,7 +3,6 @@
 use std::fmt;
 
 use crate::core::callbacks::CallbackHandle;
-use crate::performance::PerformanceObserver;
 use crate::web::event::MutationObserver;
 use crate::web::frame::{IntersectionObserver, ResizeObserver};
 
@@ -39,6 +38,5 @@ guards! {
     CallbackHandle::cancel,
     IntersectionObserver::disconnect,
     MutationObserver<R>::disconnect,
-    PerformanceObserver::disconnect,
     ResizeObserver::disconnect,
 }

@@ -194,7 +194,7 @@ jobs! {
         source.report(0_u8);
         observers.iter().rev().for_each(MutationObserver::disconnect)
     }
-    performance_observers(size) { many(size, |_| performance::observe(|_| {})).iter().for_each(|observer| observer.disconnect()) }
+    performance_observers(size) { many(size, |_| performance::observe(|_| {})).iter().for_each(|observer| observer.cancel()) }
     marks(size) { many(size, |_| performance::mark("mark")) }
     messages(size) {
         let (sender, receiver) = message::channel();

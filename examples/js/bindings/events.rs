@@ -6,7 +6,7 @@ use boa_engine::{Context, JsValue};
 use frameloop::CallbackHandle;
 use frameloop::event::{self, Bubbles, Event, EventTarget, ListenerOptions};
 use frameloop::message::{self, MessagePort};
-use frameloop::promise::{Rejection, RejectionHandled, UnhandledRejection};
+use frameloop::promise::{RejectionHandled, UnhandledRejection};
 use frameloop::scheduler::AbortSignal;
 
 use super::{Held, Natives};
@@ -76,7 +76,7 @@ fn listen(
     }))
 }
 
-fn announce(rejection: &Rejection, listener: &JsFunction) {
+fn announce(rejection: &UnhandledRejection, listener: &JsFunction) {
     if let Some(promise) = rejection.reason::<JsPromise>()
         && let PromiseState::Rejected(reason) = promise.state()
     {

@@ -58,6 +58,17 @@ impl FreeList {
     }
 }
 
+/// Keeps a block once its value has been dropped, even if the destructor panics.
+struct Keep<'a>(&'a FreeList, NonNull<Block>, usize);
+
+impl Drop for Keep<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the value has been dropped, which leaves an unused block of that size.
+        unsafe { self.0.keep(self.1, self.2) };
+    }
+}
+
 /// The list at index `n` has blocks of `n + 1` words.
 type BySize = [FreeList; LARGEST_WORDS];
 
@@ -118,17 +129,6 @@ impl Pool {
     /// Drops the value where it is, and keeps the box.
     #[inline]
     pub fn discard<T: ?Sized>(&self, boxed: Pin<Box<T>>) {
-        /// The block must not be lost if the destructor panics.
-        struct Keep<'a>(&'a FreeList, NonNull<Block>, usize);
-
-        impl Drop for Keep<'_> {
-            #[inline]
-            fn drop(&mut self) {
-                // SAFETY: the value has been dropped, which leaves an unused block of that size.
-                unsafe { self.0.keep(self.1, self.2) };
-            }
-        }
-
         let layout = Layout::for_value::<T>(&boxed);
         let Some(list) = list_with_room(&self.boxes, layout) else { return };
         // SAFETY: the value is not moved, and is dropped once, before its memory is used again.
@@ -151,18 +151,17 @@ impl Pool {
     }
 
     /// Drops the reference, and keeps the allocation if it was the last.
-    #[inline]
+    #[inline(always)]
     pub fn release<T>(&self, mut shared: Rc<T>) {
         let list = Rc::get_mut(&mut shared).and(list_with_room(&self.rcs, Layout::new::<T>()));
         let Some(list) = list else { return };
-        // SAFETY: no other reference can reach the value. It is read once, which leaves an unused
-        // block of the list's size.
-        let _value = unsafe {
-            let block = NonNull::new_unchecked(Rc::into_raw(shared).cast_mut());
-            let value = block.read();
-            list.keep(block.cast(), size_of::<T>());
-            value
-        };
+        // SAFETY: no other reference can reach the value. It is dropped once, before its memory is
+        // used again.
+        unsafe {
+            let value = NonNull::new_unchecked(Rc::into_raw(shared).cast_mut());
+            let _keep = Keep(list, value.cast(), size_of::<T>());
+            value.drop_in_place();
+        }
     }
 }
 

@@ -1,25 +1,40 @@
 //! The hooks for diagnostics. While no probe is watching, each hook costs one test of a flag.
 
-use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::performance::Monitor;
+pub(crate) use crate::performance::Span;
+use crate::sched::Queue;
 use crate::sched::priority::Priority;
-use crate::sched::{MicrotaskKind, Queue};
 use crate::task::{LoopId, Stamp, TaskId, WakerId};
 use crate::util::Location;
 use crate::util::clock::Clock;
 use crate::util::instant::{Instant, saturating_nanos};
 use crate::util::optional::Optional;
 
-#[derive(Clone)]
+/// Waits are reported to the microsecond, so the end of a shorter run is as good as its start.
+const NEGLIGIBLE_NANOS: u64 = 500;
+
 pub struct TaskInfo {
     pub location: Location,
     pub name: Option<Rc<str>>,
     pub queue: Option<Rc<Queue>>,
     pub priority: Priority,
     pub arrival: Arrival,
+}
+
+impl Clone for TaskInfo {
+    /// A call would need the original in memory, which costs every watched task eight stores.
+    #[inline(always)]
+    fn clone(&self) -> TaskInfo {
+        TaskInfo {
+            name: self.name.as_ref().map(Rc::clone),
+            queue: self.queue.as_ref().map(Rc::clone),
+            ..*self
+        }
+    }
 }
 
 impl TaskInfo {
@@ -74,17 +89,11 @@ impl Arrival {
     pub fn unposted(ready_at: Instant) -> Arrival {
         Arrival { ready_at, posted_at: Instant::NEVER, poster: Poster::THIS_LOOP }
     }
-}
 
-/// An interval of work other than a task. Spans nest.
-#[derive(Clone, Copy)]
-pub enum Span<'a> {
-    /// User code that is no task: a listener, an observer, a host's entry.
-    Callback(Location),
-    /// A poll of a future outside its own task, with the task's name.
-    Resumed(&'a str),
-    Checkpoint,
-    Microtask(MicrotaskKind, Location),
+    #[inline]
+    fn posted(at: Instant) -> Arrival {
+        Arrival { posted_at: at, ..Arrival::unposted(at) }
+    }
 }
 
 /// An event that has no duration.
@@ -92,9 +101,14 @@ pub enum Span<'a> {
 pub enum Note<'a> {
     /// The task has been boosted to this priority. This is sent only while watching.
     Boosted(TaskId, Priority),
-    /// A task or callback that began at this time has ended. This is sent only for notable runs.
+    /// A task that began at this time has ended. This is sent only for notable runs.
     TaskRan(&'a TaskInfo, Instant),
-    CallbackRan(Location, Instant),
+    /// A [timed span](ProbeSlot::timed_span) that began at this time has ended.
+    SpanRan(Span<'a>, Instant),
+    /// A frame begins for the tick at this time, after this many missed ticks.
+    FrameBegan(Instant, u64),
+    /// An idle period that began at the first time ended at the second.
+    IdlePeriod(Instant, Instant),
     /// A batch of intake that began at this time has ended. This is sent for notable batches and
     /// for bursts.
     TookIn(Instant),
@@ -107,10 +121,14 @@ pub enum Note<'a> {
     Deadlocked,
     /// Like `Deadlocked`, but the loop goes on waiting.
     SeemsDeadlocked,
+    /// This is sent periodically, so that the probe can change its interest.
+    Review,
+    /// The loop has been shut down.
+    Finished,
 }
 
 /// Receives a loop's diagnostic events. Its methods are always called inside that loop.
-pub trait Probe: Any {
+pub trait Probe {
     /// A task begins. The task includes the checkpoint after it.
     fn begin_task(&self, task: &TaskInfo, start: Instant);
     fn end_task(&self, task: &TaskInfo, start: Instant, end: Instant);
@@ -119,14 +137,18 @@ pub trait Probe: Any {
     fn enter(&self, span: Span<'_>, start: Instant);
     fn exit(&self, span: Span<'_>, start: Instant, end: Instant);
     fn note(&self, note: Note<'_>);
-    /// Called periodically, so that the probe can change its interest.
-    fn review(&self);
-    /// The loop has been shut down.
-    fn finish(&self);
+    fn monitor(&self) -> &Monitor;
 }
 
+/// A page reaches the monitor through a pointer, so that a library which makes none does not link
+/// the diagnostics. Natively the calls around each task are inlined.
+#[cfg(target_family = "wasm")]
+pub type AttachedProbe = dyn Probe;
+#[cfg(not(target_family = "wasm"))]
+pub type AttachedProbe = Monitor;
+
 pub struct ProbeSlot {
-    probe: OnceCell<Box<dyn Probe>>,
+    probe: OnceCell<Box<AttachedProbe>>,
     /// Whether the probe wants tasks and spans, and exact times of queueing.
     is_watching: Cell<bool>,
     /// A run that lasts at least this long is notable, and is reported to the probe.
@@ -155,13 +177,14 @@ impl ProbeSlot {
         }
     }
 
-    pub fn attach(&self, probe: Box<dyn Probe>) {
+    pub fn attach(&self, probe: Box<AttachedProbe>) {
         Optional::Probe.turn_on();
         self.probe.get_or_init(|| probe);
     }
 
-    pub fn get<P: Probe>(&self) -> Option<&P> {
-        (&**self.probe.get()? as &dyn Any).downcast_ref()
+    #[inline]
+    pub fn get(&self) -> Option<&AttachedProbe> {
+        Optional::Probe.may_be_on().then(|| self.probe.get().map(Box::as_ref))?
     }
 
     pub fn set_interest(&self, spans: bool, runs_of_at_least: Duration) {
@@ -183,8 +206,8 @@ impl ProbeSlot {
 
     /// The probe, if it wants tasks and spans.
     #[inline]
-    pub fn watcher(&self) -> Option<&dyn Probe> {
-        self.is_watching().then(|| self.probe.get().map(|probe| &**probe))?
+    pub fn watcher(&self) -> Option<&AttachedProbe> {
+        self.is_watching().then(|| self.get())?
     }
 
     /// Opens a task or span at about `time`, and returns the start time to record.
@@ -216,7 +239,9 @@ impl ProbeSlot {
             #[inline(never)]
             fn drop(&mut self) {
                 let Exit(slot, clock, span, start) = *self;
-                slot.tell(|probe| probe.exit(span, start, slot.close(clock.now())));
+                if let Some(probe) = slot.get() {
+                    probe.exit(span, start, slot.close(clock.now()));
+                }
             }
         }
 
@@ -229,24 +254,17 @@ impl ProbeSlot {
         f()
     }
 
+    /// Like `span`, for work that a long task or frame lists even while the probe is not watching.
+    pub fn timed_span<R>(&self, clock: &Clock, span: Span<'_>, f: impl FnOnce() -> R) -> R {
+        let start = clock.now();
+        let result = self.span(clock, span, f);
+        self.note(Note::SpanRan(span, start));
+        result
+    }
+
     pub fn note(&self, note: Note<'_>) {
-        self.tell(|probe| probe.note(note));
-    }
-
-    pub fn review(&self) {
-        self.tell(Probe::review);
-    }
-
-    pub fn finish(&self) {
-        self.tell(Probe::finish);
-    }
-
-    #[inline]
-    pub fn tell(&self, tell: impl FnOnce(&dyn Probe)) {
-        if Optional::Probe.may_be_on()
-            && let Some(probe) = self.probe.get()
-        {
-            tell(&**probe);
+        if let Some(probe) = self.get() {
+            probe.note(note);
         }
     }
 }
@@ -256,21 +274,10 @@ impl ProbeSlot {
     /// Records that the task was queued or its timer set. Any running work counts as its poster.
     #[inline(always)]
     pub fn note_queued(&self, task: WakerId, now: Instant) {
-        match self.depth.get() {
-            0 => self.change_arrival(task, |arrival| arrival.ready_at = now),
-            _ => self.note_posted(task, now),
-        }
-    }
-
-    #[inline(always)]
-    fn note_posted(&self, task: WakerId, now: Instant) {
-        let posted = Arrival { ready_at: now, posted_at: now, poster: Poster::THIS_LOOP };
-        if let Some(entry) = self.arrivals.borrow_mut().get_mut(task.index() as usize) {
-            entry.0 = Some(task.stamp());
-            (entry.1.ready_at, entry.1.posted_at, entry.1.poster) = (now, now, posted.poster);
-            return;
-        }
-        self.change_arrival(task, |arrival| *arrival = posted);
+        self.change_arrival(task, |arrival| match self.depth.get() {
+            0 => arrival.ready_at = now,
+            _ => *arrival = Arrival::posted(now),
+        });
     }
 
     /// Defers recording a wake of `running` by itself. The task cannot run again before it has
@@ -278,22 +285,27 @@ impl ProbeSlot {
     #[inline(always)]
     pub fn await_yield(&self, running: Option<WakerId>) {
         self.may_yield.set(running);
+        self.has_yielded.set(false);
     }
 
     /// Whether the queueing of `task` is left to `note_yield`.
     #[inline(always)]
     pub fn is_yield(&self, task: WakerId) -> bool {
         let is_yield = self.may_yield.get() == Some(task);
-        self.has_yielded.update(|has_yielded| has_yielded | is_yield);
+        if is_yield {
+            self.has_yielded.set(true);
+        }
         is_yield
     }
 
+    /// After a short run this records nothing, since the task's age is the start of that run.
     #[inline(always)]
     pub fn note_yield(&self, task: WakerId, started: Instant, ended: Instant) {
         self.may_yield.set(None);
-        if self.has_yielded.take() {
+        if ended.nanos_since(started) > NEGLIGIBLE_NANOS && self.has_yielded.get() {
             // The time lies just inside the task, where a timeline's arrow must start.
-            self.note_posted(task, started.max(ended - Duration::from_nanos(125)));
+            let posted = Arrival::posted(ended - Duration::from_nanos(125));
+            self.change_arrival(task, |arrival| *arrival = posted);
         }
     }
 
@@ -310,7 +322,7 @@ impl ProbeSlot {
         change(arrival);
     }
 
-    /// Takes the task's recorded arrival. If there is none, the task counts as ready from
+    /// Takes the task's recorded arrival. If there is none, the task counts as posted at
     /// `queued_at`.
     #[inline(always)]
     pub fn take_arrival(&self, task: WakerId, queued_at: Instant) -> Arrival {
@@ -319,6 +331,6 @@ impl ProbeSlot {
         {
             return *arrival;
         }
-        Arrival::unposted(queued_at)
+        Arrival::posted(queued_at)
     }
 }

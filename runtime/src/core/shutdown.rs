@@ -9,6 +9,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use super::errors::LoopError;
+use super::probe::Note;
 use super::{Core, Presence, context};
 use crate::remote::receive;
 use crate::task::lifecycle;
@@ -46,7 +47,7 @@ pub fn shut_down(core: &Core, limit: Duration) {
     context::scoped(core, || {
         receive::refuse_posts(core);
         drop_everything(core);
-        core.probe().finish();
+        core.probe().note(Note::Finished);
         drop_everything(core);
         let deadline = Instant::real_now() + limit;
         wait(core, deadline);

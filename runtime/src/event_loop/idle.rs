@@ -22,9 +22,9 @@ use std::time::Duration;
 
 use crate::core::callbacks::{CallbackHandle, CallbackList, Isolated, Key, Registry};
 use crate::core::context::{self, WeakCore};
+use crate::core::probe::Note;
 use crate::core::{Core, Local, Location};
 use crate::event_loop::pacing::FrameSchedule;
-use crate::performance::{Moment, Monitor};
 use crate::sched::priority::Priority;
 use crate::sched::resume::Awaited;
 use crate::sched::selector::{Age, PriorityMask};
@@ -144,7 +144,7 @@ impl Period {
 
     fn end(&self, core: &Core, now: Instant) {
         self.limit.set(self.last_deadline.get().min(now));
-        Monitor::tell(core, Moment::IdlePeriod(self.started, self.limit.get()));
+        core.probe().note(Note::IdlePeriod(self.started, self.limit.get()));
     }
 }
 

@@ -193,7 +193,7 @@ impl EventLoop {
         let _hand_back = HandBack(self);
         let result = context::scoped(core, || {
             core.synchronize();
-            core.probe().review();
+            core.probe().note(Note::Review);
             core.probe().note(Note::Awake);
             // Settling a promise from outside leaves its reactions queued.
             checkpoint::perform(core);

@@ -24,8 +24,9 @@ pub enum Entry {
     Mark(Mark),
     /// The app called [`measure`](super::measure).
     Measure(Measure),
-    /// Taking in a burst of timers, wakes or sockets took at least the threshold.
-    LongIntake(LongIntake),
+    /// Taking in a burst of timers, wakes or sockets took at least the threshold. Only `Control`
+    /// and `Input` tasks and frames ran between its pieces, and the duration leaves those out.
+    LongIntake(Measure),
 }
 
 /// One run of a task, with the microtasks after it.
@@ -77,33 +78,13 @@ pub struct LongFrame {
     pub start: Instant,
     /// The time of the update and of `tasks` together.
     pub duration: Duration,
-    /// The time of each phase that ran, in order.
-    pub phases: Vec<PhaseTime>,
+    /// The time of each phase that ran, in all its rounds, in order.
+    pub phases: Vec<(FramePhase, Duration)>,
     /// The update's callbacks that took 5 ms or more.
     pub callbacks: Vec<SlowCallback>,
     /// Of the tasks of 5 ms or more that ended while the frame was wanted, those that ended after
     /// it was due, and the longest of the others.
     pub tasks: Vec<LongTask>,
-}
-
-/// How long one phase of a frame took, in all its rounds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PhaseTime {
-    /// Which phase.
-    pub phase: FramePhase,
-    /// How long it ran.
-    pub ran: Duration,
-}
-
-/// A burst that was slow to take in. Only `Control` and `Input` tasks and frames ran meanwhile.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct LongIntake {
-    /// When its first piece began.
-    pub start: Instant,
-    /// The time of all its pieces, without what ran between them.
-    pub duration: Duration,
 }
 
 /// Frames that were wanted and not drawn.
@@ -126,11 +107,11 @@ pub struct Mark {
     pub time: Instant,
 }
 
-/// A stretch of time that the app has named.
+/// A stretch of time with a name.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Measure {
-    /// The app's name for it.
+    /// The app's name for it, or `intake` for a long intake.
     pub name: String,
     /// When it began.
     pub start: Instant,
@@ -154,10 +135,10 @@ impl fmt::Display for Entry {
                     )?;
                 }
                 write_callbacks(f, "; ", &frame.callbacks)?;
-                let slowest = frame.phases.iter().max_by_key(|time| time.ran);
-                let slowest = slowest.filter(|time| time.ran >= frame.duration / 10);
-                if let Some(time) = slowest {
-                    write!(f, "; {:.1?} in the phase {:?}", time.ran, time.phase)?;
+                if let Some((phase, ran)) = frame.phases.iter().max_by_key(|(_, ran)| *ran)
+                    && *ran >= frame.duration / 10
+                {
+                    write!(f, "; {ran:.1?} in the phase {phase:?}")?;
                 }
                 Ok(())
             }

@@ -5,7 +5,10 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::entry::Entry;
-use crate::core::callbacks::{Key, Observer, Registry};
+use super::monitor::Monitor;
+use crate::core::callbacks::{CallbackHandle, CallbackList, Key, Observer, Registry};
+use crate::core::context::{self, WeakCore};
+use crate::core::probe::Note;
 use crate::core::{Core, Local, Location};
 use crate::sched::priority::Priority;
 use crate::task::spawn;
@@ -13,8 +16,42 @@ use crate::task::spawn;
 /// The capacity of each of the two buffers.
 const BUFFERED: usize = 200;
 
-#[derive(Default)]
+/// Calls `f` with each [`Entry`], starting with those in the buffer, in a later task.
+///
+/// An observer makes each task cost more, since the loop then also times queueing and microtasks.
+/// To look without that cost, use [`entries`].
+///
+/// Observers run at the default priority. They are not told of their own long tasks, which are only in
+/// the buffer. Cancelling the handle drops the observer, and the entries that it has not been given.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn observe(f: impl FnMut(&Entry) + 'static) -> CallbackHandle {
+    let location = std::panic::Location::caller();
+    context::with("performance::observe", |core| {
+        let feed = &Monitor::of(core).feed;
+        let key = feed.subscribe(core, location, f);
+        core.probe().note(Note::Review);
+        CallbackHandle::of_entry(feed, key)
+    })
+}
+
+/// What is in the buffer, oldest first: the last 200 entries that the loop made, and the last 200
+/// marks and measures.
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+#[doc(alias = "getEntries")]
+pub fn entries() -> Vec<Entry> {
+    context::with("performance::entries", |core| Monitor::of(core).feed.buffered())
+}
+
 pub struct Feed {
+    core: WeakCore,
     /// The loop's entries are kept apart from the app's, so that many marks cannot evict a long task.
     from_loop: RefCell<VecDeque<(u64, Entry)>>,
     from_app: RefCell<VecDeque<(u64, Entry)>>,
@@ -23,8 +60,9 @@ pub struct Feed {
 }
 
 impl Local for Feed {
-    fn new(_: &Core) -> Self {
-        Feed::default()
+    fn new(core: &Core) -> Self {
+        let (from_loop, from_app, last_serial, subscribers) = Default::default();
+        Feed { core: WeakCore::of(core), from_loop, from_app, last_serial, subscribers }
     }
 
     /// The monitor keeps the feed beyond the loop's end, so the observers must be dropped here.
@@ -33,12 +71,30 @@ impl Local for Feed {
     }
 }
 
+impl CallbackList for Feed {
+    fn cancel(self: Rc<Self>, key: Key) {
+        self.core.update(|_| {
+            if let Some(subscriber) = self.subscribers.remove(key) {
+                subscriber.observer.discard_entries();
+            }
+        });
+    }
+
+    fn contains(&self, key: Key) -> bool {
+        self.subscribers.contains(key)
+    }
+
+    fn set_keep_alive(&self, key: Key, keep_alive: bool) {
+        self.core.update(|_| self.subscribers.hold_current_loop(key, keep_alive, "an observer"));
+    }
+}
+
 impl Feed {
     pub fn has_observers(&self) -> bool {
         !self.subscribers.is_empty()
     }
 
-    pub fn subscribe(&self, core: &Core, at: Location, mut f: impl FnMut(&Entry) + 'static) -> Key {
+    fn subscribe(&self, core: &Core, at: Location, mut f: impl FnMut(&Entry) + 'static) -> Key {
         let observer = Observer::new(at, move |entries| {
             for entry in &entries {
                 f(entry);
@@ -49,12 +105,6 @@ impl Feed {
             subscriber.push(core, entry);
         }
         self.subscribers.insert(at, subscriber)
-    }
-
-    pub fn unsubscribe(&self, key: Key) {
-        if let Some(subscriber) = self.subscribers.remove(key) {
-            subscriber.observer.discard_entries();
-        }
     }
 
     pub fn publish(&self, core: &Core, entry: Entry) {
@@ -73,7 +123,7 @@ impl Feed {
         buffer.push_back((self.last_serial.get(), entry));
     }
 
-    pub fn buffered(&self) -> Vec<Entry> {
+    fn buffered(&self) -> Vec<Entry> {
         let mut all: Vec<_> =
             self.from_loop.borrow().iter().chain(&*self.from_app.borrow()).cloned().collect();
         all.sort_by_key(|(serial, _)| *serial);

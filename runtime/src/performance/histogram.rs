@@ -1,4 +1,4 @@
-//! A log-linear histogram of durations, and the two summaries that users get of it.
+//! A log-linear histogram of durations, and the summary that users get of it.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -11,10 +11,24 @@ const ROWS: usize = 46;
 /// How many of a [`Histogram`]'s buckets have a bound. One more takes the rest.
 const BOUNDED: usize = 25;
 
-/// Durations, counted in buckets that are the same for every loop. Every figure only grows, so two
-/// readings can be subtracted, and those of several loops added.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Durations, counted in buckets that are the same for every loop. The count, the sum and the buckets
+/// only grow, so those of two readings can be subtracted, and those of several loops added.
+///
+/// The percentiles are exact to three digits and to the microsecond, and zero while it is empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Histogram {
+    /// How many durations there were.
+    pub count: u64,
+    /// The median.
+    pub p50: Duration,
+    /// The 90th percentile.
+    pub p90: Duration,
+    /// The 99th percentile.
+    pub p99: Duration,
+    /// The 99.9th percentile.
+    pub p999: Duration,
+    /// The longest.
+    pub max: Duration,
     counts: [u64; BOUNDED + 1],
     sum: Duration,
 }
@@ -22,7 +36,7 @@ pub struct Histogram {
 impl Histogram {
     /// How many durations there were.
     pub fn count(&self) -> u64 {
-        self.counts.iter().sum()
+        self.count
     }
 
     /// Their total.
@@ -38,24 +52,6 @@ impl Histogram {
             Some((Duration::from_micros(1 << bucket), *within))
         })
     }
-}
-
-/// Percentiles of the time from being queued to starting, to three digits and to the microsecond.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct WaitTimes {
-    /// How many tasks were timed.
-    pub count: u64,
-    /// The median.
-    pub p50: Duration,
-    /// The 90th percentile.
-    pub p90: Duration,
-    /// The 99th percentile.
-    pub p99: Duration,
-    /// The 99.9th percentile.
-    pub p999: Duration,
-    /// The longest.
-    pub max: Duration,
 }
 
 /// Any thread may read this histogram. Only one may record, so no atomic addition is needed.
@@ -76,7 +72,7 @@ impl Default for SharedHistogram {
 }
 
 impl SharedHistogram {
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, nanos: u64) {
         let bucket = bucket_of(nanos.div_ceil(1_000));
         let new_row = || Box::new([const { AtomicU64::new(0) }; ROW_LENGTH]);
@@ -95,28 +91,20 @@ impl SharedHistogram {
     }
 
     pub fn read(&self) -> Histogram {
-        let mut counts = [0; BOUNDED + 1];
-        for (micros, count) in self.used_buckets() {
-            counts[BOUNDED.min(micros.next_power_of_two().ilog2() as usize)] += count;
-        }
-        let carried = self.carried.lock();
-        let sum = carried.saturating_add(Duration::from_nanos(self.nanos.load(Relaxed)));
-        Histogram { counts, sum }
-    }
-
-    /// The percentiles, or `None` if nothing has been recorded.
-    pub fn percentiles(&self) -> Option<WaitTimes> {
-        let (mut count, mut cumulative) = (0, Vec::new());
+        let (mut count, mut counts) = (0, [0; BOUNDED + 1]);
+        let mut cumulative = vec![(Duration::ZERO, 0)];
         for (micros, in_bucket) in self.used_buckets() {
+            counts[BOUNDED.min(micros.next_power_of_two().ilog2() as usize)] += in_bucket;
             count += in_bucket;
             cumulative.push((Duration::from_micros(micros), count));
         }
-        let &(max, _) = cumulative.last()?;
-        let [p50, p90, p99, p999] = [500, 900, 990, 999].map(|per_mille| {
+        let [p50, p90, p99, p999, max] = [500, 900, 990, 999, 1000].map(|per_mille| {
             let rank = (count * per_mille).div_ceil(1000);
             cumulative[cumulative.partition_point(|&(_, within)| within < rank)].0
         });
-        Some(WaitTimes { count, p50, p90, p99, p999, max })
+        let carried = self.carried.lock();
+        let sum = carried.saturating_add(Duration::from_nanos(self.nanos.load(Relaxed)));
+        Histogram { count, p50, p90, p99, p999, max, counts, sum }
     }
 
     /// The bound in microseconds and the count of each bucket that is not empty, shortest first.

@@ -1,7 +1,6 @@
 //! The kinds of span and event on a loop's timeline, as labels that pack into two bytes.
 
 use crate::core::Location;
-use crate::core::probe::Span;
 use crate::event_loop::pacing::FramePhase;
 use crate::sched::MicrotaskKind;
 use crate::sched::priority::Priority;
@@ -78,39 +77,41 @@ impl Kind {
     }
 }
 
-impl From<Kind> for Label {
-    fn from(kind: Kind) -> Label {
-        Label { kind, detail: 0 }
-    }
-}
-
 /// What is known of a task or another span as it begins. Spans nest.
 #[derive(Clone, Copy)]
-pub struct SpanInfo<'a> {
+pub struct Span<'a> {
     pub label: Label,
     pub location: Option<Location>,
     pub name: Option<&'a str>,
 }
 
-impl SpanInfo<'_> {
-    pub fn frame() -> Self {
-        SpanInfo { label: Kind::Frame.into(), location: None, name: None }
+impl<'a> Span<'a> {
+    pub const CHECKPOINT: Span<'static> = Span::new(Kind::Checkpoint, None, None);
+    pub const FRAME: Span<'static> = Span::new(Kind::Frame, None, None);
+
+    #[inline]
+    pub const fn new(kind: Kind, location: Option<Location>, name: Option<&'a str>) -> Self {
+        Span { label: Label { kind, detail: 0 }, location, name }
+    }
+
+    /// User code that is no task: a listener, an observer, a host's entry.
+    #[inline]
+    pub fn callback(location: Location) -> Self {
+        Span::new(Kind::Callback, Some(location), None)
+    }
+
+    /// A poll of a named future outside its own task.
+    pub fn resumed(name: &'a str) -> Self {
+        Span::new(Kind::Resumed, None, Some(name))
+    }
+
+    #[inline]
+    pub fn microtask(kind: MicrotaskKind, location: Location) -> Self {
+        let kind = if kind == MicrotaskKind::Early { Kind::Tick } else { Kind::Microtask };
+        Span::new(kind, Some(location), None)
     }
 
     pub fn phase(phase: FramePhase) -> Self {
-        SpanInfo { label: Label { kind: Kind::Phase, detail: phase as u8 }, ..SpanInfo::frame() }
-    }
-}
-
-impl<'a> From<Span<'a>> for SpanInfo<'a> {
-    fn from(span: Span<'a>) -> Self {
-        let (kind, location, name) = match span {
-            Span::Callback(at) => (Kind::Callback, Some(at), None),
-            Span::Resumed(name) => (Kind::Resumed, None, Some(name)),
-            Span::Checkpoint => (Kind::Checkpoint, None, None),
-            Span::Microtask(MicrotaskKind::Ordinary, at) => (Kind::Microtask, Some(at), None),
-            Span::Microtask(MicrotaskKind::Early, at) => (Kind::Tick, Some(at), None),
-        };
-        SpanInfo { label: kind.into(), location, name }
+        Span { label: Label { kind: Kind::Phase, detail: phase as u8 }, ..Span::FRAME }
     }
 }

@@ -2,15 +2,17 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::counters::Counters;
-use super::histogram::Histogram;
+use super::histogram::{Histogram, SharedHistogram};
 use super::monitor::Monitor;
+use crate::core::probe::Note;
 use crate::core::{Core, context};
+use crate::event_loop::pacing::FrameSchedule;
 use crate::remote::{OffLoop, send};
 use crate::sched::priority::Priority;
+use crate::util::instant::{Instant, saturating_nanos};
 
 /// The current loop's meter. The first call starts it, unless
 /// [`record_wait_times`](crate::Builder::record_wait_times) has. Each task then costs a little more.
@@ -34,7 +36,7 @@ use crate::sched::priority::Priority;
 pub fn meter() -> Meter {
     context::with("performance::meter", |core| {
         let counters = Monitor::of(core).counters.get_or_init(Arc::default).clone();
-        core.probe().review();
+        core.probe().note(Note::Review);
         Meter(counters)
     })
 }
@@ -43,8 +45,7 @@ pub fn meter() -> Meter {
 pub fn record_wait(priority: Priority, wait: Duration) {
     let record = move |core: &Core| {
         if let Some(counters) = Monitor::of(core).counters.get() {
-            let nanos = u64::try_from(wait.as_nanos()).unwrap_or(u64::MAX);
-            counters.wait_times[priority.rank()].record(nanos);
+            counters.wait_times[priority.rank()].record(saturating_nanos(wait));
         }
     };
     context::try_with(|core| match core {
@@ -105,5 +106,35 @@ impl Reading {
     /// How long those tasks had been ready before they ran.
     pub fn wait_times(&self, priority: Priority) -> &Histogram {
         &self.wait_times[priority.rank()]
+    }
+}
+
+/// The figures that a loop keeps up to date for other threads to read, once its meter is started.
+#[derive(Default)]
+pub struct Counters {
+    run_times: [SharedHistogram; Priority::COUNT],
+    pub(super) wait_times: [SharedHistogram; Priority::COUNT],
+    live_tasks: AtomicUsize,
+    pending_timers: AtomicUsize,
+    frames_drawn: AtomicU64,
+    frames_missed: AtomicU64,
+}
+
+impl Counters {
+    #[inline(always)]
+    pub fn count_run(&self, priority: Priority, ready_at: Instant, [start, end]: [Instant; 2]) {
+        self.wait_times[priority.rank()].record(start.nanos_since(ready_at));
+        self.run_times[priority.rank()].record(end.nanos_since(start));
+    }
+
+    /// Copies the figures that the loop keeps anyway.
+    pub fn refresh(&self, core: &Core) {
+        let driven = core.parker().driver().map_or(0, |driver| driver.live_tasks());
+        self.live_tasks.store(core.tasks().unfinished() + driven, Relaxed);
+        self.pending_timers.store(core.timers().len(), Relaxed);
+        if let Some(schedule) = core.existing_local::<FrameSchedule>() {
+            self.frames_drawn.store(schedule.frames_drawn(), Relaxed);
+            self.frames_missed.store(schedule.frames_missed(), Relaxed);
+        }
     }
 }

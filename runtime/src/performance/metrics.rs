@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::histogram::WaitTimes;
+use super::histogram::Histogram;
 use super::monitor::Monitor;
 use crate::core::context;
 use crate::event_loop::pacing::FrameSchedule;
@@ -32,14 +32,14 @@ pub struct Metrics {
     pub frames_missed: u64,
     /// The built-in queues, most urgent first, and then the others that exist.
     pub queues: Vec<QueueMetrics>,
-    wait_times: [Option<WaitTimes>; Priority::COUNT],
+    wait_times: [Option<Histogram>; Priority::COUNT],
 }
 
 impl Metrics {
     /// How long tasks of `priority` were queued. `None` until one has run since the
     /// [meter](super::meter()) was started, which [a builder can do](crate::Builder::record_wait_times).
-    pub fn wait_times(&self, priority: Priority) -> Option<WaitTimes> {
-        self.wait_times[priority.rank()]
+    pub fn wait_times(&self, priority: Priority) -> Option<Histogram> {
+        self.wait_times[priority.rank()].filter(|times| times.count > 0)
     }
 }
 
@@ -94,7 +94,7 @@ pub fn metrics() -> Metrics {
             frames_drawn: schedule.frames_drawn(),
             frames_missed: schedule.frames_missed(),
             queues,
-            wait_times: Priority::ALL.map(|priority| waits?[priority.rank()].percentiles()),
+            wait_times: Priority::ALL.map(|priority| Some(waits?[priority.rank()].read())),
         }
     })
 }

@@ -109,7 +109,6 @@
     path = "no_backtrace.rs"
 )]
 mod backtrace;
-mod counters;
 mod entry;
 mod feed;
 mod group;
@@ -117,9 +116,7 @@ mod histogram;
 mod label;
 pub(crate) mod meter;
 mod metrics;
-mod moment;
 mod monitor;
-mod observer;
 mod open_spans;
 mod options;
 mod outstanding;
@@ -130,20 +127,17 @@ mod timeline;
 mod user_timing;
 mod watchdog;
 
-pub use entry::{
-    DroppedFrames, Entry, LongFrame, LongIntake, LongTask, Mark, Measure, PhaseTime, SlowCallback,
-};
-pub use histogram::{Histogram, WaitTimes};
-pub(crate) use label::SpanInfo;
+pub use entry::{DroppedFrames, Entry, LongFrame, LongTask, Mark, Measure, SlowCallback};
+pub use feed::{entries, observe};
+pub use histogram::Histogram;
+pub(crate) use label::Span;
 pub use meter::{Meter, Reading, meter};
 pub use metrics::{Metrics, QueueMetrics, metrics};
-pub(crate) use moment::{Moment, OffloadedPoll};
-pub(crate) use monitor::Monitor;
-pub use observer::{PerformanceObserver, entries, flight_recorder, observe};
+pub(crate) use monitor::{Monitor, OffloadedPoll};
 pub(crate) use options::Options;
-pub(crate) use outstanding::Waits;
-pub use outstanding::{LiveResource, LiveTask, Outstanding, TaskState, WaitReason, outstanding};
-pub use stall::{StackFrame, Stall, StallKind};
+pub use outstanding::{LiveTask, Outstanding, TaskState, outstanding};
+pub(crate) use outstanding::{WaitReason, Waits};
+pub use stall::{Stall, StallKind};
 pub(crate) use timeline::AutoSave;
-pub use timeline::{FlightRecorder, Saving};
+pub use timeline::{FlightRecorder, Saving, flight_recorder};
 pub use user_timing::{mark, measure, span};

@@ -8,22 +8,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::backtrace;
-use super::counters::Counters;
-use super::entry::Entry;
+use super::entry::{DroppedFrames, Entry, Mark, Measure};
 use super::feed::Feed;
-use super::label::{Kind, SpanInfo};
-use super::moment::{Moment, OffloadedPoll};
+use super::label::{Kind, Span};
+use super::meter::Counters;
 use super::open_spans::OpenSpans;
 use super::options::{DEFAULT_RECORDER_BYTES, Options};
 use super::outstanding::explain_deadlock;
 use super::reporter::Reporter;
 use super::spans::{self, Spans};
-use super::timeline::{Cause, FlightRecorder, Journal, Stream};
+use super::timeline::{Cause, FlightRecorder, Record, Stream};
 use super::watchdog::Watchdog;
-use crate::core::errors;
-use crate::core::errors::LoopError;
-use crate::core::probe::{Note, Probe, Span, TaskInfo};
+use crate::core::errors::{self, LoopError};
+use crate::core::probe::{Note, Probe, TaskInfo};
 use crate::core::{Core, Location, context};
+use crate::sched::priority::Priority;
 use crate::util::instant::Instant;
 
 /// The watchdog's limit in a loop that saves flights and has set no limit of its own.
@@ -31,19 +30,25 @@ const DEFAULT_STALL: Duration = Duration::from_secs(1);
 /// However low the threshold for long tasks, the watchdog checks at most once a millisecond for them.
 const EARLIEST_SAMPLE: Duration = Duration::from_millis(8);
 
-pub(crate) struct Monitor {
+/// One poll of an offloaded future.
+pub struct OffloadedPoll {
+    pub priority: Priority,
+    pub ready_at: Instant,
+    pub times: [Instant; 2],
+}
+
+pub struct Monitor {
     pub(super) feed: Rc<Feed>,
     reporter: RefCell<Reporter>,
     /// This is set once the meter has been started.
     pub(super) counters: OnceCell<Arc<Counters>>,
-    pub(super) journal: Journal,
+    pub(super) recorder: Option<FlightRecorder>,
+    stream: Option<Stream>,
     /// This is set if there is a watchdog or a flight recorder.
     open: Option<Arc<OpenSpans>>,
     watchdog: RefCell<Option<Watchdog>>,
     spans: Spans,
     panics_seen: Cell<u64>,
-    /// A pointer, so that a page that never makes a monitor does not link the diagnostics.
-    handle: fn(&Monitor, &Core, Moment<'_>),
 }
 
 impl Monitor {
@@ -74,109 +79,146 @@ impl Monitor {
         core.probe().attach(Box::new(Monitor {
             feed: core.local(),
             reporter: RefCell::new(Reporter::new(options.long_task_threshold)),
-            counters: options
-                .records_wait_times
-                .then(Arc::default)
-                .map(OnceCell::from)
-                .unwrap_or_default(),
-            journal: Journal { recorder, stream },
+            counters: if options.records_wait_times {
+                Arc::<Counters>::default().into()
+            } else {
+                OnceCell::new()
+            },
+            recorder,
+            stream,
             open,
             watchdog: RefCell::new(watchdog.transpose()?),
             spans: Spans::default(),
             panics_seen: Cell::new(0),
-            handle: Monitor::handle,
         }));
-        core.probe().review();
+        core.probe().note(Note::Review);
         Ok(())
     }
 
     /// The loop that a page starts by itself gets its monitor here, on first use.
     pub(super) fn of(core: &Core) -> &Monitor {
         #[cfg(target_family = "wasm")]
-        if core.probe().get::<Monitor>().is_none() {
+        if core.probe().get().is_none() {
             Monitor::attach(core, Options::default()).expect("the default options open nothing");
         }
-        core.probe().get().expect("every loop is built with a monitor")
+        core.probe().get().expect("every loop is built with a monitor").monitor()
     }
 
     /// Where the loop's timeline goes and that file's limit, so that the threads that it starts can
     /// join it.
     pub fn trace_file(core: &Core) -> Option<(PathBuf, u64)> {
-        let stream = Monitor::of(core).journal.stream.as_ref().filter(|stream| stream.is_open());
+        let stream = Monitor::of(core).stream.as_ref().filter(|stream| stream.is_open());
         stream.map(Stream::destination).map(|(path, limit)| (path.to_owned(), limit))
-    }
-
-    /// Calls `f` inside `span`.
-    pub fn during<R>(core: &Core, span: SpanInfo<'_>, f: impl FnOnce() -> R) -> R {
-        struct End<'a>(&'a Core, &'a Monitor, SpanInfo<'a>, Instant);
-
-        impl Drop for End<'_> {
-            fn drop(&mut self) {
-                let End(core, monitor, span, start) = *self;
-                monitor.end(span, [start, core.probe().close(core.clock().now())]);
-            }
-        }
-
-        let mut _end = None;
-        if core.probe().is_watching()
-            && let Some(monitor) = core.probe().get::<Monitor>()
-        {
-            let start = core.probe().open(core.clock().now());
-            monitor.begin(span, start);
-            _end = Some(End(core, monitor, span, start));
-        }
-        f()
     }
 
     /// Counts and records polls that took place on other threads.
     pub fn offloaded(core: &Core, location: Location, polls: &[OffloadedPoll]) {
         let monitor = Monitor::of(core);
-        for poll @ &OffloadedPoll { priority, ready_at, times: [start, end] } in polls {
+        for &OffloadedPoll { priority, ready_at, times } in polls {
             if let Some(counters) = monitor.counters.get() {
-                counters.wait_times[priority.rank()].record(start.nanos_since(ready_at));
-                counters.run_times[priority.rank()].record(end.nanos_since(start));
+                counters.count_run(priority, ready_at, times);
             }
-            if monitor.journal.is_kept() {
-                monitor.journal.offloaded(location, poll);
-            }
+            let span =
+                Span { label: Kind::Offloaded.at(priority), location: Some(location), name: None };
+            monitor.write_span(span, times, times[0].nanos_since(ready_at));
         }
     }
 
-    pub fn tell(core: &Core, moment: Moment<'_>) {
-        if let Some(monitor) = core.probe().get::<Monitor>() {
-            (monitor.handle)(monitor, core, moment);
-        }
-    }
-
-    pub(super) fn record(core: &Core, entry: Entry) {
-        let monitor = Monitor::of(core);
+    /// Gives `entry` to `tracing`, the timeline and the observers.
+    pub(super) fn publish(&self, core: &Core, entry: Entry) {
         core.isolate(std::panic::Location::caller(), || spans::entry(&entry));
-        monitor.journal.entry(&entry);
-        match entry {
-            Entry::LongTask(_) => monitor.save_because(Cause::LongTask),
-            Entry::DroppedFrames(_) => monitor.save_because(Cause::DroppedFrames),
+        match &entry {
+            Entry::LongTask(_) => self.save_because(Cause::LongTask),
+            Entry::DroppedFrames(_) => self.save_because(Cause::DroppedFrames),
+            Entry::Mark(Mark { name, time }) => {
+                self.write_span(Span::new(Kind::Mark, None, Some(name)), [*time; 2], 0);
+            }
+            Entry::Measure(Measure { name, start, duration }) => {
+                let times = [*start, *start + *duration];
+                self.write_span(Span::new(Kind::Measure, None, Some(name)), times, 0);
+            }
             _ => {}
         }
-        monitor.feed.publish(core, entry);
-    }
-}
-
-impl Monitor {
-    fn begin(&self, span: SpanInfo<'_>, start: Instant) {
-        if let Some(open) = &self.open {
-            open.open(span, start);
-        }
-        self.spans.enter(|| spans::of_span(span));
+        self.feed.publish(core, entry);
     }
 
-    fn end(&self, span: SpanInfo<'_>, times: [Instant; 2]) {
-        self.close();
-        if let (Kind::Microtask | Kind::Tick, Some(location)) = (span.label.kind, span.location) {
-            self.reporter.borrow_mut().callback_ran(location, times);
+    /// Passes a note on, and returns the entry that it makes, if any.
+    fn handle(&self, core: &Core, note: Note<'_>) -> Option<Entry> {
+        let write =
+            |kind, times, number| self.write_span(Span::new(kind, None, None), times, number);
+        self.spans.note(core, note);
+        match note {
+            Note::TaskRan(task, start) => {
+                return self.reporter.borrow_mut().task_ran(core, task, start);
+            }
+            Note::SpanRan(span, start) => {
+                return self.reporter.borrow_mut().span_ran(core, span, start);
+            }
+            Note::TookIn(start) => {
+                write(Kind::Intake, [start, core.now()].map(|time| core.probe().edge(time)), 0);
+                return self.reporter.borrow_mut().took_in(core, start);
+            }
+            Note::FrameBegan(timestamp, count) => {
+                write(Kind::Vsync, [timestamp; 2], count);
+                return (count > 0)
+                    .then_some(Entry::DroppedFrames(DroppedFrames { timestamp, count }));
+            }
+            Note::IdlePeriod(start, end) => write(Kind::IdlePeriod, [start, end], 0),
+            Note::Boosted(task, priority) => {
+                let (name, location) = (core.tasks().name(task), Some(core.tasks().location(task)));
+                let span =
+                    Span { label: Kind::Boost.at(priority), location, name: name.as_deref() };
+                self.write_span(span, [core.clock().now(); 2], 0);
+            }
+            Note::FallingAsleep => self.pause(core, Stream::submit),
+            Note::Leaving => self.pause(core, Stream::flush),
+            Note::Awake => {
+                if let Some(watchdog) = &*self.watchdog.borrow() {
+                    watchdog.resume();
+                }
+            }
+            Note::Deadlocked => panic!("frameloop: {}", explain_deadlock(core)),
+            Note::SeemsDeadlocked => errors::print(&explain_deadlock(core)),
+            Note::Review => {
+                self.check_periodically(core);
+                self.choose_interest(core);
+            }
+            Note::Finished => self.finish(core),
         }
-        if self.journal.is_kept() {
-            self.journal.span(span, times);
+        None
+    }
+
+    #[inline]
+    fn has_timeline(&self) -> bool {
+        !cfg!(target_family = "wasm")
+            && (self.recorder.is_some() || self.stream.as_ref().is_some_and(Stream::is_open))
+    }
+
+    #[inline(always)]
+    fn write(&self, record: Record) {
+        if let Some(recorder) = &self.recorder {
+            recorder.push(record);
         }
+        if let Some(stream) = &self.stream {
+            stream.push(record);
+        }
+    }
+
+    fn write_span(&self, span: Span<'_>, times: [Instant; 2], number: u64) {
+        if self.has_timeline() {
+            for record in Record::of_span(span, times, number) {
+                self.write(record);
+            }
+        }
+    }
+
+    /// The task is taken by value, so that only this path builds it in memory.
+    #[inline(never)]
+    fn write_with_prefix(&self, task: TaskInfo, start: Instant, end: Instant) {
+        for record in Record::prefix_of(&task) {
+            self.write(record);
+        }
+        self.write(Record::of_task(&task, [start, end]));
     }
 
     #[inline(always)]
@@ -187,36 +229,12 @@ impl Monitor {
         }
     }
 
-    fn handle(&self, core: &Core, moment: Moment<'_>) {
-        self.spans.note(core, moment);
-        if self.journal.is_kept() {
-            self.journal.moment(core, moment);
-        }
-        match moment {
-            Moment::Core(Note::FallingAsleep) => self.pause(core, Stream::submit),
-            Moment::Core(Note::Leaving) => self.pause(core, Stream::flush),
-            Moment::Core(Note::Awake) => {
-                if let Some(watchdog) = &*self.watchdog.borrow() {
-                    watchdog.resume();
-                }
-            }
-            Moment::Core(Note::Deadlocked) => panic!("frameloop: {}", explain_deadlock(core)),
-            Moment::Core(Note::SeemsDeadlocked) => errors::print(&explain_deadlock(core)),
-            _ => {
-                let entry = self.reporter.borrow_mut().note(core, moment);
-                if let Some(entry) = entry {
-                    Monitor::record(core, entry);
-                }
-            }
-        }
-    }
-
     /// Prepares for the loop to sleep or for its thread to leave it.
     fn pause(&self, core: &Core, write: fn(&Stream)) {
         if let Some(watchdog) = &*self.watchdog.borrow() {
             watchdog.pause();
         }
-        if let Some(stream) = &self.journal.stream {
+        if let Some(stream) = &self.stream {
             write(stream);
         }
         self.check_periodically(core);
@@ -230,13 +248,13 @@ impl Monitor {
         if self.panics_seen.replace(core.errors().panics()) < core.errors().panics() {
             self.save_because(Cause::Panic);
         }
-        if let Some(recorder) = &self.journal.recorder {
+        if let Some(recorder) = &self.recorder {
             recorder.retry_deferred_save();
         }
     }
 
     fn save_because(&self, cause: Cause) {
-        if let Some(recorder) = &self.journal.recorder {
+        if let Some(recorder) = &self.recorder {
             recorder.save_because(cause);
         }
     }
@@ -248,33 +266,55 @@ impl Monitor {
             || self.feed.has_observers()
             || self.counters.get().is_some()
             || self.open.is_some()
-            || self.journal.is_kept();
+            || self.has_timeline();
         let least = self.reporter.borrow().least_of_interest();
         if core.probe().is_watching() != wants_spans && core.clock().as_virtual().is_none() {
             core.remote().set_times_posts(wants_spans);
         }
         core.probe().set_interest(wants_spans, if is_tracing { Duration::ZERO } else { least });
     }
+
+    fn finish(&self, core: &Core) {
+        self.watchdog.take();
+        self.check_periodically(core);
+        // A panic in `block_on`'s own future goes to no hook.
+        if std::thread::panicking() {
+            self.save_because(Cause::Panic);
+        }
+        if let Some(recorder) = &self.recorder {
+            recorder.finish();
+        }
+        if let Some(Err(error)) = self.stream.as_ref().map(Stream::finish) {
+            core.errors().report(LoopError::UnreportedIo { error });
+        }
+    }
 }
 
 impl Probe for Monitor {
+    #[inline(always)]
     fn begin_task(&self, task: &TaskInfo, start: Instant) {
         if let Some(open) = &self.open {
             let (label, location) = (Kind::Task.at(task.priority), Some(task.location));
-            open.open(SpanInfo { label, location, name: task.name.as_deref() }, start);
+            open.open(Span { label, location, name: task.name.as_deref() }, start);
         }
-        self.spans.enter(|| Some(spans::of_task(task, start)));
+        if self.spans.is_busy() {
+            let task = task.clone();
+            self.spans.enter(move || Some(spans::of_task(&task, start)));
+        }
     }
 
+    #[inline(always)]
     fn end_task(&self, task: &TaskInfo, start: Instant, end: Instant) {
         self.close();
         if let Some(counters) = self.counters.get() {
-            let rank = task.priority.rank();
-            counters.wait_times[rank].record(start.nanos_since(task.arrival.ready_at));
-            counters.run_times[rank].record(end.nanos_since(start));
+            counters.count_run(task.priority, task.arrival.ready_at, [start, end]);
         }
-        if self.journal.is_kept() {
-            self.journal.task(task, [start, end]);
+        if self.has_timeline() {
+            if Record::is_enough_for(task) {
+                self.write(Record::of_task(task, [start, end]));
+            } else {
+                self.write_with_prefix(task.clone(), start, end);
+            }
         }
     }
 
@@ -282,39 +322,34 @@ impl Probe for Monitor {
         self.close();
     }
 
+    #[inline(never)]
     fn enter(&self, span: Span<'_>, start: Instant) {
-        self.begin(span.into(), start);
+        if let Some(open) = &self.open {
+            open.open(span, start);
+        }
+        if self.spans.is_busy() {
+            self.spans.enter(|| spans::of_span(span));
+        }
     }
 
     fn exit(&self, span: Span<'_>, start: Instant, end: Instant) {
-        self.end(span.into(), [start, end]);
+        self.close();
+        if let (Kind::Microtask | Kind::Tick, Some(location)) = (span.label.kind, span.location) {
+            self.reporter.borrow_mut().callback_ran(location, [start, end]);
+        }
+        self.write_span(span, [start, end], 0);
     }
 
+    #[inline(never)]
     fn note(&self, note: Note<'_>) {
-        context::current(|core| self.handle(core, Moment::Core(note)));
-    }
-
-    fn review(&self) {
         context::current(|core| {
-            self.check_periodically(core);
-            self.choose_interest(core);
+            if let Some(entry) = self.handle(core, note) {
+                self.publish(core, entry);
+            }
         });
     }
 
-    fn finish(&self) {
-        self.watchdog.take();
-        context::current(|core| {
-            self.check_periodically(core);
-            // A panic in `block_on`'s own future goes to no hook.
-            if std::thread::panicking() {
-                self.save_because(Cause::Panic);
-            }
-            if let Some(recorder) = &self.journal.recorder {
-                recorder.finish();
-            }
-            if let Some(Err(error)) = self.journal.stream.as_ref().map(Stream::finish) {
-                core.errors().report(LoopError::UnreportedIo { error });
-            }
-        });
+    fn monitor(&self) -> &Monitor {
+        self
     }
 }

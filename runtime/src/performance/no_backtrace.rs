@@ -1,7 +1,5 @@
 //! The sampler of builds that have no backtraces.
 
-use super::stall::StackFrame;
-
 pub const IS_SUPPORTED: bool = false;
 
 pub struct Sampler;
@@ -19,7 +17,7 @@ impl Sampler {
 }
 
 impl Sample {
-    pub fn backtrace(self) -> Vec<StackFrame> {
+    pub fn backtrace(self) -> Vec<String> {
         match self {}
     }
 }

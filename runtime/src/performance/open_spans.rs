@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 
-use super::label::{Kind, Label, SpanInfo};
+use super::label::{Kind, Label, Span};
 use crate::core::Location;
 use crate::util::instant::Instant;
 use crate::util::shared_location::SharedLocation;
@@ -48,7 +48,7 @@ impl OpenSpans {
     }
 
     #[inline(always)]
-    pub fn open(&self, SpanInfo { label, location, name }: SpanInfo<'_>, start: Instant) {
+    pub fn open(&self, Span { label, location, name }: Span<'_>, start: Instant) {
         let depth = self.depth.load(Relaxed);
         if let Some(level) = self.levels.get(depth) {
             let real_start = if self.is_virtual { Instant::real_now() } else { start };

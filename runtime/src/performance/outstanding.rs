@@ -48,13 +48,16 @@ pub(super) fn explain_deadlock(core: &Core) -> String {
 pub struct Outstanding {
     /// Futures that have not ended, and callbacks that are queued or wait for a timer, oldest first.
     pub tasks: Vec<LiveTask>,
-    /// Whatever else keeps [`run`](crate::EventLoop::run) going.
-    pub resources: Vec<LiveResource>,
+    /// Whatever else keeps [`run`](crate::EventLoop::run) going, in words such as "a blocking job from
+    /// src/main.rs:8:5".
+    pub resources: Vec<String>,
 }
 
 /// A task that has not ended.
+///
+/// `Display` also says what it is known to wait for. A channel, a promise or another crate's lock is
+/// not seen, nor is anything inside a combinator with wakers of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct LiveTask {
     /// Its [name](crate::scheduler::TaskBuilder::name), if it was given one.
     pub name: Option<String>,
@@ -64,9 +67,7 @@ pub struct LiveTask {
     pub priority: Priority,
     /// What it is doing.
     pub state: TaskState,
-    /// What it is known to wait for. A channel, a promise or another crate's lock is not seen, nor
-    /// is anything inside a combinator with wakers of its own.
-    pub waits_for: Vec<WaitReason>,
+    waits_for: Vec<WaitReason>,
     /// The time since the task that made it began.
     pub age: Duration,
     /// Whether `run` waits for it.
@@ -89,8 +90,7 @@ pub enum TaskState {
 
 /// Something that would wake a [`LiveTask`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum WaitReason {
+pub(crate) enum WaitReason {
     /// A timer, with the time that is left.
     Timer(Duration),
     /// A socket or descriptor.
@@ -108,16 +108,6 @@ pub enum WaitReason {
 /// Attached to a task by a feature that knows what it waits for.
 #[derive(Clone)]
 pub(crate) struct Waits(pub Rc<dyn Fn() -> Option<WaitReason>>);
-
-/// Something other than a task that keeps a loop alive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LiveResource {
-    /// What it is, for people to read: "a blocking job", for one.
-    pub description: &'static str,
-    /// Where it, or the task that made it, comes from.
-    pub location: Option<&'static Location<'static>>,
-}
 
 impl Outstanding {
     fn of(core: &Core) -> Outstanding {
@@ -170,9 +160,11 @@ impl Outstanding {
                 keeps_alive: tasks.keeps_alive(id),
             }
         };
-        let resource = |(description, location)| LiveResource { description, location };
-        let resources = holds.into_iter().map(resource).collect();
-        Outstanding { tasks: tasks.iter().map(describe).collect(), resources }
+        let resources = holds.into_iter().map(|(what, location)| match location {
+            Some(location) => format!("{what} from {location}"),
+            None => what.to_owned(),
+        });
+        Outstanding { tasks: tasks.iter().map(describe).collect(), resources: resources.collect() }
     }
 }
 
@@ -184,7 +176,7 @@ impl fmt::Display for Outstanding {
             (task.location, task.name.clone(), task.priority, task.state, task.keeps_alive, waits)
         };
         write_groups(f, group_by(&self.tasks, group_key))?;
-        write_groups(f, group_by(&self.resources, |it| (it.description, it.location)))
+        write_groups(f, group_by(&self.resources, |resource| resource))
     }
 }
 
@@ -229,15 +221,5 @@ impl fmt::Display for WaitReason {
             WaitReason::BlockingJob => f.write_str("a blocking job"),
             WaitReason::Offloaded => f.write_str("an offloaded future"),
         }
-    }
-}
-
-impl fmt::Display for LiveResource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.description)?;
-        if let Some(location) = self.location {
-            write!(f, " from {location}")?;
-        }
-        Ok(())
     }
 }

@@ -2,19 +2,18 @@
 
 use std::time::Duration;
 
-use super::entry::{
-    DroppedFrames, Entry, LongFrame, LongIntake, LongTask, PhaseTime, SlowCallback,
-};
-use super::moment::Moment;
-use crate::core::probe::{Note, TaskInfo};
+use super::entry::{Entry, LongFrame, LongTask, Measure, SlowCallback};
+use super::label::{Kind, Span};
+use crate::core::probe::TaskInfo;
 use crate::core::{Core, Location};
-use crate::event_loop::pacing::FrameSchedule;
+use crate::event_loop::pacing::{FramePhase, FrameSchedule};
 use crate::util::instant::Instant;
 
 /// Work that takes less than this is not listed as a cause of a long task or frame.
 const LEAST_CONTRIBUTION: Duration = Duration::from_millis(5);
 const MOST_CONTRIBUTIONS: usize = 64;
 
+#[derive(Default)]
 pub struct Reporter {
     threshold: Duration,
     /// The latest slow callbacks, each with its start, which tells what task or frame it was in.
@@ -23,24 +22,14 @@ pub struct Reporter {
     spans: Vec<(Instant, SlowCallback)>,
     longest_before_due: Option<LongTask>,
     tasks_past_due: Vec<LongTask>,
-    frame_start: Instant,
-    phases: Vec<PhaseTime>,
-    /// The burst that is being taken in.
-    intake: Option<LongIntake>,
+    phases: Vec<(FramePhase, Duration)>,
+    /// The start and the time so far of the burst that is being taken in.
+    intake: Option<(Instant, Duration)>,
 }
 
 impl Reporter {
     pub fn new(threshold: Duration) -> Reporter {
-        Reporter {
-            threshold,
-            callbacks: Vec::new(),
-            spans: Vec::new(),
-            longest_before_due: None,
-            tasks_past_due: Vec::new(),
-            frame_start: Instant::ZERO,
-            phases: Vec::new(),
-            intake: None,
-        }
+        Reporter { threshold, ..Reporter::default() }
     }
 
     /// Work that ran for less than this can appear in no entry.
@@ -48,30 +37,22 @@ impl Reporter {
         self.threshold.min(LEAST_CONTRIBUTION)
     }
 
-    pub fn note(&mut self, core: &Core, note: Moment<'_>) -> Option<Entry> {
-        match note {
-            Moment::Core(Note::TaskRan(task, start)) => return self.task_ran(core, task, start),
-            Moment::Core(Note::CallbackRan(location, start)) => {
-                self.callback_ran(location, [start, core.clock().now()])
-            }
-            Moment::SpanRan(name, location, start) => self.span_ran(core, name, location, start),
-            Moment::FrameBegan(timestamp, count) => {
-                self.frame_start = core.clock().now();
-                self.phases.clear();
-                return (count > 0)
-                    .then_some(Entry::DroppedFrames(DroppedFrames { timestamp, count }));
-            }
-            Moment::PhaseRan(phase, ran) => {
-                match self.phases.iter_mut().find(|time| time.phase == phase) {
-                    Some(time) => time.ran += ran,
-                    None => self.phases.push(PhaseTime { phase, ran }),
-                }
-            }
-            Moment::Core(Note::TookIn(start)) => return self.took_in(core, start),
-            Moment::FrameEnded => return self.frame_ended(core),
-            _ => {}
+    pub fn span_ran(&mut self, core: &Core, span: Span<'_>, start: Instant) -> Option<Entry> {
+        let end = core.clock().now();
+        match span.label.kind {
+            Kind::Frame => return self.frame_ran([start, end]),
+            Kind::Phase => self.phase_ran(span.label.phase(), end - start),
+            Kind::Named => self.named_span_ran(core, span.name?, span.location?, [start, end]),
+            _ => self.callback_ran(span.location?, [start, end]),
         }
         None
+    }
+
+    fn phase_ran(&mut self, phase: FramePhase, ran: Duration) {
+        match self.phases.iter_mut().find(|(earlier, _)| *earlier == phase) {
+            Some((_, total)) => *total += ran,
+            None => self.phases.push((phase, ran)),
+        }
     }
 
     pub fn callback_ran(&mut self, location: Location, [start, end]: [Instant; 2]) {
@@ -85,8 +66,14 @@ impl Reporter {
     }
 
     /// The runs of a span within one task or frame add up, however short each is.
-    fn span_ran(&mut self, core: &Core, name: &str, location: Location, start: Instant) {
-        let (ran, work_began) = (core.clock().now() - start, core.now());
+    fn named_span_ran(
+        &mut self,
+        core: &Core,
+        name: &str,
+        location: Location,
+        [start, end]: [Instant; 2],
+    ) {
+        let (ran, work_began) = (end - start, core.now());
         self.spans.retain(|(began, _)| *began >= work_began);
         let is_same =
             |sum: &SlowCallback| sum.location == location && sum.span.as_deref() == Some(name);
@@ -100,13 +87,12 @@ impl Reporter {
         }
     }
 
-    fn took_in(&mut self, core: &Core, start: Instant) -> Option<Entry> {
-        let intake = self.intake.get_or_insert(LongIntake { start, duration: Duration::ZERO });
-        intake.duration += core.now() - start;
-        let whole = self.intake.take_if(|_| !core.next_check().is_behind())?;
+    pub fn took_in(&mut self, core: &Core, start: Instant) -> Option<Entry> {
+        self.intake.get_or_insert((start, Duration::ZERO)).1 += core.now() - start;
+        let (start, duration) = self.intake.take_if(|_| !core.next_check().is_behind())?;
         // A threshold of zero asks for every task, not for every look at the timers.
-        (whole.duration >= self.threshold.max(LEAST_CONTRIBUTION))
-            .then_some(Entry::LongIntake(whole))
+        (duration >= self.threshold.max(LEAST_CONTRIBUTION))
+            .then(|| Entry::LongIntake(Measure { name: "intake".to_owned(), start, duration }))
     }
 
     fn callbacks_since(&mut self, start: Instant) -> Vec<SlowCallback> {
@@ -115,7 +101,7 @@ impl Reporter {
         since.map(|(_, callback)| callback).collect()
     }
 
-    fn task_ran(&mut self, core: &Core, info: &TaskInfo, start: Instant) -> Option<Entry> {
+    pub fn task_ran(&mut self, core: &Core, info: &TaskInfo, start: Instant) -> Option<Entry> {
         let ran = core.now() - start;
         let wants_frame = core.local::<FrameSchedule>().wants_frame();
         let delays_frame = wants_frame && ran >= LEAST_CONTRIBUTION;
@@ -153,16 +139,20 @@ impl Reporter {
         }
     }
 
-    fn frame_ended(&mut self, core: &Core) -> Option<Entry> {
-        let start = self.frame_start;
+    fn frame_ran(&mut self, [start, end]: [Instant; 2]) -> Option<Entry> {
         let earlier = self.longest_before_due.take().into_iter();
         let tasks: Vec<_> = earlier.chain(self.tasks_past_due.drain(..)).collect();
-        let duration =
-            (core.clock().now() - start) + tasks.iter().map(|task| task.ran).sum::<Duration>();
+        let duration = (end - start) + tasks.iter().map(|task| task.ran).sum::<Duration>();
         let callbacks = self.callbacks_since(start);
+        let phases = self.phases.drain(..);
         (duration >= self.threshold).then(|| {
-            let phases = self.phases.clone();
-            Entry::LongFrame(LongFrame { start, duration, phases, callbacks, tasks })
+            Entry::LongFrame(LongFrame {
+                start,
+                duration,
+                phases: phases.collect(),
+                callbacks,
+                tasks,
+            })
         })
     }
 }

@@ -7,8 +7,7 @@ use tracing::span::EnteredSpan;
 use tracing::{Level, field, trace, trace_span, warn};
 
 use super::entry::Entry;
-use super::label::{Kind, SpanInfo};
-use super::moment::Moment;
+use super::label::{Kind, Span};
 use crate::core::probe::{Note, TaskInfo};
 use crate::core::{Core, context};
 use crate::util::instant::Instant;
@@ -30,11 +29,10 @@ impl Spans {
         self.are_wanted.get()
     }
 
+    /// Whether the loop must call `enter` for each span.
     #[inline(always)]
-    pub fn enter(&self, span: impl FnOnce() -> Option<tracing::Span>) {
-        if self.is_busy.get() {
-            self.push(span);
-        }
+    pub fn is_busy(&self) -> bool {
+        self.is_busy.get()
     }
 
     #[inline(always)]
@@ -44,14 +42,14 @@ impl Spans {
         }
     }
 
-    pub fn note(&self, core: &Core, moment: Moment<'_>) {
+    pub fn note(&self, core: &Core, note: Note<'_>) {
         if self.are_wanted.get() {
-            core.isolate(Location::caller(), || note(core, moment));
+            core.isolate(Location::caller(), || emit(core, note));
         }
     }
 
     #[inline(never)]
-    fn push(&self, span: impl FnOnce() -> Option<tracing::Span>) {
+    pub fn enter(&self, span: impl FnOnce() -> Option<tracing::Span>) {
         let entered =
             context::current(|core| core.isolate(Location::caller(), || Some(span()?.entered())));
         self.entered.borrow_mut().push(entered.flatten());
@@ -76,7 +74,7 @@ pub fn of_task(task: &TaskInfo, start: Instant) -> tracing::Span {
     )
 }
 
-pub fn of_span(SpanInfo { label, location, name }: SpanInfo<'_>) -> Option<tracing::Span> {
+pub fn of_span(Span { label, location, name }: Span<'_>) -> Option<tracing::Span> {
     let location = location.map(field::display);
     Some(match label.kind {
         Kind::Callback => trace_span!(target: "frameloop", "callback", location),
@@ -88,14 +86,14 @@ pub fn of_span(SpanInfo { label, location, name }: SpanInfo<'_>) -> Option<traci
     })
 }
 
-fn note(core: &Core, note: Moment<'_>) {
+fn emit(core: &Core, note: Note<'_>) {
     match note {
-        Moment::Core(Note::TaskRan(task, start)) => {
+        Note::TaskRan(task, start) => {
             let ran_us = (core.now() - start).as_micros() as u64;
             trace!(name: "task_ran", target: "frameloop", location = %task.location, ran_us);
         }
-        Moment::FrameBegan(_, missed) => trace!(name: "vsync", target: "frameloop", missed),
-        Moment::IdlePeriod(start, end) => {
+        Note::FrameBegan(_, missed) => trace!(name: "vsync", target: "frameloop", missed),
+        Note::IdlePeriod(start, end) => {
             trace!(name: "idle_period", target: "frameloop", length_us = (end - start).as_micros() as u64);
         }
         _ => {}

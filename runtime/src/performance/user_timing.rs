@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use super::entry::{Entry, Mark, Measure};
-use super::label::{Kind, SpanInfo};
-use super::moment::Moment;
+use super::label::{Kind, Span};
 use super::monitor::Monitor;
 use crate::core::context;
 use crate::util::instant::Instant;
@@ -18,7 +17,7 @@ use crate::util::instant::Instant;
 pub fn mark(name: &str) -> Instant {
     context::with("performance::mark", |core| {
         let time = core.clock().now();
-        Monitor::record(core, Entry::Mark(Mark { name: name.to_owned(), time }));
+        Monitor::of(core).publish(core, Entry::Mark(Mark { name: name.to_owned(), time }));
         time
     })
 }
@@ -32,7 +31,8 @@ pub fn mark(name: &str) -> Instant {
 pub fn measure(name: &str, start: Instant) -> Duration {
     context::with("performance::measure", |core| {
         let duration = core.clock().now() - start;
-        Monitor::record(core, Entry::Measure(Measure { name: name.to_owned(), start, duration }));
+        Monitor::of(core)
+            .publish(core, Entry::Measure(Measure { name: name.to_owned(), start, duration }));
         duration
     })
 }
@@ -42,14 +42,9 @@ pub fn measure(name: &str, start: Instant) -> Duration {
 /// Outside a loop it only calls `f`, so a helper that also runs on other threads can use it.
 #[track_caller]
 pub fn span<R>(name: &str, f: impl FnOnce() -> R) -> R {
-    let location = std::panic::Location::caller();
-    context::try_with(|core| {
-        let Some(core) = core else { return f() };
-        let start = core.clock().now();
-        let span =
-            SpanInfo { label: Kind::Named.into(), location: Some(location), name: Some(name) };
-        let result = Monitor::during(core, span, f);
-        Monitor::tell(core, Moment::SpanRan(name, location, start));
-        result
+    let span = Span::new(Kind::Named, Some(std::panic::Location::caller()), Some(name));
+    context::try_with(|core| match core {
+        Some(core) => core.probe().timed_span(core.clock(), span, f),
+        None => f(),
     })
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::next_check::{BATCH, Burst};
 use crate::core::Core;
+use crate::core::probe::Note;
 use crate::sched::priority::Priority;
 use crate::task::waker;
 use crate::util::instant::Instant;
@@ -64,7 +65,7 @@ pub(super) fn plan_next_poll(core: &Core, now: Instant, work: Option<Priority>) 
         let interval = if is_outranked { PROMPT_INTERVAL } else { CHECK_INTERVAL };
         core.next_check().set_next_io_poll(now + interval);
     }
-    core.probe().review();
+    core.probe().note(Note::Review);
 }
 
 #[inline]

@@ -26,7 +26,8 @@ pub fn queue(
     f: impl FnOnce(&Core) + 'static,
 ) {
     let scope = current::scope(core);
-    queue_unscoped(core, kind, location, |core| run_in(core, scope, || f(core)));
+    let job = Closure(|core: &Core| run_in(core, scope, || f(core)));
+    core.microtasks().push(kind, location, core.pool().boxed(job));
 }
 
 /// Runs a microtask in the scope in which it was registered, and charges its time to that scope's
@@ -43,16 +44,6 @@ pub fn postpone(core: &Core, placement: Placement, location: Location, f: impl F
     wake::enqueue(core, spawn::add(core, body, Kind::Callback, placement, location));
 }
 
-#[inline]
-pub(super) fn queue_unscoped(
-    core: &Core,
-    kind: MicrotaskKind,
-    location: Location,
-    f: impl FnOnce(&Core) + 'static,
-) {
-    core.microtasks().push(kind, location, core.pool().boxed(Closure(f)));
-}
-
 /// Runs microtasks until none is left. Call this only with no user code on the stack. Within
 /// another checkpoint it does nothing.
 #[inline]
@@ -67,11 +58,11 @@ fn drain(core: &Core) {
     let interrupted = core.running().task();
     core.running().set_task(None);
     let run = |kind, Microtask { job, location }| {
-        core.span(Span::Microtask(kind, location), || core.isolate(location, || job.run()));
+        core.span(Span::microtask(kind, location), || core.isolate(location, || job.run()));
     };
     let call = |hook| {
         core.isolate(std::panic::Location::caller(), hook);
     };
-    core.span(Span::Checkpoint, || core.microtasks().drain(run, call));
+    core.span(Span::CHECKPOINT, || core.microtasks().drain(run, call));
     core.running().set_task(interrupted);
 }

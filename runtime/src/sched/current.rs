@@ -6,7 +6,7 @@ use crate::sched::priority::Priority;
 use crate::task::TaskId;
 
 /// The scope of the running code. A task's scope is computed only on demand.
-#[inline]
+#[inline(always)]
 pub fn scope(core: &Core) -> Scope {
     let running = core.running();
     // This avoids `or_else`, which is not inlined, and then copies the scope slowly.

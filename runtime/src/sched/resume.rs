@@ -8,54 +8,47 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
-use super::checkpoint;
-use super::microtasks::MicrotaskKind;
+use crate::core::Core;
 use crate::core::callbacks::CallbackHandle;
-use crate::core::{Core, Location};
 use crate::task::{TaskId, lifecycle, waker};
 
 pub struct Resumption<T> {
     value: Cell<Option<T>>,
-    waiter: Cell<Option<(Waker, Option<TaskId>)>>,
+    task: Cell<Option<TaskId>>,
+    /// This is `None` if polling `task` is enough.
+    waker: Cell<Option<Waker>>,
 }
 
 impl<T> Resumption<T> {
     #[inline]
     pub fn new() -> Self {
-        Resumption { value: Cell::new(None), waiter: Cell::new(None) }
+        Resumption { value: Cell::new(None), task: Cell::new(None), waker: Cell::new(None) }
     }
 
+    /// `waker` is `None` if the caller knows that it leads straight to the running task.
     #[inline]
-    pub fn poll(&self, core: &Core, waker: &Waker) -> Poll<T> {
+    pub fn poll(&self, core: &Core, waker: Option<&Waker>) -> Poll<T> {
         if let Some(value) = self.value.take() {
             return Poll::Ready(value);
         }
-        self.waiter.set(Some((waker.clone(), core.running().task())));
+        let task = core.running().task();
+        let is_own =
+            |waker| task.is_some_and(|task| waker::task_of(waker, core.id()) == Some(task.waker));
+        self.task.set(task);
+        self.waker.set(waker.filter(|&waker| !is_own(waker)).cloned());
         Poll::Pending
     }
 
     #[inline]
     pub fn resume(&self, core: &Core, value: T) {
         self.value.set(Some(value));
-        let Some((waker, task)) = self.waiter.take() else { return };
-        if task.is_none() || waker::task_of(&waker, core.id()) != task.map(|task| task.waker) {
+        if let Some(waker) = self.waker.take() {
             waker.wake();
         }
-        if let Some(task) = task {
+        if let Some(task) = self.task.take() {
             lifecycle::resume(core, task);
         }
     }
-}
-
-/// Resumes a future in a microtask, unless it has dropped its reference to `resumption` by then.
-#[inline]
-pub fn in_microtask(core: &Core, location: Location, resumption: Rc<Resumption<()>>) {
-    checkpoint::queue_unscoped(core, MicrotaskKind::Ordinary, location, move |core| {
-        if Rc::strong_count(&resumption) > 1 {
-            resumption.resume(core, ());
-        }
-        core.pool().release(resumption);
-    });
 }
 
 /// The future form of a callback. Dropping it cancels the callback.
@@ -78,7 +71,7 @@ impl<T: 'static> Awaited<T> {
             let resumer = resumption.clone();
             (resumption, register(Box::new(move |core, value| resumer.resume(core, value))))
         });
-        let value = ready!(resumption.poll(core, cx.waker()));
+        let value = ready!(resumption.poll(core, Some(cx.waker())));
         self.0 = None;
         Poll::Ready(value)
     }

@@ -3,11 +3,12 @@
 use std::borrow::Borrow;
 use std::cell::RefMut;
 use std::mem::ManuallyDrop;
+use std::ops::Deref;
 use std::rc::Rc;
 
 use super::queue::Queue;
 use super::{checkpoint, notify, queue_control};
-use crate::core::probe::{Arrival, Note, Probe, Span, TaskInfo};
+use crate::core::probe::{Arrival, AttachedProbe, Note, Probe, Span, TaskInfo};
 use crate::core::{Core, Location};
 use crate::sched::priority::Priority;
 use crate::sched::selector::{Age, Pick, PriorityMask};
@@ -81,7 +82,7 @@ fn dispatch<const MAY_HAVE_DRIVER: bool>(
     core: &Core,
     mut table: RefMut<'_, Table>,
     pick: Pick,
-    watcher: Option<&dyn Probe>,
+    watcher: Option<&AttachedProbe>,
 ) {
     let Some(priority) =
         table.plain_priority(pick.task).filter(|_| HAS_FAST_PATHS && !pick.is_on_share)
@@ -96,19 +97,13 @@ fn dispatch<const MAY_HAVE_DRIVER: bool>(
     if watcher.is_some() {
         core.probe().await_yield(core.clock().as_virtual().is_none().then_some(id));
     }
-    run(
-        core,
-        Plain { location: task.location, priority, age, arrival },
-        watcher,
-        #[inline(always)]
-        move || {
-            if MAY_HAVE_DRIVER {
-                lifecycle::poll(core, task, None)
-            } else {
-                lifecycle::poll_directly(core, task, None)
-            }
-        },
-    );
+    let run = Run::begin(core, Plain { location: task.location, priority, age, arrival }, watcher);
+    if MAY_HAVE_DRIVER {
+        lifecycle::poll(core, task, None);
+    } else {
+        lifecycle::poll_directly(core, task, None);
+    }
+    run.end(core);
     if watcher.is_some() {
         core.probe().note_yield(id, started, core.now());
     }
@@ -116,7 +111,7 @@ fn dispatch<const MAY_HAVE_DRIVER: bool>(
 
 /// The one body that runs a task.
 #[inline(always)]
-fn run(core: &Core, task: impl Describe, watcher: Option<&dyn Probe>, poll: impl FnOnce()) {
+fn run(core: &Core, task: impl Describe, watcher: Option<&AttachedProbe>, poll: impl FnOnce()) {
     let run = Run::begin(core, task, watcher);
     poll();
     run.end(core);
@@ -126,7 +121,7 @@ fn run(core: &Core, task: impl Describe, watcher: Option<&dyn Probe>, poll: impl
 pub trait Describe {
     fn priority(&self) -> Priority;
     fn queue(&self) -> Option<&Rc<Queue>>;
-    fn with_info(&self, f: impl FnOnce(&TaskInfo));
+    fn info(&self) -> impl Deref<Target = TaskInfo>;
 }
 
 impl<T: Borrow<TaskInfo>> Describe for T {
@@ -138,8 +133,8 @@ impl<T: Borrow<TaskInfo>> Describe for T {
         self.borrow().queue.as_ref()
     }
 
-    fn with_info(&self, f: impl FnOnce(&TaskInfo)) {
-        f(self.borrow());
+    fn info(&self) -> impl Deref<Target = TaskInfo> {
+        Borrow::<TaskInfo>::borrow(self)
     }
 }
 
@@ -163,11 +158,11 @@ impl Describe for Plain {
     }
 
     #[inline(always)]
-    fn with_info(&self, f: impl FnOnce(&TaskInfo)) {
+    fn info(&self) -> impl Deref<Target = TaskInfo> {
         let Plain { location, priority, age, arrival } = *self;
         let arrival = arrival.unwrap_or(Arrival::unposted(age.time()));
         // This description owns nothing.
-        f(&ManuallyDrop::new(TaskInfo { location, name: None, queue: None, priority, arrival }));
+        ManuallyDrop::new(TaskInfo { location, name: None, queue: None, priority, arrival })
     }
 }
 
@@ -182,10 +177,10 @@ pub struct Run<T = TaskInfo> {
 
 impl<T: Describe> Run<T> {
     #[inline(always)]
-    pub fn begin(core: &Core, task: T, watcher: Option<&dyn Probe>) -> Self {
+    pub fn begin(core: &Core, task: T, watcher: Option<&AttachedProbe>) -> Self {
         let watched_from = watcher.map(|_| core.probe().open(core.now()));
         if let Some((probe, start)) = watcher.zip(watched_from) {
-            task.with_info(|info| probe.begin_task(info, start));
+            probe.begin_task(&task.info(), start);
         }
         if let Some(queue) = task.queue() {
             queue.is_charging.set(true);
@@ -220,21 +215,21 @@ impl<T: Describe> Run<T> {
             }
             None => core.queues().built_in_account(task.priority()).count_run(ran),
         }
-        if let Some(start) = watched_from {
+        if let Some((start, probe)) = watched_from.zip(core.probe().get()) {
             let end = core.probe().close(ended);
-            task.with_info(|info| core.probe().tell(|probe| probe.end_task(info, start, end)));
+            probe.end_task(&task.info(), start, end);
         }
         if is_notable {
-            task.with_info(|info| note_slow(core, info, started));
+            note_slow(core, &task.info(), started);
         }
     }
 
     /// Ends a run in which nothing happened, and which therefore counts as no task.
     pub fn discard(self, core: &Core) {
         core.set_now(core.clock().peek());
-        if self.watched_from.is_some() {
+        if let Some(probe) = self.watched_from.and(core.probe().get()) {
             core.probe().close(Instant::ZERO);
-            core.probe().tell(Probe::discard_task);
+            probe.discard_task();
         }
     }
 }
@@ -266,7 +261,7 @@ pub fn unlisted(core: &Core, priority: Priority, location: Location, age: Age, f
 /// but it is reported like one if it is slow.
 pub fn entry<R>(core: &Core, location: Location, f: impl FnOnce() -> R) -> R {
     let started = core.now();
-    let result = core.span(Span::Callback(location), || {
+    let result = core.span(Span::callback(location), || {
         let result = f();
         checkpoint::perform(core);
         result
@@ -279,12 +274,8 @@ pub fn entry<R>(core: &Core, location: Location, f: impl FnOnce() -> R) -> R {
 
 /// Calls a listener or a frame callback, as one of several in a task or frame.
 pub fn callback(core: &Core, location: Location, f: impl FnOnce()) {
-    let started = core.clock().now();
-    core.span(Span::Callback(location), || {
+    core.probe().timed_span(core.clock(), Span::callback(location), || {
         core.isolate(location, f);
         checkpoint::perform(core);
     });
-    if core.probe().is_notable(core.clock().now().nanos_since(started)) {
-        core.probe().note(Note::CallbackRan(location, started));
-    }
 }

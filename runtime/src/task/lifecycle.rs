@@ -108,7 +108,7 @@ fn poll_in_own_scope(core: &Core, task: Taken) {
     let poll = || running.within(None, || poll(core, task, running.task()));
     let poll = || queue_control::charged(core, queue.as_ref(), poll);
     match name {
-        Some(name) => core.span(Span::Resumed(&name), poll),
+        Some(name) => core.span(Span::resumed(&name), poll),
         None => poll(),
     }
     after_turn.call(core);

@@ -187,7 +187,7 @@ impl Tasks {
         self.table().node(task.index())?.name.clone()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn scope(&self, task: TaskId) -> Scope {
         self.table().scope(task.index())
     }

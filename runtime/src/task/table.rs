@@ -248,7 +248,7 @@ impl Table {
     }
 
     /// What the task hands on to the work that it starts.
-    #[inline]
+    #[inline(always)]
     pub fn scope(&self, index: u32) -> Scope {
         match self.node(index) {
             Some(node) => node.scope.clone(),

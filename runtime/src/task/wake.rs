@@ -9,7 +9,7 @@ use crate::sys::HAS_FAST_PATHS;
 #[inline(always)]
 pub fn future(core: &Core, task: WakerId) {
     if !HAS_FAST_PATHS
-        || core.probe().is_watching()
+        || core.probe().is_watching() && !core.probe().is_yield(task)
         || core.tasks().table().try_wake(task, core.now()).is_none()
     {
         future_slow(core, task);

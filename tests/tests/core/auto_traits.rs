@@ -72,7 +72,7 @@ assert_not_impl_any!(time::Timeout<PhantomPinned>: Unpin);
 local!(idle::IdleDeadline);
 
 local!(promise::Promise<u8, u8>, promise::Resolver<u8, u8>, promise::Resolution<u8, u8>);
-local!(promise::Rejection, promise::RejectionHandled, promise::UnhandledRejection);
+local!(promise::RejectionHandled, promise::UnhandledRejection);
 
 local!(scheduler::TaskBuilder, scheduler::TaskQueue, scheduler::PauseGuard);
 local!(scheduler::TaskController, scheduler::TaskSignal, scheduler::SchedulingContext);
@@ -130,15 +130,14 @@ impl compositor::Composite for Blank {
 shared!(compositor::Compositor<Blank>);
 shared!(compositor::CompositorHandle<Blank>, compositor::Motion);
 
-local!(performance::PerformanceObserver);
 shared!(performance::Entry, performance::LongTask, performance::SlowCallback);
 shared!(performance::LongFrame, performance::DroppedFrames, performance::Mark);
 shared!(performance::Measure, performance::Metrics, performance::QueueMetrics);
-shared!(performance::WaitTimes, performance::Stall, performance::StallKind);
-shared!(performance::StackFrame, performance::FlightRecorder, performance::Saving);
+shared!(performance::Stall, performance::StallKind);
+shared!(performance::FlightRecorder, performance::Saving);
 shared!(performance::Meter, performance::Reading, performance::Histogram);
-shared!(performance::Outstanding, performance::LiveTask, performance::LiveResource);
-shared!(performance::TaskState, performance::WaitReason, performance::LongIntake);
+shared!(performance::Outstanding, performance::LiveTask);
+shared!(performance::TaskState);
 local!(CallbackHandle, CancelOnDrop);
 
 shared!(frameloop_tower::PriorityLayer, frameloop_tower::PriorityService<u8>);

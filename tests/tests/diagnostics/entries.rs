@@ -210,7 +210,7 @@ fn a_long_frame_has_its_phases_in_order_and_its_callbacks() {
     let frame = the_long_frame(&entries);
     assert_eq!(frame.duration, ms(61));
     let phases: Vec<_> =
-        frame.phases.iter().map(|time| (time.phase, time.ran.as_millis())).collect();
+        frame.phases.iter().map(|&(phase, ran)| (phase, ran.as_millis())).collect();
     use FramePhase::*;
     let expected = [
         (Input, 0),

@@ -92,7 +92,7 @@ fn a_stopped_observer_loses_what_was_on_its_way_and_is_dropped() {
         mark("delivered");
         post(move || {
             mark("on its way");
-            handle.disconnect();
+            handle.cancel();
             mark("too late");
             post(move || assert_eq!(Rc::strong_count(&captured), 1));
         });

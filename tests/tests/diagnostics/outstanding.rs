@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use frameloop::net::TcpListener;
-use frameloop::performance::{self, Outstanding, TaskState, WaitReason};
+use frameloop::performance::{self, Outstanding, TaskState};
 use frameloop::scheduler::{TaskBuilder, TaskQueue};
 use frameloop::sync::Mutex;
 use frameloop::{Priority, frame, idle, spawn, spawn_blocking, time};
@@ -16,9 +16,9 @@ fn named(name: &str, future: impl Future + 'static) {
     TaskBuilder::new().name(name).spawn(future);
 }
 
-fn waits_of<'a>(outstanding: &'a Outstanding, name: &str) -> (TaskState, &'a [WaitReason]) {
+fn waits_of(outstanding: &Outstanding, name: &str) -> (TaskState, String) {
     let task = outstanding.tasks.iter().find(|task| task.name.as_deref() == Some(name)).unwrap();
-    (task.state, &task.waits_for)
+    (task.state, task.to_string().split_once(" old: ").unwrap().1.to_owned())
 }
 
 #[test]
@@ -44,14 +44,14 @@ fn each_task_says_what_it_waits_for() {
         (TaskState::Waiting, waits) => waits,
         other => panic!("{name}: {other:?}"),
     };
-    assert_eq!(waiting("timer"), [WaitReason::Timer(ms(400))]);
-    assert_eq!(waiting("lock"), [WaitReason::Lock]);
-    assert_eq!(waiting("channel"), []);
-    assert_eq!(waiting("socket"), [WaitReason::Timer(ms(200)), WaitReason::Io]);
-    assert!(matches!(waiting("join"), [WaitReason::Task(at)] if at.file() == file!()));
+    assert_eq!(waiting("timer"), "waiting for a timer in 400.0ms");
+    assert_eq!(waiting("lock"), "waiting for a lock");
+    assert_eq!(waiting("channel"), "waiting for a wake, as from a channel");
+    assert_eq!(waiting("socket"), "waiting for a timer in 200.0ms or I/O");
+    assert!(waiting("join").starts_with(&format!("waiting for the task from {}:", file!())));
     assert_eq!(waits_of(&outstanding, "paused").0, TaskState::Paused);
     assert_eq!(waits_of(&outstanding, "queued").0, TaskState::Queued);
-    assert!(outstanding.tasks.iter().any(|task| task.waits_for == [WaitReason::BlockingJob]));
+    assert!(outstanding.to_string().contains("waiting for a blocking job"));
     let [oldest, .., youngest] = &outstanding.tasks[..] else { panic!() };
     assert_eq!((oldest.state, oldest.age, youngest.age), (TaskState::Running, ms(100), ms(0)));
 }

@@ -6,8 +6,8 @@ use std::rc::{Rc, Weak};
 use super::Key;
 use crate::task::CallbackTask;
 
-/// Controls a timer, an immediate, a frame or idle callback, a listener or an abort callback.
-/// Dropping it does nothing.
+/// Controls a timer, an immediate, a frame or idle callback, a listener, an abort callback or a
+/// performance observer. Dropping it does nothing.
 #[derive(Clone)]
 pub struct CallbackHandle(Target);
 
@@ -59,8 +59,8 @@ impl CallbackHandle {
     /// Says whether [`run`](crate::EventLoop::run) waits for this callback. If not, the callback runs
     /// only while something else keeps the loop going.
     ///
-    /// By default `run` waits for every kind but listeners and abort callbacks. Those belong to no
-    /// loop, so they keep alive the loop that makes this call.
+    /// By default `run` waits for every kind but observers, listeners and abort callbacks. The last
+    /// two belong to no loop, so they keep alive the loop that makes this call.
     #[doc(alias = "ref", alias = "unref")]
     pub fn set_keep_alive(&self, keep_alive: bool) {
         if let Target::Task(task) = &self.0 {

@@ -17,9 +17,10 @@ use super::file;
 use super::format::{CLOSING, Formatter, Track, opening};
 use super::record::Record;
 use super::ring::Ring;
-use crate::core::Core;
 use crate::core::errors::{self, LoopError};
-use crate::performance::label::SpanInfo;
+use crate::core::{Core, context};
+use crate::performance::label::Span;
+use crate::performance::monitor::Monitor;
 use crate::performance::open_spans::OpenSpans;
 use crate::performance::stall::LazyStall;
 use crate::remote::{Remote, send};
@@ -48,8 +49,18 @@ pub enum Cause {
     Panic,
 }
 
+/// The current loop's flight recorder, if it was [built with one](crate::Builder::flight_recorder).
+///
+/// # Panics
+///
+/// Outside a loop.
+#[track_caller]
+pub fn flight_recorder() -> Option<FlightRecorder> {
+    context::with("performance::flight_recorder", |core| Monitor::of(core).recorder.clone())
+}
+
 /// Saves the last moments of one loop, from any thread, even while the loop is stuck or after it
-/// has gone. See [`flight_recorder`](crate::performance::flight_recorder).
+/// has gone. See [`flight_recorder`].
 #[derive(Clone)]
 pub struct FlightRecorder(Arc<Recorder>);
 
@@ -130,8 +141,8 @@ impl FlightRecorder {
     }
 
     #[inline(always)]
-    pub(super) fn ring(&self) -> &Ring {
-        &self.0.ring
+    pub(in crate::performance) fn push(&self, record: Record) {
+        self.0.ring.push(record);
     }
 
     /// Keeps `stall` for the next flight.
@@ -243,8 +254,8 @@ impl Recorder {
         let now = self.open.now(&open);
         for span in open.iter().rev() {
             let info =
-                SpanInfo { label: span.label, location: span.location, name: span.name.as_deref() };
-            records.extend(Record::of_span(info, [span.start, now]));
+                Span { label: span.label, location: span.location, name: span.name.as_deref() };
+            records.extend(Record::of_span(info, [span.start, now], 0));
         }
         records
     }

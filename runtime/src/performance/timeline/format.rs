@@ -208,7 +208,7 @@ impl Formatter {
     pub fn add_stall(&mut self, stall: &Stall, times: [Instant; 2]) {
         let text = stall.to_string();
         let message = escaped(text.lines().next().unwrap_or_default());
-        let quoted = |frame| format!(r#""{}""#, escaped(&format!("{frame}")));
+        let quoted = |call: &String| format!(r#""{}""#, escaped(call));
         let backtrace = stall.backtrace.iter().map(quoted).collect::<Vec<_>>().join(",");
         let [_, location] = &*self.location(stall.location);
         let args = format_args!(

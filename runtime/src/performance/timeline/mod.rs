@@ -3,11 +3,10 @@
 mod file;
 mod flight;
 mod format;
-mod journal;
 mod record;
 mod ring;
 mod stream;
 
-pub use flight::{AutoSave, Cause, FlightRecorder, Saving};
-pub use journal::Journal;
+pub use flight::{AutoSave, Cause, FlightRecorder, Saving, flight_recorder};
+pub use record::Record;
 pub use stream::Stream;

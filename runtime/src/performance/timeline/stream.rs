@@ -81,7 +81,7 @@ impl Stream {
         !self.sink.has_failed.load(Relaxed)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, record: Record) {
         let mut chunk = self.chunk.borrow_mut();
         chunk.push(record);

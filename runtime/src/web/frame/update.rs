@@ -6,9 +6,9 @@ use super::parts::Parts;
 use super::renderer::Step;
 use super::resize::{self, Round};
 use super::surface::Surface;
+use crate::core::probe::{Note, Span};
 use crate::core::{Core, Location};
 use crate::event_loop::pacing::{self, Frame, FramePhase, FrameSchedule};
-use crate::performance::{Moment, Monitor, SpanInfo};
 use crate::sched::checkpoint;
 use crate::sched::selector::PriorityMask;
 use crate::web::Web;
@@ -47,12 +47,11 @@ pub(crate) fn render(core: &Core, Surface(parts): &Surface, host_paint: Option<H
     let web = Web::of(core);
     let nodes = parts.is_default(core).then_some(&web.rendering.changes);
     let update = Update { core, frame, parts, nodes };
-    Monitor::tell(core, Moment::FrameBegan(frame.timestamp(), frame.missed()));
+    core.probe().note(Note::FrameBegan(frame.timestamp(), frame.missed()));
     // Each callback is isolated already. This catches panics in the destructors of what the steps
     // drop.
     let run = || core.isolate(std::panic::Location::caller(), || update.run(host_paint));
-    Monitor::during(core, SpanInfo::frame(), run);
-    Monitor::tell(core, Moment::FrameEnded);
+    core.probe().timed_span(core.clock(), Span::FRAME, run);
     parts.pacer.end_frame(core, frame, update.has_work_left());
     checkpoint::perform(core);
 }
@@ -114,10 +113,7 @@ impl Update<'_> {
     }
 
     fn phase<R>(&self, phase: FramePhase, run: impl FnOnce() -> R) -> R {
-        let started = self.core.clock().now();
-        let result = Monitor::during(self.core, SpanInfo::phase(phase), run);
-        Monitor::tell(self.core, Moment::PhaseRan(phase, self.core.clock().now() - started));
-        result
+        self.core.probe().timed_span(self.core.clock(), Span::phase(phase), run)
     }
 
     /// Whether anything came too late for its step.

@@ -2,7 +2,7 @@
 //! promises.
 //!
 //! To learn what else a function waits for, each poll gets a waker that nothing holds yet. Promises
-//! keep the task's own waker instead, so any clone that remains belongs to another kind of future.
+//! resume the task without it, so any clone that remains belongs to another kind of future.
 
 use std::cell::Cell;
 use std::fmt::Debug;
@@ -14,9 +14,9 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use super::handle::Promise;
 use super::resolver::Resolution;
-use crate::core::{Core, context};
+use crate::core::context;
 use crate::sched::{Scope, current};
-use crate::task::{Kind, NewFuture, lifecycle, spawn, waker};
+use crate::task::{Kind, NewFuture, lifecycle, spawn};
 
 impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
     /// Calls an async function as JavaScript does: it runs at once, up to its first wait, and the
@@ -39,8 +39,10 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
         let location = Location::caller();
         let (promise, resolver) = Promise::pending_at(location);
         let future = NewFuture::new("Promise::from_async", async move {
-            let (mut function, mut relay) = (pin!(function), None);
-            let poll = |cx: &mut Context<'_>| poll_function(function.as_mut(), &mut relay, cx);
+            let (mut function, mut relay, mut is_held) = (pin!(function), None, false);
+            let poll = |cx: &mut Context<'_>| {
+                poll_function(function.as_mut(), &mut relay, &mut is_held, cx)
+            };
             resolver.settle(std::future::poll_fn(poll).await);
         });
         context::with("Promise::from_async", |core| {
@@ -77,6 +79,7 @@ impl Wake for Relay {
 struct Polling {
     /// The data pointer of the waker that the poll was given.
     relay: *const (),
+    /// Whether it awaits a pending promise. A settled one resumes it before the checkpoint ends.
     awaits_promise: bool,
 }
 
@@ -87,11 +90,13 @@ thread_local! {
 fn poll_function<F: Future>(
     function: Pin<&mut F>,
     spare: &mut Option<(Arc<Relay>, Waker)>,
+    is_held: &mut bool,
     cx: &Context<'_>,
 ) -> Poll<F::Output> {
     struct Restore(Option<Polling>);
 
     impl Drop for Restore {
+        #[inline]
         fn drop(&mut self) {
             POLLING.set(self.0);
         }
@@ -101,7 +106,7 @@ fn poll_function<F: Future>(
         let relay = Arc::new(Relay { task: cx.waker().clone(), was_woken: AtomicBool::new(false) });
         (relay.clone(), relay.into())
     });
-    set_keep_alive(true);
+    set_keep_alive(is_held, true);
     let _outer =
         Restore(POLLING.replace(Some(Polling { relay: waker.data(), awaits_promise: false })));
     let polled = function.poll(&mut Context::from_waker(waker));
@@ -115,13 +120,16 @@ fn poll_function<F: Future>(
     if relay.was_woken.load(Ordering::Relaxed) {
         relay.was_woken.store(false, Ordering::Relaxed);
     } else if POLLING.get().is_some_and(|polling| polling.awaits_promise) {
-        set_keep_alive(false);
+        set_keep_alive(is_held, false);
     }
     polled
 }
 
 #[inline(always)]
-fn set_keep_alive(keeps_alive: bool) {
+fn set_keep_alive(is_held: &mut bool, keeps_alive: bool) {
+    if std::mem::replace(is_held, keeps_alive) == keeps_alive {
+        return;
+    }
     context::current(|core| {
         if let Some(task) = core.running().task() {
             core.tasks().set_keep_alive(task, keeps_alive);
@@ -129,18 +137,15 @@ fn set_keep_alive(keeps_alive: bool) {
     });
 }
 
-/// Calls `poll` with the waker that a promise should keep in place of `waker`.
+/// Whether `waker` is that of the async function which is being polled. A promise must not keep that
+/// one, and resumes the task without it.
 #[inline]
-pub(super) fn await_promise(
-    core: &Core,
-    waker: &Waker,
-    poll: impl FnOnce(&Waker) -> Poll<()>,
-) -> Poll<()> {
-    let polling = POLLING.get().filter(|polling| polling.relay == waker.data());
-    let Some((polling, task)) = polling.zip(core.running().task()) else { return poll(waker) };
-    let polled = poll(&waker::new(core.id(), task.waker));
-    if polled.is_pending() {
+pub(super) fn note_await(waker: &Waker, is_pending: bool) -> bool {
+    let Some(polling) = POLLING.get().filter(|polling| polling.relay == waker.data()) else {
+        return false;
+    };
+    if is_pending {
         POLLING.set(Some(Polling { awaits_promise: true, ..polling }));
     }
-    polled
+    true
 }

@@ -24,10 +24,12 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Future for Promise<T, E> {
                 state.resume(core, location, resumption.clone());
                 resumption
             });
-            async_function::await_promise(core, cx.waker(), |waker| resumption.poll(core, waker))
+            let is_direct = core.running().task().is_some()
+                && async_function::note_await(cx.waker(), state.outcome().is_none());
+            resumption.poll(core, (!is_direct).then(|| cx.waker()))
         });
         ready!(resumed);
         *awaiting = None;
-        Poll::Ready(state.outcome().expect("a reaction runs only once there is an outcome").clone())
+        Poll::Ready(state.settled().clone())
     }
 }

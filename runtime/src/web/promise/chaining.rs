@@ -20,7 +20,7 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
 
     #[inline]
     pub(crate) fn pending_at(location: &'static Location<'static>) -> (Self, Resolver<T, E>) {
-        let state = State::new(location);
+        let state = State::new(location, None);
         (Promise { state: state.clone(), awaiting: None }, Resolver { state })
     }
 
@@ -28,7 +28,7 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
     #[inline]
     #[track_caller]
     pub fn resolved(value: T) -> Self {
-        Promise { state: State::fulfilled(Location::caller(), value), awaiting: None }
+        Promise { state: State::new(Location::caller(), Some(value)), awaiting: None }
     }
 
     /// A promise that is rejected already.
@@ -51,9 +51,9 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
     {
         let location = Location::caller();
         context::with("Promise::then", |core| {
-            let state = State::pooled(core, location);
+            let state = State::derived(core, location);
             let resolver = Resolver { state: state.clone() };
-            self.state.react(core, location, resolver, never, |resolver, _, outcome| {
+            self.state.react(core, location, resolver, never, |resolver, outcome| {
                 resolver.settle(f(outcome.clone()));
             });
             Promise { state, awaiting: None }

@@ -80,7 +80,7 @@ where
     context::with(caller, |core| {
         for (index, promise) in promises.iter().enumerate() {
             let shared = tally.clone();
-            promise.state.react(core, location, shared, is_decided, move |shared, _, outcome| {
+            promise.state.react(core, location, shared, is_decided, move |shared, outcome| {
                 let Some(mut tally) = shared.take() else { return };
                 let result = match classify(outcome.clone()) {
                     Break(result) => Some(result),

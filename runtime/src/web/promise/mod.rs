@@ -33,5 +33,5 @@ mod resolver;
 mod state;
 
 pub use handle::Promise;
-pub use rejection::{Rejection, RejectionHandled, UnhandledRejection};
+pub use rejection::{RejectionHandled, UnhandledRejection};
 pub use resolver::{Resolution, Resolver};

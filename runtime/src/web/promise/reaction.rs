@@ -4,46 +4,64 @@ use std::fmt::Debug;
 use std::rc::Rc;
 
 use super::state::{Reaction, State};
-use crate::core::context::{self, WeakCore};
-use crate::core::{Core, Location};
-use crate::sched::resume::{self, Resumption};
-use crate::sched::{Job, MicrotaskKind, Scope, checkpoint, current};
+use crate::core::{Core, Location, context};
+use crate::sched::resume::Resumption;
+use crate::sched::{Job, MicrotaskKind, checkpoint, current};
+use crate::task::LoopId;
 
 impl<T, E: Debug> State<T, E> {
-    /// Calls `run` with `target` in a microtask once there is an outcome. If `target` becomes
-    /// obsolete before that, the reaction may be dropped.
-    #[inline]
+    /// Calls `run` with `target` in a microtask of the current scope, once there is an outcome. If
+    /// `target` becomes obsolete before that, the reaction may be dropped.
+    #[inline(always)]
     pub fn react<Target: 'static>(
         self: &Rc<Self>,
         core: &Core,
         location: Location,
         target: Target,
         is_obsolete: impl Fn(&Target) -> bool + 'static,
-        run: impl FnOnce(Target, &Core, &Result<T, E>) + 'static,
+        run: impl FnOnce(Target, &Result<T, E>) + 'static,
     ) {
-        let (weak, scope) = (WeakCore::of(core), current::scope(core));
-        let callback =
-            Callback { source: None, core: weak, scope, location, target, is_obsolete, run };
-        self.add(core.pool().boxed(callback));
+        let scope = current::scope(core);
+        self.add_microtask(core, location, target, is_obsolete, move |target, core, source| {
+            if scope.is_paused() && !scope.is_closed() {
+                let source = source.clone();
+                let run = move || run(target, source.settled());
+                return checkpoint::postpone(core, scope.into(), location, run);
+            }
+            checkpoint::run_in(core, scope, || run(target, source.settled()));
+        });
     }
 
-    /// Resumes `awaiter` in a microtask once there is an outcome.
-    #[inline]
+    /// Resumes `awaiter` in a microtask once there is an outcome, unless the future has dropped its
+    /// reference by then.
+    #[inline(always)]
     pub fn resume(self: &Rc<Self>, core: &Core, location: Location, awaiter: Rc<Resumption<()>>) {
-        if self.outcome().is_none() {
-            return self.add(core.pool().boxed(Awaiter {
-                resumption: awaiter,
-                core: WeakCore::of(core),
-                location,
-            }));
-        }
-        self.mark_handled();
-        resume::in_microtask(core, location, awaiter);
+        let is_dropped = |awaiter: &Rc<_>| Rc::strong_count(awaiter) == 1;
+        self.add_microtask(core, location, awaiter, is_dropped, move |awaiter, core, _| {
+            if !is_dropped(&awaiter) {
+                awaiter.resume(core, ());
+            }
+            core.pool().release(awaiter);
+        });
     }
 
     #[track_caller]
     pub fn observe(self: &Rc<Self>, run: impl FnOnce(&Result<T, E>) + 'static) {
         self.add(Box::new(Observer { run, location: std::panic::Location::caller() }));
+    }
+
+    #[inline(always)]
+    fn add_microtask<Target: 'static>(
+        self: &Rc<Self>,
+        core: &Core,
+        location: Location,
+        target: Target,
+        is_obsolete: impl Fn(&Target) -> bool + 'static,
+        run: impl FnOnce(Target, &Core, &Rc<Self>) + 'static,
+    ) {
+        let microtask =
+            Microtask { source: None, owner: core.id(), location, target, is_obsolete, run };
+        self.add(core.pool().boxed(microtask));
     }
 }
 
@@ -52,29 +70,34 @@ pub fn never<S>(_: &S) -> bool {
     false
 }
 
-/// A callback, which becomes its microtask without a second allocation.
-struct Callback<T: 'static, E: 'static, Target, Obsolete, Run> {
+/// A reaction that becomes its microtask without a second allocation.
+struct Microtask<T: 'static, E: 'static, Target, Obsolete, Run> {
     /// The settled promise. It is set only when the job is queued, since before that it would form
     /// a cycle.
     source: Option<Rc<State<T, E>>>,
-    core: WeakCore,
-    scope: Scope,
+    owner: LoopId,
     location: Location,
     target: Target,
     is_obsolete: Obsolete,
     run: Run,
 }
 
-impl<T, E, Target, Obsolete, Run> Reaction<T, E> for Callback<T, E, Target, Obsolete, Run>
+impl<T, E, Target, Obsolete, Run> Reaction<T, E> for Microtask<T, E, Target, Obsolete, Run>
 where
     Self: Job + 'static,
     Obsolete: Fn(&Target) -> bool,
 {
+    #[inline(always)]
     fn trigger(mut self: Box<Self>, source: &Rc<State<T, E>>) {
-        let Some(core) = self.core.get() else { return };
         self.source = Some(source.clone());
-        core.microtasks().push(MicrotaskKind::Ordinary, self.location, self);
-        core.signal_if_outside();
+        let (owner, location) = (self.owner, self.location);
+        context::try_with(|core| match core.filter(|core| core.id() == owner) {
+            Some(core) => {
+                core.microtasks().push(MicrotaskKind::Ordinary, location, self);
+                core.signal_if_outside();
+            }
+            None => queue_from_outside(owner, location, self),
+        });
     }
 
     fn is_obsolete(&self) -> bool {
@@ -82,44 +105,25 @@ where
     }
 }
 
-impl<T, E, Target, Obsolete, Run> Job for Callback<T, E, Target, Obsolete, Run>
+#[cold]
+fn queue_from_outside(owner: LoopId, location: Location, job: Box<dyn Job>) {
+    if let Some(core) = context::local(owner.tag()).filter(|core| core.id() == owner) {
+        core.microtasks().push(MicrotaskKind::Ordinary, location, job);
+        core.signal_if_outside();
+    }
+}
+
+impl<T, E, Target, Obsolete, Run> Job for Microtask<T, E, Target, Obsolete, Run>
 where
-    Self: 'static,
-    Run: FnOnce(Target, &Core, &Result<T, E>),
+    Run: FnOnce(Target, &Core, &Rc<State<T, E>>),
 {
     fn run(self: Box<Self>) {
         context::current(|core| {
-            if self.scope.is_paused() && !self.scope.is_closed() {
-                let (placement, location) = (self.scope.clone().into(), self.location);
-                return checkpoint::postpone(core, placement, location, || self.run());
-            }
-            let Callback { source, scope, target, run, .. } = core.pool().unbox(self);
-            let Some(source) = source else { return };
-            if let Some(outcome) = source.outcome() {
-                checkpoint::run_in(core, scope, || run(target, core, outcome));
-            }
+            let Microtask { source, target, run, .. } = core.pool().unbox(self);
+            let source = source.expect("a reaction is queued with its promise");
+            run(target, core, &source);
             core.pool().release(source);
         });
-    }
-}
-
-/// A future, which is resumed in a microtask.
-struct Awaiter {
-    resumption: Rc<Resumption<()>>,
-    core: WeakCore,
-    location: Location,
-}
-
-impl<T: 'static, E: 'static> Reaction<T, E> for Awaiter {
-    fn trigger(self: Box<Self>, _: &Rc<State<T, E>>) {
-        let Some(core) = self.core.get() else { return };
-        let Awaiter { resumption, location, .. } = core.pool().unbox(self);
-        resume::in_microtask(&core, location, resumption);
-        core.signal_if_outside();
-    }
-
-    fn is_obsolete(&self) -> bool {
-        Rc::strong_count(&self.resumption) == 1
     }
 }
 
@@ -131,9 +135,7 @@ struct Observer<Run> {
 
 impl<T: 'static, E: 'static, Run: FnOnce(&Result<T, E>)> Reaction<T, E> for Observer<Run> {
     fn trigger(self: Box<Self>, source: &Rc<State<T, E>>) {
-        if let Some(outcome) = source.outcome() {
-            context::isolate_if_inside(self.location, || (self.run)(outcome));
-        }
+        context::isolate_if_inside(self.location, || (self.run)(source.settled()));
     }
 
     fn is_obsolete(&self) -> bool {

@@ -32,11 +32,14 @@ pub(super) trait Rejected {
     fn owner(&self) -> Option<&WeakCore>;
 }
 
-/// A rejected promise. `Debug` prints its reason.
+/// The event for a rejection that nothing has handled, dispatched at
+/// [`event::global`](crate::event::global). Preventing its default keeps it from the error hook.
+/// `Debug` prints its reason.
 #[derive(Clone)]
-pub struct Rejection(Rc<dyn Rejected>);
+#[doc(alias = "unhandledrejection")]
+pub struct UnhandledRejection(Rc<dyn Rejected>);
 
-impl Rejection {
+impl UnhandledRejection {
     /// The reason, if the promise's error type is `E`.
     pub fn reason<E: 'static>(&self) -> Option<&E> {
         self.0.reason().0.downcast_ref()
@@ -58,36 +61,22 @@ impl Rejection {
     }
 }
 
-impl Debug for Rejection {
+impl Debug for UnhandledRejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.reason().1.fmt(f)
     }
 }
 
-/// The event for a rejection that nothing has handled, dispatched at
-/// [`event::global`](crate::event::global). Preventing its default keeps it from the error hook.
-#[derive(Debug)]
-#[doc(alias = "unhandledrejection")]
-pub struct UnhandledRejection(Rejection);
-
 /// The event for a rejection that was handled after it had been reported, dispatched at
-/// [`event::global`](crate::event::global).
+/// [`event::global`](crate::event::global). It dereferences to the event that reported it.
 #[derive(Debug)]
 #[doc(alias = "rejectionhandled")]
-pub struct RejectionHandled(Rejection);
-
-impl Deref for UnhandledRejection {
-    type Target = Rejection;
-
-    fn deref(&self) -> &Rejection {
-        &self.0
-    }
-}
+pub struct RejectionHandled(UnhandledRejection);
 
 impl Deref for RejectionHandled {
-    type Target = Rejection;
+    type Target = UnhandledRejection;
 
-    fn deref(&self) -> &Rejection {
+    fn deref(&self) -> &UnhandledRejection {
         &self.0
     }
 }
@@ -95,11 +84,11 @@ impl Deref for RejectionHandled {
 #[derive(Default)]
 pub(crate) struct Tracker {
     /// The promises that were rejected with no handler since the last checkpoint.
-    unreviewed: RefCell<Vec<Rejection>>,
+    unreviewed: RefCell<Vec<UnhandledRejection>>,
     /// The rejections that wait to be reported, in one list for each queued task.
-    unreported: RefCell<VecDeque<Vec<Rejection>>>,
+    unreported: RefCell<VecDeque<Vec<UnhandledRejection>>>,
     /// In the Node profile, the rejections that were handled late since the last checkpoint.
-    handled: RefCell<Vec<Rejection>>,
+    handled: RefCell<Vec<UnhandledRejection>>,
 }
 
 impl Tracker {
@@ -117,7 +106,7 @@ impl Tracker {
 }
 
 pub(super) fn track(promise: Rc<dyn Rejected>) {
-    in_its_loop(Rejection(promise), |core, rejection| {
+    in_its_loop(UnhandledRejection(promise), |core, rejection| {
         let tracker = &Web::of(core).rejections;
         if tracker.unreviewed.borrow().is_empty() {
             core.microtasks().when_drained(|| context::current(review));
@@ -127,7 +116,7 @@ pub(super) fn track(promise: Rc<dyn Rejected>) {
 }
 
 pub(super) fn handled_late(promise: Rc<dyn Rejected>) {
-    in_its_loop(Rejection(promise), |core, rejection| {
+    in_its_loop(UnhandledRejection(promise), |core, rejection| {
         let tracker = &Web::of(core).rejections;
         if profile::of(core) == Profile::Node {
             core.microtasks().when_drained(|| context::current(review));
@@ -138,7 +127,7 @@ pub(super) fn handled_late(promise: Rc<dyn Rejected>) {
 }
 
 /// Calls `f` in the current loop, or between turns in the one that made the promise.
-fn in_its_loop(rejection: Rejection, f: impl FnOnce(&Core, Rejection)) {
+fn in_its_loop(rejection: UnhandledRejection, f: impl FnOnce(&Core, UnhandledRejection)) {
     context::try_with(|core| match (core, rejection.0.owner().cloned()) {
         (Some(core), _) => f(core, rejection),
         (None, Some(owner)) => drop(owner.update(|core| f(core, rejection))),
@@ -155,10 +144,10 @@ fn review(core: &Core) {
     for rejection in tracker.unreviewed.take() {
         // Dropping a handled rejection may run the destructor of its reason.
         core.isolate(rejection.location(), || {
-            unhandled.extend(Some(rejection).filter(Rejection::is_unhandled))
+            unhandled.extend(Some(rejection).filter(UnhandledRejection::is_unhandled))
         });
     }
-    let Some(location) = unhandled.first().map(Rejection::location) else { return };
+    let Some(location) = unhandled.first().map(UnhandledRejection::location) else { return };
     tracker.unreported.borrow_mut().push_back(unhandled);
     let report = move |core: &Core| {
         let tracker = &Web::of(core).rejections;
@@ -186,14 +175,13 @@ fn review(core: &Core) {
     }
 }
 
-fn announce_unhandled(core: &Core, rejection: &Rejection) {
-    let event = UnhandledRejection(rejection.clone());
-    if global::target(core).fire(core, event) == DispatchResult::Proceed {
+fn announce_unhandled(core: &Core, rejection: &UnhandledRejection) {
+    if global::target(core).fire(core, rejection.clone()) == DispatchResult::Proceed {
         rejection.report(core);
     }
 }
 
-fn announce_handled(core: &Core, rejection: Rejection) {
+fn announce_handled(core: &Core, rejection: UnhandledRejection) {
     global::target(core).fire(core, RejectionHandled(rejection));
 }
 

@@ -101,7 +101,7 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Resolver<T, E> {
             let location = target.location;
             target.is_resolved.set(true);
             checkpoint::queue(core, MicrotaskKind::Ordinary, location, move |core| {
-                source.state.react(core, location, target, never, |target, _, outcome| {
+                source.state.react(core, location, target, never, |target, outcome| {
                     target.settle(outcome.clone());
                 });
             });

@@ -37,21 +37,23 @@ pub struct State<T: 'static, E: 'static> {
 }
 
 impl<T, E> State<T, E> {
-    #[inline]
-    pub fn new(location: Location) -> Rc<Self> {
-        let owner = context::try_with(|core| core.map(WeakCore::of));
-        // Unlike `Rc::new`, this builds the state in place, which spares a slow copy.
-        Rc::new_cyclic(|_| State::with(location, owner, OnceCell::new()))
+    /// A pending state, or with a `value` a fulfilled one.
+    #[inline(always)]
+    pub fn new(location: Location, value: Option<T>) -> Rc<Self> {
+        let outcome = value.map_or_else(OnceCell::new, |value| Ok(value).into());
+        context::try_with(|core| match core {
+            Some(core) => {
+                let owner = outcome.get().is_none().then(|| WeakCore::of(core));
+                core.pool().shared(State::with(location, owner, outcome))
+            }
+            None => Rc::new(State::with(location, None, outcome)),
+        })
     }
 
-    #[inline]
-    pub fn pooled(core: &Core, location: Location) -> Rc<Self> {
+    /// A state that only a reaction settles, and so only inside the loop.
+    #[inline(always)]
+    pub fn derived(core: &Core, location: Location) -> Rc<Self> {
         core.pool().shared(State::with(location, None, OnceCell::new()))
-    }
-
-    #[inline]
-    pub fn fulfilled(location: Location, value: T) -> Rc<Self> {
-        Rc::new_cyclic(|_| State::with(location, None, OnceCell::from(Ok(value))))
     }
 
     #[inline]
@@ -70,6 +72,11 @@ impl<T, E> State<T, E> {
     #[inline]
     pub fn outcome(&self) -> Option<&Result<T, E>> {
         self.outcome.get()
+    }
+
+    #[inline]
+    pub fn settled(&self) -> &Result<T, E> {
+        self.outcome().expect("a reaction runs only once there is an outcome")
     }
 }
 
@@ -145,11 +152,18 @@ impl<T, E> Drop for State<T, E> {
     #[inline]
     fn drop(&mut self) {
         if self.first_reaction.get_mut().is_some() {
-            let more = self.more_reactions.take().into_iter().flat_map(|more| *more);
-            let reactions = self.first_reaction.take().into_iter().chain(more);
-            let isolated = reactions.map(|reaction| Isolated::new(self.location, reaction));
-            drop_without_recursion(Box::new(isolated.collect::<Vec<_>>()));
+            self.drop_reactions();
         }
+    }
+}
+
+impl<T, E> State<T, E> {
+    #[cold]
+    fn drop_reactions(&self) {
+        let more = self.more_reactions.take().into_iter().flat_map(|more| *more);
+        let reactions = self.first_reaction.take().into_iter().chain(more);
+        let isolated = reactions.map(|reaction| Isolated::new(self.location, reaction));
+        drop_without_recursion(Box::new(isolated.collect::<Vec<_>>()));
     }
 }
 

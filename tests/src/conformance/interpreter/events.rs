@@ -8,7 +8,7 @@ use frameloop::frame::{
     self, IntersectionObserver, MediaChange, Node, Point, Resize, ResizeLoopError, ResizeObserver,
     Scroll, Size,
 };
-use frameloop::promise::{Rejection, RejectionHandled, UnhandledRejection};
+use frameloop::promise::{RejectionHandled, UnhandledRejection};
 
 use super::{Call, Script};
 use crate::conformance::Fault;
@@ -173,6 +173,6 @@ impl Script {
     }
 }
 
-fn reason_of(rejection: &Rejection) -> Text {
+fn reason_of(rejection: &UnhandledRejection) -> Text {
     rejection.reason().map_or_else(|| format!("{rejection:?}").into(), |Reason(text)| text.clone())
 }
