@@ -28,8 +28,6 @@
 //! adds what only it knows, such as a spinner's angle, and presents the result. While nothing is
 //! committed and nothing moves, it sleeps.
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -83,20 +81,8 @@ impl<C: Composite> Compositor<C> {
         let shared = Arc::new(Shared { scene: None.into(), updates: Vec::new().into(), notifier });
         let handle = CompositorHandle(shared.clone());
         let builder = move |builder: Builder| builder.frame_rate(hertz);
-        let thread =
-            LoopThread::spawn("Compositor::spawn", "compositor", None, builder, move || {
-                let presenter = Rc::new(Presenter {
-                    shared,
-                    state: RefCell::new((composite, None)),
-                    has_requested_frame: Cell::new(false),
-                });
-                spawn_at(Priority::Input, async move {
-                    while notifications.recv().await.is_ok() {
-                        presenter.apply_updates();
-                        presenter.request_frame();
-                    }
-                });
-            })?;
+        let start = move || spawn_at(Priority::Input, present(composite, shared, notifications));
+        let thread = LoopThread::spawn("Compositor::spawn", "compositor", None, builder, start)?;
         Ok(Compositor { handle, thread })
     }
 
@@ -148,8 +134,8 @@ impl<C: Composite> CompositorHandle<C> {
         }
     }
 
-    /// Calls `f` on the compositor's thread, and then composites. An input thread can scroll this
-    /// way without waiting for the loop.
+    /// Calls `f` on the compositor's thread at its next tick, and then composites. An input thread
+    /// can scroll this way without waiting for the loop.
     pub fn update(&self, f: impl FnOnce(&mut C) + Send + 'static) {
         if self.is_running() {
             self.0.updates.lock().push(Box::new(f));
@@ -180,40 +166,26 @@ impl<C: Composite> fmt::Debug for CompositorHandle<C> {
     }
 }
 
-/// The state that lives on the compositor's thread.
-struct Presenter<C: Composite> {
+/// Composites in each frame after a commit or an update, and for as long as anything moves.
+async fn present<C: Composite>(
+    mut composite: C,
     shared: Arc<Shared<C>>,
-    /// This stays borrowed while the app's code runs, which is safe since that code cannot reach
-    /// it.
-    state: RefCell<(C, Option<C::Scene>)>,
-    has_requested_frame: Cell<bool>,
-}
-
-impl<C: Composite> Presenter<C> {
-    fn apply_updates(&self) {
-        let updates = std::mem::take(&mut *self.shared.updates.lock());
+    notifications: async_channel::Receiver<()>,
+) {
+    let (mut scene, mut motion) = (None, Motion::Still);
+    while motion == Motion::Animating || notifications.recv().await.is_ok() {
+        let frame = frame::next_frame().await;
+        let updates = std::mem::take(&mut *shared.updates.lock());
+        let is_updated = !updates.is_empty();
         for update in updates {
-            update(&mut self.state.borrow_mut().0);
+            update(&mut composite);
         }
-    }
-
-    fn request_frame(self: &Rc<Self>) {
-        if !self.has_requested_frame.replace(true) {
-            let presenter = self.clone();
-            frame::request_animation_frame(move |frame| presenter.draw(frame));
-        }
-    }
-
-    fn draw(self: Rc<Self>, frame: Frame) {
-        self.has_requested_frame.set(false);
-        let (composite, scene) = &mut *self.state.borrow_mut();
-        let newest = self.shared.scene.lock().take();
-        *scene = newest.or(scene.take());
-        if scene
-            .as_ref()
-            .is_some_and(|scene| composite.composite(scene, frame) == Motion::Animating)
-        {
-            self.request_frame();
+        let newest = shared.scene.lock().take();
+        // An earlier frame may have taken what the notification was for.
+        let is_needed = is_updated || newest.is_some() || motion == Motion::Animating;
+        scene = newest.or(scene);
+        if is_needed && let Some(scene) = &scene {
+            motion = composite.composite(scene, frame);
         }
     }
 }

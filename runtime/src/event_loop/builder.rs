@@ -418,7 +418,7 @@ impl Builder {
     /// recorder under 4 KiB. Also if the trace file or the flights' directory cannot be written,
     /// if the system refuses a descriptor or a thread, or if the process has 65,536 loops already.
     pub fn build(self) -> io::Result<EventLoop> {
-        let period = pacing::period_of(self.frame_rate).map_err(invalid_input)?;
+        let period = pacing::period_of(self.frame_rate)?;
         check_shares(&self.min_shares)?;
         if cfg!(target_family = "wasm")
             && (self.wake.is_some() || self.diagnostics.need_threads_or_files())

@@ -15,7 +15,7 @@ use crate::web::frame::{self, Frame, Surface, Visibility};
 use crate::web::node_phases;
 use crate::web::profile::Profile;
 
-const BETWEEN_ASKING_FOR_INPUT: Duration = Duration::from_micros(50);
+const INPUT_POLL_INTERVAL: Duration = Duration::from_micros(50);
 
 /// The state of the loop after a [`turn`](EventLoop::turn).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +58,14 @@ impl EventLoop {
             let end = (core.now() + budget).min(Instant::NEVER - Duration::from_nanos(1));
             self.run_until_needed(end, || {
                 self.step(Instant::ZERO);
-                !core.wants_quit() && (self.is_ready() || self.check_for_urgent_work().is_ready())
+                if core.wants_quit() {
+                    return false;
+                }
+                if self.is_ready() {
+                    return true;
+                }
+                self.check_for_urgent_work();
+                self.is_ready()
             });
             self.status()
         })
@@ -102,14 +109,13 @@ impl EventLoop {
     /// Also if the surface is another loop's. A panic in `paint` goes to the error hook.
     #[track_caller]
     pub fn render_with(&self, surface: &Surface, paint: impl FnOnce(Frame)) -> bool {
-        let (location, mut paint) = (Location::caller(), Some(paint));
-        assert!(surface.belongs_to(&self.core), "frameloop: this surface is another loop's");
+        let location = Location::caller();
+        surface.assert_belongs_to(&self.core);
         self.inside("render_with", |core| {
             self.run_ahead_of_frame();
-            let mut paint = |frame| paint.take().into_iter().for_each(|paint| paint(frame));
             let is_visible = surface.visibility() == Visibility::Visible;
             if is_visible {
-                frame::update::render(core, surface, Some((location, &mut paint)));
+                frame::update::render(core, surface, Some((location, Box::new(paint))));
             }
             is_visible
         })
@@ -153,11 +159,10 @@ impl EventLoop {
         deadline
     }
 
-    fn check_for_urgent_work(&self) -> &Self {
+    fn check_for_urgent_work(&self) {
         // This also makes the loop's descriptor unreadable again.
         events::poll(&self.core);
         self.take_in_first();
-        self
     }
 
     /// Takes one step in the loop's profile, and sleeps no later than `limit`.
@@ -176,14 +181,14 @@ impl EventLoop {
     /// Repeats `step` until it returns false, `end` passes or the host has input.
     pub(super) fn run_until_needed(&self, end: Instant, step: impl Fn() -> bool) {
         let (core, host) = (&*self.core, self.core.host());
-        let mut next_question = Instant::ZERO;
+        let mut next_input_poll = Instant::ZERO;
         host.set_deadline(end);
         while step() && !core.errors().has_fatal() {
-            if core.now() >= next_question {
+            if core.now() >= next_input_poll {
                 intake::poll_host_input(core);
                 let is_virtual = core.clock().as_virtual().is_some();
-                next_question =
-                    if is_virtual { Instant::ZERO } else { core.now() + BETWEEN_ASKING_FOR_INPUT };
+                next_input_poll =
+                    if is_virtual { Instant::ZERO } else { core.now() + INPUT_POLL_INTERVAL };
             }
             if core.now() >= host.deadline() {
                 break;

@@ -57,7 +57,7 @@ impl TaskController {
     /// Outside a loop.
     #[track_caller]
     #[doc(alias = "setPriority")]
-    pub fn set_priority(&self, priority: Priority) -> Result<(), ReentrantPriorityChange> {
+    pub fn set_priority(&self, priority: Priority) -> Result<(), impl Error + Send + Sync + use<>> {
         let source = &self.signal.source;
         context::with("TaskController::set_priority", |_| ());
         if source.is_changing.replace(true) {
@@ -143,10 +143,8 @@ pub struct PriorityChange {
 }
 
 /// The error of setting a priority while its last change is still being announced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[doc(alias = "NotAllowedError")]
-pub struct ReentrantPriorityChange;
+#[derive(Debug)]
+struct ReentrantPriorityChange;
 
 impl fmt::Display for ReentrantPriorityChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

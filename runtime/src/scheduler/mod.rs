@@ -33,7 +33,7 @@ mod wrapper;
 
 pub use builder::TaskBuilder;
 pub use continuation::{SchedulingContext, yield_to_higher};
-pub use controller::{PriorityChange, ReentrantPriorityChange, TaskController, TaskSignal};
+pub use controller::{PriorityChange, TaskController, TaskSignal};
 pub use queue::{PauseGuard, TaskQueue};
 pub use slicing::{should_yield, yield_if_needed};
 pub use wrapper::{WithPriority, current_priority, with_priority};

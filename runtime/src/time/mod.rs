@@ -34,7 +34,7 @@ pub use crate::web::timers::{set_interval, set_interval_with, set_timeout};
 pub use hold::hold_clock;
 pub use interval::{Interval, interval};
 pub use sleep::{Sleep, sleep, sleep_until};
-pub use timeout::{Elapsed, Timeout, timeout, timeout_at};
+pub use timeout::{Elapsed, timeout, timeout_at};
 
 use crate::core::context;
 use crate::remote::OffLoop;

@@ -11,21 +11,25 @@ use pin_project_lite::pin_project;
 use super::{Instant, Sleep, sleep, sleep_until};
 
 /// Gives `future` until `duration` from now to finish. If both are ready, the future wins.
-pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
+///
+/// It is as cancel safe as the future within, and panics when [`Sleep`] would.
+pub fn timeout<F: IntoFuture>(
+    duration: Duration,
+    future: F,
+) -> impl Future<Output = Result<F::Output, Elapsed>> {
     Timeout { future: future.into_future(), limit: sleep(duration) }
 }
 
 /// Like [`timeout()`], until `deadline`.
-pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
+pub fn timeout_at<F: IntoFuture>(
+    deadline: Instant,
+    future: F,
+) -> impl Future<Output = Result<F::Output, Elapsed>> {
     Timeout { future: future.into_future(), limit: sleep_until(deadline) }
 }
 
 pin_project! {
-    /// The future of [`timeout()`]. It is as cancel safe as the future within, and panics when
-    /// [`Sleep`] would.
-    #[derive(Debug)]
-    #[must_use = "futures do nothing unless awaited"]
-    pub struct Timeout<F> {
+    struct Timeout<F> {
         #[pin]
         future: F,
         limit: Sleep,

@@ -5,8 +5,8 @@
 //!
 //! frameloop::block_on(async {
 //!     let (mut client, server) = frameloop::message::channel::<u32>();
-//!     let replies = server.sender();
-//!     server.on_message(move |n| replies.post_message(n + 1).unwrap());
+//!     let reply = server.sender();
+//!     server.on_message(move |n| reply(n + 1).unwrap());
 //!     client.post_message(41).unwrap();
 //!     assert_eq!(client.next().await, Some(42));
 //! });
@@ -51,7 +51,7 @@ pub fn channel<T: 'static>() -> (MessagePort<T>, MessagePort<T>) {
     let [first, second] = [(); 2].map(|()| Rc::new(Mailbox::new(core.clone())));
     let port = |incoming: &Rc<_>, outgoing: &Rc<_>| MessagePort {
         incoming: Rc::clone(incoming),
-        outgoing: MessageSender::new(outgoing),
+        outgoing: Rc::new(Outgoing(Rc::clone(outgoing))),
         pace: OnePerTask::default(),
     };
     (port(&first, &second), port(&second, &first))
@@ -65,8 +65,7 @@ struct Mailbox<T> {
     messages: RefCell<VecDeque<T>>,
     handler: RefCell<Option<Handler<T>>>,
     reader: Cell<Option<Waker>>,
-    senders: Cell<usize>,
-    /// Whether either port has ended the channel. Messages that were sent before may remain.
+    /// Whether nothing more can be posted. Messages that were sent before may remain.
     is_closed: Cell<bool>,
     /// In the Node profile, whether a task will deliver whatever is there.
     is_draining: Cell<bool>,
@@ -79,10 +78,15 @@ impl<T> Mailbox<T> {
             messages: RefCell::default(),
             handler: RefCell::default(),
             reader: Cell::default(),
-            senders: Cell::new(0),
             is_closed: Cell::new(false),
             is_draining: Cell::new(false),
         }
+    }
+
+    /// Refuses further messages. Those that wait are still delivered.
+    fn end(&self) {
+        self.is_closed.set(true);
+        self.wake_reader();
     }
 
     fn wake_reader(&self) {
@@ -179,7 +183,7 @@ impl<T: 'static> Mailbox<T> {
 /// and its senders are gone. Reading is cancel safe. Dropping a port without a handler closes it.
 pub struct MessagePort<T> {
     incoming: Rc<Mailbox<T>>,
-    outgoing: MessageSender<T>,
+    outgoing: Rc<Outgoing<T>>,
     pace: OnePerTask,
 }
 
@@ -191,12 +195,13 @@ impl<T: 'static> MessagePort<T> {
     /// Hands it back if that port is closed, or the loop has been dropped or is full.
     #[doc(alias = "postMessage")]
     pub fn post_message(&self, message: T) -> Result<(), PostError<T>> {
-        self.outgoing.post_message(message)
+        self.outgoing.post(message)
     }
 
-    /// A cloneable way to post from this port, for handlers and other tasks.
-    pub fn sender(&self) -> MessageSender<T> {
-        self.outgoing.clone()
+    /// A function that posts from this port, for handlers and other tasks.
+    pub fn sender(&self) -> impl Fn(T) -> Result<(), PostError<T>> + Clone + use<T> {
+        let outgoing = self.outgoing.clone();
+        move |message| outgoing.post(message)
     }
 
     /// Calls `f` with each message, those that are waiting too, in a task of the default priority.
@@ -224,8 +229,7 @@ impl<T: 'static> MessagePort<T> {
 
     /// Ends the channel. This port gets no more messages; the other still gets those sent so far.
     pub fn close(&self) {
-        self.outgoing.0.is_closed.set(true);
-        self.outgoing.0.wake_reader();
+        self.outgoing.0.end();
         self.incoming.close();
     }
 }
@@ -242,7 +246,7 @@ impl<T> Stream for MessagePort<T> {
             "frameloop: a `MessagePort` with a handler was read as a stream; use one or the other"
         );
         if self.incoming.messages.borrow().is_empty() {
-            if self.incoming.is_closed.get() || self.incoming.senders.get() == 0 {
+            if self.incoming.is_closed.get() {
                 return coop::poll_ready(cx, || None);
             }
             self.incoming.reader.set(Some(cx.waker().clone()));
@@ -269,23 +273,11 @@ impl<T> fmt::Debug for MessagePort<T> {
     }
 }
 
-/// The posting half of a [`MessagePort`].
-pub struct MessageSender<T>(Rc<Mailbox<T>>);
+/// The posting half of a port, which the port and its senders share.
+struct Outgoing<T>(Rc<Mailbox<T>>);
 
-impl<T> MessageSender<T> {
-    fn new(mailbox: &Rc<Mailbox<T>>) -> Self {
-        mailbox.senders.set(mailbox.senders.get() + 1);
-        MessageSender(mailbox.clone())
-    }
-}
-
-impl<T: 'static> MessageSender<T> {
-    /// As [`MessagePort::post_message`].
-    ///
-    /// # Errors
-    ///
-    /// Hands `message` back if the other port is closed, or the loop has been dropped or is full.
-    pub fn post_message(&self, message: T) -> Result<(), PostError<T>> {
+impl<T: 'static> Outgoing<T> {
+    fn post(&self, message: T) -> Result<(), PostError<T>> {
         let mailbox = &self.0;
         let Some(core) = mailbox.core.get().filter(|_| !mailbox.is_closed.get()) else {
             return Err(PostError::Closed(message));
@@ -300,23 +292,8 @@ impl<T: 'static> MessageSender<T> {
     }
 }
 
-impl<T> Clone for MessageSender<T> {
-    fn clone(&self) -> Self {
-        MessageSender::new(&self.0)
-    }
-}
-
-impl<T> Drop for MessageSender<T> {
+impl<T> Drop for Outgoing<T> {
     fn drop(&mut self) {
-        self.0.senders.set(self.0.senders.get() - 1);
-        if self.0.senders.get() == 0 {
-            self.0.wake_reader();
-        }
-    }
-}
-
-impl<T> fmt::Debug for MessageSender<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MessageSender").finish_non_exhaustive()
+        self.0.end();
     }
 }

@@ -35,6 +35,7 @@ fn unnamed(mutex: Arc<sync::Mutex<u8>>, semaphore: Arc<sync::Semaphore>, mut gro
     shared(semaphore.acquire());
     shared(semaphore.acquire_owned());
     shared(time::interval(std::time::Duration::MAX).tick());
+    shared(time::timeout(std::time::Duration::MAX, std::future::pending::<u8>()));
     unpin(frame::next_frame());
     unpin(idle::next_idle());
     unpin(group.shutdown());
@@ -66,8 +67,6 @@ shared!(sync::Closed, sync::SemaphorePermit<'static>, sync::OwnedSemaphorePermit
 shared!(fs::File);
 
 shared!(time::Instant, time::Sleep, time::Interval, time::Elapsed);
-shared!(time::Timeout<Pending<u8>>);
-assert_not_impl_any!(time::Timeout<PhantomPinned>: Unpin);
 
 local!(idle::IdleDeadline);
 
@@ -78,22 +77,22 @@ local!(scheduler::TaskBuilder, scheduler::TaskQueue, scheduler::PauseGuard);
 local!(scheduler::TaskController, scheduler::TaskSignal, scheduler::SchedulingContext);
 local!(scheduler::AbortController, scheduler::AbortSignal);
 shared!(scheduler::AbortReason);
-shared!(scheduler::PriorityChange, scheduler::ReentrantPriorityChange);
+shared!(scheduler::PriorityChange);
 
 local!(event::EventTarget, event::Event<u8>, event::ListenerOptions);
 local!(event::MutationObserver<u8>, event::Observable<u8>);
-shared!(event::Bubbles, event::DispatchResult, event::EventPhase, event::EventSender<u8>);
+shared!(event::Bubbles, event::EventSender<u8>);
 
-local!(message::MessagePort<u8>, message::MessageSender<u8>);
+local!(message::MessagePort<u8>);
 shared!(node::Phase);
 
 local!(frame::Node, frame::MediaQuery);
 local!(frame::Surface);
 local!(frame::ResizeObserver, frame::ResizeEntry);
 local!(frame::IntersectionObserver, frame::IntersectionEntry);
-shared!(frame::Frame, frame::FramePhase, frame::InvalidFrameRate, frame::Damage);
+shared!(frame::Frame, frame::FramePhase, frame::Damage);
 shared!(frame::ExternalVsync, frame::VsyncDemand, frame::Visibility, frame::VisibilityChange);
-shared!(frame::Anchor, frame::Point, frame::Size, frame::Rect);
+shared!(frame::Point, frame::Size, frame::Rect);
 shared!(frame::Resize, frame::Scroll, frame::MediaChange, frame::ResizeLoopError);
 
 shared!(net::Address, net::TcpListener, net::TcpStream, net::UdpSocket, io::Stdin, io::Output);

@@ -15,8 +15,8 @@ fn ports_whose_handlers_hold_each_other_go_with_the_loop() {
     block_on(async {
         let (left, right) = message::channel();
         for port in [left, right] {
-            let (replies, captured) = (port.sender(), captured.clone());
-            port.on_message(move |_| replies.post_message(captured.clone()).unwrap());
+            let (reply, captured) = (port.sender(), captured.clone());
+            port.on_message(move |_| reply(captured.clone()).unwrap());
         }
     });
     assert_eq!(Rc::strong_count(&captured), 1);

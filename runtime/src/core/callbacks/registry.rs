@@ -1,86 +1,56 @@
 //! Callbacks in the order they were added. Any may be added or removed while another is called.
 
-use std::cell::RefCell;
-
-use slab::Slab;
+use std::cell::{Cell, RefCell};
 
 use super::Isolated;
 use crate::core::keep_alive::Hold;
 use crate::core::{Location, context};
-
-/// An emptied registry keeps capacity for at most this many entries.
-const SPARE_ROOM: usize = 16;
+use crate::util::btree::BTreeMap;
 
 /// Identifies one entry. Keys are ordered by insertion, and a stale key matches no entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
-    serial: u64,
-    index: usize,
+pub struct Key(u64);
+
+/// Entries are returned by value, so no borrow outlasts a call.
+pub struct Registry<T> {
+    entries: RefCell<BTreeMap<Key, Entry<T>>>,
+    newest: Cell<Key>,
 }
 
-/// Adding and removing take constant time. Entries are returned by value, so no borrow outlasts a
-/// call.
-pub struct Registry<T>(RefCell<List<T>>);
-
-struct List<T> {
-    links: Slab<Link<T>>,
-    first: Option<usize>,
-    last: Option<usize>,
-    last_serial: u64,
-}
-
-struct Link<T> {
-    serial: u64,
-    previous: Option<usize>,
-    next: Option<usize>,
-    entry: Isolated<T>,
-    hold: Option<Hold>,
+struct Entry<T> {
+    value: Isolated<T>,
+    hold: Cell<Option<Hold>>,
 }
 
 impl<T> Registry<T> {
     pub fn len(&self) -> usize {
-        self.0.borrow().links.len()
+        self.entries.borrow().len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.entries.borrow().is_empty()
     }
 
     pub fn insert(&self, location: Location, value: T) -> Key {
-        let list = &mut *self.0.borrow_mut();
-        list.last_serial += 1;
-        let (serial, entry) = (list.last_serial, Isolated::new(location, value));
-        let index =
-            list.links.insert(Link { serial, previous: list.last, next: None, entry, hold: None });
-        match list.last.replace(index) {
-            Some(previous) => list.links[previous].next = Some(index),
-            None => list.first = Some(index),
-        }
-        Key { serial, index }
+        self.newest.update(|Key(serial)| Key(serial + 1));
+        let entry = Entry { value: Isolated::new(location, value), hold: Cell::new(None) };
+        self.entries.borrow_mut().insert(self.newest.get(), entry);
+        self.newest.get()
     }
 
     pub fn remove(&self, key: Key) -> Option<Isolated<T>> {
-        let list = &mut *self.0.borrow_mut();
-        list.find(key)?;
-        let Link { previous, next, entry, .. } = list.links.remove(key.index);
-        *previous.map_or(&mut list.first, |previous| &mut list.links[previous].next) = next;
-        *next.map_or(&mut list.last, |next| &mut list.links[next].previous) = previous;
-        if list.links.is_empty() && list.links.capacity() > SPARE_ROOM {
-            list.links = Slab::new();
-        }
-        Some(entry)
+        Some(self.entries.borrow_mut().remove(&key)?.value)
     }
 
     pub fn contains(&self, key: Key) -> bool {
-        self.0.borrow().find(key).is_some()
+        self.entries.borrow().contains_key(&key)
     }
 
     /// Attaches a hold that keeps a loop alive until the entry is removed. `None` releases the
     /// hold.
     pub fn set_hold(&self, key: Key, hold: Option<Hold>) {
-        let list = &mut *self.0.borrow_mut();
-        if list.find(key).is_some() {
-            list.links[key.index].hold = hold;
+        if let Some(entry) = self.entries.borrow().get(&key) {
+            entry.hold.set(hold);
         }
     }
 
@@ -93,25 +63,22 @@ impl<T> Registry<T> {
 
     /// Reads an entry in place. `read` must not run user code, since the list is borrowed.
     pub fn peek<R>(&self, key: Key, read: impl FnOnce(&Isolated<T>) -> R) -> Option<R> {
-        self.0.borrow().find(key).map(|link| read(&link.entry))
+        self.entries.borrow().get(&key).map(|entry| read(&entry.value))
     }
 
     pub fn first(&self) -> Option<Key> {
-        let list = self.0.borrow();
-        list.first.map(|index| list.key(index))
+        self.entries.borrow().iter().next().map(|(&key, _)| key)
     }
 
     /// A snapshot of the keys, oldest first.
     pub fn keys(&self) -> Vec<Key> {
-        let list = self.0.borrow();
-        let indices = std::iter::successors(list.first, |&index| list.links[index].next);
-        indices.map(|index| list.key(index)).collect()
+        self.entries.borrow().iter().map(|(&key, _)| key).collect()
     }
 
     /// Lazily removes the current entries, oldest first. Entries added meanwhile stay.
     pub fn drain(&self) -> impl Iterator<Item = Isolated<T>> {
-        let newest = self.0.borrow().last_serial;
-        std::iter::from_fn(move || self.remove(self.first().filter(|key| key.serial <= newest)?))
+        let newest = self.newest.get();
+        std::iter::from_fn(move || self.remove(self.first().filter(|&key| key <= newest)?))
     }
 
     pub fn clear(&self) {
@@ -130,17 +97,7 @@ impl<T: Clone> Registry<T> {
 
 impl<T> Default for Registry<T> {
     fn default() -> Self {
-        Registry(RefCell::new(List { links: Slab::new(), first: None, last: None, last_serial: 0 }))
-    }
-}
-
-impl<T> List<T> {
-    fn find(&self, key: Key) -> Option<&Link<T>> {
-        self.links.get(key.index).filter(|link| link.serial == key.serial)
-    }
-
-    fn key(&self, index: usize) -> Key {
-        Key { serial: self.links[index].serial, index }
+        Registry { entries: RefCell::default(), newest: Cell::new(Key(0)) }
     }
 }
 

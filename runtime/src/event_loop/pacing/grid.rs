@@ -1,5 +1,6 @@
 //! The fixed grid that vsync ticks lie on.
 
+use std::io;
 use std::time::Duration;
 
 use crate::util::instant::Instant;
@@ -30,6 +31,13 @@ impl Period {
     pub fn count_to_cover(self, other: Period) -> u64 {
         (other.0 - NANOSECOND).div_ceil(self.0).max(1) as u64
     }
+}
+
+pub fn period_of(hertz: f64) -> io::Result<Period> {
+    Period::from_rate(hertz).ok_or_else(|| {
+        let cause = format!("a frame rate must be a positive, finite number of hertz, not {hertz}");
+        io::Error::new(io::ErrorKind::InvalidInput, cause)
+    })
 }
 
 /// Tick `n` falls `n` periods after the origin.

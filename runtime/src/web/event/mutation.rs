@@ -36,7 +36,7 @@ impl<R: Clone + 'static> Observable<R> {
     pub fn report(&self, record: R) {
         for (_, subscriber) in self.0.0.iter() {
             subscriber.observer.push(record.clone());
-            subscriber.core.update(|core| notify_soon(core, subscriber.observer.clone()));
+            subscriber.core.update(|core| notify_soon(core, &subscriber));
         }
     }
 }
@@ -75,7 +75,7 @@ pub struct MutationObserver<R>(Rc<Subscriber<R>>);
 
 struct Subscriber<R> {
     core: WeakCore,
-    observer: Rc<Observer<R>>,
+    observer: Observer<R>,
     /// The observed sources, by address.
     sources: RefCell<HashMap<usize, Subscription<R>>>,
 }
@@ -92,7 +92,7 @@ impl<R: Clone + 'static> MutationObserver<R> {
     pub fn new(f: impl FnMut(Vec<R>) + 'static) -> Self {
         MutationObserver(Rc::new(Subscriber {
             core: context::with("MutationObserver::new", WeakCore::of),
-            observer: Rc::new(Observer::new(std::panic::Location::caller(), f)),
+            observer: Observer::new(std::panic::Location::caller(), f),
             sources: RefCell::default(),
         }))
     }
@@ -134,33 +134,24 @@ impl<R> fmt::Debug for MutationObserver<R> {
     }
 }
 
-trait Deliver {
-    fn deliver(&self);
-    fn location(&self) -> Location;
-}
-
-impl<R> Deliver for Observer<R> {
-    fn deliver(&self) {
-        Observer::deliver(self, usize::MAX);
-    }
-
-    fn location(&self) -> Location {
-        Observer::location(self)
-    }
-}
-
-/// The observers that the queued microtask will serve, in the order in which they were made.
+/// The deliveries that the queued microtask will make, in the order in which the observers were made.
 #[derive(Default)]
-pub(crate) struct PendingObservers(RefCell<BTreeMap<u64, Rc<dyn Deliver>>>);
+pub(crate) struct PendingObservers(RefCell<BTreeMap<u64, (Location, Delivery)>>);
 
-fn notify_soon<R: 'static>(core: &Core, observer: Rc<Observer<R>>) {
+type Delivery = Box<dyn FnOnce()>;
+
+fn notify_soon<R: 'static>(core: &Core, subscriber: &Rc<Subscriber<R>>) {
     let PendingObservers(pending) = &Web::of(core).mutation_observers;
+    let location = subscriber.observer.location();
     if pending.borrow().is_empty() {
-        checkpoint::queue(core, MicrotaskKind::Ordinary, observer.location(), |core| {
-            for observer in Web::of(core).mutation_observers.0.take().into_values() {
-                core.isolate(observer.location(), || observer.deliver());
+        checkpoint::queue(core, MicrotaskKind::Ordinary, location, |core| {
+            for (location, deliver) in Web::of(core).mutation_observers.0.take().into_values() {
+                core.isolate(location, deliver);
             }
         });
     }
-    pending.borrow_mut().insert(observer.serial(), observer);
+    pending.borrow_mut().entry(subscriber.observer.serial()).or_insert_with(|| {
+        let subscriber = subscriber.clone();
+        (location, Box::new(move || subscriber.observer.deliver(usize::MAX)))
+    });
 }

@@ -6,11 +6,10 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Poll, ready};
 
-use super::parts::Parts;
+use super::surface::{State, Surface};
 use crate::core::callbacks::{CallbackHandle, CallbackList, Key, Registry};
-use crate::core::context::{self, WeakCore};
-use crate::core::{Core, Location};
-use crate::event_loop::pacing::{Frame, FrameSchedule, Need, Pacer};
+use crate::core::{Core, Location, context};
+use crate::event_loop::pacing::{Frame, FrameSchedule, Need};
 use crate::sched::resume::Awaited;
 use crate::sched::run;
 
@@ -24,10 +23,7 @@ use crate::sched::run;
 #[track_caller]
 #[doc(alias = "requestAnimationFrame")]
 pub fn request_animation_frame(f: impl FnOnce(Frame) + 'static) -> CallbackHandle {
-    let location = std::panic::Location::caller();
-    context::with("request_animation_frame", |core| {
-        Parts::default(core).callbacks.request_closure(core, location, f)
-    })
+    Surface::default_for("request_animation_frame").request_animation_frame(f)
 }
 
 /// Waits for the next frame, and resumes among its callbacks whatever the task's priority.
@@ -44,15 +40,14 @@ pub fn next_frame() -> impl Future<Output = Frame> + Unpin {
 
 /// Waits for a frame of `surface`, or with `None` of the default surface.
 #[track_caller]
-pub(super) fn next_frame_of(surface: Option<Rc<Parts>>) -> impl Future<Output = Frame> + Unpin {
+fn next_frame_of(surface: Option<Surface>) -> impl Future<Output = Frame> + Unpin {
     let (location, mut awaited) = (std::panic::Location::caller(), Awaited::new());
     poll_fn(move |cx| {
         context::with("next_frame", |core| {
-            let surface = surface.clone().unwrap_or_else(|| Parts::default(core));
-            assert!(surface.belongs_to(core), "frameloop: this surface is another loop's");
-            let callbacks = &surface.callbacks;
+            let surface = surface.clone().unwrap_or_else(|| Surface::default_of(core));
+            surface.assert_belongs_to(core);
             let frame =
-                ready!(awaited.poll(core, cx, |resume| callbacks.request(core, location, resume)));
+                ready!(awaited.poll(core, cx, |resume| surface.request(core, location, resume)));
             core.local::<FrameSchedule>().await_tick();
             Poll::Ready(frame)
         })
@@ -62,86 +57,80 @@ pub(super) fn next_frame_of(surface: Option<Rc<Parts>>) -> impl Future<Output = 
 type Callback = Box<dyn FnOnce(&Core, Frame)>;
 
 /// The frame callbacks of one surface.
+#[derive(Default)]
 pub(super) struct Callbacks {
-    core: WeakCore,
-    waiting: Registry<Callback>,
+    pub waiting: Registry<Callback>,
     /// The keys in `waiting` whose callbacks do not keep the loop alive.
     unheld: RefCell<BTreeSet<Key>>,
-    pacer: Rc<Pacer>,
 }
 
-impl CallbackList for Callbacks {
+impl Surface {
+    /// As [`request_animation_frame`].
+    #[track_caller]
+    pub fn request_animation_frame(&self, f: impl FnOnce(Frame) + 'static) -> CallbackHandle {
+        let location = std::panic::Location::caller();
+        let callback = Box::new(|core: &Core, frame| {
+            core.local::<FrameSchedule>().await_tick();
+            f(frame);
+        });
+        let handle = self.0.core.update(|core| self.request(core, location, callback));
+        handle.unwrap_or(CallbackHandle::NOTHING)
+    }
+
+    /// As [`next_frame`]. The future keeps the surface, and panics if it is
+    /// polled in another loop.
+    #[track_caller]
+    pub fn next_frame(&self) -> impl Future<Output = Frame> + Unpin + use<> {
+        next_frame_of(Some(self.clone()))
+    }
+
+    fn request(&self, core: &Core, location: Location, callback: Callback) -> CallbackHandle {
+        let key = self.0.callbacks.waiting.insert(location, callback);
+        self.0.tell_pacer(core);
+        CallbackHandle::of_entry(&self.0, key)
+    }
+
+    /// Runs the callbacks requested so far. Each waits for the frame's tick itself, so that the
+    /// set-up is done before the tick.
+    pub(super) fn run_callbacks(&self, core: &Core, frame: Frame) {
+        let Callbacks { waiting, unheld } = &self.0.callbacks;
+        for callback in waiting.drain() {
+            run::callback(core, callback.location(), || callback.into_inner()(core, frame));
+        }
+        unheld.borrow_mut().retain(|&key| waiting.contains(key));
+        self.0.tell_pacer(core);
+    }
+}
+
+impl State {
+    fn tell_pacer(&self, core: &Core) {
+        let need = match self.callbacks.waiting.len() {
+            0 => Need::None,
+            waiting if waiting <= self.callbacks.unheld.borrow().len() => Need::WhileAlive,
+            _ => Need::KeepsAlive,
+        };
+        self.pacer.set_need_of_callbacks(core, need);
+    }
+}
+
+impl CallbackList for State {
     fn cancel(self: Rc<Self>, key: Key) {
         self.core.update(|core| {
-            let _cancelled = self.waiting.remove(key);
-            self.unheld.borrow_mut().remove(&key);
+            let _cancelled = self.callbacks.waiting.remove(key);
+            self.callbacks.unheld.borrow_mut().remove(&key);
             self.tell_pacer(core);
         });
     }
 
     fn contains(&self, key: Key) -> bool {
-        self.waiting.contains(key)
+        self.callbacks.waiting.contains(key)
     }
 
     fn set_keep_alive(&self, key: Key, keep_alive: bool) {
         match keep_alive || !self.contains(key) {
-            true => self.unheld.borrow_mut().remove(&key),
-            false => self.unheld.borrow_mut().insert(key),
+            true => self.callbacks.unheld.borrow_mut().remove(&key),
+            false => self.callbacks.unheld.borrow_mut().insert(key),
         };
         self.core.update(|core| self.tell_pacer(core));
-    }
-}
-
-impl Callbacks {
-    pub fn new(core: &Core, pacer: Rc<Pacer>) -> Callbacks {
-        let (waiting, unheld) = Default::default();
-        Callbacks { core: WeakCore::of(core), waiting, unheld, pacer }
-    }
-
-    pub fn request_closure(
-        self: &Rc<Self>,
-        core: &Core,
-        location: Location,
-        f: impl FnOnce(Frame) + 'static,
-    ) -> CallbackHandle {
-        let callback = |core: &Core, frame| {
-            core.local::<FrameSchedule>().await_tick();
-            f(frame);
-        };
-        self.request(core, location, Box::new(callback))
-    }
-
-    fn request(
-        self: &Rc<Self>,
-        core: &Core,
-        location: Location,
-        callback: Callback,
-    ) -> CallbackHandle {
-        let key = self.waiting.insert(location, callback);
-        self.tell_pacer(core);
-        CallbackHandle::of_entry(self, key)
-    }
-
-    /// Runs the callbacks requested so far. Each waits for the frame's tick itself, so that the
-    /// set-up is done before the tick.
-    pub fn run(&self, core: &Core, frame: Frame) {
-        for callback in self.waiting.drain() {
-            run::callback(core, callback.location(), || callback.into_inner()(core, frame));
-        }
-        self.unheld.borrow_mut().retain(|&key| self.waiting.contains(key));
-        self.tell_pacer(core);
-    }
-
-    pub fn clear(&self) {
-        self.waiting.clear();
-    }
-
-    fn tell_pacer(&self, core: &Core) {
-        let need = match self.waiting.len() {
-            0 => Need::None,
-            waiting if waiting <= self.unheld.borrow().len() => Need::WhileAlive,
-            _ => Need::KeepsAlive,
-        };
-        self.pacer.set_need_of_callbacks(core, need);
     }
 }

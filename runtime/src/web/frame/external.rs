@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::parts::Parts;
 use super::surface::Surface;
 use crate::core::callbacks::Isolated;
-use crate::core::{Core, Location};
-use crate::event_loop::pacing::{External, Pacer, SurfaceId, VsyncDemand};
+use crate::core::context;
+use crate::event_loop::pacing::{External, SurfaceId, VsyncDemand};
 use crate::remote::{Remote, SenderToken, send};
 use crate::util::instant::Instant;
 
@@ -43,23 +42,6 @@ impl ExternalVsync {
         Surface::default_for("ExternalVsync::install").install_vsync(on_demand)
     }
 
-    pub(super) fn of(
-        core: &Core,
-        pacer: &Pacer,
-        location: Location,
-        on_demand: Box<dyn Fn(VsyncDemand)>,
-    ) -> ExternalVsync {
-        let source = Arc::new(Source {
-            remote: core.remote().clone(),
-            _sender: core.remote().sender_token(),
-            surface: pacer.id(),
-            ticks: Ticks::default(),
-        });
-        let on_demand = Isolated::new(location, on_demand);
-        pacer.set_external(core, External { on_demand, source: Arc::<Source>::downgrade(&source) });
-        ExternalVsync(source)
-    }
-
     /// Reports a vsync, from any thread. Ticks that the loop is too busy for give one frame and
     /// count as missed. A tick does nothing while no frame is wanted.
     pub fn tick(&self) {
@@ -75,10 +57,37 @@ impl ExternalVsync {
             let Some((time, count)) = ticks.lock().take() else { return };
             let now = core.synchronize();
             let time = if core.clock().as_virtual().is_some() { now } else { time };
-            if let Some(parts) = Parts::find(core, surface) {
-                parts.pacer.tick(core, time, count);
+            if let Some(surface) = Surface::find(core, surface) {
+                surface.0.pacer.tick(core, time, count);
             }
         });
+    }
+}
+
+impl Surface {
+    /// As [`ExternalVsync::install`].
+    ///
+    /// # Panics
+    ///
+    /// If the surface has an external source already, or its loop is gone.
+    #[track_caller]
+    pub fn install_vsync(&self, on_demand: impl Fn(VsyncDemand) + 'static) -> ExternalVsync {
+        let core = self.0.core.get().expect("frameloop: this surface's loop is gone");
+        assert!(
+            !self.0.pacer.has_external(),
+            "frameloop: this surface has an `ExternalVsync` already; drop that one first"
+        );
+        let source = Arc::new(Source {
+            remote: core.remote().clone(),
+            _sender: core.remote().sender_token(),
+            surface: self.0.pacer.id(),
+            ticks: Ticks::default(),
+        });
+        let on_demand =
+            Isolated::new(std::panic::Location::caller(), Box::new(on_demand) as Box<_>);
+        let external = External { on_demand, source: Arc::<Source>::downgrade(&source) };
+        context::scoped(&core, || self.0.pacer.set_external(&core, external));
+        ExternalVsync(source)
     }
 }
 
@@ -86,8 +95,8 @@ impl Drop for Source {
     fn drop(&mut self) {
         let surface = self.surface;
         send::command(&self.remote, move |core| {
-            if let Some(parts) = Parts::find(core, surface) {
-                parts.pacer.forget_dropped_external(core);
+            if let Some(surface) = Surface::find(core, surface) {
+                surface.0.pacer.forget_dropped_external(core);
             }
         });
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::geometry::{Point, Rect};
 use super::node::Node;
 use super::observers::{Finding, Kind, NodeObserver, Watches};
-use super::viewport;
+use super::surface::Surface;
 use crate::core::Core;
 use crate::event_loop::pacing::Frame;
 use crate::sched::priority::Priority;
@@ -104,7 +104,7 @@ pub(super) fn check(core: &Core, frame: Frame) {
     if watches.len() == 0 {
         return;
     }
-    let viewport = Rect { origin: Point::default(), size: viewport::size(core) };
+    let viewport = Rect { origin: Point::default(), size: Surface::default_of(core).viewport() };
     let is_same_viewport = rendering.last_viewport.replace(viewport) == viewport;
     // If more nodes have moved than are watched, checking every watch is faster than the walk.
     match rendering.changes.take_moved_descendants(watches.len()) {

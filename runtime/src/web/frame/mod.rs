@@ -34,7 +34,7 @@ mod geometry;
 mod intersection;
 mod node;
 mod observers;
-mod parts;
+mod rate;
 mod renderer;
 mod resize;
 mod surface;
@@ -46,15 +46,13 @@ pub use callbacks::{next_frame, request_animation_frame};
 pub use external::ExternalVsync;
 pub use geometry::{Point, Rect, Size};
 pub use intersection::{IntersectionEntry, IntersectionObserver};
-pub use node::{Anchor, Node, Scroll};
-pub(crate) use parts::Rendering;
+pub use node::{Node, Scroll};
+pub use rate::{set_frame_rate, set_frame_rate_cap};
 pub use renderer::{Damage, Renderer, flush_layout, invalidate, set_renderer};
 pub use resize::{ResizeEntry, ResizeLoopError, ResizeObserver};
+pub(crate) use surface::Rendering;
 pub use surface::{Surface, default_surface};
 pub use viewport::{MediaChange, MediaQuery, Resize, set_viewport, viewport};
 pub use visibility::{VisibilityChange, set_visibility, visibility};
 
-pub use crate::event_loop::pacing::{
-    Frame, FramePhase, InvalidFrameRate, Visibility, VsyncDemand, set_frame_rate,
-    set_frame_rate_cap,
-};
+pub use crate::event_loop::pacing::{Frame, FramePhase, Visibility, VsyncDemand};

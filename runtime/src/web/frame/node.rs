@@ -8,25 +8,14 @@ use std::rc::{Rc, Weak};
 use slab::Slab;
 
 use super::geometry::{Point, Rect};
-use super::renderer::{Damage, damage};
+use super::renderer::Damage;
+use super::surface::Surface;
 use crate::core::Core;
 use crate::core::context::{self, WeakCore};
 use crate::event_loop::pacing::{self, Pacer, Visibility};
 use crate::util::prune::prune_if_full;
 use crate::web::Web;
 use crate::web::event::EventTarget;
-
-/// What a node's rectangle is measured from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Anchor {
-    /// Its parent's top left corner. It scrolls with the parent's content and is clipped by the
-    /// parent. A node with no parent is measured from the viewport.
-    #[default]
-    Parent,
-    /// The viewport's top left corner, whatever its ancestors do: CSS's `position: fixed`.
-    Viewport,
-}
 
 /// The event for a node whose scroll offset has changed since the last frame. It does not bubble.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +38,7 @@ struct State {
     children: RefCell<Slab<WeakNode>>,
     events: EventTarget,
     rect: Cell<Rect>,
-    anchor: Cell<Anchor>,
+    is_fixed: Cell<bool>,
     scroll_offset: Cell<Point>,
     has_scrolled: Cell<bool>,
     has_moved_children: Cell<bool>,
@@ -106,7 +95,7 @@ impl Node {
             children: RefCell::default(),
             events,
             rect: Cell::default(),
-            anchor: Cell::default(),
+            is_fixed: Cell::new(false),
             scroll_offset: Cell::default(),
             has_scrolled: Cell::new(false),
             has_moved_children: Cell::new(false),
@@ -144,16 +133,19 @@ impl Node {
         self.0.rect.get()
     }
 
-    /// Sets the rectangle, measured from the node's [`Anchor`]. Observers see it in the frame.
+    /// Sets the rectangle, measured from the parent's top left corner. It scrolls with the parent's
+    /// content and is clipped by the parent. A node with no parent is measured from the viewport.
+    /// Observers see it in the frame.
     pub fn set_rect(&self, rect: Rect) {
         if self.0.rect.replace(rect) != rect {
             self.0.core.update(|core| self.changed(core));
         }
     }
 
-    /// Sets what the rectangle is measured from.
-    pub fn set_anchor(&self, anchor: Anchor) {
-        if self.0.anchor.replace(anchor) != anchor {
+    /// Says whether the rectangle is measured from the viewport, whatever the node's ancestors do, as
+    /// with CSS's `position: fixed`.
+    pub fn set_fixed(&self, is_fixed: bool) {
+        if self.0.is_fixed.replace(is_fixed) != is_fixed {
             self.0.core.update(|core| self.changed(core));
         }
     }
@@ -182,7 +174,7 @@ impl Node {
                 changes.scrolled.replace(scrolled);
             }
             self.changed(core);
-            damage(core, Damage::Composite);
+            Surface::default_of(core).invalidate(Damage::Composite);
         });
     }
 
@@ -220,7 +212,7 @@ impl Node {
     /// What shows of the node, in the viewport's coordinates, before the viewport clips it.
     pub(super) fn visible_rect(&self) -> Option<Rect> {
         let (mut rect, mut node) = (self.rect(), self.clone());
-        while let Some(parent) = node.parent().filter(|_| node.0.anchor.get() == Anchor::Parent) {
+        while let Some(parent) = node.parent().filter(|_| !node.0.is_fixed.get()) {
             let (frame, scroll) = (parent.rect(), parent.scroll_offset());
             let shifted = rect.shifted(frame.origin.x - scroll.x, frame.origin.y - scroll.y);
             (rect, node) = (shifted.intersection(frame)?, parent);

@@ -3,11 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::parts::Parts;
 use super::surface::Surface;
 use crate::core::callbacks::{Isolated, TakeCell};
 use crate::core::{Core, Location};
-use crate::event_loop::pacing::{Frame, Pacer};
+use crate::event_loop::pacing::{Frame, FramePhase};
 
 /// The app's part of a frame. A simple app implements [`paint`](Self::paint) alone.
 ///
@@ -76,103 +75,87 @@ pub fn flush_layout() {
     Surface::default_for("flush_layout").flush_layout();
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Step {
-    Style,
-    Layout,
-    Paint(Frame),
-    Commit(Frame),
+/// One surface's renderer, and which of its steps must run.
+#[derive(Default)]
+pub(super) struct Pipeline {
+    pub renderer: RefCell<Option<Isolated<SharedRenderer>>>,
+    needs: [Cell<bool>; FramePhase::ALL.len()],
+    is_in_step: Cell<bool>,
 }
 
 type SharedRenderer = Rc<TakeCell<dyn Renderer>>;
 
-/// One surface's renderer, and which of its steps must run.
-pub(super) struct Pipeline {
-    pacer: Rc<Pacer>,
-    renderer: RefCell<Option<Isolated<SharedRenderer>>>,
-    /// Whether style, layout, paint and commit must run, in that order.
-    needs: [Cell<bool>; 4],
-    is_in_step: Cell<bool>,
-}
-
-/// Damages the default surface.
-pub(super) fn damage(core: &Core, level: Damage) {
-    Parts::default(core).pipeline.damage(core, level);
-}
-
-impl Pipeline {
-    pub fn of(pacer: Rc<Pacer>) -> Pipeline {
-        let (renderer, needs, is_in_step) = Default::default();
-        Pipeline { pacer, renderer, needs, is_in_step }
+impl Surface {
+    /// As [`set_renderer`].
+    #[track_caller]
+    pub fn set_renderer(&self, renderer: impl Renderer) {
+        let shared: SharedRenderer = Rc::new(TakeCell::new(Box::new(renderer) as Box<_>));
+        let renderer = Isolated::new(std::panic::Location::caller(), shared);
+        self.0.core.update(|_| drop(self.0.pipeline.renderer.replace(Some(renderer))));
+        self.invalidate(Damage::Layout);
     }
 
-    pub fn set_renderer(&self, core: &Core, location: Location, renderer: Box<dyn Renderer>) {
-        self.renderer.replace(Some(Isolated::new(location, Rc::new(TakeCell::new(renderer)))));
-        self.damage(core, Damage::Layout);
-    }
-
+    /// Drops the renderer, as when its window has been closed.
     pub fn remove_renderer(&self) {
-        self.renderer.take();
+        self.0.core.update(|_| drop(self.0.pipeline.renderer.take()));
     }
 
-    pub fn damage(&self, core: &Core, level: Damage) {
-        let [style, layout, paint, commit] = &self.needs;
-        commit.set(true);
-        if level != Damage::Composite {
-            style.set(true);
-            paint.set(true);
+    /// As [`invalidate`].
+    pub fn invalidate(&self, level: Damage) {
+        use FramePhase::{Commit, Layout, Paint, Style};
+        let steps: &[_] = match level {
+            Damage::Composite => &[Commit],
+            Damage::Paint => &[Style, Paint, Commit],
+            Damage::Layout => &[Style, Layout, Paint, Commit],
+        };
+        for &step in steps {
+            self.0.pipeline.needs[step as usize].set(true);
         }
-        if level == Damage::Layout {
-            layout.set(true);
-        }
-        self.pacer.request_frame(core);
+        self.0.core.update(|core| self.0.pacer.request_frame(core));
     }
 
-    pub fn flush_layout(&self, core: &Core) {
-        if self.is_in_step.get() {
+    /// As [`flush_layout`].
+    pub fn flush_layout(&self) {
+        if self.0.pipeline.is_in_step.get() {
             return;
         }
-        for step in [Step::Style, Step::Layout] {
-            if let Some((location, run)) = self.claim(step) {
-                core.isolate(location, run);
+        self.0.core.update(|core| {
+            for (phase, step) in LAYOUT_STEPS {
+                if let Some((location, run)) = self.0.pipeline.claim(core, phase, step) {
+                    core.isolate(location, run);
+                }
             }
-        }
+        });
     }
+}
 
+type Step = fn(&mut dyn Renderer);
+
+pub(super) const LAYOUT_STEPS: [(FramePhase, Step); 2] = [
+    (FramePhase::Style, |renderer| renderer.style()),
+    (FramePhase::Layout, |renderer| renderer.layout()),
+];
+
+impl Pipeline {
     pub fn is_damaged(&self) -> bool {
         self.needs.iter().any(Cell::get)
     }
 
-    /// Marks `step` as done. If it was needed and there is a renderer, returns the call to make.
-    pub fn claim(&self, step: Step) -> Option<(Location, impl FnOnce())> {
-        let [style, layout, paint, commit] = &self.needs;
-        let is_needed = match step {
-            Step::Style => style,
-            Step::Layout => layout,
-            Step::Paint(_) => paint,
-            Step::Commit(_) => commit,
-        };
-        let renderer = is_needed.take().then(|| self.renderer.borrow().clone())??;
+    /// Marks `phase` as done. If it was needed and there is a renderer, returns the call to make.
+    pub fn claim(
+        &self,
+        core: &Core,
+        phase: FramePhase,
+        step: impl FnOnce(&mut dyn Renderer),
+    ) -> Option<(Location, impl FnOnce())> {
+        let renderer =
+            self.needs[phase as usize].take().then(|| self.renderer.borrow().clone())??;
         let location = renderer.location();
         let run = move || {
             self.is_in_step.set(true);
-            let _in_step = InStep(&self.is_in_step);
-            renderer.with(|renderer| match step {
-                Step::Style => renderer.style(),
-                Step::Layout => renderer.layout(),
-                Step::Paint(frame) => renderer.paint(frame),
-                Step::Commit(frame) => renderer.commit(frame),
-            });
+            core.isolate(location, || renderer.with(|renderer| step(renderer)));
+            self.is_in_step.set(false);
         };
         Some((location, run))
-    }
-}
-
-/// Clears `is_in_step` when it is dropped, so that a panic in a step does not leave the flag set.
-struct InStep<'a>(&'a Cell<bool>);
-
-impl Drop for InStep<'_> {
-    fn drop(&mut self) {
-        self.0.set(false);
     }
 }

@@ -2,8 +2,7 @@
 
 use super::intersection;
 use super::node::Changes;
-use super::parts::Parts;
-use super::renderer::Step;
+use super::renderer::{LAYOUT_STEPS, Renderer};
 use super::resize::{self, Round};
 use super::surface::Surface;
 use crate::core::probe::{Note, Span};
@@ -15,7 +14,7 @@ use crate::web::Web;
 use crate::web::event::input;
 
 /// A host's own paint callback, and the location that passed it.
-pub(crate) type HostPaint<'a> = (Location, &'a mut dyn FnMut(Frame));
+pub(crate) type HostPaint<'a> = (Location, Box<dyn FnOnce(Frame) + 'a>);
 
 /// Draws the frames that are due, unless `Control` or `Input` tasks may still go first.
 #[inline]
@@ -29,71 +28,72 @@ pub(crate) fn render_if_due(core: &Core, schedule: &FrameSchedule) {
 pub(crate) fn render_unless_preempted(core: &Core, schedule: &FrameSchedule) {
     let now = core.synchronize();
     let due = schedule.due_by(now);
-    let surfaces = || due.iter().filter_map(|&id| Parts::find(core, id));
-    let interval = surfaces().map(|parts| parts.pacer.interval()).min().unwrap_or_default();
+    let surfaces = || due.iter().filter_map(|&id| Surface::find(core, id));
+    let interval = surfaces().map(|surface| surface.0.pacer.interval()).min().unwrap_or_default();
     if schedule.is_frame_due(core)
         && (now >= schedule.overrides_tasks_at() + interval
             || !core.tasks().has_runnable(PriorityMask::Urgent))
     {
         // The test is repeated for each surface, since one surface's frame may cancel another's.
-        for parts in surfaces().filter(|parts| parts.pacer.next_frame() <= now) {
-            render(core, &Surface(parts), None);
+        for surface in surfaces().filter(|surface| surface.0.pacer.next_frame() <= now) {
+            render(core, &surface, None);
         }
     }
 }
 
-pub(crate) fn render(core: &Core, Surface(parts): &Surface, host_paint: Option<HostPaint<'_>>) {
-    let frame = parts.pacer.begin_frame(core);
+pub(crate) fn render(core: &Core, surface: &Surface, host_paint: Option<HostPaint<'_>>) {
+    let frame = surface.0.pacer.begin_frame(core);
     let web = Web::of(core);
-    let nodes = parts.is_default(core).then_some(&web.rendering.changes);
-    let update = Update { core, frame, parts, nodes };
+    let nodes = surface.is_default(core).then_some(&web.rendering.changes);
+    let update = Update { core, frame, surface, nodes };
     core.probe().note(Note::FrameBegan(frame.timestamp(), frame.missed()));
     // Each callback is isolated already. This catches panics in the destructors of what the steps
     // drop.
     let run = || core.isolate(std::panic::Location::caller(), || update.run(host_paint));
     core.probe().timed_span(core.clock(), Span::FRAME, run);
-    parts.pacer.end_frame(core, frame, update.has_work_left());
+    surface.0.pacer.end_frame(core, frame, update.has_work_left());
     checkpoint::perform(core);
 }
 
 struct Update<'a> {
     core: &'a Core,
     frame: Frame,
-    parts: &'a Parts,
+    surface: &'a Surface,
     /// Only the default surface has nodes, observers and continuous input.
     nodes: Option<&'a Changes>,
 }
 
 impl Update<'_> {
     fn run(&self, host_paint: Option<HostPaint<'_>>) {
-        let Update { core, frame, parts, nodes } = *self;
+        let Update { core, frame, surface, nodes } = *self;
         if nodes.is_some() {
             self.phase(FramePhase::Input, || input::fire_batches_in_frame(core));
         }
         self.phase(FramePhase::Events, || {
-            parts.viewport.fire_resize(core, &parts.events);
+            surface.0.viewport.fire_resize(core, &surface.0.events);
             if let Some(nodes) = nodes {
                 nodes.fire_scroll_events(core);
             }
-            parts.viewport.fire_media_changes(core);
+            surface.0.viewport.fire_media_changes(core);
         });
-        self.phase(FramePhase::AnimationFrames, || parts.callbacks.run(core, frame));
+        self.phase(FramePhase::AnimationFrames, || surface.run_callbacks(core, frame));
         self.lay_out_until_sizes_settle();
         if nodes.is_some() {
             self.phase(FramePhase::Intersections, || intersection::check(core, frame));
         }
-        self.renderer_step(FramePhase::Paint, Step::Paint(frame));
+        self.renderer_step(FramePhase::Paint, |renderer| renderer.paint(frame));
         if let Some((location, paint)) = host_paint {
             self.phase(FramePhase::Paint, || pacing::call(core, location, || paint(frame)));
         }
-        self.renderer_step(FramePhase::Commit, Step::Commit(frame));
+        self.renderer_step(FramePhase::Commit, |renderer| renderer.commit(frame));
     }
 
     fn lay_out_until_sizes_settle(&self) {
         let mut depth = 0;
         loop {
-            self.renderer_step(FramePhase::Style, Step::Style);
-            self.renderer_step(FramePhase::Layout, Step::Layout);
+            for (phase, step) in LAYOUT_STEPS {
+                self.renderer_step(phase, step);
+            }
             let Some(nodes) = &self.nodes else { return };
             match self.phase(FramePhase::ResizeObservers, || resize::run_round(self.core, depth)) {
                 Round::Delivered(shallowest) => depth = shallowest,
@@ -106,8 +106,8 @@ impl Update<'_> {
         }
     }
 
-    fn renderer_step(&self, phase: FramePhase, step: Step) {
-        if let Some((location, run)) = self.parts.pipeline.claim(step) {
+    fn renderer_step(&self, phase: FramePhase, step: impl FnOnce(&mut dyn Renderer)) {
+        if let Some((location, run)) = self.surface.0.pipeline.claim(self.core, phase, step) {
             self.phase(phase, || pacing::call(self.core, location, run));
         }
     }
@@ -119,7 +119,7 @@ impl Update<'_> {
     /// Whether anything came too late for its step.
     fn has_work_left(&self) -> bool {
         self.nodes.is_some_and(|nodes| nodes.are_pending() || input::has_batches(self.core))
-            || self.parts.viewport.has_changed()
-            || self.parts.pipeline.is_damaged()
+            || self.surface.0.viewport.has_changed()
+            || self.surface.0.pipeline.is_damaged()
     }
 }

@@ -5,11 +5,11 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::geometry::Size;
-use super::parts::Parts;
-use super::renderer::{Damage, Pipeline};
+use super::node::geometry_changed;
+use super::renderer::Damage;
 use super::surface::Surface;
+use crate::core::Core;
 use crate::core::callbacks::Isolated;
-use crate::core::{Core, context};
 use crate::util::prune::prune_if_full;
 use crate::web::event::EventTarget;
 
@@ -42,11 +42,7 @@ pub fn set_viewport(size: Size) {
 /// Outside a loop.
 #[track_caller]
 pub fn viewport() -> Size {
-    context::with("viewport", size)
-}
-
-pub(super) fn size(core: &Core) -> Size {
-    Parts::default(core).viewport.size()
+    Surface::default_for("viewport").viewport()
 }
 
 /// The event for a [`MediaQuery`] whose result has changed since the last frame.
@@ -108,30 +104,35 @@ pub(super) struct Viewport {
     queries: RefCell<Vec<Rc<Query>>>,
 }
 
-impl Viewport {
-    pub fn size(&self) -> Size {
-        self.size.get()
+impl Surface {
+    /// As [`set_viewport`].
+    pub fn set_viewport(&self, size: Size) {
+        self.0.core.update(|core| {
+            if self.0.viewport.size.replace(size).differs_from(size) {
+                self.0.viewport.has_unqueried_size.set(true);
+                self.invalidate(Damage::Layout);
+                if self.is_default(core) {
+                    geometry_changed(core);
+                }
+            }
+        });
     }
 
-    /// Sets the size, and returns whether it changed.
-    pub fn resize(&self, core: &Core, pipeline: &Pipeline, size: Size) -> bool {
-        let is_change = self.size.replace(size).differs_from(size);
-        if is_change {
-            self.has_unqueried_size.set(true);
-            pipeline.damage(core, Damage::Layout);
-        }
-        is_change
+    /// As [`viewport()`].
+    pub fn viewport(&self) -> Size {
+        self.0.viewport.size.get()
     }
 
+    /// As [`MediaQuery::new`].
     #[track_caller]
-    pub fn query(&self, predicate: impl Fn(Size) -> bool + 'static) -> MediaQuery {
+    pub fn media_query(&self, predicate: impl Fn(Size) -> bool + 'static) -> MediaQuery {
         let query = Rc::new(Query {
-            size: self.size.clone(),
-            reported: Cell::new(predicate(self.size.get())),
+            size: self.0.viewport.size.clone(),
+            reported: Cell::new(predicate(self.viewport())),
             predicate: Isolated::new(std::panic::Location::caller(), Box::new(predicate)),
             events: EventTarget::new(),
         });
-        let mut queries = self.queries.borrow_mut();
+        let mut queries = self.0.viewport.queries.borrow_mut();
         let is_forgotten =
             |query: &Rc<Query>| Rc::strong_count(query) == 1 && !query.events.is_observable();
         let forgotten = prune_if_full(&mut queries, is_forgotten);
@@ -140,7 +141,9 @@ impl Viewport {
         drop(forgotten);
         MediaQuery(query)
     }
+}
 
+impl Viewport {
     pub fn has_changed(&self) -> bool {
         self.has_unqueried_size.get() || self.size.get().differs_from(self.reported_size.get())
     }

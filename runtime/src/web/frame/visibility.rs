@@ -1,7 +1,12 @@
 //! Hiding and showing.
 
-use super::surface::Surface;
+use std::panic::Location;
+
+use super::surface::{State, Surface};
 use crate::event_loop::pacing::Visibility;
+use crate::sched::priority::Priority;
+use crate::task::spawn;
+use crate::web::event::input;
 
 /// The event for a change of visibility, dispatched at [`event::global`](crate::event::global).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,4 +41,28 @@ pub fn set_visibility(visibility: Visibility) {
 #[track_caller]
 pub fn visibility() -> Visibility {
     Surface::default_for("visibility").visibility()
+}
+
+impl Surface {
+    /// As [`set_visibility`]. Web timers are throttled only while every
+    /// surface is hidden.
+    #[track_caller]
+    pub fn set_visibility(&self, visibility: Visibility) {
+        let (location, State { core, pacer, events, .. }) = (Location::caller(), &*self.0);
+        core.update(|core| {
+            if pacer.visibility() != visibility {
+                input::post_batches(core);
+                let target = events.clone();
+                spawn::post(core, Priority::Input, location, move |core| {
+                    target.fire(core, VisibilityChange { visibility });
+                });
+                pacer.set_visibility(core, visibility);
+            }
+        });
+    }
+
+    /// As [`visibility()`].
+    pub fn visibility(&self) -> Visibility {
+        self.0.pacer.visibility()
+    }
 }
