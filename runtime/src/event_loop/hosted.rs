@@ -12,7 +12,7 @@ use crate::sched::run;
 use crate::sched::selector::PriorityMask;
 use crate::util::instant::Instant;
 use crate::web::frame::{self, Frame, Surface, Visibility};
-use crate::web::node_phases;
+use crate::web::node_phases::{self, Iteration};
 use crate::web::profile::Profile;
 
 const INPUT_POLL_INTERVAL: Duration = Duration::from_micros(50);
@@ -174,7 +174,9 @@ impl EventLoop {
         match self.profile {
             _ if core.wants_quit() => {}
             Profile::Browser => turn::turn(core, schedule, limit, &is_over),
-            Profile::Node => node_phases::turn(core, schedule, limit, &is_stopped, &is_over),
+            Profile::Node => {
+                Iteration { core, schedule, is_stopped: &is_stopped, is_over: &is_over }.run(limit)
+            }
         }
     }
 

@@ -17,7 +17,7 @@ use crate::remote::receive;
 use crate::sched::{checkpoint, run};
 use crate::task::root;
 use crate::util::instant::Instant;
-use crate::web::node_phases;
+use crate::web::node_phases::Iteration;
 use crate::web::profile::Profile;
 
 /// An event loop. It stays on the thread that built it; use its [`Handle`] from others.
@@ -145,7 +145,7 @@ impl EventLoop {
                     turn::turn(core, schedule, Instant::NEVER, &is_over)
                 }
             }
-            Profile::Node => node_phases::turn_until(core, schedule, is_stopped, &is_over),
+            Profile::Node => Iteration { core, schedule, is_stopped, is_over: &is_over }.repeat(),
         }
     }
 

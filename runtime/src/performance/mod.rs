@@ -135,7 +135,7 @@ pub use meter::{Meter, Reading, meter};
 pub use metrics::{Metrics, QueueMetrics, metrics};
 pub(crate) use monitor::{Monitor, OffloadedPoll};
 pub(crate) use options::Options;
-pub use outstanding::{LiveTask, Outstanding, TaskState, outstanding};
+pub use outstanding::{LiveTask, Outstanding, outstanding};
 pub(crate) use outstanding::{WaitReason, Waits};
 pub use stall::{Stall, StallKind};
 pub(crate) use timeline::AutoSave;

@@ -19,7 +19,7 @@ use super::reporter::Reporter;
 use super::spans::{self, Spans};
 use super::timeline::{Cause, FlightRecorder, Record, Stream};
 use super::watchdog::Watchdog;
-use crate::core::errors::{self, LoopError};
+use crate::core::errors;
 use crate::core::probe::{Note, Probe, TaskInfo};
 use crate::core::{Core, Location, context};
 use crate::sched::priority::Priority;
@@ -284,8 +284,8 @@ impl Monitor {
         if let Some(recorder) = &self.recorder {
             recorder.finish();
         }
-        if let Some(Err(error)) = self.stream.as_ref().map(Stream::finish) {
-            core.errors().report(LoopError::UnreportedIo { error });
+        if let Some(stream) = &self.stream {
+            stream.flush();
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::mem::{Discriminant, discriminant};
 use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
@@ -54,9 +55,6 @@ pub struct Outstanding {
 }
 
 /// A task that has not ended.
-///
-/// `Display` also says what it is known to wait for. A channel, a promise or another crate's lock is
-/// not seen, nor is anything inside a combinator with wakers of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LiveTask {
     /// Its [name](crate::scheduler::TaskBuilder::name), if it was given one.
@@ -65,27 +63,16 @@ pub struct LiveTask {
     pub location: &'static Location<'static>,
     /// Its priority now, with any that it has inherited.
     pub priority: Priority,
-    /// What it is doing.
-    pub state: TaskState,
-    waits_for: Vec<WaitReason>,
+    /// What it is doing: `running`, `queued`, `paused` with its queue, or words such as `waiting for
+    /// a lock`. A channel, a promise or another crate's lock is not seen, nor is anything inside a
+    /// combinator with wakers of its own.
+    pub state: String,
     /// The time since the task that made it began.
     pub age: Duration,
     /// Whether `run` waits for it.
     pub keeps_alive: bool,
-}
-
-/// What a [`LiveTask`] is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum TaskState {
-    /// It is being polled.
-    Running,
-    /// It waits for its turn.
-    Queued,
-    /// Its queue is paused, or over its budget.
-    Paused,
-    /// It waits to be woken.
-    Waiting,
+    /// Waiting tasks are alike if these are, whatever time their timers have left.
+    wait_kinds: Vec<Discriminant<WaitReason>>,
 }
 
 /// Something that would wake a [`LiveTask`].
@@ -142,20 +129,19 @@ impl Outstanding {
             let (tasks, id) = (core.tasks(), task.id);
             let mut waits_for = waits.remove(&id).unwrap_or_default();
             waits_for.extend(tasks.attachment(id).and_then(|Waits(wait)| wait()));
-            let state = match task {
-                Surveyed { is_running: true, .. } => TaskState::Running,
-                _ if tasks.is_paused(id) && !profile::is_phase(core, &tasks.scope(id)) => {
-                    TaskState::Paused
-                }
-                Surveyed { is_queued: true, .. } => TaskState::Queued,
-                _ => TaskState::Waiting,
+            let is_paused = tasks.is_paused(id) && !profile::is_phase(core, &tasks.scope(id));
+            let (state, wait_kinds) = match task {
+                Surveyed { is_running: true, .. } => ("running".to_owned(), Vec::new()),
+                _ if is_paused => ("paused".to_owned(), Vec::new()),
+                Surveyed { is_queued: true, .. } => ("queued".to_owned(), Vec::new()),
+                _ => (describe_wait(&waits_for), waits_for.iter().map(discriminant).collect()),
             };
             LiveTask {
                 name: tasks.name(id).as_deref().map(str::to_owned),
                 location: tasks.location(id),
                 priority: tasks.priority(id).unwrap_or_default(),
                 state,
-                waits_for,
+                wait_kinds,
                 age: now - task.born,
                 keeps_alive: tasks.keeps_alive(id),
             }
@@ -172,8 +158,9 @@ impl fmt::Display for Outstanding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "live tasks: {}, live resources: {}", self.tasks.len(), self.resources.len())?;
         let group_key = |task: &LiveTask| {
-            let waits: Vec<_> = task.waits_for.iter().map(std::mem::discriminant).collect();
-            (task.location, task.name.clone(), task.priority, task.state, task.keeps_alive, waits)
+            let waits = task.wait_kinds.clone();
+            let state = waits.is_empty().then(|| task.state.clone());
+            (task.location, task.name.clone(), task.priority, state, task.keeps_alive, waits)
         };
         write_groups(f, group_by(&self.tasks, group_key))?;
         write_groups(f, group_by(&self.resources, |resource| resource))
@@ -196,19 +183,21 @@ impl fmt::Display for LiveTask {
         if let Some(name) = &self.name {
             write!(f, "{name:?} ")?;
         }
-        write!(f, "from {}, at {:?}, {:.1?} old: ", self.location, self.priority, self.age)?;
-        let waits: Vec<_> = self.waits_for.iter().map(WaitReason::to_string).collect();
-        match self.state {
-            TaskState::Running => f.write_str("running"),
-            TaskState::Queued => f.write_str("queued"),
-            TaskState::Paused => f.write_str("paused"),
-            TaskState::Waiting if waits.is_empty() => {
-                f.write_str("waiting for a wake, as from a channel")
-            }
-            TaskState::Waiting => write!(f, "waiting for {}", waits.join(" or ")),
-        }?;
+        write!(
+            f,
+            "from {}, at {:?}, {:.1?} old: {}",
+            self.location, self.priority, self.age, self.state
+        )?;
         if self.keeps_alive { Ok(()) } else { f.write_str(", without keeping the loop alive") }
     }
+}
+
+fn describe_wait(reasons: &[WaitReason]) -> String {
+    if reasons.is_empty() {
+        return "waiting for a wake, as from a channel".to_owned();
+    }
+    let reasons: Vec<_> = reasons.iter().map(WaitReason::to_string).collect();
+    format!("waiting for {}", reasons.join(" or "))
 }
 
 impl fmt::Display for WaitReason {

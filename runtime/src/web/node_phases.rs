@@ -12,42 +12,6 @@ use crate::web::frame::update::render_if_due;
 use crate::web::node_lists;
 use crate::web::profile::PhaseQueue;
 
-/// Goes once round the phases, unless `is_stopped` ends that early. It sleeps no later than `limit`,
-/// and not at all if `is_over`.
-#[inline(never)]
-pub fn turn(
-    core: &Core,
-    schedule: &FrameSchedule,
-    limit: Instant,
-    is_stopped: &dyn Fn() -> bool,
-    is_over: &dyn Fn() -> bool,
-) {
-    let iteration = Iteration { core, schedule, is_stopped, is_over };
-    iteration.timers();
-    iteration.after_timers(limit);
-}
-
-/// Repeats the phases until `is_over`. As in libuv, that is checked only after the timers, so an
-/// iteration that has begun also runs the callbacks that do not keep the loop alive.
-#[inline(never)]
-pub fn turn_until(
-    core: &Core,
-    schedule: &FrameSchedule,
-    is_stopped: &dyn Fn() -> bool,
-    is_over: &dyn Fn() -> bool,
-) {
-    let iteration = Iteration { core, schedule, is_stopped, is_over };
-    let mut goes_on = !is_over();
-    if goes_on {
-        iteration.timers();
-    }
-    while goes_on {
-        iteration.after_timers(Instant::NEVER);
-        iteration.timers();
-        goes_on = !is_over();
-    }
-}
-
 /// Whether a callback waits for its phase, so that the loop must not sleep. An immediate that does
 /// not keep the loop alive does not count.
 pub fn has_phase_work(core: &Core) -> bool {
@@ -60,14 +24,38 @@ pub fn has_phase_work(core: &Core) -> bool {
     })
 }
 
-struct Iteration<'a> {
-    core: &'a Core,
-    schedule: &'a FrameSchedule,
-    is_stopped: &'a dyn Fn() -> bool,
-    is_over: &'a dyn Fn() -> bool,
+pub struct Iteration<'a> {
+    pub core: &'a Core,
+    pub schedule: &'a FrameSchedule,
+    /// This ends an iteration early.
+    pub is_stopped: &'a dyn Fn() -> bool,
+    /// While this holds, the loop does not sleep.
+    pub is_over: &'a dyn Fn() -> bool,
 }
 
 impl Iteration<'_> {
+    /// Goes once round the phases, and sleeps no later than `limit`.
+    #[inline(never)]
+    pub fn run(&self, limit: Instant) {
+        self.timers();
+        self.after_timers(limit);
+    }
+
+    /// Repeats the phases until `is_over`. As in libuv, that is checked only after the timers, so an
+    /// iteration that has begun also runs the callbacks that do not keep the loop alive.
+    #[inline(never)]
+    pub fn repeat(&self) {
+        let mut goes_on = !(self.is_over)();
+        if goes_on {
+            self.timers();
+        }
+        while goes_on {
+            self.after_timers(Instant::NEVER);
+            self.timers();
+            goes_on = !(self.is_over)();
+        }
+    }
+
     fn timers(&self) {
         if !(self.is_stopped)() {
             self.take_in(intake::timers, &[Burst::Timers]);

@@ -62,12 +62,8 @@ pub fn of(core: &Core) -> Profile {
     Web::of(core).profile.get()
 }
 
-/// Where the callbacks of `phase` wait. A browser has no phases, so there it is the default queue.
-pub fn scope(core: &Core, phase: PhaseQueue) -> Scope {
-    Web::of(core).scope(core, phase)
-}
-
 impl Web {
+    /// Where the callbacks of `phase` wait. A browser has no phases, so there it is the default queue.
     pub(super) fn scope(&self, core: &Core, phase: PhaseQueue) -> Scope {
         match self.profile.get() {
             Profile::Browser => Scope::default(),

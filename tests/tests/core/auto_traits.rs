@@ -136,7 +136,6 @@ shared!(performance::Stall, performance::StallKind);
 shared!(performance::FlightRecorder, performance::Saving);
 shared!(performance::Meter, performance::Reading, performance::Histogram);
 shared!(performance::Outstanding, performance::LiveTask);
-shared!(performance::TaskState);
 local!(CallbackHandle, CancelOnDrop);
 
 shared!(frameloop_tower::PriorityLayer, frameloop_tower::PriorityService<u8>);

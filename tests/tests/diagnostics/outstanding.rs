@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use frameloop::net::TcpListener;
-use frameloop::performance::{self, Outstanding, TaskState};
+use frameloop::performance;
 use frameloop::scheduler::{TaskBuilder, TaskQueue};
 use frameloop::sync::Mutex;
 use frameloop::{Priority, frame, idle, spawn, spawn_blocking, time};
@@ -14,11 +14,6 @@ use frameloop_tests::support::{ms, strict_builder, virtual_loop};
 
 fn named(name: &str, future: impl Future + 'static) {
     TaskBuilder::new().name(name).spawn(future);
-}
-
-fn waits_of(outstanding: &Outstanding, name: &str) -> (TaskState, String) {
-    let task = outstanding.tasks.iter().find(|task| task.name.as_deref() == Some(name)).unwrap();
-    (task.state, task.to_string().split_once(" old: ").unwrap().1.to_owned())
 }
 
 #[test]
@@ -40,20 +35,20 @@ fn each_task_says_what_it_waits_for() {
         named("queued", async {});
         performance::outstanding()
     });
-    let waiting = |name| match waits_of(&outstanding, name) {
-        (TaskState::Waiting, waits) => waits,
-        other => panic!("{name}: {other:?}"),
+    let state = |name| {
+        let task = outstanding.tasks.iter().find(|task| task.name.as_deref() == Some(name));
+        &task.unwrap().state
     };
-    assert_eq!(waiting("timer"), "waiting for a timer in 400.0ms");
-    assert_eq!(waiting("lock"), "waiting for a lock");
-    assert_eq!(waiting("channel"), "waiting for a wake, as from a channel");
-    assert_eq!(waiting("socket"), "waiting for a timer in 200.0ms or I/O");
-    assert!(waiting("join").starts_with(&format!("waiting for the task from {}:", file!())));
-    assert_eq!(waits_of(&outstanding, "paused").0, TaskState::Paused);
-    assert_eq!(waits_of(&outstanding, "queued").0, TaskState::Queued);
+    assert_eq!(state("timer"), "waiting for a timer in 400.0ms");
+    assert_eq!(state("lock"), "waiting for a lock");
+    assert_eq!(state("channel"), "waiting for a wake, as from a channel");
+    assert_eq!(state("socket"), "waiting for a timer in 200.0ms or I/O");
+    assert!(state("join").starts_with(&format!("waiting for the task from {}:", file!())));
+    assert_eq!(state("paused"), "paused");
+    assert_eq!(state("queued"), "queued");
     assert!(outstanding.to_string().contains("waiting for a blocking job"));
     let [oldest, .., youngest] = &outstanding.tasks[..] else { panic!() };
-    assert_eq!((oldest.state, oldest.age, youngest.age), (TaskState::Running, ms(100), ms(0)));
+    assert_eq!((&*oldest.state, oldest.age, youngest.age), ("running", ms(100), ms(0)));
 }
 
 #[test]
@@ -82,6 +77,21 @@ fn tasks_that_are_alike_share_a_line() {
         performance::outstanding().to_string()
     });
     assert!(text.lines().count() == 2 && text.ends_with("and 99999 more like it"), "{text}");
+}
+
+#[test]
+fn sleepers_share_a_line_whatever_time_they_have_left() {
+    let text = virtual_loop().block_on(async {
+        for delay in [10, 20, 30] {
+            named("twin", time::sleep(ms(delay)));
+        }
+        time::sleep(ms(1)).await;
+        named("twin", time::sleep(ms(1)));
+        performance::outstanding().to_string()
+    });
+    let states: Vec<_> =
+        text.lines().filter_map(|line| Some(line.split_once(" old: ")?.1)).collect();
+    assert_eq!(states, ["running", "waiting for a timer in 9.0ms; and 2 more like it", "queued"]);
 }
 
 #[test]
@@ -118,6 +128,6 @@ fn callbacks_that_wait_for_nodes_phases_are_not_paused() {
         frameloop::node::set_immediate(|| {});
         performance::outstanding().tasks
     });
-    let states: Vec<_> = tasks.iter().map(|task| task.state).collect();
-    assert_eq!(states, [TaskState::Waiting, TaskState::Queued]);
+    let states: Vec<_> = tasks.iter().map(|task| &task.state).collect();
+    assert_eq!(states, ["waiting for a timer in 5.0ms", "queued"]);
 }

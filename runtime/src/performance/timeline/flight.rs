@@ -5,8 +5,8 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
-use std::sync::{Arc, Weak};
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, process};
 
@@ -17,13 +17,12 @@ use super::file;
 use super::format::{CLOSING, Formatter, Track, opening};
 use super::record::Record;
 use super::ring::Ring;
-use crate::core::errors::{self, LoopError};
+use crate::core::errors::Unreported;
 use crate::core::{Core, context};
 use crate::performance::label::Span;
 use crate::performance::monitor::Monitor;
 use crate::performance::open_spans::OpenSpans;
 use crate::performance::stall::LazyStall;
-use crate::remote::{Remote, send};
 use crate::sys::threads::{self, Thread};
 use crate::util::explain::explain;
 use crate::util::instant::Instant;
@@ -35,6 +34,8 @@ const FILES_KEPT: usize = 16;
 const STALLS_KEPT: usize = 64;
 /// How many stalls and panics in a row are saved without waiting for the gap between saves.
 const MOST_EARLY_SAVES: u32 = 8;
+
+type Saved = Result<(), Unreported<io::Error>>;
 
 pub struct AutoSave {
     pub directory: PathBuf,
@@ -72,7 +73,6 @@ struct Recorder {
     history: Mutex<History>,
     /// Held while a file is written, since two saves may name the same one.
     writing: Mutex<()>,
-    remote: Weak<Remote>,
 }
 
 #[derive(Default)]
@@ -111,8 +111,7 @@ impl FlightRecorder {
             fs::create_dir_all(directory)
                 .map_err(|error| explain("save flights in", directory.display(), error))?;
         }
-        let (ring, track, remote) =
-            (Ring::new(bytes)?, Track::of(core), Arc::downgrade(core.remote()));
+        let (ring, track) = (Ring::new(bytes)?, Track::of(core));
         Ok(FlightRecorder(Arc::new(Recorder {
             ring,
             open,
@@ -120,7 +119,6 @@ impl FlightRecorder {
             auto_save,
             history: Mutex::default(),
             writing: Mutex::default(),
-            remote,
         })))
     }
 
@@ -131,13 +129,9 @@ impl FlightRecorder {
     /// earlier timeline, and otherwise fails with `AlreadyExists`.
     pub fn save(&self, path: impl Into<PathBuf>) -> Saving {
         let (report, result) = async_channel::bounded(1);
-        let (path, remote) = (path.into(), self.0.remote.clone());
-        self.start_saving(path, move |saved| {
-            if let Err(unreceived) = report.try_send(saved) {
-                report_failure(&remote, unreceived.into_inner());
-            }
-        });
-        Saving { result: Box::pin(result), remote: self.0.remote.clone() }
+        // An error that nobody receives is dropped with the channel, and so is reported.
+        self.start_saving(path.into(), move |saved| drop(report.try_send(saved)));
+        Saving(Box::pin(result))
     }
 
     #[inline(always)]
@@ -194,7 +188,6 @@ impl FlightRecorder {
                 // The user may have removed the file already.
                 let _ = fs::remove_file(oldest);
             }
-            report_failure(&this.remote, saved);
         });
     }
 
@@ -218,16 +211,13 @@ impl FlightRecorder {
         }
     }
 
-    fn start_saving(
-        &self,
-        path: PathBuf,
-        done: impl FnOnce(io::Result<()>) + Clone + Send + 'static,
-    ) {
-        let (this, unstarted) = (self.0.clone(), done.clone());
+    fn start_saving(&self, path: PathBuf, done: impl FnOnce(Saved) + Clone + Send + 'static) {
+        let (this, unstarted, owner) = (self.0.clone(), done.clone(), self.0.track.owner);
         let records = (this.ring.bytes() <= LARGEST_COPIED_AT_ONCE).then(|| this.records());
         let started = threads::spawn("frameloop-flight", move || {
             let written = this.write(&records.unwrap_or_else(|| this.records()), &path);
-            done(written.map_err(|error| explain("save the flight to", path.display(), error)));
+            let explained = |error| explain("save the flight to", path.display(), error);
+            done(written.map_err(|error| Unreported::new(owner, explained(error))));
         });
         match started {
             Ok(thread) => {
@@ -235,16 +225,8 @@ impl FlightRecorder {
                 threads.retain(|thread| !thread.is_finished());
                 threads.push(thread);
             }
-            Err(error) => unstarted(Err(error)),
+            Err(error) => unstarted(Err(Unreported::new(owner, error))),
         }
-    }
-}
-
-fn report_failure(remote: &Weak<Remote>, saved: io::Result<()>) {
-    match (saved, remote.upgrade()) {
-        (Ok(()), _) => {}
-        (Err(error), Some(remote)) => send::error(&remote, LoopError::UnreportedIo { error }),
-        (Err(error), None) => errors::print(&error),
     }
 }
 
@@ -298,17 +280,7 @@ impl fmt::Debug for FlightRecorder {
 /// A [save](FlightRecorder::save) that is under way. Await it, or [`wait`](Self::wait). If it is
 /// dropped the save goes on, and a failure goes to the loop's error hook.
 #[derive(Debug)]
-pub struct Saving {
-    result: Pin<Box<async_channel::Receiver<io::Result<()>>>>,
-    remote: Weak<Remote>,
-}
-
-impl Drop for Saving {
-    fn drop(&mut self) {
-        self.result.close();
-        report_failure(&self.remote, self.result.try_recv().unwrap_or(Ok(())));
-    }
-}
+pub struct Saving(Pin<Box<async_channel::Receiver<Saved>>>);
 
 impl Saving {
     /// Blocks until the file is written.
@@ -318,7 +290,7 @@ impl Saving {
     /// If it could not be.
     #[cfg(not(target_family = "wasm"))]
     pub fn wait(self) -> io::Result<()> {
-        self.result.recv_blocking().map_err(io::Error::other)?
+        self.0.recv_blocking().map_err(io::Error::other)?.map_err(Unreported::take)
     }
 }
 
@@ -326,9 +298,11 @@ impl Future for Saving {
     type Output = io::Result<()>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.result
-            .as_mut()
-            .poll_next(cx)
-            .map(|saved| saved.expect("frameloop: a save was polled after it returned"))
+        let saved = ready!(self.0.as_mut().poll_next(cx));
+        Poll::Ready(
+            saved
+                .expect("frameloop: a save was polled after it returned")
+                .map_err(Unreported::take),
+        )
     }
 }

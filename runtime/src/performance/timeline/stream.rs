@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -17,9 +17,9 @@ use super::file::TraceFile;
 use super::format::{Formatter, Track};
 use super::record::Record;
 use crate::core::Core;
-use crate::core::errors::LoopError;
-use crate::remote::{Remote, send};
+use crate::core::errors::Unreported;
 use crate::sys::threads;
+use crate::task::LoopId;
 use crate::util::instant::Instant;
 
 const CHUNK: usize = 512;
@@ -38,7 +38,7 @@ struct Sink {
     backlog: Mutex<VecDeque<Vec<Record>>>,
     formatter: Mutex<Formatter>,
     has_failed: AtomicBool,
-    remote: Weak<Remote>,
+    owner: LoopId,
 }
 
 pub struct Stream {
@@ -59,7 +59,7 @@ impl Stream {
             backlog: Mutex::default(),
             formatter: Mutex::new(Formatter::new(Track::of(core))),
             has_failed: AtomicBool::new(false),
-            remote: Arc::downgrade(core.remote()),
+            owner: core.id(),
         };
         let bucket_empty_at =
             Cell::new(core.clock().as_virtual().is_none().then_some(Instant::ZERO));
@@ -103,20 +103,14 @@ impl Stream {
             // If the channel is full, the thread has been woken already.
             let _ = writer.try_send(());
         } else {
-            self.sink.drain_and_report();
+            self.sink.drain();
         }
     }
 
     /// Returns once the records so far have been written.
     pub fn flush(&self) {
         self.queue_chunk();
-        self.sink.drain_and_report();
-    }
-
-    /// Like `flush`, for when the loop is closing.
-    pub fn finish(&self) -> io::Result<()> {
-        self.queue_chunk();
-        self.sink.drain()
+        self.sink.drain();
     }
 
     /// Returns how many records there were, and how many chunks now wait.
@@ -145,7 +139,7 @@ impl Stream {
         let ((writer, calls), sink) = (mpsc::sync_channel(1), Arc::downgrade(&self.sink));
         let write = move || {
             for sink in calls.iter().filter_map(|()| sink.upgrade()) {
-                sink.drain_and_report();
+                sink.drain();
             }
         };
         threads::spawn("frameloop-trace", write).ok().and(Some(writer))
@@ -153,25 +147,18 @@ impl Stream {
 }
 
 impl Sink {
-    fn drain_and_report(&self) {
-        if let (Err(error), Some(remote)) = (self.drain(), self.remote.upgrade()) {
-            // The error is posted, since the loop may be about to sleep or be in the middle of a span.
-            send::error(&remote, LoopError::UnreportedIo { error });
-        }
-    }
-
-    fn drain(&self) -> io::Result<()> {
+    fn drain(&self) {
         let mut formatter = self.formatter.lock();
+        if !self.has_failed.load(Relaxed)
+            && let Err(error) = self.write_backlog(&mut formatter)
+        {
+            self.has_failed.store(true, Relaxed);
+            // The error is posted, since the loop may be about to sleep or be in the middle of a span.
+            drop(Unreported::new(self.owner, error));
+        }
         if self.has_failed.load(Relaxed) {
             self.backlog.lock().clear();
-            return Ok(());
         }
-        let written = self.write_backlog(&mut formatter);
-        if written.is_err() {
-            self.has_failed.store(true, Relaxed);
-            self.backlog.lock().clear();
-        }
-        written
     }
 
     fn write_backlog(&self, formatter: &mut Formatter) -> io::Result<()> {
