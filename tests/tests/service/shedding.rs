@@ -142,9 +142,13 @@ async fn a_route_that_only_waits_takes_any_number_of_requests() {
 
 #[frameloop::test(virtual_time)]
 async fn tenants_whose_handlers_await_first_still_share_equally() {
-    let (app, _) = awaiting_app(ms(100), ms(20));
-    let heavy = spawn(offer(app.clone(), "/?heavy", 5_000, ms(1)));
-    let light = offer(app, "/?light", 500, ms(10)).await.len();
-    let heavy = heavy.await.unwrap().len();
-    assert!(light.min(heavy) >= 200, "{light} {heavy}");
+    // With no first request to learn from, the heavy tenant books seconds of work at once.
+    for (query, first, least) in [(ms(20), 1, 230), (ms(500), 1, 230), (ms(500), 0, 180)] {
+        let (app, _) = awaiting_app(ms(100), query);
+        offer(app.clone(), "/", first, ms(0)).await;
+        let heavy = spawn(offer(app.clone(), "/?heavy", 5_000, ms(1)));
+        let light = offer(app, "/?light", 500, ms(10)).await.len();
+        let heavy = heavy.await.unwrap().len();
+        assert!(light.min(heavy) >= least, "{query:?}: {light} {heavy}");
+    }
 }

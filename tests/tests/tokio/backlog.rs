@@ -6,14 +6,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use frameloop::Priority::{Background, Input, UserBlocking, UserVisible};
-use frameloop::{post_task, spawn, spawn_at};
+use frameloop::{JoinHandle, post_task, spawn, spawn_at};
 use futures_lite::future::poll_once;
-use futures_util::future::try_join_all;
 use tokio::task::{coop, yield_now};
 
 use crate::{Log, real_loop};
 
 const TASKS: usize = 200;
+
+async fn join_all<T: 'static>(tasks: impl Iterator<Item = JoinHandle<T>>) -> Vec<T> {
+    let mut outputs = Vec::new();
+    for task in Vec::from_iter(tasks) {
+        outputs.push(task.await.unwrap());
+    }
+    outputs
+}
 
 /// Spends the whole budget, and returns how much that was.
 async fn spend_budget() -> usize {
@@ -26,12 +33,9 @@ async fn spend_budget() -> usize {
 
 #[test]
 fn each_task_has_a_budget_of_its_own() {
-    let budgets = real_loop()
-        .block_on(async { try_join_all((0..TASKS).map(|_| spawn(spend_budget()))).await });
-    assert!(
-        budgets.as_ref().unwrap().iter().all(|budget| (126..=128).contains(budget)),
-        "{budgets:?}"
-    );
+    let budgets =
+        real_loop().block_on(async { join_all((0..TASKS).map(|_| spawn(spend_budget()))).await });
+    assert!(budgets.iter().all(|budget| (126..=128).contains(budget)), "{budgets:?}");
 }
 
 #[test]
@@ -47,8 +51,8 @@ fn a_yield_lets_tokios_tasks_run_and_ends_before_lower_work() {
             has_run.load(Relaxed)
         };
         post_task(Background, log.says("below"));
-        let tasks = try_join_all((0..20).map(|_| spawn_at(UserBlocking, yielder())));
-        assert_eq!(tasks.await.unwrap(), [true; 20]);
+        let tasks = join_all((0..20).map(|_| spawn_at(UserBlocking, yielder())));
+        assert_eq!(tasks.await, [true; 20]);
         assert_eq!(log.take(), [""; 0]);
     });
 }
