@@ -294,6 +294,10 @@ impl Pool {
     /// Releases the lock, and sees that a thread will look at the admitted jobs of each class.
     fn wake(&self, mut state: MutexGuard<'_, State>) {
         let must_wake = state.groups.each_mut().map(Group::begin_wake);
+        // A lowered caller may be preempted before it notifies, so no urgent job may count on it.
+        if must_wake[Class::Ordinary as usize] && threads::has_lowered_itself() {
+            state.group(Class::Ordinary).is_waking = false;
+        }
         drop(state);
         for (has_work, must_wake) in self.has_work.iter().zip(must_wake) {
             if must_wake {

@@ -17,6 +17,7 @@ static STARTER: PerProcess<OnceLock<mpsc::Sender<Request>>> = PerProcess::new(On
 static HAS_LOWERED_ANY: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
+    static HAS_LOWERED_ITSELF: Cell<bool> = const { Cell::new(false) };
     static HAS_ASKED_FOR_SLICE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -25,8 +26,14 @@ pub fn lower() {
     // Without a starter, urgent work could end up on a thread that this one has started.
     if STARTER.get().get().is_some() || start_starter().is_ok() {
         HAS_LOWERED_ANY.store(true, Relaxed);
+        HAS_LOWERED_ITSELF.set(true);
         priority::lower();
     }
+}
+
+/// Whether the calling thread has ever been through [`lower`]. Asking takes no system call.
+pub fn has_lowered_itself() -> bool {
+    HAS_LOWERED_ITSELF.get()
 }
 
 /// Undoes [`lower`], where the system allows that.

@@ -41,7 +41,9 @@ fn jobs_run_side_by_side() {
 /// Sleeping threads wake each other, and one may be spinning, so each round finds them in another state.
 #[test]
 fn every_job_of_a_burst_gets_a_thread_though_the_first_ones_block() {
-    run(async {
+    // Without the limit, a failure would wait for ever for the jobs that are blocked.
+    let event_loop = real_time::builder().shutdown_timeout(ms(1)).build().unwrap();
+    event_loop.block_on(real_time::unless_stuck(async {
         for size in (1..=12).cycle().take(300) {
             let barrier = Arc::new(Barrier::new(size));
             let start = |barrier: Arc<Barrier>| spawn_blocking(move || _ = barrier.wait());
@@ -49,7 +51,7 @@ fn every_job_of_a_burst_gets_a_thread_though_the_first_ones_block() {
                 job.await.unwrap();
             }
         }
-    });
+    }));
 }
 
 #[test]
