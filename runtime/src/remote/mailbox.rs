@@ -1,8 +1,6 @@
 //! The wakes, joins and commands from other threads. Unlike posts, they are never refused for lack
 //! of room.
 
-#[cfg(not(target_family = "wasm"))]
-use std::collections::HashSet;
 use std::collections::VecDeque;
 use std::task::Waker;
 
@@ -11,6 +9,8 @@ use crate::reactor::BATCH;
 use crate::task::WakerId;
 use crate::task::cell::CellRef;
 use crate::util::btree::BTreeMap;
+#[cfg(not(target_family = "wasm"))]
+use crate::util::id_map::IdSet;
 
 /// The waker of a `JoinHandle` that was polled on another thread.
 pub type Join = (CellRef, Waker);
@@ -28,7 +28,7 @@ pub struct Mailbox {
 pub struct Wakes {
     order: VecDeque<WakerId>,
     #[cfg(not(target_family = "wasm"))]
-    members: HashSet<WakerId>,
+    members: IdSet<WakerId>,
     #[cfg(target_family = "wasm")]
     members: crate::util::btree::BTreeSet<WakerId>,
 }
@@ -37,7 +37,7 @@ impl Default for Wakes {
     fn default() -> Wakes {
         // A set that is at most half full never grows to get rid of removed entries.
         #[cfg(not(target_family = "wasm"))]
-        let members = HashSet::with_capacity(2 * BATCH);
+        let members = IdSet::with_capacity_and_hasher(2 * BATCH, Default::default());
         #[cfg(target_family = "wasm")]
         let members = Default::default();
         Wakes { order: VecDeque::with_capacity(BATCH), members }

@@ -26,8 +26,7 @@ pub fn queue(
     f: impl FnOnce(&Core) + 'static,
 ) {
     let scope = current::scope(core);
-    let job = Closure(|core: &Core| run_in(core, scope, || f(core)));
-    core.microtasks().push(kind, location, core.pool().boxed(job));
+    core.microtasks().push(kind, location, job(core, |core| run_in(core, scope, || f(core))));
 }
 
 /// Runs a microtask in the scope in which it was registered, and charges its time to that scope's
@@ -42,6 +41,11 @@ pub fn run_in(core: &Core, scope: Scope, f: impl FnOnce()) {
 pub fn postpone(core: &Core, placement: Placement, location: Location, f: impl FnOnce() + 'static) {
     let body = Body::closure(core.pool(), f);
     wake::enqueue(core, spawn::add(core, body, Kind::Callback, placement, location));
+}
+
+#[inline]
+pub(super) fn job(core: &Core, f: impl FnOnce(&Core) + 'static) -> Box<dyn Job> {
+    core.pool().boxed(Closure(f))
 }
 
 /// Runs microtasks until none is left. Call this only with no user code on the stack. Within

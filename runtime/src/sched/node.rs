@@ -8,12 +8,13 @@
 //! 3. The root's pause, budget and closing apply to it, whatever its priority.
 //!
 //! The outcome is cached as a lane, so picking a task never walks the tree. A task that has only a
-//! priority is *plain*: it needs no node, and is given one when something first depends on it.
+//! priority needs no node, and is given one when something first depends on it.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::notify::{Callback, Observer};
+use super::notify::{AfterTurn, Observer};
 use super::scope::Scope;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{LaneId, Precedence};
@@ -59,6 +60,7 @@ pub struct Node {
     pub scope: Scope,
     pub name: Option<Rc<str>>,
     pub link: Link,
+    /// This is not kept up to date for a plain task, whose slot has its lane.
     pub lane: LaneId,
     /// These are dropped when the task ends.
     pub attachments: Vec<Box<dyn Any>>,
@@ -72,7 +74,7 @@ pub struct Node {
     /// The most urgent of those and of its ancestors', if that raises anything in this subtree.
     pub(super) boost: Option<Priority>,
     pub(super) observers: Vec<Observer>,
-    pub(super) after_turn: Vec<Callback>,
+    pub(super) after_turn: VecDeque<AfterTurn>,
 }
 
 impl Node {
@@ -89,7 +91,7 @@ impl Node {
             boosts: [0; Priority::COUNT],
             boost: None,
             observers: Vec::new(),
-            after_turn: Vec::new(),
+            after_turn: VecDeque::new(),
         }
     }
 

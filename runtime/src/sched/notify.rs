@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::mem::{replace, take};
 use std::rc::Rc;
 
+use super::{Job, checkpoint};
 use crate::core::Core;
 use crate::core::probe::Note;
 use crate::sched::priority::Priority;
@@ -21,13 +22,22 @@ pub enum PriorityUpdate {
 }
 
 pub type Observer = Rc<dyn Fn(&Core, PriorityUpdate)>;
-pub type Callback = Box<dyn FnOnce(&Core)>;
+
+/// Tells one of a task's `after_turn` callbacks from the others: an address, and a serial number.
+pub type Tag = (usize, u64);
+
+pub struct AfterTurn {
+    tag: Tag,
+    job: Box<dyn Job>,
+    /// Whether it was added during a poll of the task, which therefore does not count.
+    is_early: bool,
+}
 
 #[derive(Default)]
 pub struct Notifications {
     /// The pending updates. Each has the task's new priority, if a boost has just raised it.
     pub(super) updates: VecDeque<(TaskId, PriorityUpdate, Option<Priority>)>,
-    deferred: VecDeque<Callback>,
+    deferred: VecDeque<Box<dyn Job>>,
     is_flushing: bool,
 }
 
@@ -43,59 +53,67 @@ pub fn observe(core: &Core, task: TaskId, observer: impl Fn(&Core, PriorityUpdat
 
 /// Makes the next `flush` call `f`, after all pending updates and before any `after_turn` callback.
 pub fn defer(core: &Core, f: impl FnOnce(&Core) + 'static) {
-    core.tasks().table().notifications.deferred.push_front(Box::new(f));
+    core.tasks().table().notifications.deferred.push_front(checkpoint::job(core, f));
 }
 
 /// Wakes a future, and calls `f` after its next poll. If that poll cannot come, because the future
 /// has ended or its queue is paused, the next `flush` calls `f` instead.
-pub fn after_turn(core: &Core, task: TaskId, f: impl FnOnce(&Core) + 'static) {
-    if !core.tasks().is_live_future(task) || core.tasks().is_paused(task) {
-        return core.tasks().table().notifications.deferred.push_back(Box::new(f));
-    }
+#[inline]
+pub fn after_turn(core: &Core, task: TaskId, tag: Tag, f: impl FnOnce(&Core) + 'static) {
     wake::future(core, task.waker);
-    let mut table = core.tasks().table();
-    let node = table.node_mut(task.index());
-    node.after_turn.push(Box::new(f));
+    let (mut table, job, index) = (core.tasks().table(), checkpoint::job(core, f), task.index());
+    let is_live = table.find(task).is_some_and(|slot| slot.state.is_live_future());
+    if !is_live || table.node_mut(index).scope.is_paused() {
+        return table.notifications.deferred.push_back(job);
+    }
+    let slot = table.slot(index);
+    slot.state.set_awaited(true);
+    let (is_early, node) = (slot.body.is_none(), table.node_mut(index));
+    node.after_turn.push_back(AfterTurn { tag, job, is_early });
     if let Some(queue) = &node.scope.queue {
-        queue.awaiting_turn.borrow_mut().insert(task.index());
+        queue.awaiting_turn.borrow_mut().insert(index);
     }
 }
 
-/// What awaits the poll that is about to begin.
-#[must_use]
-pub struct AfterTurn(Vec<Callback>);
-
-#[inline(always)]
-pub fn begin_turn(core: &Core, task: TaskId) -> AfterTurn {
+/// Drops the running task's oldest `after_turn` callback if it has this tag. This only saves time, so any
+/// other callback stays.
+#[inline]
+pub fn cancel_after_turn(core: &Core, index: u32, tag: Tag) {
     let mut table = core.tasks().table();
-    let is_awaited = table.node(task.index()).is_some_and(|node| !node.after_turn.is_empty());
-    AfterTurn(if is_awaited { table.take_after_turn(task.index()) } else { Vec::new() })
+    let waiting = &mut table.node_mut(index).after_turn;
+    if waiting.front().is_some_and(|oldest| oldest.tag == tag)
+        && let Some(AfterTurn { job, .. }) = waiting.pop_front()
+    {
+        let is_awaited = !waiting.is_empty();
+        table.slot(index).state.set_awaited(is_awaited);
+        core.pool().discard(Box::into_pin(job));
+    }
 }
 
-impl AfterTurn {
-    #[inline(always)]
-    pub fn call(self, core: &Core) {
-        if !self.0.is_empty() {
-            for callback in self.0 {
-                callback(core);
+/// Calls the `after_turn` callbacks of a task whose poll has just returned `Pending`.
+#[cold]
+pub fn end_turn(core: &Core, index: u32) {
+    let mut table = core.tasks().table();
+    let mut waiting = take(&mut table.node_mut(index).after_turn);
+    for _ in 0..waiting.len() {
+        match waiting.pop_front() {
+            Some(AfterTurn { job, is_early: false, .. }) => {
+                table.notifications.deferred.push_back(job)
             }
+            early => waiting.extend(early.map(|it| AfterTurn { is_early: false, ..it })),
         }
     }
+    table.slot(index).state.set_awaited(!waiting.is_empty());
+    table.node_mut(index).after_turn = waiting;
+    drop(table);
+    flush(core);
 }
 
 impl Table {
     /// Defers whatever awaits a turn that the task will not have soon.
-    pub(super) fn end_turn(&mut self, index: u32) {
-        let due = self.take_after_turn(index);
-        self.notifications.deferred.extend(due);
-    }
-
-    fn take_after_turn(&mut self, index: u32) -> Vec<Callback> {
-        let node = self.node_mut(index);
-        if let Some(queue) = &node.scope.queue {
-            queue.awaiting_turn.borrow_mut().remove(&index);
-        }
-        take(&mut node.after_turn)
+    pub(super) fn skip_turn(&mut self, index: u32) {
+        let due = take(&mut self.node_mut(index).after_turn);
+        self.notifications.deferred.extend(due.into_iter().map(|it| it.job));
     }
 }
 
@@ -129,7 +147,7 @@ fn deliver_update(core: &Core) -> Option<()> {
 }
 
 fn deliver_deferred(core: &Core) -> Option<()> {
-    let callback = core.tasks().table().notifications.deferred.pop_front()?;
-    callback(core);
+    let job = core.tasks().table().notifications.deferred.pop_front()?;
+    job.run();
     Some(())
 }

@@ -28,7 +28,7 @@ pub struct Queue {
     pub(super) members: RefCell<BTreeSet<u32>>,
     /// The members whose observers must be told of a change of priority.
     pub(super) observed: RefCell<BTreeSet<u32>>,
-    /// The members whose `after_turn` callbacks must be called if the queue is paused.
+    /// The members that may have `after_turn` callbacks, which a pause must call.
     pub(super) awaiting_turn: RefCell<BTreeSet<u32>>,
     pub(super) priority: Cell<Priority>,
     pub(super) pauses: Cell<usize>,
@@ -104,6 +104,7 @@ impl Queue {
     pub(super) fn forget(&self, member: u32) {
         self.members.borrow_mut().remove(&member);
         self.observed.borrow_mut().remove(&member);
+        self.awaiting_turn.borrow_mut().remove(&member);
     }
 }
 

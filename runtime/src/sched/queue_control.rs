@@ -33,7 +33,7 @@ pub fn set_priority(core: &Core, queue: &Queue, priority: Priority) {
 pub fn pause(core: &Core, queue: &Queue) {
     set_pauses(core, queue, queue.pauses.get() + 1);
     for member in queue.awaiting_turn.take() {
-        core.tasks().table().end_turn(member);
+        core.tasks().table().skip_turn(member);
     }
     notify::flush(core);
 }

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use super::queue::Queue;
-use super::{checkpoint, notify, queue_control};
+use super::{checkpoint, queue_control};
 use crate::core::probe::{Arrival, AttachedProbe, Note, Probe, Span, TaskInfo};
 use crate::core::{Core, Location};
 use crate::sched::priority::Priority;
@@ -50,33 +50,34 @@ fn next_slow(core: &Core, mask: PriorityMask) {
 }
 
 /// Runs a task that has been picked.
+#[inline(always)]
+pub fn task(core: &Core, Pick { task, age, priority, is_on_share }: Pick) {
+    // A `Pick` would be passed in memory, and so be stored on the fast path too.
+    task_in_parts(core, task, age, priority, is_on_share);
+}
+
 #[inline(never)]
-pub fn task(core: &Core, Pick { task, age, is_on_share }: Pick) {
-    let Some(task) = core.tasks().table().take(task) else { return };
-    let (id, mut info) = (task.id, core.tasks().describe(&task, age.time()));
-    let (started, watcher) = (core.now(), core.probe().watcher());
-    if watcher.is_some() {
-        info.arrival = core.probe().take_arrival(id.waker, age.time());
-    }
+fn task_in_parts(core: &Core, task: u32, age: Age, priority: Priority, is_on_share: bool) {
+    let mut table = core.tasks().table();
+    let (name, queue) = table.name_and_queue(task);
+    let Some(task) = table.take(task) else { return };
+    drop(table);
+    // Dropping an aborted future is not its queue's work.
+    let queue = queue.filter(|_| !task.state.is_aborted());
+    let (id, started, watcher) = (task.id, core.now(), core.probe().watcher());
+    let arrival = watcher.map(|_| core.probe().take_arrival(id.waker, age.time()));
+    let arrival = arrival.unwrap_or(Arrival::unposted(age.time()));
+    let info = TaskInfo { location: task.location, name, queue, priority, arrival };
     core.running().is_on_share.set(is_on_share);
-    let after_turn = notify::begin_turn(core, id);
-    // Without the attribute the task is copied into the closure in pieces, which stalls the CPU.
-    run(
-        core,
-        &info,
-        watcher,
-        #[inline(always)]
-        || {
-            lifecycle::poll(core, task, None);
-            after_turn.call(core);
-        },
-    );
+    let run = Run::begin(core, &info, watcher);
+    lifecycle::poll(core, task, None);
+    run.end(core);
     if core.running().is_on_share.take() {
-        core.tasks().table().selector.spend_share(info.priority, core.now() - started);
+        core.tasks().table().selector.spend_share(priority, core.now() - started);
     }
 }
 
-/// A plain task is described only if someone asks, so the compiler leaves most of `run` out.
+/// A plain task is described only if someone asks, so the compiler leaves most of `Run` out.
 #[inline(always)]
 fn dispatch<const MAY_HAVE_DRIVER: bool>(
     core: &Core,
@@ -84,15 +85,13 @@ fn dispatch<const MAY_HAVE_DRIVER: bool>(
     pick: Pick,
     watcher: Option<&AttachedProbe>,
 ) {
-    let Some(priority) =
-        table.plain_priority(pick.task).filter(|_| HAS_FAST_PATHS && !pick.is_on_share)
-    else {
+    if !HAS_FAST_PATHS || pick.is_on_share || table.slot(pick.task).plain_lane().is_none() {
         drop(table);
         return task(core, pick);
-    };
+    }
     let Some(task) = table.take(pick.task) else { return };
     drop(table);
-    let (id, started, age) = (task.id.waker, core.now(), pick.age);
+    let (id, started, Pick { age, priority, .. }) = (task.id.waker, core.now(), pick);
     let arrival = watcher.map(|_| core.probe().take_arrival(id, age.time()));
     if watcher.is_some() {
         core.probe().await_yield(core.clock().as_virtual().is_none().then_some(id));
@@ -107,14 +106,6 @@ fn dispatch<const MAY_HAVE_DRIVER: bool>(
     if watcher.is_some() {
         core.probe().note_yield(id, started, core.now());
     }
-}
-
-/// The one body that runs a task.
-#[inline(always)]
-fn run(core: &Core, task: impl Describe, watcher: Option<&AttachedProbe>, poll: impl FnOnce()) {
-    let run = Run::begin(core, task, watcher);
-    poll();
-    run.end(core);
 }
 
 /// What a run needs to know of its task.
@@ -166,7 +157,7 @@ impl Describe for Plain {
     }
 }
 
-/// A task that is under way. A [driver](crate::reactor::Driver) uses this directly, since it learns
+/// A task that is under way, of any kind. A [driver](crate::reactor::Driver) uses this directly, since it learns
 /// only afterwards whether it had any work.
 pub struct Run<T = TaskInfo> {
     task: T,
@@ -252,9 +243,9 @@ pub fn backlog(core: &Core, mask: PriorityMask, is_over: &dyn Fn() -> bool) {
 
 /// Runs a callback that waited outside the table as if it were a task of `priority`.
 pub fn unlisted(core: &Core, priority: Priority, location: Location, age: Age, f: impl FnOnce()) {
-    run(core, TaskInfo::new(location, priority, age.time()), core.probe().watcher(), || {
-        core.isolate(location, f);
-    });
+    let run = Run::begin(core, TaskInfo::new(location, priority, age.time()), core.probe().watcher());
+    core.isolate(location, f);
+    run.end(core);
 }
 
 /// Runs code that came into the loop from outside. It is no task, and a panic in it is not caught,

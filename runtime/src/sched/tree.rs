@@ -4,7 +4,7 @@
 
 use std::mem::replace;
 
-use super::node::{Link, Placement};
+use super::node::{Link, Node, Placement};
 use super::notify::PriorityUpdate;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{LaneId, QueueId};
@@ -43,7 +43,7 @@ impl Table {
                 self.refresh(child, PriorityUpdate::Other);
             }
         }
-        self.end_turn(index);
+        self.skip_turn(index);
     }
 
     /// Moves a proxy to another owner. Returns false, and does nothing, if that would make a cycle.
@@ -62,7 +62,7 @@ impl Table {
 
     /// Sets the base priority of a task that has no parent.
     pub fn set_priority(&mut self, index: u32, priority: Priority) {
-        if let Some(lane) = self.slot(index).plain_lane() {
+        if let (Some(lane), None) = (self.slot(index).plain_lane(), self.node(index)) {
             return self.set_lane(index, QueueId::built_in(priority).lane(lane.precedence()));
         }
         let node = self.node_mut(index);
@@ -98,7 +98,7 @@ impl Table {
     /// The least urgent base priority of a task and its descendants, unless it has ended.
     pub fn lowest_priority(&self, task: TaskId) -> Option<Priority> {
         let plain = self.find(task)?.plain_lane().map(LaneId::built_in_priority);
-        plain.or_else(|| Some(self.node(task.index())?.lowest()))
+        self.node(task.index()).map(Node::lowest).or(plain)
     }
 
     fn join_parent(&mut self, index: u32) {
@@ -145,9 +145,9 @@ impl Table {
         let (mut next, mut stale) = (Some(first), Vec::new());
         while let Some(index) = next.take().or_else(|| stale.pop()) {
             let was_at = self.priority(index);
-            let node = self.node_mut(index);
-            let (old_priority, old_boost, old_lane) = (node.scope.priority, node.boost, node.lane);
-            self.recompute(index);
+            let (old_lane, node) = (self.lane(index), self.node_mut(index));
+            let (old_priority, old_boost) = (node.scope.priority, node.boost);
+            let lane = self.recompute(index);
             let node = self.node_mut(index);
             let mut boost = Priority::most_urgent([old_boost, node.boost]);
             // After a withdrawal, even a boost that is unchanged may now rest only on a cycle.
@@ -155,7 +155,7 @@ impl Table {
                 boost = None;
             }
             let least_rank = match boost {
-                _ if (old_priority, old_lane) != (node.scope.priority, node.lane) => 0,
+                _ if (old_priority, old_lane) != (node.scope.priority, lane) => 0,
                 Some(boost) if boost.outranks(node.scope.priority()) => 0,
                 Some(boost) => boost.rank() + 1,
                 None => Priority::COUNT,
@@ -169,8 +169,8 @@ impl Table {
         }
     }
 
-    /// Applies the tree's three rules to one node, whose parent is up to date.
-    fn recompute(&mut self, index: u32) {
+    /// Applies the tree's three rules to one node, whose parent is up to date. Returns its lane.
+    fn recompute(&mut self, index: u32) -> LaneId {
         let link = self.node_mut(index).link;
         let parent = link.parent().and_then(|parent| self.node(parent.index()));
         let (priority, boost) = parent.map_or((None, None), |it| (it.scope.priority, it.boost));
@@ -186,5 +186,6 @@ impl Table {
             None => QueueId::built_in(priority.unwrap_or_default()),
         };
         self.set_lane(index, run_queue.lane(precedence));
+        run_queue.lane(precedence)
     }
 }

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use super::owner::LockOwner;
 use super::permits::Permits;
-use super::state::{HolderKey, WaiterKey};
+use super::state::Key;
 use crate::core::context;
 
 pub trait HasPermits {
@@ -19,7 +19,7 @@ pub trait HasPermits {
 pub struct Acquisition<L: Deref<Target: HasPermits>, N, F> {
     /// This is `None` once it has gone to the `Held`.
     lock: Option<L>,
-    waiter: Option<WaiterKey>,
+    waiter: Option<Key>,
     permits: N,
     guard: F,
 }
@@ -73,7 +73,7 @@ impl<L: Deref<Target: HasPermits>, N, F> Drop for Acquisition<L, N, F> {
     #[inline]
     fn drop(&mut self) {
         if let Some((lock, waiter)) = self.lock.as_ref().zip(self.waiter) {
-            lock.permits().stop_waiting(waiter);
+            lock.permits().end(waiter);
         }
     }
 }
@@ -82,7 +82,7 @@ impl<L: Deref<Target: HasPermits>, N, F> Drop for Acquisition<L, N, F> {
 pub struct Held<L: Deref<Target: HasPermits>> {
     lock: L,
     /// This is `None` only after `forget`.
-    holding: Option<HolderKey>,
+    holding: Option<Key>,
 }
 
 impl<L: Deref<Target: HasPermits>> Held<L> {

@@ -2,80 +2,76 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::mem::replace;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
+use super::ledger::Ledger;
 use super::offers;
-use super::owner::{Urgency, Waiter};
-use super::state::{Effects, State};
+use super::owner::Urgency;
+use super::state::State;
 use crate::core::{Core, context};
 use crate::performance::{WaitReason, Waits};
 use crate::remote::{self, send};
 use crate::sched::priority::Priority;
 use crate::sched::{PriorityUpdate, notify};
 use crate::task::{LoopId, TaskId};
-use crate::util::sync::Mutex;
+use crate::util::sync::{Mutex, MutexGuard};
 
 pub type Shared = Arc<Mutex<State>>;
 
 /// Changes a lock's state, and then does whatever follows from that.
-pub fn change<R>(shared: &Shared, f: impl FnOnce(&mut State, &mut Effects) -> R) -> R {
-    context::try_with(|core| {
-        let (mut state, mut effects) = (shared.lock(), Effects::default());
-        let result = f(&mut state, &mut effects);
-        let mut elsewhere = Vec::new();
-        for (loop_id, ledger) in state.ledgers.iter_mut().filter(|(_, it)| it.needs_review()) {
-            let Some(core) = core.filter(|core| core.id() == *loop_id) else {
-                if !std::mem::replace(&mut ledger.is_review_requested, true) {
-                    elsewhere.push(*loop_id);
-                }
-                continue;
-            };
-            if ledger.review(core, |task| TaskLocks::note(core, task, shared)) {
-                end_suspension_later(core, shared.clone());
-            }
-        }
-        drop(state);
-        for loop_id in elsewhere {
-            request_review(loop_id, shared.clone());
-        }
-        if let Some((offer, waker)) = effects.first_offer {
-            offers::make(core, shared, offer, waker);
-            for (offer, waker) in effects.more_offers {
-                offers::make(core, shared, offer, waker);
-            }
-        }
-        if let Some(core) = core {
-            notify::flush(core);
-        }
-        result
-    })
+#[inline]
+pub fn change<R>(shared: &Shared, f: impl FnOnce(&mut State) -> R) -> R {
+    let mut state = shared.lock();
+    let result = f(&mut state);
+    if state.update_ledgers() {
+        review(shared, state);
+    } else if state.has_untold_offer() {
+        offers::make(shared, state);
+    }
+    result
 }
 
-fn end_suspension_later(core: &Core, shared: Shared) {
-    notify::defer(core, move |core| {
-        change(&shared, |state, _| {
-            if let Some(ledger) = state.ledger(core.id()) {
-                ledger.is_suspended = false;
+/// Reviews the current loop's ledger, and asks the other loops to review theirs.
+#[inline(never)]
+fn review(shared: &Shared, mut state: MutexGuard<'_, State>) {
+    context::try_with(|core| {
+        let mut elsewhere = Vec::new();
+        for ledger in state.ledgers.iter_mut().filter(|ledger| ledger.needs_review()) {
+            match core.filter(|core| core.id() == ledger.loop_id) {
+                Some(core) => review_in(core, shared, ledger),
+                None if replace(&mut ledger.is_review_requested, true) => {}
+                None => elsewhere.push(ledger.loop_id),
             }
-        });
+        }
+        offers::make(shared, state);
+        for remote in elsewhere.into_iter().filter_map(remote::find) {
+            let shared = shared.clone();
+            send::command(&remote, move |core| {
+                change_ledger(&shared, core.id(), |ledger| ledger.is_review_requested = false);
+            });
+        }
     });
 }
 
-fn request_review(loop_id: LoopId, shared: Shared) {
-    if let Some(remote) = remote::find(loop_id) {
-        send::command(&remote, move |_| {
-            change(&shared, |state, _| {
-                if let Some(ledger) = state.ledger(loop_id) {
-                    ledger.is_review_requested = false;
-                }
-            });
+fn review_in(core: &Core, shared: &Shared, ledger: &mut Ledger) {
+    ledger.review(core, |task| TaskLocks::note(core, task, shared));
+    if ledger.is_suspended {
+        let shared = shared.clone();
+        notify::defer(core, move |core| {
+            change_ledger(&shared, core.id(), |ledger| ledger.is_suspended = false);
         });
     }
 }
 
+fn change_ledger(shared: &Shared, loop_id: LoopId, f: impl FnOnce(&mut Ledger)) {
+    change(shared, |state| state.ledgers.of(loop_id).map(f));
+}
+
 /// The contended locks that one task holds or waits for. It is attached to the task.
 struct TaskLocks {
+    loop_id: LoopId,
     task: TaskId,
     /// The key is the lock's address. Locks that the task has left are removed now and then.
     locks: RefCell<BTreeMap<usize, Weak<Mutex<State>>>>,
@@ -94,13 +90,13 @@ impl TaskLocks {
         if locks.len() >= this.prune_at.get() {
             this.prune_at.set(usize::MAX);
             let this = this.clone();
-            notify::defer(core, move |core| this.prune(core));
+            notify::defer(core, move |_| this.prune());
         }
     }
 
     fn attach(core: &Core, task: TaskId) -> Rc<TaskLocks> {
         let (locks, prune_at, known) = (RefCell::default(), Cell::new(8), Cell::new(None));
-        let this = Rc::new(TaskLocks { task, locks, prune_at, known });
+        let this = Rc::new(TaskLocks { loop_id: core.id(), task, locks, prune_at, known });
         let (observed, surveyed) = (Rc::downgrade(&this), Rc::downgrade(&this));
         core.tasks().attach(task, this.clone());
         core.tasks().attach(task, Waits(Rc::new(move || surveyed.upgrade()?.wait())));
@@ -112,36 +108,36 @@ impl TaskLocks {
         this
     }
 
-    fn priorities(&self, core: &Core) -> Option<(Urgency, Priority)> {
-        let lowest = core.tasks().table().lowest_priority(self.task)?;
-        Some((Urgency::of(core, self.task), lowest))
-    }
-
     fn locks(&self) -> Vec<Shared> {
         self.locks.borrow().values().filter_map(Weak::upgrade).collect()
     }
 
-    fn prune(&self, core: &Core) {
-        let is_involved = |lock: Shared| {
-            lock.lock().ledger(core.id()).is_some_and(|ledger| !ledger.forget_if_idle(self.task))
+    fn prune(&self) {
+        let keep = |ledger: &mut Ledger| {
+            let is_in_use = ledger.is_in_use_by(self.task);
+            if !is_in_use {
+                ledger.stop_observing(self.task);
+            }
+            is_in_use
         };
-        self.locks.borrow_mut().retain(|_, lock| lock.upgrade().is_some_and(is_involved));
+        let keep = |lock: Shared| lock.lock().ledgers.of(self.loop_id).is_some_and(keep);
+        self.locks.borrow_mut().retain(|_, lock| lock.upgrade().is_some_and(keep));
         self.prune_at.set(2 * self.locks.borrow().len() + 8);
     }
 
     fn wait(&self) -> Option<WaitReason> {
-        let loop_id = context::current(Core::id);
         let is_waiting = |lock: &Shared| {
-            lock.lock()
-                .ledger(loop_id)
-                .is_some_and(|ledger| ledger.waiters_in(self.task).next().is_some())
+            let mut state = lock.lock();
+            let requests = state.ledgers.of(self.loop_id).map(|it| it.requests_of(self.task));
+            requests.into_iter().flatten().any(|key| state.is_in_line(key))
         };
         self.locks().iter().any(is_waiting).then_some(WaitReason::Lock)
     }
 
     /// Passes a change of the task's priority on to its locks.
     fn pass_on(&self, core: &Core, update: PriorityUpdate) {
-        let Some((urgency, lowest)) = self.priorities(core) else { return };
+        let Some(lowest) = core.tasks().table().lowest_priority(self.task) else { return };
+        let urgency = Urgency::of(&core.tasks().table(), self.task);
         let known = self.known.replace(Some((urgency, lowest)));
         let moves_waiters = known.is_none_or(|(old, _)| old != urgency)
             || urgency.is_boosted && update == PriorityUpdate::Other;
@@ -149,17 +145,13 @@ impl TaskLocks {
             return;
         }
         for shared in self.locks() {
-            change(&shared, |state, effects| {
-                let Some(ledger) = state.ledger(core.id()) else { return };
+            change(&shared, |state| {
+                let Some(ledger) = state.ledgers.of(self.loop_id) else { return };
                 ledger.note_change_of(self.task);
-                let waiters = ledger.waiters_in(self.task).take_while(|_| moves_waiters);
-                for slot in waiters.collect::<Vec<_>>() {
-                    state.set_waiter(
-                        slot,
-                        Waiter { urgency, ..state.waiter(slot) },
-                        update,
-                        effects,
-                    );
+                if moves_waiters {
+                    for key in ledger.requests_of(self.task) {
+                        state.set_urgency(key, urgency, update);
+                    }
                 }
             });
         }
@@ -168,13 +160,8 @@ impl TaskLocks {
 
 impl Drop for TaskLocks {
     fn drop(&mut self) {
-        let task = self.task;
         for shared in self.locks() {
-            change(&shared, |state, _| {
-                if let Some(ledger) = state.ledger(context::current(Core::id)) {
-                    ledger.note_change_of(task);
-                }
-            });
+            change_ledger(&shared, self.loop_id, |ledger| ledger.stop_observing(self.task));
         }
     }
 }

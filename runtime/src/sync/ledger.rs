@@ -1,231 +1,348 @@
-//! One loop's holders of a lock and waiters for it, and the boosts that follow from them.
+//! The tasks that use a lock, and the boosts that its holders are due. Each loop has a ledger.
 //!
 //! Any thread may record a change here. Only the loop's own thread can act on it, by a review.
-//! Holders are sorted by how low they run, so a waiter costs time only for those that it raises.
+//! Holders are listed by how low they run, so a waiter costs time only for those that it raises.
 
-use std::collections::{BTreeSet, HashMap};
-use std::hash::{BuildHasherDefault, Hasher};
 use std::mem::{replace, take};
 
+use slab::Slab;
+
 use super::owner::{LockOwner, Urgency};
+use super::state::Key;
 use crate::core::Core;
 use crate::sched::priority::Priority;
-use crate::sched::{PriorityUpdate, priority_control};
-use crate::task::TaskId;
+use crate::sched::priority_control;
+use crate::sched::selector::WaitQueue;
+use crate::task::{LoopId, TaskId};
+use crate::util::id_map::IdMap;
 use crate::util::mostly_sorted::MostlySorted;
 
+/// Names a user by its ledger's index and its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct UserKey(u32, u32);
+
 /// One task's use of the lock. It stays between uses, for as long as the task is observed.
-#[derive(Default)]
 struct User {
-    /// The slots of the task's waiters.
-    waiters: MostlySorted<usize, ()>,
-    guards: usize,
-    /// The least urgent priority in the task's subtree. It is known only while the task is observed.
-    lowest: Option<Priority>,
-    /// The priority under which the task is listed in `Ledger::raisable`.
-    listed_at: Option<Priority>,
+    task: TaskId,
+    /// The task's requests, by age.
+    requests: MostlySorted<u64, Key>,
+    /// How many of them, and of those that it has inherited, have permits.
+    holdings: usize,
+    is_observed: bool,
+    lowest: Lowest,
     boost: Option<Priority>,
-    outer: Outer,
+    heir: Heir,
+    /// The list that the user is in, and its position there.
+    place: Option<(usize, usize)>,
+}
+
+/// The least urgent priority in a task's subtree.
+#[derive(Clone, Copy, PartialEq)]
+enum Lowest {
+    Unknown,
+    Known(Priority),
+    TaskEnded,
 }
 
 /// The task that keeps a proxy's permits once the proxy has ended.
-#[derive(Clone, Copy, Default)]
-enum Outer {
-    #[default]
+#[derive(Clone, Copy)]
+enum Heir {
     None,
     Pending(TaskId),
-    /// The proxy has ended, so its permits are counted for this task too.
-    Inherited(TaskId),
+    /// The proxy has ended, so its holdings are counted for this task too.
+    Counted(TaskId),
 }
 
-#[derive(Default)]
+/// The index of the list of users that need a review. Those before it are holders, by rank.
+const UNREVIEWED: usize = Priority::COUNT;
+
 pub struct Ledger {
-    users: HashMap<TaskId, User, BuildHasherDefault<IdHasher>>,
-    /// How many wait at each priority: at their own, and by a boost.
-    waiting: [[usize; 2]; Priority::COUNT],
-    /// The most urgent priority that has ever waited.
-    ceiling: Option<Priority>,
-    /// The holders that run below the ceiling, by their lowest priority.
-    raisable: [BTreeSet<TaskId>; Priority::COUNT],
-    raisable_count: usize,
-    /// The priority that holders are raised to.
+    pub loop_id: LoopId,
+    users: Slab<User>,
+    by_task: IdMap<TaskId, u32>,
+    lists: [Vec<u32>; UNREVIEWED + 1],
+    /// The priority that holders are raised to, and how many users have a boost.
     boost: Option<Priority>,
-    /// While this is set, no holder is boosted, which shows whether the boost depends only on
-    /// itself.
+    boosted_users: usize,
+    /// How many of this loop's waiters have each priority only by a boost.
+    boosted_waiters: [usize; Priority::COUNT],
+    /// Tasks that wait for each other in a cycle would keep boosting each other after the original
+    /// waiter has left. So after a loss, a boost that comes only from this loop's boosted waiters is
+    /// suspended, until the loop has withdrawn it entirely.
     pub is_suspended: bool,
-    /// Whether a waiter may have left or lost a boost since the last review.
-    has_loss: bool,
-    unreviewed: Vec<TaskId>,
     /// Whether another thread has asked the loop for a review.
     pub is_review_requested: bool,
 }
 
-/// Recording changes.
-impl Ledger {
-    pub fn add_waiter(&mut self, slot: usize, (task, urgency): (Option<TaskId>, Urgency)) {
-        self.waiting[urgency.priority.rank()][usize::from(urgency.is_boosted)] += 1;
-        if self.ceiling.is_none_or(|ceiling| urgency.priority.outranks(ceiling)) {
-            self.ceiling = Some(urgency.priority);
-            self.unreviewed.extend(self.users.keys());
-            self.unreviewed.sort_unstable();
-        }
-        if let Some(task) = task {
-            self.update(task, |user| user.waiters.insert(slot, ()));
-        }
-    }
+#[derive(Default)]
+pub struct Ledgers(Vec<Ledger>);
 
-    pub fn remove_waiter(&mut self, slot: usize, (task, urgency): (Option<TaskId>, Urgency)) {
-        self.waiting[urgency.priority.rank()][usize::from(urgency.is_boosted)] -= 1;
-        if let Some(task) = task {
-            self.update(task, |user| _ = user.waiters.remove(slot));
-        }
-    }
-
-    pub fn note_update(&mut self, update: PriorityUpdate) {
-        self.has_loss |= update == PriorityUpdate::Other && self.raisable_count > 0;
-    }
-
-    /// Counts `change` more guards for `owner`.
-    pub fn count_holding(&mut self, LockOwner { task, outer, .. }: LockOwner, change: isize) {
-        let heir = self.update(task, |user| {
-            user.guards = user.guards.wrapping_add_signed(change);
-            match user.outer {
-                Outer::Inherited(heir) => return Some(heir),
-                _ if outer != task => user.outer = Outer::Pending(outer),
-                _ => {}
-            }
-            None
-        });
-        if let Some(heir) = heir {
-            self.update(heir, |user| user.guards = user.guards.wrapping_add_signed(change));
-        }
-    }
-
-    /// Makes the next review check a task whose subtree has changed, or which has ended.
-    pub fn note_change_of(&mut self, task: TaskId) {
-        self.unreviewed.push(task);
-    }
-
-    /// Forgets a task that neither holds nor waits. Returns whether it did.
-    pub fn forget_if_idle(&mut self, task: TaskId) -> bool {
-        let is_idle = self.users.get(&task).is_none_or(|user| {
-            user.guards == 0 && user.waiters.is_empty() && user.listed_at.is_none()
-        });
-        if is_idle {
-            self.users.remove(&task);
-        }
-        is_idle
-    }
-
-    /// Changes a task's record. A task that is observed, and that no waiter has ever outranked,
-    /// needs no review.
+/// Recording changes. A request that has no task has no user.
+impl Ledgers {
     #[inline]
-    fn update<R>(&mut self, task: TaskId, change: impl FnOnce(&mut User) -> R) -> R {
-        let user = self.users.entry(task).or_default();
-        let result = change(user);
-        if user.lowest.is_none() || user.listed_at != user.place(self.ceiling) {
-            self.unreviewed.push(task);
+    pub fn add_request(
+        &mut self,
+        owner: Option<&LockOwner>,
+        age: u64,
+        key: Key,
+    ) -> Option<UserKey> {
+        let LockOwner { task, outer, loop_id } = *owner?;
+        let index = self.0.iter().position(|ledger| ledger.loop_id == loop_id);
+        let index = index.unwrap_or_else(|| self.open(loop_id));
+        let ledger = &mut self.0[index];
+        let user = ledger.user_of(task);
+        let User { requests, heir, lowest, .. } = &mut ledger.users[user as usize];
+        requests.insert(age, key);
+        if outer != task && !matches!(heir, Heir::Counted(_)) {
+            *heir = Heir::Pending(outer);
         }
-        result
+        if *lowest == Lowest::Unknown {
+            ledger.file(user);
+        }
+        Some(UserKey(index as u32, user))
     }
-}
 
-impl User {
-    fn place(&self, ceiling: Option<Priority>) -> Option<Priority> {
-        self.lowest.filter(|&own| self.guards > 0 && ceiling.is_some_and(|top| top.outranks(own)))
+    #[inline]
+    pub fn remove_request(&mut self, user: Option<UserKey>, age: u64) {
+        let Some(UserKey(ledger, user)) = user else { return };
+        let ledger = &mut self.0[ledger as usize];
+        let User { requests, is_observed, .. } = &mut ledger.users[user as usize];
+        requests.remove(age);
+        if !*is_observed {
+            ledger.file(user);
+        }
+    }
+
+    #[inline]
+    pub fn count_holding(&mut self, user: Option<UserKey>, change: isize) {
+        if let Some(UserKey(ledger, user)) = user {
+            self.0[ledger as usize].count_holding(user, change);
+        }
+    }
+
+    #[inline]
+    pub fn count_waiter(&mut self, user: Option<UserKey>, urgency: Urgency, change: isize) {
+        if let Some(UserKey(ledger, _)) = user.filter(|_| urgency.is_boosted) {
+            let count = &mut self.0[ledger as usize].boosted_waiters[urgency.priority.rank()];
+            *count = count.wrapping_add_signed(change);
+        }
+    }
+
+    /// Works out each ledger's boost. Returns whether any of them needs a review.
+    #[inline(always)]
+    pub fn follow(&mut self, line: &WaitQueue<Key>, has_loss: bool) -> bool {
+        let (top, mut needs_review) = (line.top_priority(), false);
+        for ledger in &mut self.0 {
+            if let Some(top) = top.filter(|_| has_loss && ledger.boosted_users > 0) {
+                ledger.is_suspended |= ledger.boosted_waiters[top.rank()] == line.len_at(top);
+            }
+            let boost = top.filter(|_| !ledger.is_suspended);
+            if boost != ledger.boost {
+                ledger.set_boost(boost);
+            }
+            needs_review |= ledger.needs_review();
+        }
+        needs_review
+    }
+
+    /// Keys hold the indexes of ledgers, so one that has no users is reused and never removed.
+    #[cold]
+    fn open(&mut self, loop_id: LoopId) -> usize {
+        let ledger = Ledger {
+            loop_id,
+            users: Slab::new(),
+            by_task: IdMap::default(),
+            lists: Default::default(),
+            boost: None,
+            boosted_users: 0,
+            boosted_waiters: Default::default(),
+            is_suspended: false,
+            is_review_requested: false,
+        };
+        match self.0.iter().position(|ledger| ledger.users.is_empty()) {
+            Some(index) => {
+                self.0[index] = ledger;
+                index
+            }
+            None => {
+                self.0.push(ledger);
+                self.0.len() - 1
+            }
+        }
     }
 }
 
 /// Queries.
-impl Ledger {
-    pub fn waiters_in(&self, task: TaskId) -> impl Iterator<Item = usize> {
-        self.users
-            .get(&task)
-            .into_iter()
-            .flat_map(|user| user.waiters.iter())
-            .map(|(slot, ())| slot)
+impl Ledgers {
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Ledger> {
+        self.0.iter_mut()
+    }
+
+    pub fn of(&mut self, loop_id: LoopId) -> Option<&mut Ledger> {
+        self.iter_mut().find(|ledger| ledger.loop_id == loop_id)
     }
 
     #[inline]
-    pub fn needs_review(&self) -> bool {
-        !self.unreviewed.is_empty()
-            || self.raisable_count > 0 && (self.has_loss || self.wanted() != self.boost)
+    pub fn task_of(&self, UserKey(ledger, user): UserKey) -> (LoopId, TaskId) {
+        let ledger = &self.0[ledger as usize];
+        (ledger.loop_id, ledger.users[user as usize].task)
     }
 
-    fn wanted(&self) -> Option<Priority> {
-        let is_waiting = |priority: &Priority| self.waiting[priority.rank()] != [0, 0];
-        Priority::ALL.into_iter().find(is_waiting).filter(|_| !self.is_suspended)
+    #[inline]
+    pub fn is_of(&self, user: Option<UserKey>, owner: Option<&LockOwner>) -> bool {
+        user.map(|user| self.task_of(user)) == owner.map(|owner| (owner.loop_id, owner.task))
     }
 }
 
-/// Reviews, which run inside the ledger's loop.
 impl Ledger {
-    /// Brings the boosts up to date, and passes each new user to `observe`. Returns whether the
-    /// ledger has just been suspended, which the caller must undo once that has had its effect.
-    ///
-    /// Tasks that wait for each other in a cycle would keep boosting each other after the original
-    /// waiter has left. So after a loss, a boost that comes only from boosted waiters is first
-    /// withdrawn entirely.
-    pub fn review(&mut self, core: &Core, observe: impl Fn(TaskId)) -> bool {
-        let rests_on_boosts = self.wanted().is_some_and(|top| self.waiting[top.rank()][0] == 0);
-        let suspends = take(&mut self.has_loss) && rests_on_boosts;
-        self.is_suspended |= suspends;
-        let wanted = self.wanted();
-        let old = replace(&mut self.boost, wanted);
-        if let Some(boost) = Priority::most_urgent([old, wanted]).filter(|_| old != wanted) {
-            self.unreviewed.extend(self.raisable[boost.rank() + 1..].iter().flatten());
-        }
-        while let Some(task) = self.unreviewed.pop() {
-            self.review_user(core, task, &observe);
-        }
-        suspends
+    pub fn requests_of(&self, task: TaskId) -> Vec<Key> {
+        let user = self.by_task.get(&task).map(|&user| &self.users[user as usize]);
+        user.into_iter().flat_map(|user| user.requests.iter()).map(|(_, key)| key).collect()
     }
 
-    fn review_user(&mut self, core: &Core, task: TaskId, observe: impl Fn(TaskId)) {
-        let Some(user) = self.users.get_mut(&task) else { return };
-        let lowest = core.tasks().table().lowest_priority(task);
-        if replace(&mut user.lowest, lowest).is_none() && lowest.is_some() {
-            observe(task);
+    /// Makes the next review check a task whose subtree has changed.
+    pub fn note_change_of(&mut self, task: TaskId) {
+        if let Some(&user) = self.by_task.get(&task) {
+            self.users[user as usize].lowest = Lowest::Unknown;
+            self.file(user);
         }
-        let place = user.place(self.ceiling);
-        if let Some(old) = replace(&mut user.listed_at, place).filter(|&old| Some(old) != place) {
-            self.raisable_count -= usize::from(self.raisable[old.rank()].remove(&task));
+    }
+
+    /// Notes that a task has ended, or that the lock will not be told of its changes any more.
+    pub fn stop_observing(&mut self, task: TaskId) {
+        if let Some(&user) = self.by_task.get(&task) {
+            self.users[user as usize].is_observed = false;
+            self.note_change_of(task);
         }
-        if let Some(place) = place {
-            self.raisable_count += usize::from(self.raisable[place.rank()].insert(task));
-        }
-        let boost = self.boost.filter(|boost| place.is_some_and(|own| boost.outranks(own)));
-        priority_control::exchange_boost(core, task, replace(&mut user.boost, boost), boost);
-        if lowest.is_none() {
-            if let (Outer::Pending(heir), guards) = (user.outer, user.guards) {
-                user.outer = Outer::Inherited(heir);
-                self.update(heir, |heir| heir.guards += guards);
+    }
+
+    pub fn is_in_use_by(&self, task: TaskId) -> bool {
+        self.by_task.get(&task).is_some_and(|&user| !self.users[user as usize].is_idle())
+    }
+
+    /// While nobody waits and nobody is boosted, the loop need not know of the lock's users.
+    #[inline]
+    pub fn needs_review(&self) -> bool {
+        self.is_suspended
+            || !self.lists[UNREVIEWED].is_empty()
+                && (self.boost.is_some() || self.boosted_users > 0)
+    }
+
+    /// Brings the boosts up to date, inside the ledger's loop. Passes each new user to `observe`.
+    pub fn review(&mut self, core: &Core, observe: impl Fn(TaskId)) {
+        while let Some(&key) = self.lists[UNREVIEWED].last() {
+            let user = &mut self.users[key as usize];
+            let lowest = core.tasks().table().lowest_priority(user.task);
+            user.lowest = lowest.map_or(Lowest::TaskEnded, Lowest::Known);
+            if !replace(&mut user.is_observed, lowest.is_some()) && lowest.is_some() {
+                observe(user.task);
             }
-            self.forget_if_idle(task);
+            let new = user.due(self.boost);
+            let old = replace(&mut user.boost, new);
+            self.boosted_users += usize::from(new.is_some());
+            self.boosted_users -= usize::from(old.is_some());
+            priority_control::exchange_boost(core, user.task, old, new);
+            if let (Heir::Pending(heir), None, holdings) = (user.heir, lowest, user.holdings) {
+                user.heir = Heir::Counted(heir);
+                let heir = self.user_of(heir);
+                self.count_holding(heir, holdings as isize);
+            }
+            self.file(key);
         }
+    }
+
+    #[inline(never)]
+    fn set_boost(&mut self, new: Option<Priority>) {
+        let old = replace(&mut self.boost, new);
+        let Some(highest) = Priority::most_urgent([old, new]) else { return };
+        for rank in highest.rank() + 1..UNREVIEWED {
+            for user in take(&mut self.lists[rank]) {
+                self.users[user as usize].place = None;
+                self.file(user);
+            }
+        }
+    }
+
+    #[inline]
+    fn count_holding(&mut self, key: u32, change: isize) {
+        let user = &mut self.users[key as usize];
+        user.holdings = user.holdings.wrapping_add_signed(change);
+        let User { heir, place, .. } = *user;
+        if let Heir::Counted(heir) = heir {
+            let heir = self.user_of(heir);
+            self.count_holding(heir, change);
+        }
+        // A user that the boost does not reach may stay listed, even if it holds nothing.
+        let unreached = ..=self.boost.map_or(UNREVIEWED - 1, Priority::rank);
+        if !place.is_some_and(|(list, _)| unreached.contains(&list)) {
+            self.file(key);
+        }
+    }
+
+    #[inline]
+    fn user_of(&mut self, task: TaskId) -> u32 {
+        self.by_task.get(&task).copied().unwrap_or_else(|| self.add_user(task))
+    }
+
+    #[inline(never)]
+    fn add_user(&mut self, task: TaskId) -> u32 {
+        let user = self.users.insert(User {
+            task,
+            requests: MostlySorted::default(),
+            holdings: 0,
+            is_observed: false,
+            lowest: Lowest::Unknown,
+            boost: None,
+            heir: Heir::None,
+            place: None,
+        }) as u32;
+        self.by_task.insert(task, user);
+        user
+    }
+
+    /// Moves a user that has changed to the list where it belongs, or removes it if it is not needed.
+    fn file(&mut self, key: u32) {
+        let user = &mut self.users[key as usize];
+        let list = match user.lowest {
+            Lowest::Unknown => (!user.is_idle()).then_some(UNREVIEWED),
+            _ if user.boost != user.due(self.boost) => Some(UNREVIEWED),
+            Lowest::Known(lowest) => (user.holdings > 0).then_some(lowest.rank()),
+            Lowest::TaskEnded => None,
+        };
+        let is_needed = user.is_observed || !user.is_idle();
+        if user.place.map(|(list, _)| list) != list {
+            let old = replace(&mut user.place, list.map(|list| (list, self.lists[list].len())));
+            if let Some(list) = list {
+                self.lists[list].push(key);
+            }
+            if let Some((list, position)) = old {
+                self.lists[list].swap_remove(position);
+                if let Some(&moved) = self.lists[list].get(position) {
+                    self.users[moved as usize].place = old;
+                }
+            }
+        }
+        if !is_needed {
+            self.remove_user(key);
+        }
+    }
+
+    #[inline(never)]
+    fn remove_user(&mut self, key: u32) {
+        self.by_task.remove(&self.users.remove(key as usize).task);
     }
 }
 
-/// Task ids are not chosen by an attacker, so one multiplication for each word is enough.
-#[derive(Default)]
-struct IdHasher(u64);
-
-impl Hasher for IdHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            self.write_u64(byte.into());
-        }
+impl User {
+    #[inline]
+    fn is_idle(&self) -> bool {
+        self.holdings == 0 && self.boost.is_none() && self.requests.is_empty()
     }
 
-    fn write_u64(&mut self, word: u64) {
-        self.0 = (self.0.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
-
-    fn write_usize(&mut self, word: usize) {
-        self.write_u64(word as u64);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0.rotate_left(26)
+    /// The boost that the user should have while the ledger's is `boost`.
+    #[inline]
+    fn due(&self, boost: Option<Priority>) -> Option<Priority> {
+        let Lowest::Known(lowest) = self.lowest else { return None };
+        boost.filter(|boost| self.holdings > 0 && boost.outranks(lowest))
     }
 }

@@ -6,7 +6,7 @@ use crate::core::Core;
 use crate::remote::OffLoop;
 use crate::sched::priority::Priority;
 use crate::sched::{Link, current};
-use crate::task::{LoopId, TaskId, WakerId};
+use crate::task::{LoopId, Table, TaskId, WakerId};
 use crate::util::sync::atomic::AtomicU64;
 use crate::util::sync::atomic::Ordering::Relaxed;
 use crate::util::sync::const_unless_loom;
@@ -112,17 +112,19 @@ pub struct Urgency {
 
 impl Urgency {
     /// The task must not have ended.
-    pub fn of(core: &Core, task: TaskId) -> Urgency {
-        let table = core.tasks().table();
+    #[inline]
+    pub fn of(table: &Table, task: TaskId) -> Urgency {
         let is_boosted = table.node(task.index()).is_some_and(|node| node.raised_to().is_some());
         Urgency { priority: table.priority(task.index()), is_boosted }
+    }
+
+    fn at(priority: Priority) -> Urgency {
+        Urgency { priority, is_boosted: false }
     }
 }
 
 /// The code that polls a lock's future.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Waiter {
-    pub loop_id: Option<LoopId>,
     pub owner: Option<LockOwner>,
     pub urgency: Urgency,
     /// Whether a poll of the owner's task reaches this code. Another executor may come between.
@@ -130,34 +132,24 @@ pub struct Waiter {
 }
 
 impl Waiter {
-    /// The waiter's task and urgency for the ledger of one loop. That loop cannot question another's
-    /// boosts, and so takes them as given.
     #[inline]
-    pub fn as_seen_by(&self, loop_id: LoopId) -> (Option<TaskId>, Urgency) {
-        match self.loop_id == Some(loop_id) {
-            true => (self.owner.map(|owner| owner.task), self.urgency),
-            false => (None, Urgency { is_boosted: false, ..self.urgency }),
-        }
-    }
-
-    fn off_loop() -> Option<Waiter> {
-        let off_loop = OffLoop::current()?;
-        let urgency = Urgency { priority: off_loop.priority, is_boosted: false };
-        let (loop_id, owner) = (Some(off_loop.remote.id()), LockOwner::off_loop());
-        Some(Waiter { loop_id, owner, urgency, is_polled_by_owner: false })
-    }
-
     pub fn running(core: Option<&Core>) -> Waiter {
-        let Some(core) = core else { return Waiter::off_loop().unwrap_or_default() };
-        let owner = LockOwner::running(Some(core));
+        let Some(core) = core else { return Waiter::off_loop() };
+        let owner = LockOwner::in_loop(core);
         let urgency = match current::task(core) {
-            Some(task) => Urgency::of(core, task),
-            None => Urgency { priority: current::priority(core), is_boosted: false },
+            Some(task) => Urgency::of(&core.tasks().table(), task),
+            None => Urgency::at(current::priority(core)),
         };
         let is_polled_by_owner = owner.is_some_and(|LockOwner { outer, .. }| {
             let table = core.tasks().table();
             table.node(outer.index()).is_none_or(|node| node.link != Link::Proxy(None))
         });
-        Waiter { loop_id: Some(core.id()), owner, urgency, is_polled_by_owner }
+        Waiter { owner, urgency, is_polled_by_owner }
+    }
+
+    #[cold]
+    fn off_loop() -> Waiter {
+        let urgency = Urgency::at(OffLoop::current().map(|it| it.priority).unwrap_or_default());
+        Waiter { owner: LockOwner::off_loop(), urgency, is_polled_by_owner: false }
     }
 }

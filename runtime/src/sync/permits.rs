@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker, ready};
 
 use super::inheritance::{self, Shared};
+use super::offers;
 use super::owner::{LockOwner, OwnerCell, Waiter};
-use super::state::{Effects, HolderKey, State, WaiterKey};
+use super::state::{Key, State};
 use crate::core::{Core, context};
 use crate::sched::coop;
 use crate::util::sync::atomic::AtomicU8;
@@ -20,11 +21,6 @@ const HELD_ONCE: u8 = 1;
 /// The full state is authoritative. Only the thread that has locked it may change the mode from
 /// this.
 const TRACKED: u8 = 2;
-
-enum Ending {
-    GiveBack,
-    Forget,
-}
 
 pub struct Permits {
     mode: AtomicU8,
@@ -50,23 +46,23 @@ impl Permits {
     }
 
     #[inline]
-    pub fn try_take(&self, permits: usize) -> Option<HolderKey> {
+    pub fn try_take(&self, permits: usize) -> Option<Key> {
         context::try_with(|core| {
             let owner = || LockOwner::running(core);
-            let tracked = || self.change(|state, _| state.try_take(permits, owner()));
+            let tracked = || self.change(|state| state.try_take(permits, owner().as_ref()));
             self.try_take_first(core, permits).or_else(tracked)
         })
     }
 
     /// Takes permits or waits for them, and gives `None` if the lock is closed. `key` is set during
-    /// the wait, and a caller that gives up must pass it to `stop_waiting`.
+    /// the wait, and a caller that gives up must pass it to `end`.
     #[inline]
     pub fn poll_take(
         &self,
-        key: &mut Option<WaiterKey>,
+        key: &mut Option<Key>,
         permits: usize,
         cx: &Context<'_>,
-    ) -> Poll<Option<HolderKey>> {
+    ) -> Poll<Option<Key>> {
         context::try_with(|core| {
             if key.is_none() {
                 ready!(coop::poll_proceed_cheaply(core, cx));
@@ -79,103 +75,99 @@ impl Permits {
     }
 
     #[inline]
-    pub fn give_back(&self, holder: HolderKey) {
-        if holder == HolderKey::FIRST {
+    pub fn give_back(&self, holder: Key) {
+        if holder == Key::FIRST {
             // The owner is cleared first, so that no other thread mistakes it for the next holder.
             self.first_owner.clear();
             if self.mode.compare_exchange(HELD_ONCE, FREE, Release, Relaxed).is_ok() {
                 return;
             }
         }
-        self.end_holding(holder, Ending::GiveBack);
+        self.end(holder);
     }
 
-    pub fn forget(&self, holder: HolderKey) {
-        self.end_holding(holder, Ending::Forget);
+    pub fn forget(&self, holder: Key) {
+        self.change(|state| state.forget(key_of(state, holder)));
+        self.give_back(holder);
     }
 
-    /// Removes a waiter. Any permits that it had been offered go to the next in line.
-    pub fn stop_waiting(&self, waiter: WaiterKey) {
-        self.change(|state, effects| state.stop_waiting(waiter, effects));
+    /// Removes a waiter or a holder. Any permits that it has go to the next in line.
+    #[inline(never)]
+    pub fn end(&self, key: Key) {
+        // The waker is dropped here, where the state is no longer locked.
+        let _waker = self.change(|state| state.end(key_of(state, key)));
     }
 
     /// Returns false, and adds none, if that would make too many.
     pub fn add(&self, permits: usize) -> bool {
-        self.change(|state, effects| {
+        self.change(|state| {
             let has_room = permits <= Permits::MOST - state.free - state.held;
             if has_room {
-                state.add(permits, effects);
+                state.add(permits);
             }
             has_room
         })
     }
 
     pub fn available(&self) -> usize {
-        self.change(|state, _| state.free)
+        self.change(|state| state.free)
     }
 
     pub fn close(&self) {
-        for waker in self.change(|state, _| state.close()) {
-            context::isolate_if_inside(std::panic::Location::caller(), || waker.wake());
-        }
+        self.change(State::close);
     }
 
     pub fn is_closed(&self) -> bool {
-        self.change(|state, _| state.is_closed)
+        self.change(|state| state.is_closed)
     }
 
     /// Makes `owner` the task that inherits priorities through this permit.
-    pub fn transfer(&self, holder: HolderKey, owner: LockOwner) {
-        self.change(|state, _| state.set_owner(key_of(state, holder), Some(owner)));
+    pub fn transfer(&self, holder: Key, owner: LockOwner) {
+        self.change(|state| state.set_owner(key_of(state, holder), Some(&owner)));
     }
 
     #[inline]
-    fn try_take_first(&self, core: Option<&Core>, permits: usize) -> Option<HolderKey> {
+    fn try_take_first(&self, core: Option<&Core>, permits: usize) -> Option<Key> {
         if permits != 1 {
             return None;
         }
         self.mode.compare_exchange(FREE, HELD_ONCE, Acquire, Relaxed).ok()?;
         self.first_owner.set_running(core);
-        Some(HolderKey::FIRST)
+        Some(Key::FIRST)
     }
 
     #[inline(never)]
     fn poll_tracked(
         &self,
-        key: &mut Option<WaiterKey>,
+        key: &mut Option<Key>,
         permits: usize,
         waker: &Waker,
-    ) -> Poll<Option<HolderKey>> {
+    ) -> Poll<Option<Key>> {
         context::try_with(|core| {
-            let waiter = (Waiter::running(core), waker.clone());
-            self.change(|state, effects| {
+            if let Some(key) = key.take_if(|key| offers::accept(core, self.shared(), *key)) {
+                return Poll::Ready(Some(key));
+            }
+            let (waiter, mut waker) = (Waiter::running(core), Some(waker.clone()));
+            let polled = self.change(|state| {
                 if let Some(core) = core {
                     state.set_starvation_limit(core.tasks().starvation_limit());
                 }
-                state.poll(key, permits, waiter, effects)
-            })
+                state.poll(key, permits, &waiter, &mut waker)
+            });
+            if let Some(refused) = key.take_if(|_| polled.is_ready()) {
+                self.end(refused);
+            }
+            polled
         })
     }
 
-    #[inline(never)]
-    fn end_holding(&self, holder: HolderKey, ending: Ending) {
-        self.change(|state, effects| {
-            let permits = state.remove_holder(key_of(state, holder));
-            if holder == HolderKey::FIRST {
-                self.first_owner.clear();
-            }
-            if let Ending::GiveBack = ending {
-                state.add(permits, effects);
-            }
-        });
-    }
-
-    fn change<R>(&self, f: impl FnOnce(&mut State, &mut Effects) -> R) -> R {
-        inheritance::change(self.shared(), |state, effects| {
+    #[inline]
+    fn change<R>(&self, f: impl FnOnce(&mut State) -> R) -> R {
+        inheritance::change(self.shared(), |state| {
             if self.mode.load(Acquire) != TRACKED && self.mode.swap(TRACKED, AcqRel) == HELD_ONCE {
-                state.first_holder = state.try_take(1, self.first_owner.get());
+                state.first_holder = state.try_take(1, self.first_owner.get().as_ref());
             }
-            let result = f(state, effects);
+            let result = f(state);
             if state.is_unused() && state.free > 0 && !state.is_closed {
                 self.mode.store(FREE, Release);
             }
@@ -183,14 +175,16 @@ impl Permits {
         })
     }
 
+    #[inline]
     fn shared(&self) -> &Shared {
         self.state.get_or_init(|| Arc::new(Mutex::new(State::new(self.initial))))
     }
 }
 
-fn key_of(state: &State, holder: HolderKey) -> HolderKey {
-    match holder {
-        HolderKey::FIRST => state.first_holder.expect("the state has taken in its first holder"),
+#[inline]
+fn key_of(state: &State, key: Key) -> Key {
+    match key {
+        Key::FIRST => state.first_holder.expect("the state has taken in its first holder"),
         key => key,
     }
 }

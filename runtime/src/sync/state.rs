@@ -1,67 +1,64 @@
 //! Who holds a lock's permits and who waits for them. Nothing here runs user code or touches a
-//! loop: what must follow from a change is handed back, for when the state is no longer locked.
+//! loop: the caller acts on a change once the state is no longer locked.
 //!
 //! Permits that come free are *offered* to the next waiter, which counts as their holder meanwhile.
 //! An offer that is not taken up *lapses*. That waiter is out of the line until it is polled again,
 //! and then rejoins it with the age that it had. A waiter that needs more than are free, and so keeps
 //! others from them, gets an empty offer, to find out whether it is still being polled.
 
-use std::mem::replace;
-use std::num::NonZeroU64;
+use std::collections::VecDeque;
+use std::mem::{replace, take};
+use std::num::NonZeroUsize;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use slab::Slab;
 
-use super::ledger::Ledger;
+use super::ledger::{Ledgers, UserKey};
 use super::offers::now;
-use super::owner::{LockOwner, Waiter};
-use crate::remote;
+use super::owner::{LockOwner, Urgency, Waiter};
 use crate::sched::PriorityUpdate;
 use crate::sched::selector::{DEFAULT_STARVATION_LIMIT, WaitQueue};
 use crate::task::{LoopId, TaskId};
 use crate::util::instant::Instant;
 
-/// A lock that nobody waits for keeps room for this many waiters.
+/// An unused lock keeps room for this many requests.
 const SPARE_ROOM: usize = 16;
 
-/// Names a holder's slot. It is one word and never zero, so that guards are passed in registers.
+/// Names a request. It is one word and never zero, so that guards are passed in registers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct HolderKey(NonZeroU64);
+pub struct Key(NonZeroUsize);
 
-impl HolderKey {
-    /// The key of the holder that took its permit on the fast path. No slot has its index.
-    pub const FIRST: HolderKey = HolderKey(NonZeroU64::MAX);
+impl Key {
+    /// The key of the holder that took its permit on the fast path. No request has its index.
+    pub const FIRST: Key = Key(NonZeroUsize::MAX);
 
+    #[inline]
     fn index(self) -> usize {
-        (self.0.get() - 1) as usize
+        self.0.get() - 1
     }
 }
 
-/// Names a waiter's slot.
-#[derive(Clone, Copy)]
-pub struct WaiterKey(usize);
-
 /// Names one offer, which may have been taken up or withdrawn since.
 #[derive(Clone, Copy)]
-pub struct Offer {
-    slot: usize,
-    serial: u64,
+pub struct Offer(Key, pub u64);
+
+/// Whom to tell of an offer.
+pub struct Recipient {
+    pub waker: Option<Waker>,
     /// The task whose next poll would take the offer up, if that is known.
     pub task: Option<(LoopId, TaskId)>,
 }
 
-struct Holder {
-    owner: Option<LockOwner>,
-    permits: usize,
-}
-
-struct Entry {
-    /// The lower this is, the longer the waiter has waited.
+/// A request for permits, from its first poll until they are given back.
+struct Request {
+    /// The lower this is, the older the request.
     age: u64,
     permits: usize,
-    waiter: Waiter,
-    progress: Progress,
+    stage: Stage,
+    user: Option<UserKey>,
+    urgency: Urgency,
+    is_polled_by_owner: bool,
     /// The waker is taken when an offer is made.
     waker: Option<Waker>,
     /// The serial number of the offer that is open.
@@ -69,19 +66,10 @@ struct Entry {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Progress {
+enum Stage {
+    OutOfLine,
     InLine,
-    Offered(HolderKey),
-    Lapsed,
-}
-
-#[derive(Default)]
-pub struct Effects {
-    /// One change seldom makes more than one offer, and the first needs no allocation.
-    pub first_offer: Option<(Offer, Option<Waker>)>,
-    pub more_offers: Vec<(Offer, Option<Waker>)>,
-    /// A waker that must be dropped once the state is unlocked.
-    spare: Option<Waker>,
+    HasPermits,
 }
 
 pub struct State {
@@ -89,20 +77,21 @@ pub struct State {
     pub held: usize,
     pub is_closed: bool,
     /// The holder that took its permit on the fast path, once someone else has needed this state.
-    pub first_holder: Option<HolderKey>,
-    /// From the first wait on, each loop that has had a holder or a waiter has a ledger.
-    pub ledgers: Vec<(LoopId, Ledger)>,
-    has_had_waiter: bool,
-    line: WaitQueue<usize>,
+    pub first_holder: Option<Key>,
+    pub ledgers: Ledgers,
+    requests: Slab<Request>,
+    line: WaitQueue<Key>,
     starvation_limit: Option<Duration>,
     /// A waiter that needs more permits than are free, and since when others could overtake it.
-    short: Option<(usize, Instant)>,
-    holders: Slab<Holder>,
-    entries: Slab<Entry>,
+    short: Option<(Key, Instant)>,
+    /// The offers whose recipients have yet to be told.
+    untold: VecDeque<Offer>,
+    /// Whether a waiter has left or lost a boost since the ledgers were last brought up to date.
+    has_loss: bool,
     last_serial: u64,
 }
 
-/// Holders.
+/// Taking permits, and giving them back.
 impl State {
     pub fn new(free: usize) -> State {
         State {
@@ -110,291 +99,296 @@ impl State {
             held: 0,
             is_closed: false,
             first_holder: None,
-            ledgers: Vec::new(),
-            has_had_waiter: false,
+            ledgers: Ledgers::default(),
+            requests: Slab::new(),
             line: WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT)),
             starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
             short: None,
-            holders: Slab::new(),
-            entries: Slab::new(),
+            untold: VecDeque::new(),
+            has_loss: false,
             last_serial: 0,
         }
     }
 
+    #[inline]
     pub fn is_unused(&self) -> bool {
-        self.holders.is_empty() && self.entries.is_empty()
+        self.requests.is_empty()
+    }
+
+    #[inline]
+    pub fn set_starvation_limit(&mut self, limit: Option<Duration>) {
+        if replace(&mut self.starvation_limit, limit) != limit {
+            self.line.set_starvation_limit(limit);
+        }
     }
 
     /// Takes permits, unless that would overtake a waiter.
-    pub fn try_take(&mut self, permits: usize, owner: Option<LockOwner>) -> Option<HolderKey> {
-        let may_take = permits <= self.free && !self.is_closed;
-        (may_take && (permits == 0 || self.line.is_empty())).then(|| self.take(permits, owner))
+    pub fn try_take(&mut self, permits: usize, owner: Option<&LockOwner>) -> Option<Key> {
+        let key = self.may_take(permits).then(|| self.add_request(permits, owner))?;
+        self.grant(key);
+        Some(key)
     }
 
-    fn take(&mut self, permits: usize, owner: Option<LockOwner>) -> HolderKey {
-        (self.free, self.held) = (self.free - permits, self.held + permits);
-        let index = self.holders.insert(Holder { owner: None, permits });
-        let key = HolderKey(NonZeroU64::MIN.saturating_add(index as u64));
-        self.set_owner(key, owner);
-        key
+    /// Takes an offer of permits up, if the request has one and still belongs to `owner`.
+    #[inline]
+    pub fn accept(&mut self, key: Key, owner: Option<&LockOwner>) -> Option<Offer> {
+        let request = &mut self.requests[key.index()];
+        let is_ready =
+            request.stage == Stage::HasPermits && self.ledgers.is_of(request.user, owner);
+        request.offer.take_if(|_| is_ready).map(|serial| Offer(key, serial))
     }
 
-    /// Ends a holding, and returns its permits. They are lost unless the caller passes them to `add`.
-    pub fn remove_holder(&mut self, key: HolderKey) -> usize {
-        self.set_owner(key, None);
-        let Holder { permits, .. } = self.holders.remove(key.index());
-        self.held -= permits;
-        permits
-    }
-
-    pub fn set_owner(&mut self, key: HolderKey, new: Option<LockOwner>) {
-        let old = self.holders[key.index()].owner;
-        if old == new {
-            return;
-        }
-        if let Some(new) = new.filter(|_| self.has_had_waiter) {
-            self.open_ledger(new.loop_id).count_holding(new, 1);
-        }
-        if let Some(old) = replace(&mut self.holders[key.index()].owner, new)
-            && let Some(ledger) = self.ledger(old.loop_id)
-        {
-            ledger.count_holding(old, -1);
-        }
-    }
-
-    /// Adds `permits`, and offers the free ones to waiters.
-    pub fn add(&mut self, permits: usize, effects: &mut Effects) {
-        self.free += permits;
-        while self.free > 0
-            && let Some(slot) = self.next_in_line()
-        {
-            let Entry { permits, waiter, offer, .. } = self.entries[slot];
-            if permits > self.free {
-                self.short = self.short.or_else(|| Some((slot, now())));
-                if offer.is_none() && self.line.len() > 1 {
-                    self.offer(slot, effects);
-                }
-                return;
-            }
-            self.leave_line(slot);
-            self.entries[slot].progress = Progress::Offered(self.take(permits, waiter.owner));
-            self.offer(slot, effects);
-        }
-    }
-
-    /// Refuses every waiter, now and later. Returns the wakers of those that wait.
-    pub fn close(&mut self) -> Vec<Waker> {
-        self.is_closed = true;
-        let slots: Vec<_> = self.entries.iter().map(|(slot, _)| slot).collect();
-        let close = |slot| {
-            self.free += self.withdraw(slot);
-            self.entries[slot].waker.take()
-        };
-        slots.into_iter().filter_map(close).collect()
-    }
-
-    fn next_in_line(&mut self) -> Option<usize> {
-        match self.short.zip(self.starvation_limit) {
-            Some(((slot, since), limit)) if now() - since >= limit => Some(slot),
-            _ => self.line.choose(now),
-        }
-    }
-
-    fn offer(&mut self, slot: usize, effects: &mut Effects) {
-        let (serial, entry) = (self.next_serial(), &mut self.entries[slot]);
-        let Waiter { owner, is_polled_by_owner, .. } = entry.waiter;
-        let task = owner.filter(|_| is_polled_by_owner).map(|owner| (owner.loop_id, owner.task));
-        entry.offer = Some(serial);
-        let offer = (Offer { slot, serial, task }, entry.waker.take());
-        match effects.first_offer {
-            None => effects.first_offer = Some(offer),
-            Some(_) => effects.more_offers.push(offer),
-        }
-    }
-}
-
-/// Waiters.
-impl State {
-    pub fn set_starvation_limit(&mut self, limit: Option<Duration>) {
-        self.starvation_limit = limit;
-        self.line.set_starvation_limit(limit);
-    }
-
-    /// Takes permits, or else waits in line. It gives `None` if the lock is closed. `key` is set for
-    /// as long as the waiter has an entry.
+    /// Takes permits, or else waits in line. It gives `None` if the lock is closed. `key` names
+    /// the request until that has its permits. A waker that is left in `waker` is no longer needed.
+    #[inline]
     pub fn poll(
         &mut self,
-        key: &mut Option<WaiterKey>,
+        key: &mut Option<Key>,
         permits: usize,
-        (waiter, waker): (Waiter, Waker),
-        effects: &mut Effects,
-    ) -> Poll<Option<HolderKey>> {
-        let progress = key.map_or(Progress::Lapsed, |WaiterKey(slot)| self.entries[slot].progress);
-        let holder = match progress {
-            Progress::Offered(holder) => {
-                self.set_owner(holder, waiter.owner);
-                Some(holder)
-            }
-            Progress::InLine => None,
-            Progress::Lapsed => self.try_take(permits, waiter.owner),
-        };
-        if holder.is_some() || self.is_closed {
-            if let Some(WaiterKey(slot)) = key.take() {
-                self.remove_entry(slot);
-            }
-            effects.spare = Some(waker);
-            return Poll::Ready(holder);
+        waiter: &Waiter,
+        waker: &mut Option<Waker>,
+    ) -> Poll<Option<Key>> {
+        let owner = waiter.owner.as_ref();
+        if let Some(this) = *key {
+            self.set_owner(this, owner);
         }
-        let WaiterKey(slot) = *key.get_or_insert_with(|| {
-            let age = self.next_serial();
-            let entry = Entry { age, permits, waiter, progress, waker: None, offer: None };
-            WaiterKey(self.entries.insert(entry))
-        });
-        let entry = &mut self.entries[slot];
-        (effects.spare, entry.offer) = (entry.waker.replace(waker), None);
-        if progress == Progress::Lapsed {
-            entry.waiter = waiter;
-            self.join_line(slot);
-            self.add(0, effects);
-        } else if entry.waiter != waiter {
-            self.set_waiter(slot, waiter, PriorityUpdate::Other, effects);
+        let this = *key.get_or_insert_with(|| self.add_request(permits, owner));
+        let Request { stage, urgency, .. } = self.requests[this.index()];
+        let may_take = stage == Stage::OutOfLine && self.may_take(permits);
+        let request = &mut self.requests[this.index()];
+        (request.offer, request.is_polled_by_owner) = (None, waiter.is_polled_by_owner);
+        match stage {
+            Stage::HasPermits => return Poll::Ready(key.take()),
+            _ if may_take => {
+                self.grant(this);
+                return Poll::Ready(key.take());
+            }
+            _ if self.is_closed => return Poll::Ready(None),
+            _ => std::mem::swap(&mut request.waker, waker),
+        }
+        if stage == Stage::OutOfLine {
+            self.join_line(this, waiter.urgency);
+            self.offer_free_permits();
+        } else if urgency != waiter.urgency {
+            self.set_urgency(this, waiter.urgency, PriorityUpdate::Other);
         }
         Poll::Pending
     }
 
-    pub fn stop_waiting(&mut self, WaiterKey(slot): WaiterKey, effects: &mut Effects) {
-        let permits = self.withdraw(slot);
-        effects.spare = self.remove_entry(slot);
-        self.add(permits, effects);
+    /// Ends a request at any stage, and offers its permits to waiters. Returns its waker.
+    #[inline]
+    pub fn end(&mut self, key: Key) -> Option<Waker> {
+        self.withdraw(key);
+        let Request { user, age, waker, .. } = self.requests.remove(key.index());
+        self.ledgers.remove_request(user, age);
+        if self.requests.is_empty() && self.requests.capacity() > SPARE_ROOM {
+            self.requests = Slab::new();
+        }
+        self.offer_free_permits();
+        waker
     }
 
-    pub fn is_open(&self, offer: Offer) -> bool {
-        self.entries.get(offer.slot).is_some_and(|entry| entry.offer == Some(offer.serial))
+    /// Uses a holder's permits up, so that ending it frees none.
+    pub fn forget(&mut self, key: Key) {
+        self.held -= take(&mut self.requests[key.index()].permits);
     }
 
-    pub fn lapse(&mut self, offer: Offer, effects: &mut Effects) {
-        if self.is_open(offer) {
-            let permits = self.withdraw(offer.slot);
-            self.add(permits, effects);
+    pub fn add(&mut self, permits: usize) {
+        self.free += permits;
+        self.offer_free_permits();
+    }
+
+    /// Refuses every waiter, now and later. Each is told as of an offer.
+    pub fn close(&mut self) {
+        self.is_closed = true;
+        let is_waiting = |it: &Request| it.stage != Stage::HasPermits || it.offer.is_some();
+        let waiting = self.requests.iter().filter(|(_, request)| is_waiting(request));
+        for key in waiting.map(|(index, _)| key_at(index)).collect::<Vec<_>>() {
+            self.withdraw(key);
+            self.offer(key);
         }
     }
 
-    pub fn waiter(&self, slot: usize) -> Waiter {
-        self.entries[slot].waiter
-    }
-
-    /// Changes a waiter, if it is in line. It keeps its age.
-    pub fn set_waiter(
-        &mut self,
-        slot: usize,
-        waiter: Waiter,
-        update: PriorityUpdate,
-        effects: &mut Effects,
-    ) {
-        let Entry { waiter: old, age, progress: Progress::InLine, .. } = self.entries[slot] else {
+    /// Makes `owner` the task that inherits priorities through a request, and whose priority it has.
+    pub fn set_owner(&mut self, key: Key, owner: Option<&LockOwner>) {
+        let Request { age, stage, urgency, user: old, .. } = self.requests[key.index()];
+        if self.ledgers.is_of(old, owner) {
             return;
-        };
-        self.leave_ledgers(slot, update);
-        self.join_ledgers(slot, waiter);
-        self.entries[slot].waiter = waiter;
-        if old.urgency.priority != waiter.urgency.priority {
-            self.line.remove(old.urgency.priority, age);
-            self.line.insert(waiter.urgency.priority, age, slot);
-            self.add(0, effects);
+        }
+        let new = self.ledgers.add_request(owner, age, key);
+        self.requests[key.index()].user = new;
+        for (user, change) in [(new, 1), (old, -1)] {
+            match stage {
+                Stage::OutOfLine => {}
+                Stage::InLine => self.ledgers.count_waiter(user, urgency, change),
+                Stage::HasPermits => self.ledgers.count_holding(user, change),
+            }
+        }
+        self.has_loss |= stage == Stage::InLine;
+        self.ledgers.remove_request(old, age);
+    }
+
+    #[inline]
+    fn may_take(&self, permits: usize) -> bool {
+        permits <= self.free && !self.is_closed && (permits == 0 || self.line.is_empty())
+    }
+
+    #[inline]
+    fn add_request(&mut self, permits: usize, owner: Option<&LockOwner>) -> Key {
+        let (age, key) = (self.next_serial(), key_at(self.requests.vacant_key()));
+        self.requests.insert(Request {
+            age,
+            permits,
+            stage: Stage::OutOfLine,
+            user: self.ledgers.add_request(owner, age, key),
+            urgency: Urgency::default(),
+            is_polled_by_owner: false,
+            waker: None,
+            offer: None,
+        });
+        key
+    }
+
+    #[inline]
+    fn grant(&mut self, key: Key) {
+        let request = &mut self.requests[key.index()];
+        request.stage = Stage::HasPermits;
+        (self.free, self.held) = (self.free - request.permits, self.held + request.permits);
+        self.ledgers.count_holding(request.user, 1);
+    }
+
+    /// Takes a request out of the line, or takes its permits back.
+    #[inline]
+    fn withdraw(&mut self, key: Key) {
+        let request = &mut self.requests[key.index()];
+        let Request { age, permits, user, urgency, .. } = *request;
+        request.offer = None;
+        match replace(&mut request.stage, Stage::OutOfLine) {
+            Stage::OutOfLine => {}
+            Stage::InLine => {
+                self.line.remove(urgency.priority, age);
+                self.short.take_if(|&mut (short, _)| short == key);
+                self.ledgers.count_waiter(user, urgency, -1);
+                self.has_loss = true;
+            }
+            Stage::HasPermits => {
+                (self.free, self.held) = (self.free + permits, self.held - permits);
+                self.ledgers.count_holding(user, -1);
+            }
         }
     }
 
-    /// Takes a waiter out of the line. Returns the permits that it had been offered.
-    fn withdraw(&mut self, slot: usize) -> usize {
-        self.entries[slot].offer = None;
-        match replace(&mut self.entries[slot].progress, Progress::Lapsed) {
-            Progress::Offered(holder) => return self.remove_holder(holder),
-            Progress::InLine => self.leave_line(slot),
-            Progress::Lapsed => {}
-        }
-        0
-    }
-
-    fn join_line(&mut self, slot: usize) {
-        let Entry { waiter, age, .. } = self.entries[slot];
-        self.join_ledgers(slot, waiter);
-        self.entries[slot].progress = Progress::InLine;
-        self.line.insert(waiter.urgency.priority, age, slot);
-    }
-
-    fn leave_line(&mut self, slot: usize) {
-        let entry = &mut self.entries[slot];
-        entry.progress = Progress::Lapsed;
-        self.line.remove(entry.waiter.urgency.priority, entry.age);
-        self.short.take_if(|&mut (short, _)| short == slot);
-        self.leave_ledgers(slot, PriorityUpdate::Other);
-    }
-
-    fn remove_entry(&mut self, slot: usize) -> Option<Waker> {
-        let entry = self.entries.remove(slot);
-        if self.entries.is_empty() && self.entries.capacity() > SPARE_ROOM {
-            self.entries = Slab::new();
-        }
-        entry.waker
-    }
-
+    #[inline]
     fn next_serial(&mut self) -> u64 {
         self.last_serial += 1;
         self.last_serial
     }
 }
 
-/// Ledgers. Each counts its own loop's holders, and the waiters of every loop.
+/// The line, and offers.
 impl State {
-    pub fn ledger(&mut self, loop_id: LoopId) -> Option<&mut Ledger> {
-        self.ledgers.iter_mut().find(|(id, _)| *id == loop_id).map(|(_, ledger)| ledger)
+    pub fn is_in_line(&self, key: Key) -> bool {
+        self.requests[key.index()].stage == Stage::InLine
+    }
+
+    /// Moves a waiter, if it is in line. It keeps its age.
+    pub fn set_urgency(&mut self, key: Key, new: Urgency, update: PriorityUpdate) {
+        let request = &mut self.requests[key.index()];
+        let Request { stage: Stage::InLine, age, user, urgency: old, .. } = *request else {
+            return;
+        };
+        request.urgency = new;
+        self.ledgers.count_waiter(user, old, -1);
+        self.ledgers.count_waiter(user, new, 1);
+        self.has_loss |= update == PriorityUpdate::Other;
+        if old.priority != new.priority {
+            self.line.remove(old.priority, age);
+            self.line.insert(new.priority, age, key);
+            self.offer_free_permits();
+        }
     }
 
     #[inline]
-    fn open_ledger(&mut self, loop_id: LoopId) -> &mut Ledger {
-        let place = self.ledgers.iter().position(|(id, _)| *id == loop_id);
-        let place = place.unwrap_or_else(|| self.add_ledger(loop_id));
-        &mut self.ledgers[place].1
+    pub fn is_open(&self, Offer(key, serial): Offer) -> bool {
+        self.requests.get(key.index()).is_some_and(|request| request.offer == Some(serial))
     }
 
-    #[cold]
-    fn add_ledger(&mut self, loop_id: LoopId) -> usize {
-        let mut ledger = Ledger::default();
-        let owners = self.holders.iter().filter_map(|(_, holder)| holder.owner);
-        for owner in owners.filter(|owner| owner.loop_id == loop_id) {
-            ledger.count_holding(owner, 1);
+    pub fn lapse(&mut self, offer @ Offer(key, _): Offer) {
+        if self.is_open(offer) {
+            self.withdraw(key);
+            self.offer_free_permits();
         }
-        for (slot, entry) in self.entries.iter().filter(|(_, it)| it.progress == Progress::InLine) {
-            ledger.add_waiter(slot, entry.waiter.as_seen_by(loop_id));
-        }
-        self.ledgers.retain(|&(id, _)| remote::find(id).is_some());
-        self.ledgers.push((loop_id, ledger));
-        self.ledgers.len() - 1
     }
 
-    fn join_ledgers(&mut self, slot: usize, waiter: Waiter) {
-        // A ledger that is opened now must not count this entry by itself.
-        let progress = replace(&mut self.entries[slot].progress, Progress::Lapsed);
-        if !replace(&mut self.has_had_waiter, true) {
-            let owners: Vec<_> = self.holders.iter().filter_map(|(_, it)| it.owner).collect();
-            for owner in owners {
-                self.open_ledger(owner.loop_id);
+    #[inline]
+    pub fn has_untold_offer(&self) -> bool {
+        !self.untold.is_empty()
+    }
+
+    /// The next open offer whose recipient has yet to be told. The caller must tell it.
+    #[inline]
+    pub fn take_untold_offer(&mut self) -> Option<(Offer, Recipient)> {
+        loop {
+            let offer @ Offer(key, _) = self.untold.pop_front()?;
+            if self.is_open(offer) {
+                let request = &mut self.requests[key.index()];
+                let user = request.user.filter(|_| request.is_polled_by_owner);
+                let task = user.map(|user| self.ledgers.task_of(user));
+                return Some((offer, Recipient { waker: request.waker.take(), task }));
             }
         }
-        if let Some(loop_id) = waiter.loop_id {
-            self.open_ledger(loop_id);
-        }
-        self.entries[slot].progress = progress;
-        for (loop_id, ledger) in &mut self.ledgers {
-            ledger.add_waiter(slot, waiter.as_seen_by(*loop_id));
+    }
+
+    /// Tells the ledgers of the changes in the line. Returns whether any of them needs a review.
+    #[inline(always)]
+    pub fn update_ledgers(&mut self) -> bool {
+        self.ledgers.follow(&self.line, take(&mut self.has_loss))
+    }
+
+    #[inline]
+    fn join_line(&mut self, key: Key, urgency: Urgency) {
+        let request = &mut self.requests[key.index()];
+        (request.stage, request.urgency) = (Stage::InLine, urgency);
+        self.line.insert(urgency.priority, request.age, key);
+        self.ledgers.count_waiter(request.user, urgency, 1);
+    }
+
+    #[inline]
+    fn offer_free_permits(&mut self) {
+        while self.free > 0
+            && let Some(key) = self.next_in_line()
+        {
+            let Request { permits, offer, .. } = self.requests[key.index()];
+            if permits > self.free {
+                self.short = self.short.or_else(|| Some((key, now())));
+                if offer.is_none() && self.line.len() > 1 {
+                    self.offer(key);
+                }
+                return;
+            }
+            self.withdraw(key);
+            self.grant(key);
+            self.offer(key);
         }
     }
 
-    fn leave_ledgers(&mut self, slot: usize, update: PriorityUpdate) {
-        let waiter = &self.entries[slot].waiter;
-        for (loop_id, ledger) in &mut self.ledgers {
-            ledger.remove_waiter(slot, waiter.as_seen_by(*loop_id));
-            ledger.note_update(update);
+    #[inline]
+    fn next_in_line(&mut self) -> Option<Key> {
+        match self.short.zip(self.starvation_limit) {
+            Some(((key, since), limit)) if now() - since >= limit => Some(key),
+            _ => self.line.choose(now),
         }
     }
+
+    #[inline]
+    fn offer(&mut self, key: Key) {
+        let serial = self.next_serial();
+        self.requests[key.index()].offer = Some(serial);
+        self.untold.push_back(Offer(key, serial));
+    }
+}
+
+#[inline]
+fn key_at(index: usize) -> Key {
+    Key(NonZeroUsize::MIN.saturating_add(index))
 }

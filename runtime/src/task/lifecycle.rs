@@ -46,7 +46,11 @@ pub fn poll_directly(core: &Core, task: Taken, interrupted: Option<TaskId>) {
     let polled = catch(location, || body.poll(&mut Context::from_waker(&waker)));
     core.running().end_poll(interrupted, spent);
     match polled {
-        Ok(Poll::Pending) => core.tasks().table().slot(id.index()).put_back(body),
+        Ok(Poll::Pending) => {
+            if core.tasks().table().slot(id.index()).put_back(body).is_awaited() {
+                notify::end_turn(core, id.index());
+            }
+        }
         Ok(Poll::Ready(())) => retire(core, id.index(), body),
         Err(caught) => fail(core, id.index(), body, Some(core.errors().report_panic(caught))),
     }
@@ -103,15 +107,13 @@ fn postpone(core: &Core, task: TaskId) {
 #[inline(never)]
 fn poll_in_own_scope(core: &Core, task: Taken) {
     let (id, running) = (task.id, core.running());
-    let (name, queue) = (core.tasks().name(id), core.tasks().scope(id).queue);
-    let after_turn = notify::begin_turn(core, id);
+    let (name, queue) = core.tasks().table().name_and_queue(id.index());
     let poll = || running.within(None, || poll(core, task, running.task()));
     let poll = || queue_control::charged(core, queue.as_ref(), poll);
     match name {
         Some(name) => core.span(Span::resumed(&name), poll),
         None => poll(),
     }
-    after_turn.call(core);
 }
 
 /// Stops a task of either kind. It may have ended.

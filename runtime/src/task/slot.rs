@@ -8,7 +8,7 @@ use super::state::{Kind, State};
 use crate::sched::selector::{LaneId, Position};
 use crate::util::Location;
 
-/// A *plain* task, which has no scheduling node, costs only this and its body's allocation.
+/// A task that has no scheduling node costs only this and its body's allocation.
 pub struct Slot {
     /// The body is out of the slot while it is being polled.
     pub body: Option<Body>,
@@ -18,14 +18,15 @@ pub struct Slot {
     pub position: Option<Position>,
     pub stamp: Stamp,
     pub state: State,
-    /// The number of a plain task's built-in lane, or `HAS_NODE`.
+    /// The number of the built-in lane of a *plain* task, which has neither a queue nor a name. Any
+    /// other task has `NOT_PLAIN`, and its lane is in its node.
     pub lane: u8,
 }
 
 const _: () = assert!(size_of::<Slot>() <= 40);
 
 impl Slot {
-    pub const HAS_NODE: u8 = u8::MAX;
+    pub const NOT_PLAIN: u8 = u8::MAX;
 
     pub const BLANK: Slot = Slot {
         body: None,
@@ -47,9 +48,11 @@ impl Slot {
         LaneId::from_small(self.lane)
     }
 
+    /// Returns the task's state.
     #[inline]
-    pub fn put_back(&mut self, body: Body) {
+    pub fn put_back(&mut self, body: Body) -> State {
         // The slot is known to be empty, so forgetting the old value spares a check.
         std::mem::forget(self.body.replace(body));
+        self.state
     }
 }

@@ -15,6 +15,7 @@ pub struct State(u8);
 const IS_CALLBACK: u8 = 1 << 0;
 const IS_ABORTED: u8 = 1 << 1;
 const KEEPS_ALIVE: u8 = 1 << 2;
+const IS_AWAITED: u8 = 1 << 3;
 
 impl State {
     /// A new task keeps the loop alive.
@@ -45,6 +46,17 @@ impl State {
     #[inline]
     pub fn keeps_alive(self) -> bool {
         self.has(KEEPS_ALIVE)
+    }
+
+    /// Whether a callback may be waiting for the end of the task's next poll.
+    #[inline]
+    pub fn is_awaited(self) -> bool {
+        self.has(IS_AWAITED)
+    }
+
+    #[inline]
+    pub fn set_awaited(&mut self, is_awaited: bool) {
+        self.0 = self.0 & !IS_AWAITED | (u8::from(is_awaited) * IS_AWAITED);
     }
 
     /// Only a live future can be aborted. Until it has been dropped, it keeps the loop alive.

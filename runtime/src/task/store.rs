@@ -11,7 +11,6 @@ use super::slot::Slot;
 use super::state::State;
 use super::table::Table;
 use crate::core::keep_alive::KeepAliveCount;
-use crate::core::probe::TaskInfo;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{Age, Pick, PriorityMask};
 use crate::sched::{Queue, Scope};
@@ -23,7 +22,7 @@ pub struct Taken {
     pub id: TaskId,
     pub location: Location,
     pub(super) body: Body,
-    pub(super) state: State,
+    pub state: State,
 }
 
 impl Table {
@@ -35,11 +34,9 @@ impl Table {
         Taken::from(slot, index)
     }
 
-    /// The priority of a task that is plain and has not been aborted.
     #[inline(always)]
-    pub fn plain_priority(&mut self, index: u32) -> Option<Priority> {
-        let slot = self.slot(index);
-        slot.plain_lane().filter(|_| !slot.state.is_aborted()).map(|lane| lane.built_in_priority())
+    pub fn name_and_queue(&self, index: u32) -> (Option<Rc<str>>, Option<Rc<Queue>>) {
+        self.node(index).map_or((None, None), |node| (node.name.clone(), node.scope.queue.clone()))
     }
 }
 
@@ -114,8 +111,9 @@ impl Tasks {
 
     /// Chooses a task out of turn, if it is queued.
     pub fn pick_if_queued(&self, task: TaskId) -> Option<Pick> {
-        let age = self.table().dequeue(task.index())?;
-        Some(Pick { task: task.index(), age, is_on_share: false })
+        let (mut table, task) = (self.table(), task.index());
+        let priority = table.selector.priority(table.waiting_lane(task).queue());
+        Some(Pick { task, age: table.dequeue(task)?, priority, is_on_share: false })
     }
 
     #[inline]
@@ -163,19 +161,6 @@ impl Tasks {
 
     pub fn resolve(&self, waker: WakerId) -> Option<TaskId> {
         self.table().resolve(waker)
-    }
-
-    /// Describes a task that is about to run.
-    #[inline(always)]
-    pub fn describe(&self, task: &Taken, ready_at: Instant) -> TaskInfo {
-        let (table, index) = (self.table(), task.id.index());
-        let node = table.node(index);
-        let name = node.and_then(|node| node.name.clone());
-        if task.state.is_aborted() {
-            return TaskInfo { name, ..TaskInfo::new(task.location, Priority::Control, ready_at) };
-        }
-        let queue = node.and_then(|node| node.scope.queue.clone());
-        TaskInfo { name, queue, ..TaskInfo::new(task.location, table.priority(index), ready_at) }
     }
 
     #[inline]

@@ -91,7 +91,7 @@ impl Table {
         if slot.state.keeps_alive() {
             self.liveness.release();
         }
-        let is_linked = slot.position.is_some() || slot.plain_lane().is_none();
+        let is_linked = slot.position.is_some() || self.node(index).is_some();
         let node = if is_linked { self.unlink(index) } else { None };
         std::mem::forget(self.slots.remove(index as usize));
         node
@@ -207,7 +207,7 @@ impl Table {
     }
 
     #[inline(always)]
-    fn lane(&self, index: u32) -> LaneId {
+    pub fn lane(&self, index: u32) -> LaneId {
         let plain = self.slots[index as usize].plain_lane();
         plain.or_else(|| Some(self.node(index)?.lane)).expect("a task is plain or has a node")
     }
@@ -227,20 +227,28 @@ impl Table {
         self.nodes.get(index as usize)?.as_deref()
     }
 
-    /// The task's node. A plain task is given one.
+    /// The task's node. A task that has none is given one.
     #[inline]
     pub fn node_mut(&mut self, index: u32) -> &mut Node {
-        if let Some(lane) = self.slot(index).plain_lane() {
-            let placement = Scope::at(lane.built_in_priority()).into();
-            self.add_node(index, Placement { precedence: lane.precedence(), ..placement });
+        if self.node(index).is_none() {
+            self.add_plain_node(index);
         }
-        self.nodes[index as usize].as_mut().expect("a task is plain or has a node")
+        self.nodes[index as usize].as_mut().expect("the task has just been given a node")
+    }
+
+    #[cold]
+    fn add_plain_node(&mut self, index: u32) {
+        let lane = self.lane(index);
+        let placement = Scope::at(lane.built_in_priority()).into();
+        self.add_node(index, Placement { precedence: lane.precedence(), ..placement });
     }
 
     #[inline(never)]
     pub fn add_node(&mut self, index: u32, placement: Placement) {
         let lane = self.lane(index);
-        self.slot(index).lane = Slot::HAS_NODE;
+        if placement.scope.queue.is_some() || placement.name.is_some() {
+            self.slot(index).lane = Slot::NOT_PLAIN;
+        }
         if self.nodes.len() <= index as usize {
             self.nodes.resize_with(index as usize + 1, || None);
         }

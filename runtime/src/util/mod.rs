@@ -6,6 +6,7 @@ mod btree_page;
 pub mod clock;
 pub mod deque;
 pub mod explain;
+pub mod id_map;
 pub mod instant;
 pub mod mostly_sorted;
 pub mod optional;

@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 
 #[cfg(all(test, frameloop_loom))]
 use loom::sync as primitives;
-pub use primitives::atomic;
+pub use primitives::{MutexGuard, atomic};
 
 /// This wraps std's mutex, since `parking_lot` may allocate when a thread first waits for a lock.
 pub struct Mutex<T>(primitives::Mutex<T>);
@@ -17,7 +17,7 @@ impl<T> Mutex<T> {
     }
 
     #[inline]
-    pub fn lock(&self) -> primitives::MutexGuard<'_, T> {
+    pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

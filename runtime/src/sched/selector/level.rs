@@ -32,7 +32,7 @@ impl Level {
 
     #[inline]
     pub fn priority(self) -> Priority {
-        Priority::ALL[self.index() / 2]
+        Priority::from_rank(self.index() / 2)
     }
 }
 

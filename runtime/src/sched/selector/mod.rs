@@ -40,8 +40,16 @@ use crate::util::optional::Optional;
 pub struct Pick {
     pub task: u32,
     pub age: Age,
+    pub priority: Priority,
     /// Whether the task runs ahead of a higher priority, on its own priority's share.
     pub is_on_share: bool,
+}
+
+impl Pick {
+    #[inline(always)]
+    fn new(task: u32, age: Age, level: Level) -> Pick {
+        Pick { task, age, priority: level.priority(), is_on_share: false }
+    }
 }
 
 pub struct Selector {
@@ -164,7 +172,7 @@ impl Selector {
         if fifo.is_empty() {
             self.runnable.remove(level);
         }
-        Some(Pick { task, age, is_on_share: false })
+        Some(Pick::new(task, age, level))
     }
 
     #[inline(always)]
@@ -176,7 +184,7 @@ impl Selector {
         }
         if Optional::Weights.may_be_on() && lane.is_weighted {
             self.picked_weighted(id, age);
-            return Some(Pick { task, age, is_on_share: false });
+            return Some(Pick::new(task, age, level));
         }
         match lane.fifo.front().filter(|_| lane.moved.is_empty() && !id.queue().is_built_in()) {
             // In the usual case an app-made lane has another task, which becomes its head.
@@ -186,7 +194,7 @@ impl Selector {
             }
             _ => self.withdrawn(id, age),
         }
-        Some(Pick { task, age, is_on_share: false })
+        Some(Pick::new(task, age, level))
     }
 
     #[cold]
@@ -203,11 +211,11 @@ impl Selector {
     /// Takes the oldest task of a queue, enabled or not, unless it is younger than `fence`.
     pub fn pop_from(&mut self, queue: QueueId, fence: Age) -> Option<Pick> {
         let id = queue.lane(Precedence::Ordinary);
-        let fifo = &mut self.lanes[id].fifo;
+        let Lane { ref mut fifo, level, .. } = self.lanes[id];
         let (age, task) = fifo.front().filter(|&(age, _)| age < fence)?;
         fifo.pop_front();
         self.withdrawn(id, age);
-        Some(Pick { task, age, is_on_share: false })
+        Some(Pick::new(task, age, level))
     }
 
     /// Takes a queued task out of its lane, and returns the age it had.

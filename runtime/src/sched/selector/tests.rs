@@ -71,6 +71,13 @@ impl Both {
         ranked.min().map(|(_, position)| position)
     }
 
+    /// Takes a task out, with the priority that its queue has by now.
+    fn pick(&mut self, position: usize) -> Pick {
+        let Queued { pick, queue, .. } = self.tasks.remove(position);
+        let &(_, priority, _) = self.queues.iter().find(|it| it.0 == queue).unwrap();
+        Pick { priority, ..pick }
+    }
+
     fn app_made(&self, which: Index) -> Option<usize> {
         let count = self.queues.len() - Priority::COUNT;
         (count > 0).then(|| Priority::COUNT + which.index(count))
@@ -81,10 +88,15 @@ impl Both {
         let queued = |which: Index| (!self.tasks.is_empty()).then(|| which.index(self.tasks.len()));
         match step {
             Step::Push(which, precedence) => {
-                let queue = which.get(&self.queues).0;
+                let &(queue, priority, _) = which.get(&self.queues);
                 let position = self.selector.push(task, queue.lane(precedence), at(1));
                 self.tasks.push(Queued {
-                    pick: Pick { task, age: self.selector.last_age(), is_on_share: false },
+                    pick: Pick {
+                        task,
+                        age: self.selector.last_age(),
+                        priority,
+                        is_on_share: false,
+                    },
                     queue,
                     precedence,
                     position,
@@ -92,10 +104,7 @@ impl Both {
             }
             Step::Pop(mask) => {
                 let expected = self.expected(MASKS.iter().find(|r| r.0 == mask)?.1);
-                assert_eq!(
-                    self.selector.pop(mask, at(1)),
-                    expected.map(|i| self.tasks.remove(i).pick)
-                );
+                assert_eq!(self.selector.pop(mask, at(1)), expected.map(|i| self.pick(i)));
             }
             Step::PopFrom(which, fence) => {
                 let (queue, fence) =
@@ -103,8 +112,7 @@ impl Both {
                 let is_next = |t: &Queued| {
                     (t.queue, t.precedence) == (queue, Precedence::Ordinary) && t.pick.age < fence
                 };
-                let expected =
-                    self.tasks.iter().position(is_next).map(|i| self.tasks.remove(i).pick);
+                let expected = self.tasks.iter().position(is_next).map(|i| self.pick(i));
                 assert_eq!(self.selector.pop_from(queue, fence), expected);
             }
             Step::Remove(which) => {

@@ -59,6 +59,15 @@ impl<T: Copy> WaitQueue<T> {
         self.waiting.iter().map(MostlySorted::len).sum()
     }
 
+    pub fn len_at(&self, priority: Priority) -> usize {
+        self.waiting[priority.rank()].len()
+    }
+
+    #[inline]
+    pub fn top_priority(&self) -> Option<Priority> {
+        self.occupied.highest().map(Level::priority)
+    }
+
     /// The waiter to serve next, which the caller must then remove. `now` is called only if
     /// priorities compete.
     pub fn choose(&mut self, now: impl FnOnce() -> Instant) -> Option<T> {
