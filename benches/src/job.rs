@@ -9,9 +9,9 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
+use crate::runtimes::{AsyncRuntime, Frameloop, Remote, Runtime, Setting, Smol, Tokio, Toolkit};
 #[cfg(all(feature = "linux-peers", target_os = "linux"))]
 use crate::runtimes::{Compio, Glommio, Monoio};
-use crate::runtimes::{Frameloop, Remote, Runtime, Setting, Smol, Tokio, Toolkit};
 use crate::workloads::latency::{Delays, Load, Probe, Trial};
 use crate::workloads::remote::Form;
 use crate::workloads::saturation::{self, Arrangement};
@@ -19,7 +19,7 @@ use crate::workloads::service::{SecondThread, Service};
 use crate::workloads::throughput::Throughput;
 use crate::workloads::toolkit::Tool;
 use crate::workloads::web::Web;
-use crate::workloads::{jobs, memory, remote, scale};
+use crate::workloads::{jobs, memory, pooled, remote, scale};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -30,6 +30,8 @@ pub enum Contender {
     Glommio,
     Monoio,
     Compio,
+    #[serde(rename = "async-runtime")]
+    AsyncRuntime,
     /// tokio, with the load in a second runtime on another thread.
     #[serde(rename = "two-tokios")]
     TwoTokios,
@@ -47,8 +49,15 @@ pub enum Contender {
 
 impl Contender {
     /// The contenders that run Rust futures.
-    pub const RUNTIMES: &[Self] =
-        &[Self::Frameloop, Self::Tokio, Self::Smol, Self::Glommio, Self::Monoio, Self::Compio];
+    pub const RUNTIMES: &[Self] = &[
+        Self::Frameloop,
+        Self::Tokio,
+        Self::Smol,
+        Self::Glommio,
+        Self::Monoio,
+        Self::Compio,
+        Self::AsyncRuntime,
+    ];
 
     /// The contenders for a load that fills every core.
     pub const THREADED: &[Self] =
@@ -61,9 +70,11 @@ impl Contender {
             Workload::Service(_) => matches!(self, Self::Frameloop | Self::Tokio | Self::TwoTokios),
             Workload::Latency(Trial { load: Load::Loaded, .. }) if self == Self::TwoTokios => true,
             _ if self == Self::TwoTokios => false,
+            Workload::Post { .. } if self == Self::AsyncRuntime => true,
             Workload::Post { .. } | Workload::Tool(_) | Workload::Hyper => {
                 matches!(self, Self::Frameloop | Self::Tokio | Self::Smol)
             }
+            Workload::Latency(Trial { load: Load::Sockets, .. }) => self != Self::AsyncRuntime,
             Workload::Channel { .. } | Workload::Latency(Trial { probe: Probe::Wake, .. }) => {
                 self != Self::Monoio
             }
@@ -164,6 +175,7 @@ impl Job {
                 Workload::Service(service) => Ok(Measurement::Figure(service.on_tokio()?)),
                 _ => workload.run_with_toolkit(&start(Tokio::start)?),
             },
+            Contender::AsyncRuntime => workload.run_on_async_runtime(),
             Contender::Smol => workload.run_with_toolkit(&Smol::default()),
             #[cfg(all(feature = "linux-peers", target_os = "linux"))]
             Contender::Glommio => workload.run(&start(|| Glommio::start(workload.is_loaded()))?),
@@ -211,6 +223,18 @@ impl Workload {
                 saturation::on_tokio(trial, arrangement).map(Measurement::Delays)
             }
             _ => Err(Failure::Unsupported),
+        }
+    }
+
+    fn run_on_async_runtime(self) -> Outcome {
+        match self {
+            Self::Latency(trial) if trial.load == Load::Loaded => {
+                Ok(Measurement::Delays(pooled::loaded(trial)?))
+            }
+            Self::Post { form, bursts } => {
+                Ok(Measurement::Figure(remote::post(&AsyncRuntime::default(), form, bursts)))
+            }
+            _ => self.run(&AsyncRuntime::default()),
         }
     }
 

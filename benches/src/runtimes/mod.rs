@@ -1,5 +1,6 @@
 //! Each runtime's way of giving a workload what it needs.
 
+mod async_runtime;
 #[cfg(all(feature = "linux-peers", target_os = "linux"))]
 mod compio;
 mod frameloop;
@@ -11,6 +12,7 @@ mod monoio;
 mod smol;
 mod tokio;
 
+pub use self::async_runtime::AsyncRuntime;
 pub use self::frameloop::{Frameloop, Setting};
 pub use self::interface::{
     FRAME_INTERVAL, FuturesIo, Hold, Remote, Runtime, Socket, Toolkit, Urgency,

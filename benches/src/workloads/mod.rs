@@ -3,6 +3,7 @@
 pub mod jobs;
 pub mod latency;
 pub mod memory;
+pub mod pooled;
 pub mod remote;
 pub mod saturation;
 pub mod scale;

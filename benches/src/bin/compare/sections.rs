@@ -61,13 +61,15 @@ fn peers() -> Section {
         cost("switch", "Task switch, 200 tasks", repeat(Throughput::SWITCH, 10))
             .goal(Goal::Lead(1.25)),
         cost("round-trip", "Round trip between two tasks", repeat(Throughput::RoundTrip, 40))
-            .goal(Goal::Lead(1.2)),
+            .goal(Goal::Lead(1.25)),
         cost("timer", "Arm and cancel a timer, 100,000 pending", repeat(Throughput::TIMER, 400))
             .goal(Goal::Lead(1.4)),
-        Row::new("memory", "Memory of a parked task and its handle", Workload::ParkedTask, Bytes),
+        Row::new("memory", "Memory of a parked task and its handle", Workload::ParkedTask, Bytes)
+            .goal(Goal::Lead(1.0)),
         cost("post", "Post from another thread", post(Form::Closure)).goal(Goal::Lead(1.6)),
-        cost("remote-spawn", "Spawn from another thread", post(Form::Future)),
-        cost("channel", "The same closures over a channel", Workload::Channel { bursts: 1 }),
+        cost("remote-spawn", "Spawn from another thread", post(Form::Future)).goal(Goal::Lead(1.2)),
+        cost("channel", "The same closures over a channel", Workload::Channel { bursts: 1 })
+            .goal(Goal::Lead(1.0)),
     ];
     let title = "One operation";
     Section { topic: Topic::Peers, title, contenders: Contender::RUNTIMES.to_vec(), rows }
@@ -84,7 +86,7 @@ fn jobs() -> Section {
         cost("hyper", "CPU for a hyper request, 32 connections", Workload::Hyper)
             .goal(Goal::Lead(1.0)),
         cost("echo", "64-byte TCP echo, 64 connections", repeat(Throughput::ECHO, 8))
-            .goal(Goal::Level(5.0)),
+            .goal(Goal::Lead(1.0)),
     ];
     Section {
         topic: Topic::Jobs,
@@ -165,14 +167,18 @@ fn toolkit() -> Section {
             .goal(Goal::Lead(1.0)),
         row("semaphore", "Take and return a permit, uncontended", Tool::Semaphore(Hold::Briefly))
             .goal(Goal::Lead(1.0)),
-        row("mutex-contended", "Lock and unlock, 16 tasks", Tool::Mutex(Hold::AcrossYield)),
+        row("mutex-contended", "Lock and unlock, 16 tasks", Tool::Mutex(Hold::AcrossYield))
+            .goal(Goal::Lead(1.1)),
         row(
             "semaphore-contended",
             "One of four permits, 16 tasks",
             Tool::Semaphore(Hold::AcrossYield),
-        ),
-        row("blocking", "Blocking job, one at a time", Tool::Blocking { at_once: 1 }),
-        row("blocking-burst", "Blocking job, 100 at a time", Tool::Blocking { at_once: 100 }),
+        )
+        .goal(Goal::Lead(1.1)),
+        row("blocking", "Blocking job, one at a time", Tool::Blocking { at_once: 1 })
+            .goal(Goal::Lead(1.0)),
+        row("blocking-burst", "Blocking job, 100 at a time", Tool::Blocking { at_once: 100 })
+            .goal(Goal::Lead(1.0)),
         row("lines", "Line of a 500 MB file", Tool::Lines(Observed::Time)).goal(Goal::Level(5.0)),
         Row::new("lines-frames", "Frames missed meanwhile", missed, Percent)
             .goal(Goal::AtMost(0.0)),
@@ -188,7 +194,7 @@ fn web() -> Section {
     let rows = vec![
         row("microtask", "Microtask that queues the next", Web::Microtasks, 500),
         row("then", "Link of a promise chain", Web::PromiseChain, 1_000),
-        row("await", "Await of a resolved promise", Web::Awaits, 1_000),
+        row("await", "Await of a resolved promise", Web::Awaits, 1_000).goal(Goal::Lead(1.2)),
         row("message", "Message between two ports", Web::Messages, 50),
     ];
     let contenders = vec![Contender::Frameloop, Contender::Node];
@@ -282,7 +288,7 @@ fn overhead() -> Section {
     let rows = vec![
         cost(BASE, "Default settings: all of these off", switches(100)),
         with("with-node-profile", "The Node profile", Setting::NodeProfile, 100, None),
-        cheap("with-recorder", "The flight recorder", Setting::FlightRecorder),
+        with("with-recorder", "The flight recorder", Setting::FlightRecorder, 100, Some(1.33)),
         cheap("with-observer", "A performance observer", Setting::Observer),
         cheap("with-wait-times", "Wait-time percentiles", Setting::WaitTimes),
         cheap("with-meter", "The meter", Setting::Meter),

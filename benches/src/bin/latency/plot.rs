@@ -179,6 +179,7 @@ fn polyline(
         Contender::Smol => ("#009e73", 1.6, "6 4"),
         Contender::Glommio => ("#cc79a7", 1.6, "none"),
         Contender::Compio => ("#e69f00", 1.6, "3 3"),
+        Contender::AsyncRuntime => ("#8c6d31", 1.6, "6 2"),
         Contender::TokioShared => ("#d55e00", 1.6, "8 3"),
         Contender::TokioSplit => ("#56b4e9", 1.6, "3 3"),
         Contender::TokioNiced => ("#1f2328", 1.6, "none"),
