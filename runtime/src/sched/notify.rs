@@ -63,15 +63,17 @@ pub fn after_turn(core: &Core, task: TaskId, tag: Tag, f: impl FnOnce(&Core) + '
     wake::future(core, task.waker);
     let (mut table, job, index) = (core.tasks().table(), checkpoint::job(core, f), task.index());
     let is_live = table.find(task).is_some_and(|slot| slot.state.is_live_future());
-    if !is_live || table.node_mut(index).scope.is_paused() {
+    if !is_live {
         return table.notifications.deferred.push_back(job);
     }
     let slot = table.slot(index);
     slot.state.set_awaited(true);
     let (is_early, node) = (slot.body.is_none(), table.node_mut(index));
     node.after_turn.push_back(AfterTurn { tag, job, is_early });
-    if let Some(queue) = &node.scope.queue {
-        queue.awaiting_turn.borrow_mut().insert(index);
+    match &node.scope.queue {
+        Some(queue) if queue.is_paused() => table.skip_turn(index),
+        Some(queue) => _ = queue.awaiting_turn.borrow_mut().insert(index),
+        None => {}
     }
 }
 

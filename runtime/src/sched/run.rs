@@ -1,6 +1,6 @@
 //! Runs a task or a callback, performs the checkpoint after it, and charges its time.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::cell::RefMut;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
@@ -50,26 +50,28 @@ fn next_slow(core: &Core, mask: PriorityMask) {
 }
 
 /// Runs a task that has been picked.
-#[inline(always)]
-pub fn task(core: &Core, Pick { task, age, priority, is_on_share }: Pick) {
-    // A `Pick` would be passed in memory, and so be stored on the fast path too.
-    task_in_parts(core, task, age, priority, is_on_share);
+#[inline(never)]
+pub fn task(core: &Core, pick: Pick) {
+    described(core, core.tasks().table(), pick, core.probe().watcher());
 }
 
-#[inline(never)]
-fn task_in_parts(core: &Core, task: u32, age: Age, priority: Priority, is_on_share: bool) {
-    let mut table = core.tasks().table();
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
+fn described(
+    core: &Core,
+    mut table: RefMut<'_, Table>,
+    pick: Pick,
+    watcher: Option<&AttachedProbe>,
+) {
+    let Pick { task, age, priority, is_on_share } = pick;
     let (name, queue) = table.name_and_queue(task);
     let Some(task) = table.take(task) else { return };
     drop(table);
     // Dropping an aborted future is not its queue's work.
-    let queue = queue.filter(|_| !task.state.is_aborted());
-    let (id, started, watcher) = (task.id, core.now(), core.probe().watcher());
-    let arrival = watcher.map(|_| core.probe().take_arrival(id.waker, age.time()));
-    let arrival = arrival.unwrap_or(Arrival::unposted(age.time()));
-    let info = TaskInfo { location: task.location, name, queue, priority, arrival };
+    let (queue, started) = (queue.filter(|_| !task.state.is_aborted()), core.now());
+    let arrival = watcher.map(|_| core.probe().take_arrival(task.id.waker, age.time()));
+    let plain = Plain { location: task.location, priority, age, arrival };
     core.running().is_on_share.set(is_on_share);
-    let run = Run::begin(core, &info, watcher);
+    let run = Run::begin(core, Member { plain, name: &name, queue: &queue }, watcher);
     lifecycle::poll(core, task, None);
     run.end(core);
     if core.running().is_on_share.take() {
@@ -86,8 +88,12 @@ fn dispatch<const MAY_HAVE_DRIVER: bool>(
     watcher: Option<&AttachedProbe>,
 ) {
     if !HAS_FAST_PATHS || pick.is_on_share || table.slot(pick.task).plain_lane().is_none() {
+        if MAY_HAVE_DRIVER {
+            return described(core, table, pick, watcher);
+        }
         drop(table);
-        return task(core, pick);
+        // Passing `pick` itself would make the fast path store it too.
+        return task(core, Pick { ..pick });
     }
     let Some(task) = table.take(pick.task) else { return };
     drop(table);
@@ -154,6 +160,31 @@ impl Describe for Plain {
         let arrival = arrival.unwrap_or(Arrival::unposted(age.time()));
         // This description owns nothing.
         ManuallyDrop::new(TaskInfo { location, name: None, queue: None, priority, arrival })
+    }
+}
+
+/// A task that may have a name or a queue.
+struct Member<'a> {
+    plain: Plain,
+    name: &'a Option<Rc<str>>,
+    queue: &'a Option<Rc<Queue>>,
+}
+
+impl Describe for Member<'_> {
+    #[inline(always)]
+    fn priority(&self) -> Priority {
+        self.plain.priority
+    }
+
+    #[inline(always)]
+    fn queue(&self) -> Option<&Rc<Queue>> {
+        self.queue.as_ref()
+    }
+
+    #[inline(always)]
+    fn info(&self) -> impl Deref<Target = TaskInfo> {
+        let (name, queue) = (self.name.clone(), self.queue.clone());
+        Cow::<TaskInfo>::Owned(TaskInfo { name, queue, ..*self.plain.info() })
     }
 }
 
@@ -243,7 +274,8 @@ pub fn backlog(core: &Core, mask: PriorityMask, is_over: &dyn Fn() -> bool) {
 
 /// Runs a callback that waited outside the table as if it were a task of `priority`.
 pub fn unlisted(core: &Core, priority: Priority, location: Location, age: Age, f: impl FnOnce()) {
-    let run = Run::begin(core, TaskInfo::new(location, priority, age.time()), core.probe().watcher());
+    let run =
+        Run::begin(core, TaskInfo::new(location, priority, age.time()), core.probe().watcher());
     core.isolate(location, f);
     run.end(core);
 }

@@ -79,7 +79,7 @@ pub struct Ledgers(Vec<Ledger>);
 
 /// Recording changes. A request that has no task has no user.
 impl Ledgers {
-    #[inline]
+    #[inline(always)]
     pub fn add_request(
         &mut self,
         owner: Option<&LockOwner>,

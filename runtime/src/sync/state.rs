@@ -233,7 +233,7 @@ impl State {
         permits <= self.free && !self.is_closed && (permits == 0 || self.line.is_empty())
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_request(&mut self, permits: usize, owner: Option<&LockOwner>) -> Key {
         let (age, key) = (self.next_serial(), key_at(self.requests.vacant_key()));
         self.requests.insert(Request {
@@ -258,7 +258,7 @@ impl State {
     }
 
     /// Takes a request out of the line, or takes its permits back.
-    #[inline]
+    #[inline(always)]
     fn withdraw(&mut self, key: Key) {
         let request = &mut self.requests[key.index()];
         let Request { age, permits, user, urgency, .. } = *request;
@@ -353,8 +353,14 @@ impl State {
         self.ledgers.count_waiter(request.user, urgency, 1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn offer_free_permits(&mut self) {
+        if self.free > 0 && !self.line.is_empty() {
+            self.serve_line();
+        }
+    }
+
+    fn serve_line(&mut self) {
         while self.free > 0
             && let Some(key) = self.next_in_line()
         {

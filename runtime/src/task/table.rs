@@ -228,7 +228,7 @@ impl Table {
     }
 
     /// The task's node. A task that has none is given one.
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn node_mut(&mut self, index: u32) -> &mut Node {
         if self.node(index).is_none() {
             self.add_plain_node(index);

@@ -41,10 +41,10 @@ impl SharedClock {
             core.synchronize();
         }
         if !is_paused {
-            return clock.resume();
+            clock.resume();
         }
         #[cfg(feature = "tokio-test-util")]
-        if clock.now() > self.now() {
+        if is_paused && clock.now() > self.now() {
             // The first poll of `advance` moves the clock, and the rest is only a yield.
             let advance = std::pin::pin!(time::advance(clock.now() - self.now()));
             _ = advance.poll(&mut std::task::Context::from_waker(std::task::Waker::noop()));
