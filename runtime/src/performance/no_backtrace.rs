@@ -1,5 +1,7 @@
 //! The sampler of builds that have no backtraces.
 
+use super::stall::StackFrame;
+
 pub const IS_SUPPORTED: bool = false;
 
 pub struct Sampler;
@@ -17,7 +19,7 @@ impl Sampler {
 }
 
 impl Sample {
-    pub fn backtrace(self) -> Vec<String> {
+    pub fn backtrace(self) -> Vec<StackFrame> {
         match self {}
     }
 }

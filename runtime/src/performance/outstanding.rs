@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::mem::{Discriminant, discriminant};
 use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
@@ -49,13 +48,13 @@ pub(super) fn explain_deadlock(core: &Core) -> String {
 pub struct Outstanding {
     /// Futures that have not ended, and callbacks that are queued or wait for a timer, oldest first.
     pub tasks: Vec<LiveTask>,
-    /// Whatever else keeps [`run`](crate::EventLoop::run) going, in words such as "a blocking job from
-    /// src/main.rs:8:5".
-    pub resources: Vec<String>,
+    /// Whatever else keeps [`run`](crate::EventLoop::run) going.
+    pub resources: Vec<LiveResource>,
 }
 
 /// A task that has not ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct LiveTask {
     /// Its [name](crate::scheduler::TaskBuilder::name), if it was given one.
     pub name: Option<String>,
@@ -63,21 +62,35 @@ pub struct LiveTask {
     pub location: &'static Location<'static>,
     /// Its priority now, with any that it has inherited.
     pub priority: Priority,
-    /// What it is doing: `running`, `queued`, `paused` with its queue, or words such as `waiting for
-    /// a lock`. A channel, a promise or another crate's lock is not seen, nor is anything inside a
-    /// combinator with wakers of its own.
-    pub state: String,
+    /// What it is doing.
+    pub state: TaskState,
+    /// What it is known to wait for. A channel, a promise or another crate's lock is not seen, nor
+    /// is anything inside a combinator with wakers of its own.
+    pub waits_for: Vec<WaitReason>,
     /// The time since the task that made it began.
     pub age: Duration,
     /// Whether `run` waits for it.
     pub keeps_alive: bool,
-    /// Waiting tasks are alike if these are, whatever time their timers have left.
-    wait_kinds: Vec<Discriminant<WaitReason>>,
+}
+
+/// What a [`LiveTask`] is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TaskState {
+    /// It is being polled.
+    Running,
+    /// It waits for its turn.
+    Queued,
+    /// Its queue is paused, or over its budget.
+    Paused,
+    /// It waits to be woken.
+    Waiting,
 }
 
 /// Something that would wake a [`LiveTask`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WaitReason {
+#[non_exhaustive]
+pub enum WaitReason {
     /// A timer, with the time that is left.
     Timer(Duration),
     /// A socket or descriptor.
@@ -95,6 +108,16 @@ pub(crate) enum WaitReason {
 /// Attached to a task by a feature that knows what it waits for.
 #[derive(Clone)]
 pub(crate) struct Waits(pub Rc<dyn Fn() -> Option<WaitReason>>);
+
+/// Something other than a task that keeps a loop alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LiveResource {
+    /// What it is, for people to read: "a blocking job", for one.
+    pub description: &'static str,
+    /// Where it, or the task that made it, comes from.
+    pub location: Option<&'static Location<'static>>,
+}
 
 impl Outstanding {
     fn of(core: &Core) -> Outstanding {
@@ -129,28 +152,27 @@ impl Outstanding {
             let (tasks, id) = (core.tasks(), task.id);
             let mut waits_for = waits.remove(&id).unwrap_or_default();
             waits_for.extend(tasks.attachment(id).and_then(|Waits(wait)| wait()));
-            let is_paused = tasks.is_paused(id) && !profile::is_phase(core, &tasks.scope(id));
-            let (state, wait_kinds) = match task {
-                Surveyed { is_running: true, .. } => ("running".to_owned(), Vec::new()),
-                _ if is_paused => ("paused".to_owned(), Vec::new()),
-                Surveyed { is_queued: true, .. } => ("queued".to_owned(), Vec::new()),
-                _ => (describe_wait(&waits_for), waits_for.iter().map(discriminant).collect()),
+            let state = match task {
+                Surveyed { is_running: true, .. } => TaskState::Running,
+                _ if tasks.is_paused(id) && !profile::is_phase(core, &tasks.scope(id)) => {
+                    TaskState::Paused
+                }
+                Surveyed { is_queued: true, .. } => TaskState::Queued,
+                _ => TaskState::Waiting,
             };
             LiveTask {
                 name: tasks.name(id).as_deref().map(str::to_owned),
                 location: tasks.location(id),
                 priority: tasks.priority(id).unwrap_or_default(),
                 state,
-                wait_kinds,
+                waits_for,
                 age: now - task.born,
                 keeps_alive: tasks.keeps_alive(id),
             }
         };
-        let resources = holds.into_iter().map(|(what, location)| match location {
-            Some(location) => format!("{what} from {location}"),
-            None => what.to_owned(),
-        });
-        Outstanding { tasks: tasks.iter().map(describe).collect(), resources: resources.collect() }
+        let resource = |(description, location)| LiveResource { description, location };
+        let resources = holds.into_iter().map(resource).collect();
+        Outstanding { tasks: tasks.iter().map(describe).collect(), resources }
     }
 }
 
@@ -158,12 +180,11 @@ impl fmt::Display for Outstanding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "live tasks: {}, live resources: {}", self.tasks.len(), self.resources.len())?;
         let group_key = |task: &LiveTask| {
-            let waits = task.wait_kinds.clone();
-            let state = waits.is_empty().then(|| task.state.clone());
-            (task.location, task.name.clone(), task.priority, state, task.keeps_alive, waits)
+            let waits: Vec<_> = task.waits_for.iter().map(std::mem::discriminant).collect();
+            (task.location, task.name.clone(), task.priority, task.state, task.keeps_alive, waits)
         };
         write_groups(f, group_by(&self.tasks, group_key))?;
-        write_groups(f, group_by(&self.resources, |resource| resource))
+        write_groups(f, group_by(&self.resources, |it| (it.description, it.location)))
     }
 }
 
@@ -183,21 +204,19 @@ impl fmt::Display for LiveTask {
         if let Some(name) = &self.name {
             write!(f, "{name:?} ")?;
         }
-        write!(
-            f,
-            "from {}, at {:?}, {:.1?} old: {}",
-            self.location, self.priority, self.age, self.state
-        )?;
+        write!(f, "from {}, at {:?}, {:.1?} old: ", self.location, self.priority, self.age)?;
+        let waits: Vec<_> = self.waits_for.iter().map(WaitReason::to_string).collect();
+        match self.state {
+            TaskState::Running => f.write_str("running"),
+            TaskState::Queued => f.write_str("queued"),
+            TaskState::Paused => f.write_str("paused"),
+            TaskState::Waiting if waits.is_empty() => {
+                f.write_str("waiting for a wake, as from a channel")
+            }
+            TaskState::Waiting => write!(f, "waiting for {}", waits.join(" or ")),
+        }?;
         if self.keeps_alive { Ok(()) } else { f.write_str(", without keeping the loop alive") }
     }
-}
-
-fn describe_wait(reasons: &[WaitReason]) -> String {
-    if reasons.is_empty() {
-        return "waiting for a wake, as from a channel".to_owned();
-    }
-    let reasons: Vec<_> = reasons.iter().map(WaitReason::to_string).collect();
-    format!("waiting for {}", reasons.join(" or "))
 }
 
 impl fmt::Display for WaitReason {
@@ -210,5 +229,15 @@ impl fmt::Display for WaitReason {
             WaitReason::BlockingJob => f.write_str("a blocking job"),
             WaitReason::Offloaded => f.write_str("an offloaded future"),
         }
+    }
+}
+
+impl fmt::Display for LiveResource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.description)?;
+        if let Some(location) = self.location {
+            write!(f, " from {location}")?;
+        }
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::panic::Location;
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -42,18 +43,37 @@ pub struct Stall {
     /// The phase of the frame that it is in.
     pub phase: Option<FramePhase>,
     /// The calls that the thread is in, innermost first, as far out as the loop's own. It is empty
-    /// unless the feature `backtrace` is on, and the system is Linux on x86-64 or AArch64. Each is the
-    /// function's path or address, and with debug information then ` at FILE:LINE`.
+    /// unless the feature `backtrace` is on, and the system is Linux on x86-64 or AArch64.
     ///
     /// The first report is late by the time that it takes to read the debug information. A blocked
     /// thread is read through `/proc`, which gives no frame pointer, so a frame next to the system call
     /// can be missing or spurious. A running thread gets a real-time signal, which a kernel with
     /// `CONFIG_POSIX_CPU_TIMERS_TASK_WORK` sends only between system calls.
-    pub backtrace: Vec<String>,
+    pub backtrace: Vec<StackFrame>,
 }
 
 /// A stall whose backtrace is worked out when it is first needed, which may be never.
 pub(super) type LazyStall = Arc<LazyLock<Stall, Box<dyn FnOnce() -> Stall + Send>>>;
+
+/// One call in a [`Stall`]'s backtrace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StackFrame {
+    /// The function's path, or its address if it has no symbol.
+    pub function: String,
+    /// The file and line that it has reached, if the program has debug information.
+    pub source: Option<(PathBuf, u32)>,
+}
+
+impl fmt::Display for StackFrame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.function)?;
+        if let Some((file, line)) = &self.source {
+            write!(f, " at {}:{line}", file.display())?;
+        }
+        Ok(())
+    }
+}
 
 impl fmt::Display for Stall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use frameloop::event::{EventTarget, Observable};
-use frameloop::frame::{self, Damage, Frame, Node, Rect, Renderer, Size};
+use frameloop::frame::{self, Anchor, Damage, Frame, Node, Rect, Renderer, Size};
 
 use super::scenario::Text;
 
@@ -72,7 +72,7 @@ impl Page {
 
     pub fn add_element(&self, name: &str, parent: Option<Rc<Element>>) -> Rc<Element> {
         let node = Node::new(parent.as_ref().map(|parent| &parent.node));
-        node.set_fixed(true);
+        node.set_anchor(Anchor::Viewport);
         let element = Rc::new(Element {
             name: name.to_owned().into(),
             node,

@@ -81,7 +81,7 @@ shared!(scheduler::PriorityChange);
 
 local!(event::EventTarget, event::Event<u8>, event::ListenerOptions);
 local!(event::MutationObserver<u8>, event::Observable<u8>);
-shared!(event::Bubbles, event::EventSender<u8>);
+shared!(event::Bubbles, event::DispatchResult, event::EventPhase, event::EventSender<u8>);
 
 local!(message::MessagePort<u8>);
 shared!(node::Phase);
@@ -92,7 +92,7 @@ local!(frame::ResizeObserver, frame::ResizeEntry);
 local!(frame::IntersectionObserver, frame::IntersectionEntry);
 shared!(frame::Frame, frame::FramePhase, frame::Damage);
 shared!(frame::ExternalVsync, frame::VsyncDemand, frame::Visibility, frame::VisibilityChange);
-shared!(frame::Point, frame::Size, frame::Rect);
+shared!(frame::Anchor, frame::Point, frame::Size, frame::Rect);
 shared!(frame::Resize, frame::Scroll, frame::MediaChange, frame::ResizeLoopError);
 
 shared!(net::Address, net::TcpListener, net::TcpStream, net::UdpSocket, io::Stdin, io::Output);
@@ -133,9 +133,10 @@ shared!(performance::Entry, performance::LongTask, performance::SlowCallback);
 shared!(performance::LongFrame, performance::DroppedFrames, performance::Mark);
 shared!(performance::Measure, performance::Metrics, performance::QueueMetrics);
 shared!(performance::Stall, performance::StallKind);
-shared!(performance::FlightRecorder, performance::Saving);
+shared!(performance::StackFrame, performance::FlightRecorder, performance::Saving);
 shared!(performance::Meter, performance::Reading, performance::Histogram);
-shared!(performance::Outstanding, performance::LiveTask);
+shared!(performance::Outstanding, performance::LiveTask, performance::LiveResource);
+shared!(performance::TaskState, performance::WaitReason);
 local!(CallbackHandle, CancelOnDrop);
 
 shared!(frameloop_tower::PriorityLayer, frameloop_tower::PriorityService<u8>);

@@ -4,7 +4,7 @@ use std::sync::{Arc, Barrier};
 use std::thread;
 
 use frameloop::Priority::{Background, UserBlocking};
-use frameloop::performance;
+use frameloop::performance::{self, WaitReason};
 use frameloop::{offload, time, yield_now};
 use frameloop_tests::support::{ms, strict_block_on, strict_real_builder, virtual_loop};
 use tracing::{Span, info_span};
@@ -16,8 +16,7 @@ fn outstanding_work_lists_it() {
     virtual_loop().block_on(async {
         let (_task, line) = (offload(Background, time::sleep(ms(10))), line!());
         let tasks = performance::outstanding().tasks;
-        let is_offloaded = |text: String| text.ends_with("waiting for an offloaded future");
-        let task = tasks.iter().find(|task| is_offloaded(task.to_string())).unwrap();
+        let task = tasks.iter().find(|task| task.waits_for == [WaitReason::Offloaded]).unwrap();
         assert_eq!((task.priority, task.location.line()), (Background, line));
     });
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use frameloop::net::TcpListener;
-use frameloop::performance;
+use frameloop::performance::{self, Outstanding, TaskState, WaitReason};
 use frameloop::scheduler::{TaskBuilder, TaskQueue};
 use frameloop::sync::Mutex;
 use frameloop::{Priority, frame, idle, spawn, spawn_blocking, time};
@@ -14,6 +14,11 @@ use frameloop_tests::support::{ms, strict_builder, virtual_loop};
 
 fn named(name: &str, future: impl Future + 'static) {
     TaskBuilder::new().name(name).spawn(future);
+}
+
+fn waits_of<'a>(outstanding: &'a Outstanding, name: &str) -> (TaskState, &'a [WaitReason]) {
+    let task = outstanding.tasks.iter().find(|task| task.name.as_deref() == Some(name)).unwrap();
+    (task.state, &task.waits_for)
 }
 
 #[test]
@@ -35,20 +40,20 @@ fn each_task_says_what_it_waits_for() {
         named("queued", async {});
         performance::outstanding()
     });
-    let state = |name| {
-        let task = outstanding.tasks.iter().find(|task| task.name.as_deref() == Some(name));
-        &task.unwrap().state
+    let waiting = |name| match waits_of(&outstanding, name) {
+        (TaskState::Waiting, waits) => waits,
+        other => panic!("{name}: {other:?}"),
     };
-    assert_eq!(state("timer"), "waiting for a timer in 400.0ms");
-    assert_eq!(state("lock"), "waiting for a lock");
-    assert_eq!(state("channel"), "waiting for a wake, as from a channel");
-    assert_eq!(state("socket"), "waiting for a timer in 200.0ms or I/O");
-    assert!(state("join").starts_with(&format!("waiting for the task from {}:", file!())));
-    assert_eq!(state("paused"), "paused");
-    assert_eq!(state("queued"), "queued");
-    assert!(outstanding.to_string().contains("waiting for a blocking job"));
+    assert_eq!(waiting("timer"), [WaitReason::Timer(ms(400))]);
+    assert_eq!(waiting("lock"), [WaitReason::Lock]);
+    assert_eq!(waiting("channel"), []);
+    assert_eq!(waiting("socket"), [WaitReason::Timer(ms(200)), WaitReason::Io]);
+    assert!(matches!(waiting("join"), [WaitReason::Task(at)] if at.file() == file!()));
+    assert_eq!(waits_of(&outstanding, "paused").0, TaskState::Paused);
+    assert_eq!(waits_of(&outstanding, "queued").0, TaskState::Queued);
+    assert!(outstanding.tasks.iter().any(|task| task.waits_for == [WaitReason::BlockingJob]));
     let [oldest, .., youngest] = &outstanding.tasks[..] else { panic!() };
-    assert_eq!((&*oldest.state, oldest.age, youngest.age), ("running", ms(100), ms(0)));
+    assert_eq!((oldest.state, oldest.age, youngest.age), (TaskState::Running, ms(100), ms(0)));
 }
 
 #[test]
@@ -128,6 +133,6 @@ fn callbacks_that_wait_for_nodes_phases_are_not_paused() {
         frameloop::node::set_immediate(|| {});
         performance::outstanding().tasks
     });
-    let states: Vec<_> = tasks.iter().map(|task| &task.state).collect();
-    assert_eq!(states, ["waiting for a timer in 5.0ms", "queued"]);
+    let states: Vec<_> = tasks.iter().map(|task| task.state).collect();
+    assert_eq!(states, [TaskState::Waiting, TaskState::Queued]);
 }

@@ -232,11 +232,11 @@ fn a_backtrace_leads_from_the_slow_line_to_the_task_and_no_further() {
     let stall = assert_reported(StallKind::Blocking, |trap| {
         frameloop::spawn(async move { deep_in_a_helper(20, &|| trap.block()) });
     });
-    let helpers: Vec<_> =
-        stall.backtrace.iter().filter(|call| call.contains("deep_in_a_helper at ")).collect();
-    let is_at = |call: &str, line| call.ends_with(&format!("{}:{line}", file!()));
-    assert!(helpers.len() == 21 && is_at(helpers[0], deep_in_a_helper(0, &|| ())), "{stall}");
-    assert!(is_at(stall.backtrace.last().unwrap(), stall.location.line()), "{stall}");
+    let helpers = stall.backtrace.iter().filter(|call| call.function.ends_with("deep_in_a_helper"));
+    let lines: Vec<_> = helpers.map(|call| call.source.as_ref().unwrap().1).collect();
+    assert_eq!((lines.len(), lines[0]), (21, deep_in_a_helper(0, &|| ())), "{stall}");
+    let (file, line) = stall.backtrace.last().unwrap().source.as_ref().unwrap();
+    assert!(file.ends_with(file!()) && *line == stall.location.line(), "{stall}");
 }
 
 #[cfg(unix)]
@@ -270,8 +270,7 @@ mod sampling {
 
     #[track_caller]
     fn assert_passes_through(stall: &Stall, function: &str) {
-        let functions = stall.backtrace.iter().filter_map(|call| call.split(" at ").next());
-        let count = functions.filter(|path| path.ends_with(function));
+        let count = stall.backtrace.iter().filter(|frame| frame.function.ends_with(function));
         assert_eq!(count.count(), 1, "{stall}");
     }
 

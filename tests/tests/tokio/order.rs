@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use frameloop::Priority::{Background, Input, UserBlocking, UserVisible};
-use frameloop::performance::{self, Entry};
+use frameloop::performance::{self, Entry, TaskState};
 use frameloop::scheduler::{current_priority, with_priority, yield_if_needed};
 use frameloop::time::{self, Instant, advance};
 use frameloop::{idle, post_task, spawn_at};
@@ -146,7 +146,7 @@ fn one_that_lists_the_live_tasks_is_listed_as_running() {
         let plain = performance::outstanding();
         let lowered = with_priority(Background, async { performance::outstanding() }).await;
         [plain, lowered].map(|list| {
-            let running = list.tasks.into_iter().filter(|task| task.state == "running");
+            let running = list.tasks.into_iter().filter(|task| task.state == TaskState::Running);
             running.map(|task| task.priority).collect::<Vec<_>>()
         })
     };

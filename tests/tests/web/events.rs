@@ -1,6 +1,6 @@
 use std::thread;
 
-use frameloop::event::{Bubbles, Event, EventTarget, ListenerOptions};
+use frameloop::event::{Bubbles, DispatchResult, Event, EventTarget, ListenerOptions};
 use frameloop::scheduler::AbortController;
 use frameloop::{Priority, frame, post_task, queue_microtask};
 use frameloop_tests::support::{Log, trace, virtual_loop};
@@ -63,8 +63,8 @@ fn the_sender_of_an_event_learns_whether_its_default_was_prevented() {
     virtual_loop().block_on(async {
         let target = EventTarget::new();
         target.add_listener(Event::<Click>::prevent_default);
-        assert!(target.dispatch(Move(0), Bubbles::No));
-        assert_eq!(target.post(Click, Bubbles::No).await, Ok(false));
+        assert_eq!(target.dispatch(Move(0), Bubbles::No), DispatchResult::Proceed);
+        assert_eq!(target.post(Click, Bubbles::No).await, Ok(DispatchResult::DefaultPrevented));
     });
 }
 

@@ -209,7 +209,12 @@ impl Formatter {
         let text = stall.to_string();
         let message = escaped(text.lines().next().unwrap_or_default());
         let quoted = |call: &String| format!(r#""{}""#, escaped(call));
-        let backtrace = stall.backtrace.iter().map(quoted).collect::<Vec<_>>().join(",");
+        let backtrace = stall
+            .backtrace
+            .iter()
+            .map(|frame| quoted(&frame.to_string()))
+            .collect::<Vec<_>>()
+            .join(",");
         let [_, location] = &*self.location(stall.location);
         let args = format_args!(
             r#""location":"{location}","message":"{message}","backtrace":[{backtrace}]"#

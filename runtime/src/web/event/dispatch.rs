@@ -24,6 +24,29 @@ pub enum Bubbles {
     Yes,
 }
 
+/// Whether a listener prevented an event's default action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DispatchResult {
+    /// Go ahead with whatever the event does by default.
+    Proceed,
+    /// A listener called [`Event::prevent_default`].
+    DefaultPrevented,
+}
+
+/// Where an event is on its path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[doc(alias = "eventPhase")]
+pub enum EventPhase {
+    /// At an ancestor, on the way down.
+    Capturing,
+    /// At the target.
+    AtTarget,
+    /// At an ancestor, on the way up.
+    Bubbling,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stop {
     No,
@@ -44,10 +67,10 @@ pub struct Event<E> {
     coalesced: Option<IsolatedList<E>>,
     /// The target, and then its ancestors.
     path: Vec<EventTarget>,
-    /// The current index in `path`.
-    position: Cell<usize>,
+    /// The current index in `path`, and the direction of travel.
+    step: Cell<(usize, Direction)>,
     stop: Cell<Stop>,
-    is_default_prevented: Cell<bool>,
+    outcome: Cell<DispatchResult>,
 }
 
 impl<E> Event<E> {
@@ -59,7 +82,16 @@ impl<E> Event<E> {
     /// The target whose listener is running.
     #[doc(alias = "currentTarget")]
     pub fn current_target(&self) -> &EventTarget {
-        &self.path[self.position.get()]
+        &self.path[self.step.get().0]
+    }
+
+    /// Where the event is on its path.
+    pub fn phase(&self) -> EventPhase {
+        match self.step.get() {
+            (0, _) => EventPhase::AtTarget,
+            (_, Direction::Down) => EventPhase::Capturing,
+            (_, Direction::Up) => EventPhase::Bubbling,
+        }
     }
 
     /// For [continuous input](EventTarget::post_continuous), the earlier events that were merged
@@ -81,16 +113,16 @@ impl<E> Event<E> {
         self.stop.set(Stop::Now);
     }
 
-    /// Tells whoever sent the event not to take its default action.
+    /// Makes the outcome [`DispatchResult::DefaultPrevented`].
     #[doc(alias = "preventDefault")]
     pub fn prevent_default(&self) {
-        self.is_default_prevented.set(true);
+        self.outcome.set(DispatchResult::DefaultPrevented);
     }
 
     /// Whether a listener has prevented the default.
     #[doc(alias = "defaultPrevented")]
     pub fn is_default_prevented(&self) -> bool {
-        self.is_default_prevented.get()
+        self.outcome.get() == DispatchResult::DefaultPrevented
     }
 }
 
@@ -104,34 +136,34 @@ impl<E: 'static> Event<E> {
             payload,
             coalesced,
             path: target.path().collect(),
-            position: Cell::new(0),
+            step: Cell::new((0, Direction::Down)),
             stop: Cell::new(Stop::No),
-            is_default_prevented: Cell::new(false),
+            outcome: Cell::new(DispatchResult::Proceed),
         }
     }
 
     /// Dispatches the event with microtasks between listeners. No user code may be on the stack.
-    pub(super) fn fire(self, core: &Core, bubbles: Bubbles) -> bool {
+    pub(super) fn fire(self, core: &Core, bubbles: Bubbles) -> DispatchResult {
         // What a listener starts must not inherit the urgency of input.
         let scope = Scope::default();
         core.running().within(scope, || self.propagate(core, bubbles, Dispatcher::Loop))
     }
 
-    fn propagate(self, core: &Core, bubbles: Bubbles, dispatcher: Dispatcher) -> bool {
+    fn propagate(self, core: &Core, bubbles: Bubbles, dispatcher: Dispatcher) -> DispatchResult {
         let climb = if bubbles == Bubbles::Yes { self.path.len() } else { 1 };
         let down = (0..self.path.len()).rev().map(|index| (index, Direction::Down));
         let up = (0..climb).map(|index| (index, Direction::Up));
-        for (position, direction) in down.chain(up).take_while(|_| self.stop.get() == Stop::No) {
-            self.position.set(position);
-            self.visit(core, direction, dispatcher);
+        for step in down.chain(up).take_while(|_| self.stop.get() == Stop::No) {
+            self.step.set(step);
+            self.visit(core, dispatcher);
         }
-        !self.is_default_prevented()
+        self.outcome.get()
     }
 
-    fn visit(&self, core: &Core, direction: Direction, dispatcher: Dispatcher) {
+    fn visit(&self, core: &Core, dispatcher: Dispatcher) {
         let listeners = &self.current_target().0.listeners;
         for (key, listener) in listeners.iter().take_while(|_| self.stop.get() != Stop::Now) {
-            if listener.event_type != TypeId::of::<E>() || listener.direction != direction {
+            if listener.event_type != TypeId::of::<E>() || listener.direction != self.step.get().1 {
                 continue;
             }
             if listener.once {
@@ -164,20 +196,18 @@ impl<E: fmt::Debug> fmt::Debug for Event<E> {
 impl EventTarget {
     /// Runs the listeners for `event` now. Their microtasks wait until your code returns.
     ///
-    /// As on the web, it returns whether the default action may go ahead: no listener has prevented it.
-    ///
     /// # Panics
     ///
     /// Outside a loop.
     #[track_caller]
     #[doc(alias = "dispatchEvent")]
-    pub fn dispatch<E: 'static>(&self, event: E, bubbles: Bubbles) -> bool {
+    pub fn dispatch<E: 'static>(&self, event: E, bubbles: Bubbles) -> DispatchResult {
         context::with("EventTarget::dispatch", |core| {
             Event::new(self, event, None).propagate(core, bubbles, Dispatcher::UserCode)
         })
     }
 
-    /// Like [`dispatch`](Self::dispatch), with microtasks after each listener, as the loop itself has.
+    /// Runs the listeners for `event` now, with microtasks after each, as the loop itself would.
     ///
     /// This is for a script host that is in a task already, with no script on the stack. Those
     /// microtasks may be anyone's, so hold no borrow or lock across the call.
@@ -186,15 +216,14 @@ impl EventTarget {
     ///
     /// Outside a loop.
     #[track_caller]
-    pub fn dispatch_as_host<E: 'static>(&self, event: E, bubbles: Bubbles) -> bool {
+    pub fn dispatch_as_host<E: 'static>(&self, event: E, bubbles: Bubbles) -> DispatchResult {
         context::with("EventTarget::dispatch_as_host", |core| {
             Event::new(self, event, None).fire(core, bubbles)
         })
     }
 
-    /// Dispatches one of the runtime's own events, with no user code on the stack. Returns whether
-    /// its default action may go ahead.
-    pub(crate) fn fire<E: 'static>(&self, core: &Core, event: E) -> bool {
+    /// Dispatches one of the runtime's own events, with no user code on the stack.
+    pub(crate) fn fire<E: 'static>(&self, core: &Core, event: E) -> DispatchResult {
         Event::new(self, event, None).fire(core, Bubbles::No)
     }
 }

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
 use std::convert::Infallible;
 
-use super::{Bubbles, Event, EventTarget};
+use super::{Bubbles, DispatchResult, Event, EventTarget};
 use crate::core::callbacks::{Isolated, IsolatedList};
 use crate::core::{Core, Location, context};
 use crate::event_loop::pacing::{self, Pacer, Visibility};
@@ -21,13 +21,17 @@ impl EventTarget {
     /// Has the loop dispatch `event` in an `Input` task, with microtasks between the listeners.
     ///
     /// Continuous events that were posted earlier are dispatched first, so order is kept. The
-    /// promise says whether the default action may go ahead. It may be dropped.
+    /// promise gives the outcome, for a default action; it may be dropped.
     ///
     /// # Panics
     ///
     /// Outside a loop. From other threads, use a [`sender`](Self::sender).
     #[track_caller]
-    pub fn post<E: 'static>(&self, event: E, bubbles: Bubbles) -> Promise<bool, Infallible> {
+    pub fn post<E: 'static>(
+        &self,
+        event: E,
+        bubbles: Bubbles,
+    ) -> Promise<DispatchResult, Infallible> {
         let location = std::panic::Location::caller();
         let (outcome, resolver) = Promise::pending_at(location);
         let target = self.clone();

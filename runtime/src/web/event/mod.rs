@@ -28,7 +28,7 @@ mod sender;
 mod subscribe;
 mod target;
 
-pub use dispatch::{Bubbles, Event};
+pub use dispatch::{Bubbles, DispatchResult, Event, EventPhase};
 pub use global::global;
 pub use mutation::{MutationObserver, Observable};
 pub use sender::EventSender;

@@ -46,7 +46,7 @@ pub use callbacks::{next_frame, request_animation_frame};
 pub use external::ExternalVsync;
 pub use geometry::{Point, Rect, Size};
 pub use intersection::{IntersectionEntry, IntersectionObserver};
-pub use node::{Node, Scroll};
+pub use node::{Anchor, Node, Scroll};
 pub use rate::{set_frame_rate, set_frame_rate_cap};
 pub use renderer::{Damage, Renderer, flush_layout, invalidate, set_renderer};
 pub use resize::{ResizeEntry, ResizeLoopError, ResizeObserver};

@@ -17,6 +17,18 @@ use crate::util::prune::prune_if_full;
 use crate::web::Web;
 use crate::web::event::EventTarget;
 
+/// What a node's rectangle is measured from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Anchor {
+    /// Its parent's top left corner. It scrolls with the parent's content and is clipped by the
+    /// parent. A node with no parent is measured from the viewport.
+    #[default]
+    Parent,
+    /// The viewport's top left corner, whatever its ancestors do: CSS's `position: fixed`.
+    Viewport,
+}
+
 /// The event for a node whose scroll offset has changed since the last frame. It does not bubble.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -38,7 +50,7 @@ struct State {
     children: RefCell<Slab<WeakNode>>,
     events: EventTarget,
     rect: Cell<Rect>,
-    is_fixed: Cell<bool>,
+    anchor: Cell<Anchor>,
     scroll_offset: Cell<Point>,
     has_scrolled: Cell<bool>,
     has_moved_children: Cell<bool>,
@@ -95,7 +107,7 @@ impl Node {
             children: RefCell::default(),
             events,
             rect: Cell::default(),
-            is_fixed: Cell::new(false),
+            anchor: Cell::default(),
             scroll_offset: Cell::default(),
             has_scrolled: Cell::new(false),
             has_moved_children: Cell::new(false),
@@ -133,19 +145,16 @@ impl Node {
         self.0.rect.get()
     }
 
-    /// Sets the rectangle, measured from the parent's top left corner. It scrolls with the parent's
-    /// content and is clipped by the parent. A node with no parent is measured from the viewport.
-    /// Observers see it in the frame.
+    /// Sets the rectangle, measured from the node's [`Anchor`]. Observers see it in the frame.
     pub fn set_rect(&self, rect: Rect) {
         if self.0.rect.replace(rect) != rect {
             self.0.core.update(|core| self.changed(core));
         }
     }
 
-    /// Says whether the rectangle is measured from the viewport, whatever the node's ancestors do, as
-    /// with CSS's `position: fixed`.
-    pub fn set_fixed(&self, is_fixed: bool) {
-        if self.0.is_fixed.replace(is_fixed) != is_fixed {
+    /// Sets what the rectangle is measured from.
+    pub fn set_anchor(&self, anchor: Anchor) {
+        if self.0.anchor.replace(anchor) != anchor {
             self.0.core.update(|core| self.changed(core));
         }
     }
@@ -212,7 +221,7 @@ impl Node {
     /// What shows of the node, in the viewport's coordinates, before the viewport clips it.
     pub(super) fn visible_rect(&self) -> Option<Rect> {
         let (mut rect, mut node) = (self.rect(), self.clone());
-        while let Some(parent) = node.parent().filter(|_| !node.0.is_fixed.get()) {
+        while let Some(parent) = node.parent().filter(|_| node.0.anchor.get() == Anchor::Parent) {
             let (frame, scroll) = (parent.rect(), parent.scroll_offset());
             let shifted = rect.shifted(frame.origin.x - scroll.x, frame.origin.y - scroll.y);
             (rect, node) = (shifted.intersection(frame)?, parent);

@@ -9,7 +9,7 @@ use super::observers::{Finding, Kind, NodeObserver, Watches};
 use crate::core::Core;
 use crate::core::errors::LoopError;
 use crate::web::Web;
-use crate::web::event;
+use crate::web::event::{self, DispatchResult};
 
 /// A node whose size is new.
 #[derive(Clone, Debug, PartialEq)]
@@ -117,7 +117,7 @@ pub(super) fn run_round(core: &Core, depth: usize) -> Round {
 }
 
 pub(super) fn report_loop(core: &Core) {
-    if event::global::target(core).fire(core, ResizeLoopError) {
+    if event::global::target(core).fire(core, ResizeLoopError) == DispatchResult::Proceed {
         core.errors().report(LoopError::ResizeLoop);
     }
 }

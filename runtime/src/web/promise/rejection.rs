@@ -13,7 +13,7 @@ use crate::core::{Core, Location};
 use crate::sched::priority::Priority;
 use crate::task::spawn;
 use crate::web::Web;
-use crate::web::event::global;
+use crate::web::event::{DispatchResult, global};
 use crate::web::profile::{self, Profile};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -176,7 +176,7 @@ fn review(core: &Core) {
 }
 
 fn announce_unhandled(core: &Core, rejection: &UnhandledRejection) {
-    if global::target(core).fire(core, rejection.clone()) {
+    if global::target(core).fire(core, rejection.clone()) == DispatchResult::Proceed {
         rejection.report(core);
     }
 }
