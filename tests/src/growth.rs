@@ -98,6 +98,14 @@ jobs! {
         }
         holders.shutdown().await
     }
+    one_holder_of_many_permits(size) {
+        let permits = Arc::new(Semaphore::new(size));
+        let _held = many(size, |_| permits.try_acquire());
+        for _ in 0..size {
+            let permits = permits.clone();
+            spawn_at(Priority::Input, async move { poll_once(permits.acquire()).await.is_none() }).await.unwrap();
+        }
+    }
     one_low_child_of_a_holder(size) {
         let (mutex, mut group) = (Mutex::new(()), TaskGroup::new());
         let _guard = mutex.lock().await;

@@ -45,13 +45,18 @@ fn review(shared: &Shared, mut state: MutexGuard<'_, State>) {
                 None => elsewhere.push(ledger.loop_id),
             }
         }
-        offers::make(shared, state);
+        if elsewhere.is_empty() {
+            return offers::make(shared, state);
+        }
+        // The requests go first, since they must not be lost if a waker panics.
+        drop(state);
         for remote in elsewhere.into_iter().filter_map(remote::find) {
             let shared = shared.clone();
             send::command(&remote, move |core| {
                 change_ledger(&shared, core.id(), |ledger| ledger.is_review_requested = false);
             });
         }
+        offers::make(shared, shared.lock());
     });
 }
 
@@ -127,9 +132,8 @@ impl TaskLocks {
 
     fn wait(&self) -> Option<WaitReason> {
         let is_waiting = |lock: &Shared| {
-            let mut state = lock.lock();
-            let requests = state.ledgers.of(self.loop_id).map(|it| it.requests_of(self.task));
-            requests.into_iter().flatten().any(|key| state.is_in_line(key))
+            let has_waiters = |ledger: &mut Ledger| !ledger.waiters_in(self.task).is_empty();
+            lock.lock().ledgers.of(self.loop_id).is_some_and(has_waiters)
         };
         self.locks().iter().any(is_waiting).then_some(WaitReason::Lock)
     }
@@ -149,7 +153,7 @@ impl TaskLocks {
                 let Some(ledger) = state.ledgers.of(self.loop_id) else { return };
                 ledger.note_change_of(self.task);
                 if moves_waiters {
-                    for key in ledger.requests_of(self.task) {
+                    for key in ledger.waiters_in(self.task) {
                         state.set_urgency(key, urgency, update);
                     }
                 }

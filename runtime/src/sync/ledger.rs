@@ -24,9 +24,10 @@ pub struct UserKey(u32, u32);
 /// One task's use of the lock. It stays between uses, for as long as the task is observed.
 struct User {
     task: TaskId,
-    /// The task's requests, by age.
-    requests: MostlySorted<u64, Key>,
-    /// How many of them, and of those that it has inherited, have permits.
+    /// How many requests the task has, and those that are in line, by age.
+    requests: usize,
+    waiters: MostlySorted<u64, Key>,
+    /// How many of its requests, and of those that it has inherited, have permits.
     holdings: usize,
     is_observed: bool,
     lowest: Lowest,
@@ -80,37 +81,45 @@ pub struct Ledgers(Vec<Ledger>);
 /// Recording changes. A request that has no task has no user.
 impl Ledgers {
     #[inline(always)]
-    pub fn add_request(
-        &mut self,
-        owner: Option<&LockOwner>,
-        age: u64,
-        key: Key,
-    ) -> Option<UserKey> {
+    pub fn add_request(&mut self, owner: Option<&LockOwner>) -> Option<UserKey> {
         let LockOwner { task, outer, loop_id } = *owner?;
         let index = self.0.iter().position(|ledger| ledger.loop_id == loop_id);
         let index = index.unwrap_or_else(|| self.open(loop_id));
         let ledger = &mut self.0[index];
-        let user = ledger.user_of(task);
-        let User { requests, heir, lowest, .. } = &mut ledger.users[user as usize];
-        requests.insert(age, key);
-        if outer != task && !matches!(heir, Heir::Counted(_)) {
-            *heir = Heir::Pending(outer);
+        let key = ledger.user_of(task);
+        let user = &mut ledger.users[key as usize];
+        user.requests += 1;
+        user.set_heir(outer);
+        if user.lowest == Lowest::Unknown {
+            ledger.file(key);
         }
-        if *lowest == Lowest::Unknown {
-            ledger.file(user);
-        }
-        Some(UserKey(index as u32, user))
+        Some(UserKey(index as u32, key))
     }
 
     #[inline]
-    pub fn remove_request(&mut self, user: Option<UserKey>, age: u64) {
-        let Some(UserKey(ledger, user)) = user else { return };
+    pub fn remove_request(&mut self, user: Option<UserKey>) {
+        let Some(UserKey(ledger, key)) = user else { return };
         let ledger = &mut self.0[ledger as usize];
-        let User { requests, is_observed, .. } = &mut ledger.users[user as usize];
-        requests.remove(age);
-        if !*is_observed {
-            ledger.file(user);
+        let user = &mut ledger.users[key as usize];
+        user.requests -= 1;
+        if !user.is_observed {
+            ledger.file(key);
         }
+    }
+
+    /// Returns whether `user` is that of `owner`. If so it notes the heir, since a proxy can move.
+    #[inline]
+    pub fn confirm(&mut self, user: Option<UserKey>, owner: Option<&LockOwner>) -> bool {
+        let (Some(UserKey(ledger, key)), Some(owner)) = (user, owner) else {
+            return user.is_none() && owner.is_none();
+        };
+        let Ledger { loop_id, users, .. } = &mut self.0[ledger as usize];
+        let user = &mut users[key as usize];
+        let is_same = (*loop_id, user.task) == (owner.loop_id, owner.task);
+        if is_same {
+            user.set_heir(owner.outer);
+        }
+        is_same
     }
 
     #[inline]
@@ -121,10 +130,20 @@ impl Ledgers {
     }
 
     #[inline]
-    pub fn count_waiter(&mut self, user: Option<UserKey>, urgency: Urgency, change: isize) {
-        if let Some(UserKey(ledger, _)) = user.filter(|_| urgency.is_boosted) {
-            let count = &mut self.0[ledger as usize].boosted_waiters[urgency.priority.rank()];
-            *count = count.wrapping_add_signed(change);
+    pub fn add_waiter(&mut self, user: Option<UserKey>, urgency: Urgency, age: u64, key: Key) {
+        if let Some(UserKey(ledger, user)) = user {
+            let ledger = &mut self.0[ledger as usize];
+            ledger.users[user as usize].waiters.insert(age, key);
+            ledger.boosted_waiters[urgency.priority.rank()] += usize::from(urgency.is_boosted);
+        }
+    }
+
+    #[inline]
+    pub fn remove_waiter(&mut self, user: Option<UserKey>, urgency: Urgency, age: u64) {
+        if let Some(UserKey(ledger, user)) = user {
+            let ledger = &mut self.0[ledger as usize];
+            ledger.users[user as usize].waiters.remove(age);
+            ledger.boosted_waiters[urgency.priority.rank()] -= usize::from(urgency.is_boosted);
         }
     }
 
@@ -187,17 +206,12 @@ impl Ledgers {
         let ledger = &self.0[ledger as usize];
         (ledger.loop_id, ledger.users[user as usize].task)
     }
-
-    #[inline]
-    pub fn is_of(&self, user: Option<UserKey>, owner: Option<&LockOwner>) -> bool {
-        user.map(|user| self.task_of(user)) == owner.map(|owner| (owner.loop_id, owner.task))
-    }
 }
 
 impl Ledger {
-    pub fn requests_of(&self, task: TaskId) -> Vec<Key> {
+    pub fn waiters_in(&self, task: TaskId) -> Vec<Key> {
         let user = self.by_task.get(&task).map(|&user| &self.users[user as usize]);
-        user.into_iter().flat_map(|user| user.requests.iter()).map(|(_, key)| key).collect()
+        user.into_iter().flat_map(|user| user.waiters.iter()).map(|(_, key)| key).collect()
     }
 
     /// Makes the next review check a task whose subtree has changed.
@@ -288,7 +302,8 @@ impl Ledger {
     fn add_user(&mut self, task: TaskId) -> u32 {
         let user = self.users.insert(User {
             task,
-            requests: MostlySorted::default(),
+            requests: 0,
+            waiters: MostlySorted::default(),
             holdings: 0,
             is_observed: false,
             lowest: Lowest::Unknown,
@@ -335,8 +350,15 @@ impl Ledger {
 
 impl User {
     #[inline]
+    fn set_heir(&mut self, outer: TaskId) {
+        if !matches!(self.heir, Heir::Counted(_)) {
+            self.heir = if outer == self.task { Heir::None } else { Heir::Pending(outer) };
+        }
+    }
+
+    #[inline]
     fn is_idle(&self) -> bool {
-        self.holdings == 0 && self.boost.is_none() && self.requests.is_empty()
+        self.holdings == 0 && self.boost.is_none() && self.requests == 0
     }
 
     /// The boost that the user should have while the ledger's is `boost`.

@@ -134,7 +134,7 @@ impl State {
     pub fn accept(&mut self, key: Key, owner: Option<&LockOwner>) -> Option<Offer> {
         let request = &mut self.requests[key.index()];
         let is_ready =
-            request.stage == Stage::HasPermits && self.ledgers.is_of(request.user, owner);
+            request.stage == Stage::HasPermits && self.ledgers.confirm(request.user, owner);
         request.offer.take_if(|_| is_ready).map(|serial| Offer(key, serial))
     }
 
@@ -179,8 +179,8 @@ impl State {
     #[inline]
     pub fn end(&mut self, key: Key) -> Option<Waker> {
         self.withdraw(key);
-        let Request { user, age, waker, .. } = self.requests.remove(key.index());
-        self.ledgers.remove_request(user, age);
+        let Request { user, waker, .. } = self.requests.remove(key.index());
+        self.ledgers.remove_request(user);
         if self.requests.is_empty() && self.requests.capacity() > SPARE_ROOM {
             self.requests = Slab::new();
         }
@@ -212,20 +212,24 @@ impl State {
     /// Makes `owner` the task that inherits priorities through a request, and whose priority it has.
     pub fn set_owner(&mut self, key: Key, owner: Option<&LockOwner>) {
         let Request { age, stage, urgency, user: old, .. } = self.requests[key.index()];
-        if self.ledgers.is_of(old, owner) {
+        if self.ledgers.confirm(old, owner) {
             return;
         }
-        let new = self.ledgers.add_request(owner, age, key);
+        let new = self.ledgers.add_request(owner);
         self.requests[key.index()].user = new;
-        for (user, change) in [(new, 1), (old, -1)] {
-            match stage {
-                Stage::OutOfLine => {}
-                Stage::InLine => self.ledgers.count_waiter(user, urgency, change),
-                Stage::HasPermits => self.ledgers.count_holding(user, change),
+        match stage {
+            Stage::OutOfLine => {}
+            Stage::InLine => {
+                self.ledgers.add_waiter(new, urgency, age, key);
+                self.ledgers.remove_waiter(old, urgency, age);
+                self.has_loss = true;
+            }
+            Stage::HasPermits => {
+                self.ledgers.count_holding(new, 1);
+                self.ledgers.count_holding(old, -1);
             }
         }
-        self.has_loss |= stage == Stage::InLine;
-        self.ledgers.remove_request(old, age);
+        self.ledgers.remove_request(old);
     }
 
     #[inline]
@@ -240,7 +244,7 @@ impl State {
             age,
             permits,
             stage: Stage::OutOfLine,
-            user: self.ledgers.add_request(owner, age, key),
+            user: self.ledgers.add_request(owner),
             urgency: Urgency::default(),
             is_polled_by_owner: false,
             waker: None,
@@ -268,7 +272,7 @@ impl State {
             Stage::InLine => {
                 self.line.remove(urgency.priority, age);
                 self.short.take_if(|&mut (short, _)| short == key);
-                self.ledgers.count_waiter(user, urgency, -1);
+                self.ledgers.remove_waiter(user, urgency, age);
                 self.has_loss = true;
             }
             Stage::HasPermits => {
@@ -287,10 +291,6 @@ impl State {
 
 /// The line, and offers.
 impl State {
-    pub fn is_in_line(&self, key: Key) -> bool {
-        self.requests[key.index()].stage == Stage::InLine
-    }
-
     /// Moves a waiter, if it is in line. It keeps its age.
     pub fn set_urgency(&mut self, key: Key, new: Urgency, update: PriorityUpdate) {
         let request = &mut self.requests[key.index()];
@@ -298,8 +298,8 @@ impl State {
             return;
         };
         request.urgency = new;
-        self.ledgers.count_waiter(user, old, -1);
-        self.ledgers.count_waiter(user, new, 1);
+        self.ledgers.remove_waiter(user, old, age);
+        self.ledgers.add_waiter(user, new, age, key);
         self.has_loss |= update == PriorityUpdate::Other;
         if old.priority != new.priority {
             self.line.remove(old.priority, age);
@@ -350,7 +350,7 @@ impl State {
         let request = &mut self.requests[key.index()];
         (request.stage, request.urgency) = (Stage::InLine, urgency);
         self.line.insert(urgency.priority, request.age, key);
-        self.ledgers.count_waiter(request.user, urgency, 1);
+        self.ledgers.add_waiter(request.user, urgency, request.age, key);
     }
 
     #[inline(always)]

@@ -208,3 +208,23 @@ fn a_boost_to_a_wrapper_moves_to_its_task_when_it_ends() {
     });
     assert_eq!(log, ["Input@3"]);
 }
+
+#[test]
+fn a_wrapper_that_moves_while_it_waits_leaves_the_boost_to_its_new_task() {
+    static LOCK: Mutex<()> = Mutex::new(());
+    virtual_loop().block_on(async {
+        let guard = LOCK.lock().await;
+        let mut waiting = Box::pin(with_priority(UserVisible, LOCK.lock()));
+        assert!(futures_lite::future::poll_once(&mut waiting).await.is_none());
+        let holder = spawn_at(Background, async {
+            let _guard = waiting.await;
+            sleep(ms(3)).await;
+            current_priority()
+        });
+        sleep(ms(1)).await;
+        drop(guard);
+        sleep(ms(1)).await;
+        spawn_at(Input, async { drop(LOCK.lock().await) });
+        assert_eq!(holder.await, Ok(Input));
+    });
+}
