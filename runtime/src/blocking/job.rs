@@ -53,7 +53,7 @@ impl<T: Send + 'static> Job<T> {
         location: Location,
     ) -> (Job<T>, Completion<T>) {
         let jobs = core.local::<Jobs>();
-        let status = Status::new(core, kind, priority, location, jobs.contexts(kind));
+        let status = Status::new(core, kind, priority, location, jobs.contexts(core, kind));
         let starter = core.running().task().map(|task| core.tasks().location(task));
         let holds = Holds { purpose: ("a blocking job", starter), runs: 0, _held: [None, None] };
         jobs.holds.borrow_mut().entry(status.id).or_insert(holds).update(core, &status);
@@ -194,9 +194,11 @@ struct Jobs {
 impl Jobs {
     /// tokio starts its blocking threads from the thread that needs one. A lowered job therefore gets a
     /// runtime of its own class, or urgent work would later run on a thread that it had started.
-    fn contexts(&self, kind: JobKind) -> [ThreadContext; 2] {
+    fn contexts(&self, core: &Core, kind: JobKind) -> [ThreadContext; 2] {
         let (own, [ordinary, lowered]) = (&self.own_context, &self.pool_contexts);
         let contexts = match kind {
+            // Only the loop's own runtime follows a virtual clock.
+            _ if core.clock().as_virtual().is_some() => [own, own],
             JobKind::Read | JobKind::Write => [own, own],
             JobKind::Call => [own, lowered],
             JobKind::Future => [ordinary, lowered],

@@ -14,6 +14,7 @@ use std::time::Duration;
 use std::{env, hint, io, thread};
 
 use super::status::{JobId, Status};
+use crate::core::context;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{DEFAULT_STARVATION_LIMIT, WaitQueue};
 use crate::sys::{PerProcess, threads};
@@ -295,7 +296,7 @@ impl Pool {
     fn wake(&self, mut state: MutexGuard<'_, State>) {
         let must_wake = state.groups.each_mut().map(Group::begin_wake);
         // A lowered caller may be preempted before it notifies, so no urgent job may count on it.
-        if must_wake[Class::Ordinary as usize] && threads::has_lowered_itself() {
+        if must_wake[Class::Ordinary as usize] && may_be_lowered() {
             state.group(Class::Ordinary).is_waking = false;
         }
         drop(state);
@@ -359,4 +360,9 @@ pub fn grow() -> io::Result<()> {
     let [blocking, offload] =
         [BLOCKING.get(), OFFLOAD.get()].map(|pool| pool.dispatch(pool.lock()));
     blocking.and(offload)
+}
+
+/// A thread that neither runs a loop nor is ours may have been started by a lowered job.
+fn may_be_lowered() -> bool {
+    threads::has_lowered_itself() || !threads::is_ours() && context::try_with(|core| core.is_none())
 }

@@ -20,7 +20,7 @@ use crate::sys::threads;
 
 /// By class.
 pub fn contexts(core: &Core) -> [ThreadContext; 2] {
-    if core.parker().driver().is_none() || core.clock().as_virtual().is_some() {
+    if core.parker().driver().is_none() {
         return [(); 2].map(|()| core.parker().thread_context());
     }
     core.local::<Runtimes>().0.borrow().clone().map(|runtime| {

@@ -18,6 +18,7 @@ static HAS_LOWERED_ANY: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static HAS_LOWERED_ITSELF: Cell<bool> = const { Cell::new(false) };
+    static IS_OURS: Cell<bool> = const { Cell::new(false) };
     static HAS_ASKED_FOR_SLICE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -34,6 +35,11 @@ pub fn lower() {
 /// Whether the calling thread has ever been through [`lower`]. Asking takes no system call.
 pub fn has_lowered_itself() -> bool {
     HAS_LOWERED_ITSELF.get()
+}
+
+/// Whether [`spawn`] started the calling thread, which therefore inherited no lowering.
+pub fn is_ours() -> bool {
+    IS_OURS.get()
 }
 
 /// Undoes [`lower`], where the system allows that.
@@ -59,7 +65,12 @@ fn start_starter() -> io::Result<()> {
 pub fn spawn(name: &str, main: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
     let (builder, main) = (Builder::new().name(name.to_owned()), Main::new(main));
     let theirs = main.clone();
-    let start = move || builder.spawn(move || theirs.run());
+    let start = move || {
+        builder.spawn(move || {
+            IS_OURS.set(true);
+            theirs.run();
+        })
+    };
     let handle = match STARTER.get().get().filter(|_| priority::is_lowered()) {
         None => start()?,
         Some(starter) => {

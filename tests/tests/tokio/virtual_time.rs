@@ -84,3 +84,15 @@ fn a_deadlock_after_such_a_job_is_still_found() {
         std::future::pending::<()>().await;
     });
 }
+
+#[test]
+fn an_offloaded_future_follows_a_pause_that_comes_after_the_first_job() {
+    real_loop().block_on(async {
+        frameloop::spawn_blocking(|| {}).await.unwrap();
+        tokio::time::pause();
+        frameloop::yield_now().await;
+        tokio::time::advance(ms(3_600_000)).await;
+        let theirs = frameloop::offload(UserVisible, async { tokio::time::Instant::now() });
+        assert_eq!(theirs.await, Ok(tokio::time::Instant::now()));
+    });
+}
