@@ -152,3 +152,21 @@ async fn tenants_whose_handlers_await_first_still_share_equally() {
         assert!(light.min(heavy) >= least, "{query:?}: {light} {heavy}");
     }
 }
+
+#[frameloop::test(virtual_time)]
+async fn time_that_long_requests_have_spent_is_not_taken_for_a_backlog() {
+    let end = Instant::now() + ms(100_000);
+    let stream = async move || {
+        while Instant::now() + ms(3_000) < end {
+            time::sleep(ms(3_000)).await;
+            time::advance(ms(1));
+        }
+        time::sleep_until(end).await;
+    };
+    let app = Router::new().route("/stream", get(stream)).route("/", get(async || {}));
+    let app = app.layer(PriorityLayer::new(Background).shed_after(ms(100)));
+    let trickle = spawn(offer(app.clone(), "/", 2_200, ms(50)));
+    assert_eq!(offer(app.clone(), "/stream", 100, ms(30)).await.len(), 100);
+    assert_eq!(offer(app, "/stream", 100, ms(0)).await.len(), 100, "clients that reconnect");
+    assert_eq!(trickle.await.unwrap().len(), 2_200);
+}

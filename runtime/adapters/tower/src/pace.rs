@@ -21,6 +21,9 @@ use crate::shed::{self, Admission, Verdict};
 /// How long others wait to learn a route's cost from its first request.
 const LONGEST_TRIAL: Duration = Duration::from_millis(100);
 
+/// How long a request's run time counts towards its route's cost, unless the limit is longer.
+const LONGEST_BOOKING: Duration = Duration::from_secs(2);
+
 /// A request that must wait asks again after the limit divided by this, within these bounds.
 const RETRIES_PER_LIMIT: u32 = 16;
 const SHORTEST_RETRY: Duration = Duration::from_millis(1);
@@ -94,13 +97,15 @@ impl Applicant {
         // A heavy tenant's bookings must not keep a light one from its share.
         let own = pace.tenants.get(&self.tenant).copied().unwrap_or(0);
         let is_owed = is_light && own * pace.tenants.len() < pace.bookings;
+        let has_free_thread =
+            self.threads == Threads::Pool && pace.bookings < frameloop::thread::offload_threads();
         let backlog = pace
             .backlogs
             .entry(self.threads)
             .or_insert(Backlog { since: now, length: Duration::ZERO });
         let left = backlog.length.saturating_sub(now - backlog.since);
         // Behind a backlog as long as the limit, no request could start until it had all run.
-        if left > self.limit / 2 && !is_owed {
+        if left > self.limit / 2 && !is_owed && !has_free_thread {
             return None;
         }
         *backlog = Backlog { since: now, length: left + cost };
@@ -118,7 +123,7 @@ impl Applicant {
     }
 }
 
-/// Dropping this replaces the time that was booked with the time that the request ran.
+/// A request books more as it overruns. Dropping this gives back the time that it has not used.
 pub struct Booking {
     applicant: Applicant,
     booked: Duration,
@@ -127,28 +132,40 @@ pub struct Booking {
 }
 
 impl Booking {
-    /// Runs `request`. The booking ends after a grace, since the request then loses its seniority.
+    /// Runs `request`. The booking ends once that has run for a grace, since it then loses its
+    /// seniority. It also ends with age, since what a long stream spends later is no backlog.
     pub async fn run(self, request: impl Future<Output = ()>) {
         let grace = shed::grace(self.applicant.limit);
+        let expiry =
+            Instant::now() + LONGEST_BOOKING.max(self.applicant.limit.saturating_add(grace));
         let (mut request, mut booking) = (pin!(request), Some(self));
         poll_fn(|cx| {
             let started = Instant::now();
+            booking.take_if(|_| started > expiry);
             let polled = request.as_mut().poll(cx);
-            if let Some(Booking { applicant, ran, .. }) = &mut booking {
-                if ran.is_none() && polled.is_pending() {
-                    applicant
-                        .pace
-                        .lock()
-                        .costs
-                        .entry(applicant.route.clone())
-                        .or_insert(Cost::OnTrial);
-                }
-                *ran = Some(ran.map_or(Duration::ZERO, |ran| grace.min(ran + started.elapsed())));
+            if let Some(booking) = &mut booking {
+                booking.count_poll(started.elapsed(), polled.is_pending());
             }
             booking.take_if(|booking| booking.ran == Some(grace));
             polled
         })
         .await;
+    }
+
+    fn count_poll(&mut self, time: Duration, is_pending: bool) {
+        let Applicant { pace, route, threads, limit, .. } = &self.applicant;
+        if self.ran.is_none() && is_pending {
+            pace.lock().costs.entry(route.clone()).or_insert(Cost::OnTrial);
+        }
+        let ran = self.ran.map_or(Duration::ZERO, |ran| shed::grace(*limit).min(ran + time));
+        self.ran = Some(ran);
+        let overrun = self.applicant.spread(ran).saturating_sub(self.booked);
+        if !overrun.is_zero()
+            && let Some(backlog) = pace.lock().backlogs.get_mut(threads)
+        {
+            backlog.length += overrun;
+            self.booked += overrun;
+        }
     }
 }
 
@@ -158,7 +175,7 @@ impl Drop for Booking {
         let pace = &mut *pace.lock();
         if let Some(backlog) = pace.backlogs.get_mut(threads) {
             let used = self.applicant.spread(self.ran.unwrap_or_default());
-            backlog.length = (backlog.length + used).saturating_sub(self.booked);
+            backlog.length = backlog.length.saturating_sub(self.booked.saturating_sub(used));
         }
         if let Some(ran) = self.ran {
             let cost = match pace.costs.get(route) {
