@@ -11,7 +11,7 @@ use crate::util::instant::Instant;
 
 /// How often a busy loop considers polling I/O, and how often while a waiter outranks its work.
 const CHECK_INTERVAL: Duration = Duration::from_micros(50);
-const PROMPT_INTERVAL: Duration = Duration::from_micros(25);
+const PROMPT_INTERVAL: Duration = Duration::from_micros(15);
 
 /// If no waiter outranks the running work, I/O is polled only after this long or this many tasks.
 const LONGEST_INTERVAL: Duration = Duration::from_micros(500);
