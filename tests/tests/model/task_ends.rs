@@ -1,10 +1,10 @@
 //! When each task of a real run ended. Under a seed, that is all that the model is told.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use frameloop::time::Instant;
 use tracing::span::Id;
-use tracing::{Subscriber, subscriber};
+use tracing::{Dispatch, Subscriber, subscriber};
 use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::{Layer, Registry};
@@ -24,6 +24,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TaskEnds {
 }
 
 pub fn record<R>(run: impl FnOnce() -> R) -> (R, Vec<u64>) {
+    // While only one subscriber exists, `tracing` asks whichever thread first reaches a callsite
+    // whether that is wanted. Another test's thread would then turn the spans off for this one.
+    static SECOND: LazyLock<Dispatch> =
+        LazyLock::new(|| Dispatch::new(subscriber::NoSubscriber::new()));
+    LazyLock::force(&SECOND);
     let ends = TaskEnds::default();
     let result = subscriber::with_default(Registry::default().with(ends.clone()), run);
     (result, ends.0.lock().unwrap().1.clone())

@@ -202,6 +202,7 @@ fn a_builders_own_error_hook_is_kept() {
     assert!(errors.try_recv().unwrap().contains("no disk"));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_child_process_never_gets_the_real_terminal() {
     let (input, output) = start().app().terminal_stdio().unwrap();
