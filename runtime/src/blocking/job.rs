@@ -16,7 +16,7 @@ use crate::core::errors::{Caught, Unreported, catch};
 use crate::core::keep_alive::{Hold, Purpose};
 use crate::core::{Core, Local, Location, Presence, context, shutdown};
 use crate::reactor::ThreadContext;
-use crate::remote::{Remote, SenderToken, send};
+use crate::remote::{OffLoop, Remote, SenderToken, send};
 use crate::sched::current;
 use crate::sched::priority::Priority;
 use crate::task::lifecycle;
@@ -34,15 +34,34 @@ pub struct Job<T>(Arc<Reply<T>>, Arc<Status>);
 type Reply<T> = Mutex<(Option<Result<T, Unreported<Caught>>>, Option<Waker>)>;
 
 impl<T: Send + 'static> Job<T> {
-    /// Submits `f` at the priority of the running code.
+    /// Submits `f` at the priority of the running code, which may be offloaded.
     #[track_caller]
     pub fn start(kind: JobKind, f: impl FnOnce() -> T + Send + 'static) -> Job<T> {
         let location = std::panic::Location::caller();
-        context::with("a file or name operation", |core| {
+        context::try_with(|core| {
+            let Some(core) = core else { return Job::start_off_loop(kind, location, f) };
             let (job, completion) = Job::new(core, kind, current::priority(core), location);
             completion.call_on_pool(core, f);
             job
         })
+    }
+
+    /// On real time the job does not wait for the loop, which only has to count it.
+    fn start_off_loop(
+        kind: JobKind,
+        location: Location,
+        f: impl FnOnce() -> T + Send + 'static,
+    ) -> Job<T> {
+        let OffLoop { remote, priority, virtual_now, .. } =
+            &*OffLoop::expect("a file or name operation");
+        let status = Status::new(remote.clone(), kind, *priority, location, Default::default());
+        let (job, completion) = Job::of(status.clone());
+        send::command(remote, move |core| add_holds(core, &status));
+        match virtual_now {
+            Some(_) => _ = send::command(remote, |core| completion.call_on_pool(core, f)),
+            None => job.1.submit(completion.into_work(f)),
+        }
+        job
     }
 
     /// A job that lasts until its completion is finished or dropped.
@@ -52,12 +71,14 @@ impl<T: Send + 'static> Job<T> {
         priority: Priority,
         location: Location,
     ) -> (Job<T>, Completion<T>) {
-        let jobs = core.local::<Jobs>();
-        let status = Status::new(core, kind, priority, location, jobs.contexts(core, kind));
-        let starter = core.running().task().map(|task| core.tasks().location(task));
-        let holds = Holds { purpose: ("a blocking job", starter), runs: 0, _held: [None, None] };
-        jobs.holds.borrow_mut().entry(status.id).or_insert(holds).update(core, &status);
-        let _sender = (kind != JobKind::Future).then(|| core.remote().sender_token());
+        let contexts = core.local::<Jobs>().contexts(core, kind);
+        let status = Status::new(core.remote().clone(), kind, priority, location, contexts);
+        add_holds(core, &status);
+        Job::of(status)
+    }
+
+    fn of(status: Arc<Status>) -> (Job<T>, Completion<T>) {
+        let _sender = (status.kind != JobKind::Future).then(|| status.remote.sender_token());
         let (reply, end) = (Arc::<Reply<T>>::default(), End { status: status.clone(), _sender });
         (Job(reply.clone(), status), Completion { reply, end })
     }
@@ -113,15 +134,18 @@ impl<T: Send + 'static> Completion<T> {
 
     /// Makes `f` the job's whole work.
     pub(super) fn call_on_pool(self, core: &Core, f: impl FnOnce() -> T + Send + 'static) {
-        let status = self.status().clone();
-        let work: Work = Box::new(move |class| {
-            let outcome = self.status().run(class, f);
-            self.finish(outcome);
-        });
+        let (status, work) = (self.status().clone(), self.into_work(f));
         match core.clock().as_virtual() {
             Some(_) => virtual_time::jobs::submit(core, status, work),
             None => status.submit(work),
         }
+    }
+
+    fn into_work(self, f: impl FnOnce() -> T + Send + 'static) -> Work {
+        Box::new(move |class| {
+            let outcome = self.status().run(class, f);
+            self.finish(outcome);
+        })
     }
 
     /// The job ends after the wake, so that the loop always sees either a job or a task.
@@ -239,6 +263,12 @@ impl Holds {
         self._held = counts
             .map(|(count, is_due)| (is_due && !job.is_daemon()).then(|| count.hold(self.purpose)));
     }
+}
+
+fn add_holds(core: &Core, job: &Status) {
+    let starter = core.running().task().map(|task| core.tasks().location(task));
+    let holds = Holds { purpose: ("a blocking job", starter), runs: 0, _held: [None, None] };
+    core.local::<Jobs>().holds.borrow_mut().entry(job.id).or_insert(holds).update(core, job);
 }
 
 /// Adds to the job's runs, and brings its holds up to date. It does nothing once the job has ended.

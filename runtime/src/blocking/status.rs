@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 
 use super::job::retry_if_refused;
 use super::pool::{self, BLOCKING, Class, OFFLOAD, Pool, Work};
+use crate::core::Location;
 use crate::core::errors::{Caught, Unreported, catch};
 use crate::core::shutdown::Awaited;
-use crate::core::{Core, Location};
 use crate::reactor::ThreadContext;
 use crate::remote::Remote;
 use crate::sched::priority::Priority;
@@ -77,7 +77,7 @@ pub fn let_exit_go_ahead() {
 impl Status {
     /// The caller must see that [`end`](Self::end) is called.
     pub(super) fn new(
-        core: &Core,
+        remote: Arc<Remote>,
         kind: JobKind,
         priority: Priority,
         location: Location,
@@ -87,7 +87,7 @@ impl Status {
         let status = Arc::new(Status {
             id: JobId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             kind,
-            remote: core.remote().clone(),
+            remote,
             location,
             task: OnceLock::new(),
             contexts,

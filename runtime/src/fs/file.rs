@@ -67,7 +67,8 @@ use crate::util::explain::explain;
 ///
 /// # Panics
 ///
-/// If it is polled outside a loop, or asked for its descriptor after `close`.
+/// If it is polled outside both a loop and an offloaded future, or asked for its descriptor after
+/// `close`.
 pub struct File {
     /// This comes before `owner`, so that a drop stops a read before it waits for one.
     reader: Reader,

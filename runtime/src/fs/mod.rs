@@ -15,7 +15,7 @@
 //! Each operation starts at its first poll, at the priority of the code that polls it, and then runs
 //! to its end even if it is dropped. Only one that changes nothing, and is still waiting for a
 //! thread, is withdrawn. Until it ends it keeps [`run`](crate::EventLoop::run) going and virtual time
-//! from jumping. Errors name the path.
+//! from jumping. Errors name the path. All of this works in [offloaded](crate::offload) code too.
 //!
 //! An operation sees every write that was accepted before it started, through any [`File`] of the
 //! process, and every unfinished [`write()`] or [`File::create`] of the same path.
@@ -44,9 +44,11 @@ pub use file::File;
 use order::{Order, Queue};
 
 use crate::blocking::{Job, JobKind};
-use crate::core::context;
 use crate::core::errors::Unreported;
+use crate::core::{Core, context};
 use crate::io::Operation;
+use crate::remote::OffLoop;
+use crate::task::LoopId;
 use crate::util::explain::explain;
 
 /// Reads a whole file.
@@ -137,7 +139,7 @@ fn change<T: Send + 'static, F: FnOnce(u64) -> T + Send + 'static>(
     work: F,
 ) -> Job<T> {
     // Outside a loop no job can start, so the panic must come before the change is queued.
-    context::with("a file operation", |_| ());
+    current_loop();
     let (queue, (sender, output)) = (queue.clone(), mpsc::sync_channel(1));
     let change = queue.push(move |number| drop(sender.send(work(number))));
     Job::start(JobKind::Write, move || {
@@ -148,6 +150,12 @@ fn change<T: Send + 'static, F: FnOnce(u64) -> T + Send + 'static>(
 
 /// Makes a wrapper for errors, which sends them to this loop's hook unless a caller takes them.
 fn unreported() -> impl FnOnce(io::Error) -> Unreported<io::Error> + Send {
-    let owner = context::with("a file operation", |core| core.id());
+    let owner = current_loop();
     move |error| Unreported::new(owner, error)
+}
+
+/// The loop that the running code is in, or was offloaded by. It panics if there is none.
+fn current_loop() -> LoopId {
+    context::try_with(|core| core.map(Core::id))
+        .unwrap_or_else(|| OffLoop::expect("a file operation").remote.id())
 }

@@ -4,6 +4,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::core::context;
+use crate::remote::OffLoop;
 use crate::sched::slice;
 use crate::util::instant::Instant;
 use crate::util::virtual_clock::Step;
@@ -35,9 +36,12 @@ impl Pace {
     }
 
     fn ask(&mut self, cx: &Context<'_>) -> Poll<()> {
-        let (now, should_yield) = context::with("fs::File", |core| {
-            let now = core.clock().estimate(Step::WithinTask);
-            (now, slice::should_yield_at(core, now))
+        let (now, should_yield) = context::try_with(|core| match core {
+            Some(core) => {
+                let now = core.clock().estimate(Step::WithinTask);
+                (now, slice::should_yield_at(core, now))
+            }
+            None => (OffLoop::now(), (OffLoop::expect("fs::File").should_yield)()),
         });
         let is_quick = now - std::mem::replace(&mut self.asked_at, now) < QUICK;
         self.stride = if is_quick { LONGEST_STRIDE.min(2 * self.stride) } else { 1 };

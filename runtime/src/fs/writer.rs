@@ -10,9 +10,8 @@ use parking_lot::MutexGuard;
 use super::backlog::{self, Backlog, Health, State};
 use super::open_file::OpenFile;
 use super::order::Order;
-use super::system;
+use super::{current_loop, system};
 use crate::blocking::{self, Job, JobKind};
-use crate::core::context;
 use crate::core::errors::Unreported;
 use crate::io::raw_os_error;
 use crate::task::LoopId;
@@ -153,10 +152,6 @@ fn push_batch(state: &mut State, open: &Arc<OpenFile>, bytes: Vec<u8>) {
     let change = open.order.file.push(move |number| write_batch(theirs, owner, number));
     state.last_change = change.number;
     state.batches.push_back((change.number, bytes));
-}
-
-fn current_loop() -> LoopId {
-    context::with("fs::File", |core| core.id())
 }
 
 fn start_writer(open: &OpenFile, mut state: MutexGuard<'_, State>) {

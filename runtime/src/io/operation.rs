@@ -13,7 +13,7 @@ use crate::sys::Resource;
 ///
 /// One on a socket or descriptor fails with an error that says so if it is polled outside a loop,
 /// or in another than the one that first polled that socket, while that one exists. One that uses
-/// the blocking pool panics outside a loop.
+/// the blocking pool panics outside both a loop and an offloaded future.
 #[must_use = "futures do nothing unless awaited"]
 pub struct Operation<'a, T>(Pin<Box<dyn Future<Output = io::Result<T>> + Send + 'a>>);
 

@@ -72,7 +72,7 @@ pub struct Slice {
 type EnterContext = dyn Fn(&mut dyn FnMut()) + Send + Sync;
 
 /// What code on another thread needs in order to use the loop's driver, if there is one.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ThreadContext(Option<Arc<EnterContext>>);
 
 impl ThreadContext {

@@ -9,11 +9,14 @@ use frameloop::Priority::{Background, Idle, Input, UserBlocking, UserVisible};
 use frameloop::scheduler::{current_priority, should_yield, yield_if_needed};
 use frameloop::sync::Mutex;
 use frameloop::time::{Instant, interval, sleep, timeout};
-use frameloop::{EventLoop, JoinError, JoinHandle, Priority, blocking, offload};
+use frameloop::{EventLoop, JoinError, JoinHandle, Priority, blocking, fs, offload};
 use frameloop::{spawn, spawn_at, spawn_blocking, yield_now};
 use frameloop_tests::support::{Log, PRIORITIES, ms, on_drop, panic_quietly, virtual_loop};
+use futures_lite::AsyncWriteExt;
 use futures_lite::future::{poll_once, zip};
 
+use crate::fixtures::read_all;
+use crate::open_files::file_of;
 use crate::real_time::{self, PATIENCE, run};
 use crate::subprocess::run_alone;
 
@@ -346,4 +349,60 @@ fn no_wake_is_lost_among_many_futures() {
 #[should_panic = "a pool has from 1 to 10000 threads, not 0"]
 fn a_pool_of_no_threads_is_refused() {
     frameloop::thread::set_offload_threads(0);
+}
+
+async fn use_files(path: std::path::PathBuf) -> std::io::Result<()> {
+    let bytes = real_time::pattern(3 << 20);
+    let mut file = fs::File::create(&path).await?;
+    file.write_all(&bytes).await?;
+    file.close().await?;
+    assert!(read_all(fs::File::open(&path).await?).await == bytes);
+    fs::write(&path, "short").await?;
+    assert_eq!(fs::read_to_string(&path).await?, "short");
+    Ok(())
+}
+
+#[test]
+fn files_work() {
+    let path = file_of("");
+    run(async { offload(Background, use_files(path.path().to_owned())).await.unwrap().unwrap() });
+}
+
+#[test]
+fn a_file_operation_does_not_wait_for_the_loop() {
+    let (path, (to, heard)) = (file_of("text"), mpsc::channel());
+    let read = fs::read_to_string(&path);
+    run(async {
+        offload(Background, async move { to.send(read.await.unwrap()) });
+        assert_eq!(heard.recv_timeout(PATIENCE).as_deref(), Ok("text"));
+    });
+}
+
+#[frameloop::test(virtual_time, seeds = 5)]
+async fn virtual_time_waits_for_file_operations() {
+    let path = file_of("");
+    let work = offload(Background, use_files(path.path().to_owned()));
+    timeout(ms(60_000), work).await.unwrap().unwrap().unwrap();
+}
+
+#[test]
+fn a_write_that_is_accepted_while_the_loop_is_dropped_reaches_the_file() {
+    for builder in [real_time::builder(), EventLoop::builder().virtual_time()] {
+        let (path, (start, started)) = (file_of(""), mpsc::channel());
+        let mut file = fs::File::from_std(std::fs::File::create(&path).unwrap());
+        let event_loop = builder.build().unwrap();
+        event_loop.enter(|| {
+            offload(Background, async move {
+                start.send(()).unwrap();
+                while !blocking::is_aborted() {
+                    thread::yield_now();
+                }
+                // The first poll of an aborted future's operation may only yield.
+                while poll_once(file.write(b"last words")).await.is_none() {}
+            })
+        });
+        started.recv().unwrap();
+        drop(event_loop);
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "last words");
+    }
 }
