@@ -4,7 +4,8 @@
 //! and name lookups. It grows to 500 threads, or [as many as you set](crate::thread::set_blocking_threads).
 //! Jobs that must wait for a thread start by priority and then by age, and those of a starved priority
 //! get a turn every 100 ms. Jobs at `Background` and `Idle` run on [lowered](crate::thread) threads,
-//! and no other job waits for them.
+//! and no other job waits for them. Files and lookups are lowered only while four ordinary jobs are
+//! under way.
 //!
 //! ```
 //! use frameloop::{blocking, spawn_blocking};

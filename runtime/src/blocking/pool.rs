@@ -13,7 +13,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{env, hint, io, thread};
 
-use super::status::{JobId, Status};
+use super::status::{JobId, JobKind, Status};
 use crate::core::context;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{DEFAULT_STARVATION_LIMIT, WaitQueue};
@@ -23,6 +23,11 @@ use crate::util::instant::Instant;
 pub const MOST_THREADS: usize = 10_000;
 const DEFAULT_BLOCKING_THREADS: usize = 500;
 const IDLE_LIFETIME: Duration = Duration::from_millis(500);
+
+/// File operations and name lookups are not lowered while fewer ordinary jobs than this are under way.
+/// They are mostly short, and on a busy machine a lowered thread would wait long to run each. The bound
+/// keeps a flood of them from taking the CPU from the loop.
+const UNLOWERED_IO_JOBS: usize = 4;
 
 /// How long a thread that has run out of jobs may look for another before it sleeps. Jobs often come in
 /// a chain, and waking a thread on another core costs more than this.
@@ -91,6 +96,7 @@ struct State {
 }
 
 struct Waiting {
+    kind: JobKind,
     priority: Priority,
     /// The lower, the older.
     serial: u64,
@@ -113,6 +119,11 @@ struct Group {
 }
 
 impl Group {
+    /// How many of its jobs count against the limit.
+    fn load(&self) -> usize {
+        self.admitted.len() + self.running
+    }
+
     /// Whether the caller must notify a sleeping thread.
     fn begin_wake(&mut self) -> bool {
         let must_wake = !self.is_waking && self.sleeping > 0 && !self.admitted.is_empty();
@@ -156,8 +167,7 @@ impl State {
 
     /// Takes the next job from the queue, if there is room for it.
     fn next_with_room(&mut self) -> Option<(JobId, Waiting)> {
-        let [ordinary, lowered] =
-            self.groups.each_ref().map(|group| group.admitted.len() + group.running);
+        let [ordinary, lowered] = self.groups.each_ref().map(Group::load);
         let id = if ordinary + lowered < self.limit {
             self.queue.choose(Instant::real_now)?
         } else if ordinary < self.limit {
@@ -166,6 +176,17 @@ impl State {
             return None;
         };
         Some((id, self.remove(id)?))
+    }
+
+    /// The class of thread to admit `job` to. Half of a small pool is kept for urgent jobs.
+    fn class_for(&self, job: &Waiting) -> Class {
+        let load = self.groups[Class::Ordinary as usize].load();
+        match job.kind {
+            JobKind::Read | JobKind::Write if load < UNLOWERED_IO_JOBS.min(self.limit / 2) => {
+                Class::Ordinary
+            }
+            _ => Class::of(job.priority),
+        }
     }
 
     /// Takes the next admitted job for a thread of `class`.
@@ -230,7 +251,7 @@ impl Pool {
         state.submissions += 1;
         // The priority is read under the lock, so that `update_priority` finds the job after any change.
         let (priority, serial) = (job.priority(), state.submissions);
-        state.insert(job.id, Waiting { priority, serial, admitted_to: None, work });
+        state.insert(job.id, Waiting { kind: job.kind, priority, serial, admitted_to: None, work });
         let dispatched = self.dispatch(state);
         self.has_submission.store(true, Relaxed);
         dispatched
@@ -272,7 +293,7 @@ impl Pool {
     /// preempted while it holds a lock that the loop needs.
     fn dispatch(&'static self, mut state: MutexGuard<'static, State>) -> io::Result<()> {
         while let Some((id, job)) = state.next_with_room() {
-            let class = Class::of(job.priority);
+            let class = state.class_for(&job);
             state.insert(id, Waiting { admitted_to: Some(class), ..job });
             let group = state.group(class);
             if group.admitted.len() > group.idle {

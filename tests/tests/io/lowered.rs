@@ -54,6 +54,24 @@ fn an_urgent_job_does_not_wait_for_a_pool_full_of_lowered_ones() {
 }
 
 #[test]
+fn a_background_file_operation_is_lowered_only_beside_several_other_jobs() {
+    async fn read_is_lowered() -> bool {
+        let read = frameloop::fs::read_to_string("/proc/thread-self/stat");
+        let stat = with_priority(Background, read).await.unwrap();
+        // The nice value is the nineteenth field.
+        stat.split(' ').nth(18) == Some("19")
+    }
+
+    run_alone(|| {
+        run(async {
+            assert!(!read_is_lowered().await);
+            let _occupied = [(); 4].map(|()| occupy_a_thread());
+            assert!(read_is_lowered().await);
+        });
+    });
+}
+
+#[test]
 fn a_job_that_is_lowered_while_it_waits_gets_a_lowered_thread() {
     with_one_thread(|| {
         run(async {
