@@ -11,6 +11,7 @@ use std::{io, mem};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::core::errors::Unreported;
+use crate::sched::priority::Priority;
 use crate::sys::PerProcess;
 use crate::task::LoopId;
 
@@ -49,8 +50,8 @@ pub struct State {
     /// change has been queued since, which later bytes must follow.
     pub version: u64,
     pub last_change: u64,
-    /// The loop that has a job which will run every change up to `last_change`.
-    pub writer: Option<LoopId>,
+    /// The loop and the priority of a job that will run every change up to `last_change`.
+    pub writer: Option<(LoopId, Priority)>,
     pub health: Health,
     /// Whether a write has shown that the file is not open for writing.
     pub is_read_only: bool,

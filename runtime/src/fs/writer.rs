@@ -14,6 +14,7 @@ use super::{current_loop, system};
 use crate::blocking::{self, Job, JobKind};
 use crate::core::errors::Unreported;
 use crate::io::raw_os_error;
+use crate::scheduler::current_priority;
 use crate::task::LoopId;
 
 /// A batch takes no more writes once it is this long, and a writer waits while two are unwritten.
@@ -35,7 +36,7 @@ pub fn poll_accept(
     }
     if state.accepted - state.written >= 2 * BATCH_SIZE as u64 || state.batches.len() >= MAX_BATCHES
     {
-        return wait(state, cx);
+        return wait(open, state, cx);
     }
     let mut count = buffers.iter().map(|buffer| buffer.len()).fold(0, usize::saturating_add);
     // Another writer's bytes could land between the pieces of an appended record.
@@ -65,7 +66,7 @@ pub fn poll_written(open: &Arc<OpenFile>, cx: &Context<'_>, mark: u64) -> Poll<i
         return Poll::Ready(Ok(()));
     }
     if matches!(state.health, Health::Writing) {
-        return wait(state, cx);
+        return wait(open, state, cx);
     }
     drop(state);
     Poll::Ready(Err(open.backlog.failure()))
@@ -154,9 +155,11 @@ fn push_batch(state: &mut State, open: &Arc<OpenFile>, bytes: Vec<u8>) {
     state.batches.push_back((change.number, bytes));
 }
 
+/// Starts a job that writes the backlog, unless this loop has one that is as urgent as the caller.
 fn start_writer(open: &OpenFile, mut state: MutexGuard<'_, State>) {
-    let here = Some(current_loop());
-    if mem::replace(&mut state.writer, here) != here {
+    let (here, priority) = (current_loop(), current_priority());
+    if state.writer.is_none_or(|(owner, theirs)| owner != here || priority.outranks(theirs)) {
+        state.writer = Some((here, priority));
         drop(state);
         let (backlog, order) = (open.backlog.clone(), open.order.clone());
         let write = move || write_until_idle(&backlog, &order);
@@ -165,9 +168,10 @@ fn start_writer(open: &OpenFile, mut state: MutexGuard<'_, State>) {
 }
 
 /// Registers the task to be woken when the next batch ends.
-fn wait<T>(mut state: MutexGuard<'_, State>, cx: &Context<'_>) -> Poll<T> {
+fn wait<T>(open: &OpenFile, mut state: MutexGuard<'_, State>, cx: &Context<'_>) -> Poll<T> {
     if !state.waiters.iter().any(|waiter| waiter.will_wake(cx.waker())) {
         state.waiters.push(cx.waker().clone());
     }
+    start_writer(open, state);
     Poll::Pending
 }

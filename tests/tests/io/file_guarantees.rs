@@ -40,6 +40,23 @@ fn an_urgent_operation_follows_a_dropped_files_writes_under_any_name() {
 }
 
 #[test]
+fn an_urgent_flush_does_not_wait_behind_the_job_of_a_background_write() {
+    use frameloop::Priority::Background;
+    use frameloop::scheduler::with_priority;
+
+    with_one_thread(|| {
+        let path = file_of("");
+        run(async {
+            let mut file = File::create(&path).await.unwrap();
+            let (_, _release) = with_priority(Background, async { occupy_a_thread() }).await;
+            with_priority(Background, file.write_all(b"text")).await.unwrap();
+            file.flush().await.unwrap();
+            assert_eq!(std::fs::read(&path).unwrap(), b"text");
+        });
+    });
+}
+
+#[test]
 fn changes_that_are_dropped_before_they_have_a_thread_are_still_made() {
     with_one_thread(|| {
         let (directory, cut) = (tempfile::tempdir().unwrap(), file_of("too long"));
