@@ -11,17 +11,18 @@ pub mod profile;
 pub mod promise;
 pub mod timers;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use crate::core::callbacks::Registry;
 use crate::core::{Core, Local};
+use crate::sched::Queue;
 
 /// All of the web platform's state for one loop.
 #[derive(Default)]
 pub struct Web {
-    profile: Cell<profile::Profile>,
-    phases: profile::Phases,
+    /// Only a loop in the Node profile has these.
+    phase_queues: OnceCell<[Rc<Queue>; profile::PHASE_NAMES.len()]>,
     /// The nesting level of the web timer that is running, or zero.
     timer_nesting: Cell<u32>,
     timer_lists: Rc<node_lists::Lists>,

@@ -104,7 +104,7 @@ pub fn post_task(phase: Phase, f: impl FnOnce() + 'static) {
 fn queue_in(caller: &str, phase: PhaseQueue, f: impl FnOnce() + 'static) -> Rc<CallbackTask> {
     let location = Location::caller();
     context::with(caller, |core| {
-        let scope = Web::of(core).scope(core, phase);
+        let scope = Web::of(core).scope(phase);
         // What the callback starts belongs to the poll phase, not to this one.
         let call = |core: &Core| core.running().within(Scope::default(), f);
         let task = CallbackTask::once(core, scope.into(), location, call);

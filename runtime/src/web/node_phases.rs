@@ -16,8 +16,9 @@ use crate::web::profile::PhaseQueue;
 /// not keep the loop alive does not count.
 pub fn has_phase_work(core: &Core) -> bool {
     let (tasks, web) = (core.tasks(), Web::of(core));
-    let immediates = web.phases.queue(core, PhaseQueue::Check);
-    web.phases.all(core).iter().any(|queue| {
+    let Some(queues) = web.phase_queues.get() else { return false };
+    let immediates = &queues[PhaseQueue::Check as usize];
+    queues.iter().any(|queue| {
         tasks.depth(queue) > 0
             && (queue.id() != immediates.id()
                 || queue.any_member(|index| tasks.keeps_alive(tasks.id_at(index))))
@@ -77,7 +78,8 @@ impl Iteration<'_> {
     fn run_phase(&self, phase: PhaseQueue) {
         let Iteration { core, is_stopped, .. } = *self;
         let web = Web::of(core);
-        let (queue, fence) = (web.phases.queue(core, phase), core.tasks().fence(core.now()));
+        let queue = web.phase_queue(phase).expect("the Node profile has a queue for each phase");
+        let fence = core.tasks().fence(core.now());
         let of_same_delay = || core.tasks().pick_if_queued(node_lists::next_of_same_delay(core)?);
         while !is_stopped()
             && let Some(picked) = of_same_delay().or_else(|| core.tasks().pick_from(queue, fence))

@@ -1,6 +1,5 @@
 //! Whose ordering a loop follows, and the queues of Node's phases.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::Web;
@@ -29,46 +28,37 @@ pub enum PhaseQueue {
     Close,
 }
 
-const NAMES: [&str; 5] = ["timers", "pending", "prepare", "check", "close"];
+pub(super) const PHASE_NAMES: [&str; 5] = ["timers", "pending", "prepare", "check", "close"];
 
-/// The queues of Node's phases, which only that profile creates. They are paused, so that the
-/// selector never picks from them, and each is drained by its phase.
-#[derive(Default)]
-pub struct Phases(OnceCell<[Rc<Queue>; NAMES.len()]>);
-
-impl Phases {
-    pub fn queue(&self, core: &Core, phase: PhaseQueue) -> &Rc<Queue> {
-        &self.all(core)[phase as usize]
-    }
-
-    pub fn all(&self, core: &Core) -> &[Rc<Queue>; NAMES.len()] {
-        self.0.get_or_init(|| {
-            NAMES.map(|name| {
-                let queue = queue_control::create(core, name, Priority::default());
-                queue_control::pause(core, &queue);
-                queue
-            })
-        })
-    }
-}
-
+/// Gives a new loop its profile. The queues of Node's phases are paused, so that the selector never
+/// picks from them, and each is drained by its phase.
 pub fn adopt(core: &Core, profile: Profile) {
     if profile == Profile::Node {
-        Web::of(core).profile.set(profile);
+        let queues = PHASE_NAMES.map(|name| {
+            let queue = queue_control::create(core, name, Priority::default());
+            queue_control::pause(core, &queue);
+            queue
+        });
+        Web::of(core).phase_queues.get_or_init(|| queues);
     }
 }
 
 pub fn of(core: &Core) -> Profile {
-    Web::of(core).profile.get()
+    Web::of(core).profile()
 }
 
 impl Web {
+    pub(super) fn profile(&self) -> Profile {
+        if self.phase_queues.get().is_some() { Profile::Node } else { Profile::Browser }
+    }
+
+    pub(super) fn phase_queue(&self, phase: PhaseQueue) -> Option<&Rc<Queue>> {
+        Some(&self.phase_queues.get()?[phase as usize])
+    }
+
     /// Where the callbacks of `phase` wait. A browser has no phases, so there it is the default queue.
-    pub(super) fn scope(&self, core: &Core, phase: PhaseQueue) -> Scope {
-        match self.profile.get() {
-            Profile::Browser => Scope::default(),
-            Profile::Node => Scope::in_queue(self.phases.queue(core, phase).clone()),
-        }
+    pub(super) fn scope(&self, phase: PhaseQueue) -> Scope {
+        self.phase_queue(phase).cloned().map(Scope::in_queue).unwrap_or_default()
     }
 }
 
@@ -76,5 +66,5 @@ pub fn is_phase(core: &Core, scope: &Scope) -> bool {
     let Some((web, queue)) = core.existing_local::<Web>().zip(scope.queue.as_ref()) else {
         return false;
     };
-    web.phases.0.get().is_some_and(|phases| phases.iter().any(|phase| Rc::ptr_eq(phase, queue)))
+    web.phase_queues.get().into_iter().flatten().any(|phase| Rc::ptr_eq(phase, queue))
 }

@@ -103,9 +103,9 @@ fn start(
     let location = std::panic::Location::caller();
     context::with(caller, |core| {
         let web = Web::of(core);
-        let scope = web.scope(core, PhaseQueue::Timers);
+        let scope = web.scope(PhaseQueue::Timers);
         let nesting = web.timer_nesting.get().saturating_add(1);
-        let listed = (web.profile.get() == Profile::Node).then(Rc::default);
+        let listed = (web.profile() == Profile::Node).then(Rc::default);
         let due = core.clock().now();
         let mut timer = Timer { web, kind, delay, nesting, due, location, listed: listed.clone() };
         let delay = timer.clamped_delay();
@@ -142,7 +142,7 @@ fn enlist(core: &Core, task: &CallbackTask, delay: Duration, due: Instant) -> Op
 
 impl Timer {
     fn clamped_delay(&self) -> Duration {
-        match self.web.profile.get() {
+        match self.web.profile() {
             Profile::Node => self.delay.max(NODE_LEAST_DELAY),
             Profile::Browser if self.nesting > DEEPEST_UNCLAMPED => self.delay.max(CLAMPED_DELAY),
             Profile::Browser => self.delay,
