@@ -45,7 +45,25 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
 impl EventLoop {
     /// Starts building a loop.
     pub fn builder() -> Builder {
-        Builder::new()
+        Builder {
+            time: Time::Real,
+            profile: Profile::default(),
+            frame_rate: pacing::DEFAULT_RATE,
+            starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
+            slice: None,
+            min_shares: [0.0; Priority::COUNT],
+            spin: Duration::ZERO,
+            on_deadlock: DEFAULT_ON_DEADLOCK,
+            inbox_capacity: None,
+            task_limit: MAX_TASKS,
+            shutdown_timeout: Duration::MAX,
+            errors: Reporter::default(),
+            wake: None,
+            host_input: None,
+            diagnostics: performance::Options::default(),
+            #[cfg(feature = "tokio")]
+            tokio: None,
+        }
     }
 }
 
@@ -92,28 +110,6 @@ impl Time {
 }
 
 impl Builder {
-    fn new() -> Builder {
-        Builder {
-            time: Time::Real,
-            profile: Profile::default(),
-            frame_rate: pacing::DEFAULT_RATE,
-            starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
-            slice: None,
-            min_shares: [0.0; Priority::COUNT],
-            spin: Duration::ZERO,
-            on_deadlock: DEFAULT_ON_DEADLOCK,
-            inbox_capacity: None,
-            task_limit: MAX_TASKS,
-            shutdown_timeout: Duration::MAX,
-            errors: Reporter::default(),
-            wake: None,
-            host_input: None,
-            diagnostics: performance::Options::default(),
-            #[cfg(feature = "tokio")]
-            tokio: None,
-        }
-    }
-
     /// Runs the loop on a virtual clock, for tests.
     ///
     /// The clock stands still while tasks run, jumps to the next deadline when the loop would
@@ -522,7 +518,7 @@ fn check_shares(shares: &[f64]) -> io::Result<()> {
     }
 }
 
-fn invalid_input(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+fn invalid_input(error: String) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, error)
 }
 

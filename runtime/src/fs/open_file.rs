@@ -16,6 +16,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use super::backlog::Backlog;
 use super::order::{self, Order};
 use super::system;
+use crate::reactor::retry_interrupted;
 use crate::util::explain::explain;
 
 /// As a position, this says that the system's cursor is the true one.
@@ -106,7 +107,7 @@ impl OpenFile {
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let lock = self.lock_cursor();
         let cursor = lock.as_ref().map(|_| (&self.file).stream_position()).transpose()?;
-        let read = uninterrupted(|| system::read_at(&self.file, buffer, offset));
+        let read = retry_interrupted(|| system::read_at(&self.file, buffer, offset));
         if let Some(cursor) = cursor {
             (&self.file).seek(SeekFrom::Start(cursor))?;
         }
@@ -117,7 +118,7 @@ impl OpenFile {
     pub fn write_all(&self, bytes: &[u8]) -> (usize, io::Result<()>) {
         let (_lock, mut count) = (self.lock_cursor(), 0);
         while count < bytes.len() {
-            match uninterrupted(|| (&self.file).write(&bytes[count..])) {
+            match retry_interrupted(|| (&self.file).write(&bytes[count..])) {
                 Ok(0) => {
                     return (count, Err(self.explain("write", io::ErrorKind::WriteZero.into())));
                 }
@@ -136,15 +137,6 @@ impl OpenFile {
         match &self.path {
             Some(path) => explain(verb, path.display(), error),
             None => explain(verb, "a file", error),
-        }
-    }
-}
-
-pub fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    loop {
-        match call() {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            result => return result,
         }
     }
 }

@@ -10,9 +10,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
-use super::open_file::{OpenFile, Owner, RELEASED, uninterrupted};
+use super::open_file::{OpenFile, Owner, RELEASED};
 use super::{system, writer};
 use crate::blocking::{Job, JobKind};
+use crate::reactor::retry_interrupted;
 
 const FIRST_PIECE: usize = 16 << 10;
 /// Pieces double up to this while reading goes straight on, to spread the cost of a job.
@@ -66,7 +67,7 @@ impl Piece {
     fn fill(&mut self, open: &OpenFile, size: usize) -> io::Result<()> {
         self.bytes.resize(size, 0);
         let read = match open.is_stream {
-            true => uninterrupted(|| (&open.file).read(&mut self.bytes)),
+            true => retry_interrupted(|| (&open.file).read(&mut self.bytes)),
             false => open.read_at(&mut self.bytes, self.offset),
         };
         self.bytes.truncate(*read.as_ref().unwrap_or(&0));

@@ -1,6 +1,7 @@
 //! Readiness for any Unix descriptor.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::task::{Context, Poll};
@@ -86,7 +87,7 @@ impl<T: AsFd> Descriptor<T> {
     }
 
     /// [`read_with`](Self::read_with), for a closure or a `T` that is not `Send`. Await it through
-    /// [`poll_fn`](std::future::poll_fn).
+    /// [`poll_fn`].
     pub fn poll_read_with<R>(
         &self,
         cx: &mut Context<'_>,
@@ -144,17 +145,17 @@ impl<T: AsFd + Send + Sync> Descriptor<T> {
     /// `WouldBlock` error.
     pub fn read_with<'a, R>(
         &'a self,
-        read: impl FnMut(&T) -> io::Result<R> + Send + 'a,
+        mut read: impl FnMut(&T) -> io::Result<R> + Send + 'a,
     ) -> Operation<'a, R> {
-        Operation::when_ready(&self.source, Direction::Read, read)
+        Operation::new(poll_fn(move |cx| self.poll_read_with(cx, &mut read)))
     }
 
     /// Like [`read_with`](Self::read_with), for writing.
     pub fn write_with<'a, R>(
         &'a self,
-        write: impl FnMut(&T) -> io::Result<R> + Send + 'a,
+        mut write: impl FnMut(&T) -> io::Result<R> + Send + 'a,
     ) -> Operation<'a, R> {
-        Operation::when_ready(&self.source, Direction::Write, write)
+        Operation::new(poll_fn(move |cx| self.poll_write_with(cx, &mut write)))
     }
 }
 

@@ -1,12 +1,8 @@
 //! The boxed future that most I/O operations return.
 
-use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, io};
-
-use crate::reactor::{Direction, Source};
-use crate::sys::Resource;
 
 /// An I/O operation that gives an `io::Result<T>`. The function that returns it says whether it is
 /// cancel safe.
@@ -20,15 +16,6 @@ pub struct Operation<'a, T>(Pin<Box<dyn Future<Output = io::Result<T>> + Send + 
 impl<'a, T> Operation<'a, T> {
     pub(crate) fn new(future: impl Future<Output = io::Result<T>> + Send + 'a) -> Self {
         Operation(Box::pin(future))
-    }
-
-    /// Tries `attempt` each time that `source` may be ready, until it does not block.
-    pub(crate) fn when_ready<R: Resource + Send + Sync>(
-        source: &'a Source<R>,
-        direction: Direction,
-        mut attempt: impl FnMut(&R) -> io::Result<T> + Send + 'a,
-    ) -> Self {
-        Operation::new(poll_fn(move |cx| source.poll_io(cx, direction, &mut attempt)))
     }
 }
 

@@ -2,15 +2,9 @@
 
 use std::io;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
-use crate::core::context;
-use crate::reactor::{Direction, Source, TimerClass, alarms};
-use crate::sched::current;
+use crate::reactor::{Direction, Source, retry_later};
 use crate::sys::{self, Resource};
-
-/// How long to wait before a retry, when no event will signal that one could succeed.
-pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
 pub(super) fn poll_accept<L: Resource, T>(
     listener: &Source<L>,
@@ -28,12 +22,4 @@ pub(super) fn poll_accept<L: Resource, T>(
             result => return Poll::Ready(result),
         }
     }
-}
-
-pub(super) fn retry_later<T>(cx: &Context<'_>) -> Poll<T> {
-    context::current(|core| {
-        let class = TimerClass::exact(current::priority(core));
-        core.arm(core.clock().now() + RETRY_PAUSE, class, alarms::waking(core, cx.waker()));
-    });
-    Poll::Pending
 }

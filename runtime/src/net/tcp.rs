@@ -107,7 +107,7 @@ impl TcpStream {
             }
             // mio asks for another event only after a `WouldBlock` from within `try_io`.
             let check = |stream: &mio::net::TcpStream| stream.try_io(|| check_connected(stream));
-            Operation::when_ready(&stream.0, Direction::Write, check).await?;
+            poll_fn(|cx| stream.0.poll_io(cx, Direction::Write, check)).await?;
             Ok(stream)
         }))
     }
@@ -130,7 +130,8 @@ impl TcpStream {
 
     /// Waits for data and copies it, leaving it to be read. It is cancel safe.
     pub fn peek<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, usize> {
-        Operation::when_ready(&self.0, Direction::Read, |stream| stream.peek(buffer))
+        let mut peek = |stream: &mio::net::TcpStream| stream.peek(buffer);
+        Operation::new(poll_fn(move |cx| self.0.poll_io(cx, Direction::Read, &mut peek)))
     }
 
     /// Ends reading, writing or both.

@@ -7,10 +7,10 @@ use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
 use std::task::{Context, Poll, ready};
 
-use super::accept::{RETRY_PAUSE, poll_accept, retry_later};
+use super::accept::poll_accept;
 use super::socket::{read_into, socket_traits, unless_disconnected};
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
-use crate::reactor::{Connection, Direction, Source};
+use crate::reactor::{Connection, Direction, RETRY_INTERVAL, Source, retry_later};
 use crate::sys;
 use crate::time::sleep;
 use crate::util::explain::explain;
@@ -70,7 +70,7 @@ impl UnixStream {
                 match at_path("connect to", &path, mio::net::UnixStream::connect_addr) {
                     Ok(stream) => return UnixStream::from_std(stream.into()),
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                        sleep(RETRY_PAUSE).await
+                        sleep(RETRY_INTERVAL).await
                     }
                     Err(error) => return Err(error),
                 }
@@ -176,7 +176,7 @@ impl UnixDatagram {
 
     /// Receives one datagram. What does not fit is discarded.
     pub fn recv<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, usize> {
-        Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv(buffer))
+        Operation::new(poll_fn(|cx| self.poll_recv(cx, buffer)))
     }
 
     /// Sends one datagram to the socket at `path`, waiting while it has no room.
@@ -191,7 +191,7 @@ impl UnixDatagram {
 
     /// Like [`recv`](Self::recv), and also gives the sender.
     pub fn recv_from<'a>(&'a self, buffer: &'a mut [u8]) -> Operation<'a, (usize, SocketAddr)> {
-        Operation::when_ready(&self.0, Direction::Read, |socket| socket.recv_from(buffer))
+        Operation::new(poll_fn(|cx| self.poll_recv_from(cx, buffer)))
     }
 
     /// [`recv`](Self::recv), for a hand-written future or stream.

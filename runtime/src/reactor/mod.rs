@@ -21,6 +21,12 @@ pub use park::{Driver, OnDeadlock, Park, Parker, Slice, ThreadContext, Unpark};
 #[cfg(target_family = "wasm")]
 pub use readiness::Poller;
 pub use readiness::Reactor;
+#[cfg(unix)]
+pub use source::RETRY_INTERVAL;
 pub use timers::{Alarm, TimerClass, TimerId, Timers};
 #[cfg(not(target_family = "wasm"))]
-pub use {poller::Poller, readiness::Direction, source::Connection, source::Source};
+pub use {
+    poller::Poller,
+    readiness::Direction,
+    source::{Connection, Source, retry_interrupted, retry_later},
+};

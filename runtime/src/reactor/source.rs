@@ -26,9 +26,9 @@ use crate::virtual_time::peers::{self, Activity, Ends};
 const FEW_WAITERS: usize = 16;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
-/// How often a device is retried if the poller refuses it but it can block, as macOS's `/dev/tty`
-/// can.
-const RETRY_INTERVAL: Duration = Duration::from_millis(10);
+/// How often an operation is tried if no event will say when it can succeed, as for a device that the
+/// poller refuses.
+pub const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 
 struct Binding {
     owner: LoopId,
@@ -173,10 +173,7 @@ impl<T: Resource> Source<T> {
                 }
             }
             if !self.has_events.load(Relaxed) {
-                let class = TimerClass::exact(current::priority(core));
-                let retry_at = core.clock().now() + RETRY_INTERVAL;
-                core.arm(retry_at, class, alarms::waking(core, cx.waker()));
-                return Poll::Pending;
+                return retry_later(cx);
             }
             self.note(core, token, Activity::Blocked);
             let (waker, priority) = (cx.waker().clone(), current::priority(core));
@@ -279,7 +276,16 @@ impl Half {
     }
 }
 
-fn retry_interrupted<R>(mut operation: impl FnMut() -> io::Result<R>) -> io::Result<R> {
+/// Wakes the task after [`RETRY_INTERVAL`].
+pub fn retry_later<T>(cx: &Context<'_>) -> Poll<T> {
+    context::current(|core| {
+        let class = TimerClass::exact(current::priority(core));
+        core.arm(core.clock().now() + RETRY_INTERVAL, class, alarms::waking(core, cx.waker()));
+    });
+    Poll::Pending
+}
+
+pub fn retry_interrupted<R>(mut operation: impl FnMut() -> io::Result<R>) -> io::Result<R> {
     loop {
         match operation() {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

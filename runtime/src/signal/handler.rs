@@ -206,7 +206,7 @@ fn entry_of(action: &sigaction) -> Option<usize> {
 
 // `sigaction` fails only for a signal that cannot be caught, and `Signal` has none.
 
-fn action_of(signal: c_int) -> sigaction {
+pub fn action_of(signal: c_int) -> sigaction {
     // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only writes to it.
     unsafe {
         let mut action = mem::zeroed();

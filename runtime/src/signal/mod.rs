@@ -22,7 +22,7 @@
 //! The default action then stays off, and our listeners get the signal if that handler calls ours, as
 //! tokio's and signal-hook's do, or once [`listen`] is called again.
 
-mod handler;
+pub(crate) mod handler;
 mod subscribers;
 
 use std::fmt;

@@ -18,6 +18,8 @@ use std::{ptr, thread};
 
 use parking_lot::Mutex;
 
+use crate::signal::handler::action_of;
+
 pub const WORD: usize = size_of::<u64>();
 /// The most that the signal handler copies.
 const MOST_WORDS: usize = 32 << 10;
@@ -101,7 +103,8 @@ impl Thread {
 
     fn snapshot_by_signal(&self) -> Option<Snapshot> {
         let mut signal = SIGNAL.lock();
-        *signal = signal.filter(|&signal| action_of(signal) == handler()).or_else(install);
+        *signal =
+            signal.filter(|&signal| action_of(signal).sa_sigaction == handler()).or_else(install);
         STACK_BOUNDS[0].store(self.stack.start, Relaxed);
         STACK_BOUNDS[1].store(self.stack.end, Relaxed);
         REQUEST.store(self.id, Release);
@@ -173,21 +176,12 @@ fn handler() -> usize {
     copy_stack as *const () as usize
 }
 
-fn action_of(signal: c_int) -> usize {
-    // SAFETY: all zeros is a valid action, and the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action);
-        action.sa_sigaction
-    }
-}
-
 /// Takes a real-time signal that nothing else uses. qemu accepts a handler for the last two, and never
 /// delivers them.
 fn install() -> Option<c_int> {
     (libc::SIGRTMIN()..=libc::SIGRTMAX()).rev().skip(2).find(|&signal| {
         // SAFETY: the handler has the signature that `SA_SIGINFO` calls for, and is signal-safe.
-        action_of(signal) == libc::SIG_DFL
+        action_of(signal).sa_sigaction == libc::SIG_DFL
             && unsafe {
                 let mut action: libc::sigaction = mem::zeroed();
                 action.sa_sigaction = handler();
