@@ -378,8 +378,7 @@ impl Builder {
     /// On the real clock, a backtrace is sampled when a task or frame reaches the long task threshold,
     /// and each time that its length has doubled, up to the watchdog's limit. The latest 64 are kept.
     pub fn save_flights(mut self, directory: impl Into<PathBuf>, least_gap: Duration) -> Builder {
-        self.diagnostics.auto_save =
-            Some(performance::AutoSave { directory: directory.into(), least_gap });
+        self.diagnostics.auto_save = Some(performance::AutoSave::new(directory.into(), least_gap));
         self
     }
 

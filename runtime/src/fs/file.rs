@@ -12,8 +12,9 @@ use std::{fmt, mem};
 
 use futures_io::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
 
-use super::open_file::{OpenFile, Owner, RELEASED, closed};
+use super::open_file::{OpenFile, RELEASED};
 use super::order;
+use super::owner::{Owner, closed};
 use super::pace::Pace;
 use super::reader::{MAX_TRIES, Reader};
 use super::{change, change_path, read_path, unreported, writer};

@@ -27,6 +27,7 @@ mod backlog;
 mod file;
 mod open_file;
 mod order;
+mod owner;
 mod pace;
 mod reader;
 #[cfg_attr(unix, path = "system_unix.rs")]

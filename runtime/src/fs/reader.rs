@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
-use super::open_file::{OpenFile, Owner, RELEASED};
+use super::open_file::{OpenFile, RELEASED};
+use super::owner::Owner;
 use super::{system, writer};
 use crate::blocking::{Job, JobKind};
 use crate::reactor::retry_interrupted;

@@ -26,7 +26,7 @@ impl Default for Options {
     fn default() -> Options {
         let path_in =
             |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let auto_save = |directory| AutoSave { directory, least_gap: DEFAULT_GAP_BETWEEN_SAVES };
+        let auto_save = |directory| AutoSave::new(directory, DEFAULT_GAP_BETWEEN_SAVES);
         Options {
             long_task_threshold: Duration::from_millis(50),
             records_wait_times: false,

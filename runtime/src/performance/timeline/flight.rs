@@ -1,18 +1,17 @@
 //! The flight recorder: saving a loop's last moments, on request or when something goes wrong.
 
 use std::collections::VecDeque;
-use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
-use std::{fmt, process};
+use std::{fmt, fs};
 
 use futures_core::Stream;
 use parking_lot::Mutex;
 
+use super::auto_save::{AutoSave, Cause};
 use super::file;
 use super::format::{CLOSING, Formatter, Track, opening};
 use super::record::Record;
@@ -30,25 +29,9 @@ use crate::util::instant::Instant;
 /// A ring up to this size is copied by the thread that asks for a save, before the loop can overwrite
 /// it. A larger one would delay that thread, and lasts until the saving thread has started.
 const LARGEST_COPIED_AT_ONCE: usize = 1 << 20;
-const FILES_KEPT: usize = 16;
 const STALLS_KEPT: usize = 64;
-/// How many stalls and panics in a row are saved without waiting for the gap between saves.
-const MOST_EARLY_SAVES: u32 = 8;
 
 type Saved = Result<(), Unreported<io::Error>>;
-
-pub struct AutoSave {
-    pub directory: PathBuf,
-    pub least_gap: Duration,
-}
-
-#[derive(Clone, Copy)]
-pub enum Cause {
-    LongTask,
-    DroppedFrames,
-    Stall,
-    Panic,
-}
 
 /// The current loop's flight recorder, if it was [built with one](crate::Builder::flight_recorder).
 ///
@@ -69,28 +52,12 @@ struct Recorder {
     ring: Ring,
     open: Arc<OpenSpans>,
     track: Track,
-    auto_save: Option<AutoSave>,
-    history: Mutex<History>,
+    auto_save: Option<Mutex<AutoSave>>,
+    stalls: Mutex<VecDeque<RecordedStall>>,
+    /// The threads of the saves that may still be under way.
+    threads: Mutex<Vec<Thread>>,
     /// Held while a file is written, since two saves may name the same one.
     writing: Mutex<()>,
-}
-
-#[derive(Default)]
-struct History {
-    last_saved: Option<Instant>,
-    early_saves: u32,
-    /// A stall or panic that no flight shows yet. It is saved once the gap has passed.
-    deferred: Option<Cause>,
-    count: u64,
-    files: VecDeque<PathBuf>,
-    stalls: VecDeque<RecordedStall>,
-    threads: Vec<Thread>,
-}
-
-impl History {
-    fn has_gap_passed(&self, gap: Duration) -> bool {
-        self.last_saved.is_none_or(|last| Instant::real_now() >= last + gap)
-    }
 }
 
 #[derive(Clone)]
@@ -116,8 +83,9 @@ impl FlightRecorder {
             ring,
             open,
             track,
-            auto_save,
-            history: Mutex::default(),
+            auto_save: auto_save.map(Mutex::new),
+            stalls: Mutex::default(),
+            threads: Mutex::default(),
             writing: Mutex::default(),
         })))
     }
@@ -141,50 +109,22 @@ impl FlightRecorder {
 
     /// Keeps `stall` for the next flight.
     pub(in crate::performance) fn record_stall(&self, stall: LazyStall, times: [Instant; 2]) {
-        let mut history = self.0.history.lock();
-        if history.stalls.len() == STALLS_KEPT {
-            history.stalls.pop_front();
+        let mut stalls = self.0.stalls.lock();
+        if stalls.len() == STALLS_KEPT {
+            stalls.pop_front();
         }
-        history.stalls.push_back(RecordedStall { stall, times, is_saved: false });
-        history.deferred.get_or_insert(Cause::Stall);
+        stalls.push_back(RecordedStall { stall, times, is_saved: false });
+        self.auto_save(|auto_save| auto_save.defer(Cause::Stall));
     }
 
     /// Saves a flight if the loop saves by itself, and the gap between saves allows it.
     pub(in crate::performance) fn save_because(&self, cause: Cause) {
-        let Some(AutoSave { directory, least_gap }) = &self.0.auto_save else { return };
-        let mut history = self.0.history.lock();
-        match cause {
-            _ if history.has_gap_passed(*least_gap) => history.early_saves = 0,
-            Cause::LongTask | Cause::DroppedFrames => return,
-            _ if history.early_saves < MOST_EARLY_SAVES => history.early_saves += 1,
-            _ => return history.deferred = Some(cause),
-        }
-        history.last_saved = Some(Instant::real_now());
-        history.deferred = None;
-        history.count += 1;
-        let cause = match cause {
-            Cause::LongTask => "long-task",
-            Cause::DroppedFrames => "dropped-frames",
-            Cause::Stall => "stall",
-            Cause::Panic => "panic",
-        };
-        let name = format!(
-            "flight-{}-{}-{}-{cause}.json",
-            process::id(),
-            self.0.track.owner.0,
-            history.count
-        );
-        drop(history);
-        let (path, this) = (directory.join(name), self.0.clone());
+        let path = self.auto_save(|auto_save| auto_save.next_path(self.0.track.owner, cause));
+        let (Some(path), this) = (path.flatten(), self.clone()) else { return };
         self.start_saving(path.clone(), move |saved| {
-            let mut history = this.history.lock();
-            if saved.is_ok() {
-                history.files.push_back(path);
-            }
-            let is_over_limit = history.files.len() > FILES_KEPT;
-            let oldest = if is_over_limit { history.files.pop_front() } else { None };
-            drop(history);
-            if let Some(oldest) = oldest {
+            if saved.is_ok()
+                && let Some(oldest) = this.auto_save(|auto_save| auto_save.keep(path)).flatten()
+            {
                 // The user may have removed the file already.
                 let _ = fs::remove_file(oldest);
             }
@@ -192,23 +132,24 @@ impl FlightRecorder {
     }
 
     pub(in crate::performance) fn retry_deferred_save(&self) {
-        let Some(AutoSave { least_gap, .. }) = self.0.auto_save else { return };
-        let history = self.0.history.lock();
-        let due = history.deferred.filter(|_| history.has_gap_passed(least_gap));
-        drop(history);
-        if let Some(cause) = due {
+        if let Some(cause) = self.auto_save(|auto_save| auto_save.due()).flatten() {
             self.save_because(cause);
         }
     }
 
     /// Starts any deferred save, whatever the gap, and waits for all saves.
     pub(in crate::performance) fn finish(&self) {
-        self.0.history.lock().last_saved = None;
+        self.auto_save(AutoSave::end_gap);
         self.retry_deferred_save();
-        let threads = std::mem::take(&mut self.0.history.lock().threads);
+        let threads = std::mem::take(&mut *self.0.threads.lock());
         for thread in threads {
             thread.join();
         }
+    }
+
+    /// Calls `f` if the loop saves by itself.
+    fn auto_save<R>(&self, f: impl FnOnce(&mut AutoSave) -> R) -> Option<R> {
+        Some(f(&mut self.0.auto_save.as_ref()?.lock()))
     }
 
     fn start_saving(&self, path: PathBuf, done: impl FnOnce(Saved) + Clone + Send + 'static) {
@@ -221,7 +162,7 @@ impl FlightRecorder {
         });
         match started {
             Ok(thread) => {
-                let threads = &mut self.0.history.lock().threads;
+                let mut threads = self.0.threads.lock();
                 threads.retain(|thread| !thread.is_finished());
                 threads.push(thread);
             }
@@ -245,7 +186,7 @@ impl Recorder {
     /// The stalls within the time that `records` cover, and any that no flight has shown yet.
     fn stalls_for(&self, records: &[Record]) -> VecDeque<RecordedStall> {
         let oldest = records.iter().find(|record| !record.is_prefix()).map(|it| it.times()[0]);
-        let stalls = &mut self.history.lock().stalls;
+        let mut stalls = self.stalls.lock();
         stalls.retain_mut(|recorded| {
             let was_saved = std::mem::replace(&mut recorded.is_saved, true);
             !was_saved || Some(recorded.times[1]) >= oldest
