@@ -200,10 +200,10 @@ impl EventLoop {
     }
 
     fn run_ahead_of_frame(&self) {
-        let (core, owed_until) = (&*self.core, self.schedule.tasks_are_owed_until());
+        let (core, tasks_end) = (&*self.core, self.schedule.tasks_precede_host_until());
         // The host's input does not cut this short, or a moving mouse would starve every task.
-        while core.now() < owed_until && !core.errors().has_fatal() {
-            core.host().set_deadline(owed_until);
+        while core.now() < tasks_end && !core.errors().has_fatal() {
+            core.host().set_deadline(tasks_end);
             self.take_in_first();
             run::next(core, PriorityMask::AboveIdle);
             if !core.tasks().has_runnable(PriorityMask::AboveIdle) {

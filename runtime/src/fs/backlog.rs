@@ -49,12 +49,14 @@ pub struct State {
     /// The file's version after the latest write. Any other version means that someone else's
     /// change has been queued since, which later bytes must follow.
     pub version: u64,
+    /// The number of the change that writes the newest batch.
     pub last_change: u64,
     /// The loop and the priority of a job that will run every change up to `last_change`.
     pub writer: Option<(LoopId, Priority)>,
     pub health: Health,
     /// Whether a write has shown that the file is not open for writing.
     pub is_read_only: bool,
+    /// These are woken whenever a batch has been written, or has failed.
     pub waiters: Vec<Waker>,
 }
 
@@ -72,7 +74,8 @@ impl Backlog {
         self.0.lock()
     }
 
-    /// How many bytes have been accepted so far. [`has_written`](Self::has_written) takes such a mark.
+    /// A *mark* is a count of accepted bytes, by which a caller names the writes that it must wait
+    /// for. This one covers every write so far.
     pub fn mark(&self) -> u64 {
         self.0.lock().accepted
     }

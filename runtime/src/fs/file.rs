@@ -77,14 +77,16 @@ pub struct File {
     owner: Option<Owner>,
     /// Where this handle's last write ends in the backlog.
     mark: u64,
-    /// The job that a seek to the end is waiting for, and how many came before it.
-    catching_up: (Option<Job<()>>, u8),
+    /// The job that makes the file's queued changes, while a seek to the end waits for it.
+    seek_job: Option<Job<()>>,
+    /// How many such jobs that seek has waited for already.
+    seek_tries: u8,
     /// The job that closes the descriptor, and then gives the outcome of the last flush.
     closing: Option<Job<Written>>,
     /// Whether `close` gave up on bytes that could not be written.
     has_lost_bytes: bool,
-    /// Whether `poll_fill_buf` has just returned, and nothing has been done since.
-    is_offered: bool,
+    /// Whether `poll_fill_buf` has just returned, so that a second poll must return at once.
+    has_just_filled: bool,
     pace: Pace,
 }
 
@@ -132,10 +134,11 @@ impl File {
             reader: Reader::default(),
             mark: open.backlog.mark(),
             owner: Some(Owner::new(open)),
-            catching_up: (None, 0),
+            seek_job: None,
+            seek_tries: 0,
             closing: None,
             has_lost_bytes: false,
-            is_offered: false,
+            has_just_filled: false,
             pace: Pace::new(),
         }
     }
@@ -298,12 +301,12 @@ impl AsyncRead for File {
         cx: &mut Context<'_>,
         into: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        let File { owner, reader, pace, is_offered, .. } = self.get_mut();
+        let File { owner, reader, pace, has_just_filled, .. } = self.get_mut();
         let owner = owner.as_ref().ok_or_else(closed)?;
         if into.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        *is_offered = false;
+        *has_just_filled = false;
         ready!(pace.poll_turn(cx));
         loop {
             let start = match reader.buffered_position(&owner.open) {
@@ -323,10 +326,10 @@ impl AsyncRead for File {
 impl AsyncBufRead for File {
     #[inline]
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
-        let File { owner, reader, pace, is_offered, .. } = self.get_mut();
+        let File { owner, reader, pace, has_just_filled, .. } = self.get_mut();
         let owner = owner.as_ref().ok_or_else(closed)?;
         // futures-lite polls twice for one result, and panics unless the second poll is ready too.
-        let must_be_ready = mem::take(is_offered);
+        let must_be_ready = mem::take(has_just_filled);
         if !must_be_ready {
             ready!(pace.poll_turn(cx));
         }
@@ -335,13 +338,13 @@ impl AsyncBufRead for File {
             None if must_be_ready => reader.fill_here(owner)?,
             None => ready!(reader.poll_fill(owner, cx, 0))?,
         };
-        *is_offered = !must_be_ready;
+        *has_just_filled = !must_be_ready;
         Poll::Ready(Ok(reader.bytes_from(start)))
     }
 
     #[inline]
     fn consume(mut self: Pin<&mut Self>, count: usize) {
-        self.is_offered = false;
+        self.has_just_filled = false;
         let Some(Owner { open, .. }) = &self.owner else { return };
         let position = open.position();
         if !self.reader.consume(position, count) && position.load(Relaxed) == RELEASED {
@@ -375,7 +378,7 @@ impl AsyncWrite for File {
         cx: &mut Context<'_>,
         buffers: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.is_offered = false;
+        self.has_just_filled = false;
         ready!(self.pace.poll_turn(cx));
         let (count, mark) = ready!(writer::poll_accept(&self.owner()?.open, cx, buffers))?;
         self.mark = mark;
@@ -417,7 +420,7 @@ impl AsyncSeek for File {
         cx: &mut Context<'_>,
         mut target: SeekFrom,
     ) -> Poll<io::Result<u64>> {
-        let File { owner, reader, catching_up: (job, tries), is_offered, pace, .. } =
+        let File { owner, reader, seek_job: job, seek_tries: tries, has_just_filled, pace, .. } =
             self.get_mut();
         let owner = owner.as_ref().ok_or_else(closed)?;
         let open = &owner.open;
@@ -440,7 +443,7 @@ impl AsyncSeek for File {
         open.release_cursor()?;
         let position = open.seek(target)?;
         reader.discard();
-        *is_offered = false;
+        *has_just_filled = false;
         Poll::Ready(Ok(position))
     }
 }

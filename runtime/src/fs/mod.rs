@@ -115,8 +115,8 @@ fn read_path<T: Send + 'static>(
     })
 }
 
-/// Like `read_path`, for an `operation` that later ones must follow. It is told whether the path
-/// names a stream.
+/// Like `read_path`, for an `operation` that changes the file, so that later ones wait for it. Its
+/// second argument says whether the path names a pipe or a device.
 async fn change_path<T: Send + 'static>(
     path: PathBuf,
     operation: impl FnOnce(&Path, bool) -> T + Send + 'static,

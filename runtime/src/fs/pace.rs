@@ -15,6 +15,7 @@ const QUICK: Duration = Duration::from_micros(5);
 const LONGEST_STRIDE: u8 = 16;
 
 pub struct Pace {
+    /// How many operations there are for each time that `should_yield` is asked.
     stride: u8,
     /// How many more operations go ahead without asking.
     unasked: u8,

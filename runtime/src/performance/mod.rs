@@ -121,9 +121,9 @@ mod open_spans;
 mod options;
 mod outstanding;
 mod reporter;
-mod spans;
 mod stall;
 mod timeline;
+mod tracing_spans;
 mod user_timing;
 mod watchdog;
 

@@ -16,8 +16,8 @@ use super::open_spans::OpenSpans;
 use super::options::{DEFAULT_RECORDER_BYTES, Options};
 use super::outstanding::explain_deadlock;
 use super::reporter::Reporter;
-use super::spans::{self, Spans};
 use super::timeline::{Cause, FlightRecorder, Record, Stream};
+use super::tracing_spans::{self, TracingSpans};
 use super::watchdog::Watchdog;
 use crate::core::errors;
 use crate::core::probe::{Note, Probe, TaskInfo};
@@ -34,6 +34,7 @@ const EARLIEST_SAMPLE: Duration = Duration::from_millis(8);
 pub struct OffloadedPoll {
     pub priority: Priority,
     pub ready_at: Instant,
+    /// Its start and its end.
     pub times: [Instant; 2],
 }
 
@@ -47,7 +48,7 @@ pub struct Monitor {
     /// This is set if there is a watchdog or a flight recorder.
     open: Option<Arc<OpenSpans>>,
     watchdog: RefCell<Option<Watchdog>>,
-    spans: Spans,
+    tracing: TracingSpans,
     panics_seen: Cell<u64>,
 }
 
@@ -88,7 +89,7 @@ impl Monitor {
             stream,
             open,
             watchdog: RefCell::new(watchdog.transpose()?),
-            spans: Spans::default(),
+            tracing: TracingSpans::default(),
             panics_seen: Cell::new(0),
         }));
         core.probe().note(Note::Review);
@@ -126,7 +127,7 @@ impl Monitor {
 
     /// Gives `entry` to `tracing`, the timeline and the observers.
     pub(super) fn publish(&self, core: &Core, entry: Entry) {
-        core.isolate(std::panic::Location::caller(), || spans::entry(&entry));
+        core.isolate(std::panic::Location::caller(), || tracing_spans::entry(&entry));
         match &entry {
             Entry::LongTask(_) => self.save_because(Cause::LongTask),
             Entry::DroppedFrames(_) => self.save_because(Cause::DroppedFrames),
@@ -146,7 +147,7 @@ impl Monitor {
     fn handle(&self, core: &Core, note: Note<'_>) -> Option<Entry> {
         let write =
             |kind, times, number| self.write_span(Span::new(kind, None, None), times, number);
-        self.spans.note(core, note);
+        self.tracing.note(core, note);
         match note {
             Note::TaskRan(task, start) => {
                 return self.reporter.borrow_mut().task_ran(core, task, start);
@@ -223,7 +224,7 @@ impl Monitor {
 
     #[inline(always)]
     fn close(&self) {
-        self.spans.exit();
+        self.tracing.exit();
         if let Some(open) = &self.open {
             open.close();
         }
@@ -261,7 +262,7 @@ impl Monitor {
 
     /// Tells the core which events are needed, since reporting them costs time.
     fn choose_interest(&self, core: &Core) {
-        let is_tracing = self.spans.review();
+        let is_tracing = self.tracing.review();
         let wants_spans = is_tracing
             || self.feed.has_observers()
             || self.counters.get().is_some()
@@ -297,9 +298,9 @@ impl Probe for Monitor {
             let (label, location) = (Kind::Task.at(task.priority), Some(task.location));
             open.open(Span { label, location, name: task.name.as_deref() }, start);
         }
-        if self.spans.is_busy() {
+        if self.tracing.is_busy() {
             let task = task.clone();
-            self.spans.enter(move || Some(spans::of_task(&task, start)));
+            self.tracing.enter(move || Some(tracing_spans::of_task(&task, start)));
         }
     }
 
@@ -327,8 +328,8 @@ impl Probe for Monitor {
         if let Some(open) = &self.open {
             open.open(span, start);
         }
-        if self.spans.is_busy() {
-            self.spans.enter(|| spans::of_span(span));
+        if self.tracing.is_busy() {
+            self.tracing.enter(|| tracing_spans::of_span(span));
         }
     }
 

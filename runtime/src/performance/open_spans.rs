@@ -39,7 +39,7 @@ pub struct OpenSpan {
     pub start: Instant,
     pub real_start: Instant,
     /// For a checkpoint, its latest microtask.
-    pub latest_link: Option<(Kind, Location)>,
+    pub latest_microtask: Option<(Kind, Location)>,
 }
 
 impl OpenSpans {
@@ -85,7 +85,7 @@ impl OpenSpans {
         let label = Label::from_bits(bits as u16);
         // A level is not cleared when it closes, so the next still holds a checkpoint's latest microtask.
         let inner = self.levels.get(depth + 1).filter(|_| label.kind == Kind::Checkpoint);
-        let link = |inner: &Level| {
+        let microtask = |inner: &Level| {
             Some((Label::from_bits(inner.label.load(Relaxed) as u16).kind, inner.location.get()?))
         };
         OpenSpan {
@@ -94,8 +94,8 @@ impl OpenSpans {
             name: (bits & HAS_NAME != 0).then(|| level.name.lock().clone()),
             start: Instant::from_nanos(level.start.load(Relaxed)),
             real_start: Instant::from_nanos(level.real_start.load(Relaxed)),
-            latest_link: inner
-                .and_then(link)
+            latest_microtask: inner
+                .and_then(microtask)
                 .filter(|(kind, _)| matches!(kind, Kind::Microtask | Kind::Tick)),
         }
     }

@@ -20,8 +20,11 @@ pub struct Reporter {
     callbacks: Vec<(Instant, SlowCallback)>,
     /// The app's spans in the running task or frame, each with its first start and its total time.
     spans: Vec<(Instant, SlowCallback)>,
+    /// Of the slow tasks since a frame was requested, the longest that ended before it was due, and
+    /// those that ended later.
     longest_before_due: Option<LongTask>,
     tasks_past_due: Vec<LongTask>,
+    /// The time of each phase of the frame that is being drawn.
     phases: Vec<(FramePhase, Duration)>,
     /// The start and the time so far of the burst that is being taken in.
     intake: Option<(Instant, Duration)>,

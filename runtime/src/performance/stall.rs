@@ -32,7 +32,7 @@ pub struct Stall {
     /// What it is doing.
     pub kind: StallKind,
     /// Where the code that blocks was spawned, registered or given a span, or where the chain's
-    /// latest link was queued.
+    /// latest microtask or tick was queued.
     pub location: &'static Location<'static>,
     /// The task's [name](crate::scheduler::TaskBuilder::name), if it was given one.
     pub name: Option<String>,
@@ -107,10 +107,10 @@ impl Stall {
     /// Blames the innermost span that accounts for half of the time.
     pub(super) fn diagnose(open: &[OpenSpan], now: Instant) -> Option<Stall> {
         let elapsed = now - open.first()?.real_start;
-        let blame = |span: &OpenSpan| match (span.location, span.latest_link) {
+        let blame = |span: &OpenSpan| match (span.location, span.latest_microtask) {
             (Some(location), _) => Some((StallKind::Blocking, location)),
             (_, Some((Kind::Tick, location))) => Some((StallKind::TickChain, location)),
-            (_, link) => link.map(|(_, location)| (StallKind::MicrotaskChain, location)),
+            (_, latest) => latest.map(|(_, location)| (StallKind::MicrotaskChain, location)),
         };
         let inside_out = || open.iter().rev();
         let responsible =

@@ -19,6 +19,7 @@ pub type Report = Box<dyn FnMut(&Stall) + Send>;
 /// How often an awake loop is checked within the time to its first sample.
 const CHECKS_PER_SAMPLE: u32 = 8;
 
+/// What the loop is doing, as the watchdog's thread needs to know it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Asleep,

@@ -1,4 +1,4 @@
-//! The only place that tells one operating system or CPU from another.
+//! What differs between operating systems and CPUs. `fs`, `io` and `signal` have such files of their own.
 //!
 //! Each system supplies:
 //!

@@ -78,8 +78,9 @@ pub struct Pacer {
     /// of such ticks.
     external_ticks: Cell<Option<(Instant, u64)>>,
 
-    /// A frame is needed for callbacks, which can be cancelled, or for other work.
+    /// What the frame callbacks need, which falls again if they are cancelled.
     callbacks: Cell<Need>,
+    /// Whether damage, input or an observer needs a frame.
     has_other_work: Cell<bool>,
     /// Set while there is a reason for a frame and the surface is visible.
     wanted: RefCell<Option<Wanted>>,

@@ -40,11 +40,12 @@ pub struct FrameSchedule {
     plans: RefCell<BTreeMap<SurfaceId, Plan>>,
     /// The earliest `Plan::At`.
     next_frame: Cell<Instant>,
+    /// How many surfaces are visible.
     visible: Cell<usize>,
     /// After a frame, waiting tasks run ahead of the next frame until this time.
-    tasks_own_until: Cell<Instant>,
+    tasks_precede_frame_until: Cell<Instant>,
     /// After a slow frame, tasks also run ahead of a frame that the host requests until this time.
-    tasks_are_owed_until: Cell<Instant>,
+    tasks_precede_host_until: Cell<Instant>,
     /// The tick of the latest frame that had a head start, until its first callback.
     pub(super) awaited_tick: Cell<Option<Instant>>,
     drawn: Cell<u64>,
@@ -61,8 +62,8 @@ impl Local for FrameSchedule {
             plans: RefCell::default(),
             next_frame: Cell::new(Instant::NEVER),
             visible: Cell::new(0),
-            tasks_own_until: Cell::new(Instant::ZERO),
-            tasks_are_owed_until: Cell::new(Instant::ZERO),
+            tasks_precede_frame_until: Cell::new(Instant::ZERO),
+            tasks_precede_host_until: Cell::new(Instant::ZERO),
             awaited_tick: Cell::new(None),
             drawn: Cell::new(0),
             missed: Cell::new(0),
@@ -79,7 +80,7 @@ impl FrameSchedule {
     pub fn is_frame_due(&self, core: &Core) -> bool {
         let now = core.now();
         now >= self.next_frame.get()
-            && (now >= self.tasks_own_until.get()
+            && (now >= self.tasks_precede_frame_until.get()
                 || !core.tasks().has_runnable(PriorityMask::AboveIdle))
     }
 
@@ -92,11 +93,11 @@ impl FrameSchedule {
 
     /// When the first frame is due even though tasks wait.
     pub fn overrides_tasks_at(&self) -> Instant {
-        self.next_frame.get().max(self.tasks_own_until.get())
+        self.next_frame.get().max(self.tasks_precede_frame_until.get())
     }
 
-    pub fn tasks_are_owed_until(&self) -> Instant {
-        self.tasks_are_owed_until.get()
+    pub fn tasks_precede_host_until(&self) -> Instant {
+        self.tasks_precede_host_until.get()
     }
 
     /// When the first wanted frame is or was due, whoever draws it, or `NEVER`.
@@ -164,8 +165,12 @@ impl FrameSchedule {
     }
 
     pub(super) fn give_tasks_their_time(&self, [began, ended]: [Instant; 2], interval: Duration) {
-        self.tasks_own_until.set(ended + (interval / 4).max(LEAST_TIME_FOR_TASKS));
+        self.tasks_precede_frame_until.set(ended + (interval / 4).max(LEAST_TIME_FOR_TASKS));
         let was_slow = ended - began > interval / 2;
-        self.tasks_are_owed_until.set(if was_slow { self.tasks_own_until.get() } else { ended });
+        self.tasks_precede_host_until.set(if was_slow {
+            self.tasks_precede_frame_until.get()
+        } else {
+            ended
+        });
     }
 }

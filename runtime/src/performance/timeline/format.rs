@@ -57,9 +57,9 @@ enum Row {
     Idle,
     Stalls,
     OtherThreads,
-    /// Measures that overlap each other go on different ones.
+    /// Measures that overlap each other go on different rows.
     Measures(u64),
-    /// So do polls of offloaded futures.
+    /// Polls of offloaded futures that overlap each other go on different rows.
     Offloaded(u64),
 }
 

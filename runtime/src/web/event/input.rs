@@ -93,6 +93,7 @@ pub(crate) struct InputQueue {
 #[derive(Default)]
 struct Batches {
     list: Vec<Isolated<Box<dyn AnyBatch>>>,
+    /// The index in `list` for each type of event and target's address.
     positions: HashMap<(TypeId, usize), usize>,
 }
 
@@ -110,6 +111,7 @@ impl InputQueue {
             self.dispatched.update(|dispatched| dispatched + 1);
             core.isolate(dispatch.location(), || dispatch.into_inner()(core));
         }
+        // This frees the memory that a burst took.
         if self.posted.borrow().is_empty() {
             self.posted.take();
         }

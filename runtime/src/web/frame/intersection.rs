@@ -110,10 +110,10 @@ pub(super) fn check(core: &Core, frame: Frame) {
     match rendering.changes.take_moved_descendants(watches.len()) {
         Some(moved) if is_same_viewport => {
             for node in moved {
-                watches.touch(node);
+                watches.mark_dirty(node);
             }
         }
-        _ => watches.touch_all(),
+        _ => watches.mark_all_dirty(),
     }
     let observers = watches.gather(|Thresholds(thresholds), node, reported| {
         let ratio = visible_share(&node, viewport);

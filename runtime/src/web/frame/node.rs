@@ -52,8 +52,11 @@ struct State {
     rect: Cell<Rect>,
     anchor: Cell<Anchor>,
     scroll_offset: Cell<Point>,
+    /// Whether the node is in `Changes::scrolled`.
     has_scrolled: Cell<bool>,
+    /// Whether the node is in `Changes::parents`.
     has_moved_children: Cell<bool>,
+    /// Until this is set, a change or a drop need not search the observers' watches.
     was_ever_observed: Cell<bool>,
 }
 
@@ -173,14 +176,13 @@ impl Node {
         }
         self.0.core.update(|core| {
             if !self.0.has_scrolled.replace(true) {
-                let changes = &Web::of(core).rendering.changes;
-                let mut scrolled = changes.scrolled.take();
+                let scrolled = &Web::of(core).rendering.changes.scrolled;
+                // No frame empties the list while the loop is hidden, so it is pruned instead.
                 if core.local::<Pacer>().visibility() == Visibility::Hidden {
-                    prune_if_full(&mut scrolled, |node| Rc::strong_count(&node.0) == 1);
+                    let is_dropped = |node: &Node| Rc::strong_count(&node.0) == 1;
+                    let _dropped = prune_if_full(&mut scrolled.borrow_mut(), is_dropped);
                 }
-                scrolled.push(self.clone());
-                scrolled.append(&mut changes.scrolled.borrow_mut());
-                changes.scrolled.replace(scrolled);
+                scrolled.borrow_mut().push(self.clone());
             }
             self.changed(core);
             Surface::default_of(core).invalidate(Damage::Composite);
@@ -195,8 +197,8 @@ impl Node {
     fn changed(&self, core: &Core) {
         let rendering = &Web::of(core).rendering;
         if self.0.was_ever_observed.get() {
-            rendering.sizes.touch(self.address());
-            rendering.intersections.touch(self.address());
+            rendering.sizes.mark_dirty(self.address());
+            rendering.intersections.mark_dirty(self.address());
         }
         if !self.0.children.borrow().is_empty() && !self.0.has_moved_children.replace(true) {
             let mut parents = rendering.changes.parents.borrow_mut();

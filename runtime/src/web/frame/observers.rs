@@ -50,14 +50,14 @@ pub(super) struct Watches<K: Kind> {
     all: RefCell<BTreeMap<Order, Watch<K>>>,
     /// Maps a node's address and an observer's serial number to the second half of the `Order`.
     by_node: RefCell<BTreeMap<(usize, u64), u64>>,
-    touched: RefCell<BTreeSet<Order>>,
+    dirty: RefCell<BTreeSet<Order>>,
     last_serial: Cell<u64>,
 }
 
 impl<K: Kind> Default for Watches<K> {
     fn default() -> Self {
-        let (all, by_node, touched, last_serial) = Default::default();
-        Watches { all, by_node, touched, last_serial }
+        let (all, by_node, dirty, last_serial) = Default::default();
+        Watches { all, by_node, dirty, last_serial }
     }
 }
 
@@ -66,18 +66,18 @@ impl<K: Kind> Watches<K> {
         self.all.borrow().len()
     }
 
-    pub fn touch_all(&self) {
-        self.touched.replace(self.all.borrow().keys().copied().collect());
+    pub fn mark_all_dirty(&self) {
+        self.dirty.replace(self.all.borrow().keys().copied().collect());
     }
 
-    /// Checks the touched nodes and gives observers their entries. Returns the observers that had
+    /// Checks the dirty nodes and gives observers their entries. Returns the observers that had
     /// none before.
     pub fn gather(
         &self,
         mut check: impl FnMut(&K, Node, Option<K::Reading>) -> Finding<K>,
     ) -> Vec<Rc<NodeObserver<K>>> {
         let (mut all, mut newly_pending) = (self.all.borrow_mut(), Vec::new());
-        self.touched.borrow_mut().retain(|order| {
+        self.dirty.borrow_mut().retain(|order| {
             let Some(Watch { observer, node, reported }) = all.get_mut(order) else { return false };
             match node.upgrade().map(|node| check(&observer.kind, node, *reported)) {
                 Some(Finding::Changed(reading, entry)) => {
@@ -104,12 +104,12 @@ impl<K: Kind> Watches<K> {
     fn remove(&self, order: Order) {
         let Some(watch) = self.all.borrow_mut().remove(&order) else { return };
         self.by_node.borrow_mut().remove(&(watch.node.address(), order.0));
-        self.touched.borrow_mut().remove(&order);
+        self.dirty.borrow_mut().remove(&order);
     }
 
     /// Marks the node at this address to be checked in the next frame.
-    pub fn touch(&self, node: usize) {
-        self.touched.borrow_mut().extend(self.of_node(node));
+    pub fn mark_dirty(&self, node: usize) {
+        self.dirty.borrow_mut().extend(self.of_node(node));
     }
 
     /// Removes every watch of the node at this address.
@@ -149,7 +149,7 @@ impl<K: Kind> NodeObserver<K> {
             let watch = Watch { observer: self.clone(), node: node.downgrade(), reported: None };
             watches.by_node.borrow_mut().insert(key, order.1);
             watches.all.borrow_mut().insert(order, watch);
-            watches.touched.borrow_mut().insert(order);
+            watches.dirty.borrow_mut().insert(order);
             node.mark_observed();
             geometry_changed(core);
         });

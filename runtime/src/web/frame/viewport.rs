@@ -100,6 +100,7 @@ impl fmt::Debug for MediaQuery {
 pub(super) struct Viewport {
     size: Rc<Cell<Size>>,
     reported_size: Cell<Size>,
+    /// Whether the size has changed since the media queries were last evaluated.
     has_unqueried_size: Cell<bool>,
     queries: RefCell<Vec<Rc<Query>>>,
 }

@@ -14,14 +14,14 @@ use crate::util::instant::Instant;
 
 /// The `tracing` spans that are entered. A subscriber is the user's code, so its panics are caught.
 #[derive(Default)]
-pub struct Spans {
+pub struct TracingSpans {
     are_wanted: Cell<bool>,
     /// Whether spans are wanted, or any is still entered.
     is_busy: Cell<bool>,
     entered: RefCell<Vec<Option<EnteredSpan>>>,
 }
 
-impl Spans {
+impl TracingSpans {
     /// Asks the subscriber whether it wants spans.
     pub fn review(&self) -> bool {
         self.are_wanted.set(tracing::span_enabled!(target: "frameloop", Level::TRACE));
