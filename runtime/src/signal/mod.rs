@@ -41,55 +41,37 @@ use crate::reactor::{Direction, Source};
 /// A signal that a program can listen for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[repr(i32)]
 pub enum Signal {
     /// `SIGINT`: Ctrl-C.
-    Interrupt,
+    Interrupt = libc::SIGINT,
     /// `SIGTERM`: a request to end.
-    Terminate,
+    Terminate = libc::SIGTERM,
     /// `SIGHUP`: the terminal has gone, or by convention a request to reload.
-    Hangup,
+    Hangup = libc::SIGHUP,
     /// `SIGQUIT`: Ctrl-\.
-    Quit,
+    Quit = libc::SIGQUIT,
     /// `SIGCHLD`: a child process has ended or stopped.
-    Child,
+    Child = libc::SIGCHLD,
     /// `SIGCONT`: the process has been resumed.
-    Continue,
+    Continue = libc::SIGCONT,
     /// `SIGWINCH`: the terminal's size has changed.
-    WindowChange,
+    WindowChange = libc::SIGWINCH,
     /// `SIGUSR1`.
-    User1,
+    User1 = libc::SIGUSR1,
     /// `SIGUSR2`.
-    User2,
+    User2 = libc::SIGUSR2,
     /// `SIGTSTP`: Ctrl-Z. While it is listened for, it does not stop the process. To stop once the
     /// terminal is restored, raise `SIGSTOP`, or drop the listener and raise this signal again.
     #[doc(alias = "SIGTSTP")]
-    Suspend,
+    Suspend = libc::SIGTSTP,
     /// `SIGTTIN`: the process, while in the background, tried to read its terminal.
     #[doc(alias = "SIGTTIN")]
-    BackgroundRead,
+    BackgroundRead = libc::SIGTTIN,
     /// `SIGTTOU`: the process, while in the background, tried to change its terminal's settings,
     /// or to write to a terminal that forbids that.
     #[doc(alias = "SIGTTOU")]
-    BackgroundWrite,
-}
-
-impl Signal {
-    fn number(self) -> libc::c_int {
-        match self {
-            Signal::Interrupt => libc::SIGINT,
-            Signal::Terminate => libc::SIGTERM,
-            Signal::Hangup => libc::SIGHUP,
-            Signal::Quit => libc::SIGQUIT,
-            Signal::Child => libc::SIGCHLD,
-            Signal::Continue => libc::SIGCONT,
-            Signal::WindowChange => libc::SIGWINCH,
-            Signal::User1 => libc::SIGUSR1,
-            Signal::User2 => libc::SIGUSR2,
-            Signal::Suspend => libc::SIGTSTP,
-            Signal::BackgroundRead => libc::SIGTTIN,
-            Signal::BackgroundWrite => libc::SIGTTOU,
-        }
-    }
+    BackgroundWrite = libc::SIGTTOU,
 }
 
 /// Listens for `signals` from this call on. Every listener in the process receives each signal.
@@ -157,7 +139,7 @@ impl Listener {
     fn new(signal: Signal) -> io::Result<Listener> {
         let (socket, handlers_end) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
-        let _subscription = Subscription::new(signal.number(), handlers_end)?;
+        let _subscription = Subscription::new(signal as libc::c_int, handlers_end)?;
         Ok(Listener { signal, _subscription, socket: Source::new(socket) })
     }
 
