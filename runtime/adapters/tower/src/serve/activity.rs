@@ -73,6 +73,7 @@ impl Activity {
         self.count(Wait::FirstRead) > 0 && self.count(Wait::Handler) > 0
     }
 
+    #[inline]
     fn count(&self, wait: Wait) -> usize {
         self.waits[wait as usize].load(Relaxed)
     }

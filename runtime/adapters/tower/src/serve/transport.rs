@@ -1,7 +1,7 @@
 //! The stream that hyper is given for a connection.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Read};
 use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -97,9 +97,12 @@ impl<I: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Transport<I> {
         buffers: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         if buffers.iter().map(|buffer| buffer.len()).sum::<usize>() <= LONGEST_GATHERED {
-            let mut gathered = [0; LONGEST_GATHERED];
-            let length = gathered.as_mut_slice().write_vectored(buffers)?;
-            return self.poll_write(cx, &gathered[..length]);
+            let mut space = [MaybeUninit::uninit(); LONGEST_GATHERED];
+            let mut gathered = ReadBuf::uninit(&mut space);
+            for buffer in buffers {
+                gathered.put_slice(buffer);
+            }
+            return self.poll_write(cx, gathered.filled());
         }
         let written = Pin::new(&mut self.io).poll_write_vectored(cx, buffers);
         self.note(written)
