@@ -2,17 +2,25 @@
 //! mode, since other programs share that flag.
 
 use std::fs::{File, OpenOptions};
+use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, OwnedFd};
-use std::task::{Context, Poll};
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 
 use rustix::event::PollFlags;
 use rustix::fs::FileType;
 use rustix::net::RecvFlags;
 
 use super::descriptor::check_ready;
+use crate::JoinHandle;
+use crate::core::context;
 use crate::reactor::{Direction, Source};
+use crate::remote::OffLoop;
+use crate::sched::coop;
 use crate::sys::descriptor;
+use crate::task::join;
 
 /// A file is read and written on the loop's thread, so one call must stay brief.
 const LARGEST_TRANSFER: usize = 64 * 1024;
@@ -33,7 +41,7 @@ pub fn writer(stream: impl AsFd) -> io::Result<Writer> {
 pub struct Stream {
     /// The original descriptor is watched, since a FIFO that is reopened after its writer left
     /// never reports its end.
-    source: Source<OwnedFd>,
+    watched: Watched,
     file_type: FileType,
     /// A terminal or pipe, opened again as non-blocking. Another process may use the stream just after
     /// it was found ready.
@@ -46,12 +54,16 @@ impl Stream {
         let fd = stream.as_fd().try_clone_to_owned()?;
         let file_type = descriptor::file_type(fd.as_fd())?;
         let reopened = descriptor::reopen(fd.as_fd(), access)?;
-        Ok(Stream { source: Source::new(fd), file_type, reopened })
+        Ok(Stream { watched: Watched { source: Source::new(fd), wait: None }, file_type, reopened })
     }
 
-    pub fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+    pub fn poll_read(
+        &mut self,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
         let limit = buffer.len().min(LARGEST_TRANSFER);
-        self.source.poll_io_eagerly(cx, Direction::Read, |input| {
+        self.watched.poll_io(cx, Direction::Read, |input| {
             // Checking first also keeps a background job from being stopped while there is no input.
             let has_input = check_ready(input.as_fd(), PollFlags::IN)?.contains(PollFlags::IN);
             let buffer = &mut buffer[..limit];
@@ -72,7 +84,7 @@ impl Stream {
     }
 
     pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.source.poll_io_eagerly(cx, Direction::Write, |output| {
+        self.watched.poll_io(cx, Direction::Write, |output| {
             let (output, limit) = match (&self.reopened, self.file_type) {
                 (Some(file), _) => (file.as_fd(), LARGEST_TRANSFER),
                 (_, FileType::RegularFile) => (output.as_fd(), LARGEST_TRANSFER),
@@ -89,4 +101,64 @@ impl Stream {
     pub fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }
+}
+
+struct Watched {
+    source: Source<OwnedFd>,
+    /// The task that waits for the stream on behalf of offloaded code, which has no poller.
+    wait: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Watched {
+    /// Tries `operation` before binding to a loop. A stream that is ready, as a file always is,
+    /// therefore works outside any loop.
+    fn poll_io<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+        mut operation: impl FnMut(&OwnedFd) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        let off_loop = ready!(context::try_with(|core| match core {
+            Some(core) => coop::poll_proceed(core, cx).map(|()| None),
+            None => Poll::Ready(OffLoop::current()),
+        }));
+        loop {
+            match operation(self.source.get_ref()) {
+                Err(error)
+                    if [ErrorKind::WouldBlock, ErrorKind::Interrupted].contains(&error.kind()) => {}
+                result => return Poll::Ready(result),
+            }
+            let Some(off_loop) = &off_loop else {
+                return self.source.poll_io(cx, direction, operation);
+            };
+            let wait = match &mut self.wait {
+                Some(wait) => wait,
+                None => self.wait.insert(wait_in(
+                    off_loop,
+                    self.source.get_ref().try_clone()?,
+                    direction,
+                )),
+            };
+            let waited = ready!(Pin::new(wait).poll(cx));
+            self.wait = None;
+            waited.map_err(io::Error::other)??;
+        }
+    }
+}
+
+/// Has the loop of offloaded code wait until `fd` is ready.
+fn wait_in(off_loop: &OffLoop, fd: OwnedFd, direction: Direction) -> JoinHandle<io::Result<()>> {
+    let flags = match direction {
+        Direction::Read => PollFlags::IN,
+        Direction::Write => PollFlags::OUT,
+    };
+    let source = Source::new(fd);
+    let ready = poll_fn(move |cx| {
+        source.poll_io(cx, direction, |fd| check_ready(fd.as_fd(), flags).map(drop))
+    });
+    let wait =
+        join::spawn_by_command(&off_loop.remote, off_loop.priority, Location::caller(), ready);
+    // The read or write may be given up while the stream is kept.
+    wait.set_keep_alive(false);
+    wait.abort_on_drop()
 }

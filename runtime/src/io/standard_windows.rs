@@ -51,7 +51,11 @@ pub fn reader() -> io::Result<Reader> {
 }
 
 impl Reader {
-    pub fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+    pub fn poll_read(
+        &mut self,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
         let mut slot = READ_AHEAD.lock();
         let reader = match &mut *slot {
             Some(reader) => reader,

@@ -36,10 +36,10 @@ use crate::task::{JoinHandle, join};
 /// [Timers](crate::time::sleep), [locks](crate::sync), join handles,
 /// [`current_priority`](crate::scheduler::current_priority),
 /// [`should_yield`](crate::scheduler::should_yield), [`is_aborted`](crate::blocking::is_aborted),
-/// [files](crate::fs), [`spawn_blocking`](crate::spawn_blocking) and `offload` itself work, within the
-/// caller's `tracing` span. The loop must be running for timers to fire and for further work to start.
-/// What belongs to the loop's own thread, such as [`spawn`](crate::spawn), sockets and waiting for a
-/// standard stream, is refused with a message that says so.
+/// [files](crate::fs), the standard streams, [`spawn_blocking`](crate::spawn_blocking) and `offload`
+/// itself work, within the caller's `tracing` span. The loop must be running for timers to fire and for
+/// further work to start. What belongs to the loop's own thread, such as [`spawn`](crate::spawn) and
+/// sockets, is refused with a message that says so.
 ///
 /// If the loop drives tokio, tokio's crates work too, and `tokio::spawn` goes to threads of the same
 /// priority as the future's. On virtual time it goes to the loop's runtime, whose clock is virtual.

@@ -107,28 +107,6 @@ impl<T: Resource> Source<T> {
         self.poll_draining(cx, direction, operation, |_| false)
     }
 
-    /// Like `poll_io`, but first tries `operation` without binding to a loop. A standard stream that
-    /// is ready, as a file always is, therefore works outside any loop.
-    #[cfg(unix)]
-    pub fn poll_io_eagerly<R>(
-        &self,
-        cx: &Context<'_>,
-        direction: Direction,
-        mut operation: impl FnMut(&T) -> io::Result<R>,
-    ) -> Poll<io::Result<R>> {
-        use io::ErrorKind::{Interrupted, WouldBlock};
-
-        ready!(context::try_with(
-            |core| core.map_or(Poll::Ready(()), |core| coop::poll_proceed(core, cx))
-        ));
-        match operation(self.get_ref()) {
-            Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => {
-                self.poll_io(cx, direction, operation)
-            }
-            result => Poll::Ready(result),
-        }
-    }
-
     /// Reads up to `wanted` bytes from a TCP stream. A short read has drained the socket, so the
     /// next read waits without a system call.
     pub fn poll_stream_read(

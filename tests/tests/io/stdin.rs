@@ -4,9 +4,9 @@ use std::io::{Read, Seek, Write};
 use std::process::Stdio;
 
 use frameloop::io::stdin;
-use frameloop::{spawn, time, yield_now};
+use frameloop::{EventLoop, Priority, offload, spawn, time, yield_now};
 use frameloop_tests::support::ms;
-use futures_lite::AsyncReadExt;
+use futures_lite::{AsyncReadExt, future};
 use rustix::fs::{OFlags, fcntl_getfl};
 
 use crate::fixtures::{Pty, abandon_a_read, read_all, read_bytes};
@@ -25,6 +25,28 @@ fn a_pipe_is_read_to_its_end() {
     let mut child = Subprocess::start(&mut subprocess::command(|| expect_input(&pattern(LARGE))));
     child.take_stdin().write_all(&pattern(LARGE)).unwrap();
     child.expect("read it all");
+}
+
+#[test]
+fn offloaded_code_waits_for_input_and_a_read_that_it_gave_up_holds_up_nothing() {
+    let mut child = Subprocess::start(&mut subprocess::command(|| {
+        let event_loop = EventLoop::builder().build().unwrap();
+        let read = async {
+            let (mut input, mut word) = (stdin().unwrap(), [0; 4]);
+            assert!(future::poll_once(input.read(&mut word)).await.is_none());
+            eprintln!("waiting");
+            input.read_exact(&mut word).await.unwrap();
+            assert!(future::poll_once(input.read(&mut [0])).await.is_none());
+            (input, word)
+        };
+        let read = event_loop.enter(|| offload(Priority::Background, read));
+        event_loop.run();
+        assert_eq!(&event_loop.block_on(read).unwrap().1, b"word");
+    }));
+    let mut input = child.take_stdin();
+    child.expect("waiting");
+    input.write_all(b"word").unwrap();
+    child.expect_success();
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
 
+use frameloop::Priority;
 use frameloop::io::{stderr, stdout};
 use futures_lite::{AsyncWriteExt, future};
 use rustix::fs::{OFlags, fcntl_getfl};
@@ -62,6 +63,27 @@ fn a_full_terminal_blocks_nothing() {
         let Pty { emulator, terminal } = Pty::open();
         (emulator, terminal.into())
     });
+}
+
+#[test]
+fn offloaded_code_waits_for_a_full_pipe() {
+    let mut command = writing(async {
+        let write = frameloop::offload(Priority::Background, async {
+            let (mut output, bytes) = (stdout().unwrap(), pattern(LARGE));
+            let mut write = output.write_all(&bytes);
+            assert!(future::poll_once(&mut write).await.is_none());
+            eprintln!("waiting");
+            write.await
+        });
+        write.await.unwrap().unwrap();
+    });
+    let (mut reader, writer) = io::pipe().unwrap();
+    let mut child = Subprocess::start(command.stdin(writer));
+    child.expect("waiting");
+    let mut bytes = vec![0; LARGE];
+    reader.read_exact(&mut bytes).unwrap();
+    assert!(bytes == pattern(LARGE));
+    child.expect_success();
 }
 
 #[test]
