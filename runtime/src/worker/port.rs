@@ -37,12 +37,15 @@ struct Incoming<T> {
 }
 
 impl<T> Drop for Incoming<T> {
-    /// A sender that finds the link closed gives its permit back, so one frees them all.
     fn drop(&mut self) {
         self.messages.close();
+        // A sender that finds the link closed gives its permit back, so one frees them all.
         if let Some(room) = &self.room {
             room.add_permits(1);
         }
+        // The channel would keep unread messages for as long as a sender lives, and one of them may
+        // own the channel on which that sender awaits a reply.
+        while self.messages.try_recv().is_ok() {}
     }
 }
 
@@ -50,7 +53,7 @@ impl<T> Drop for Incoming<T> {
 ///
 /// As a `Stream` it gives one message a task, at the reader's priority, and reading is cancel safe.
 /// The parent's stream ends when the worker does. The worker's ends when the parent's port and its
-/// senders are dropped.
+/// senders are dropped. Dropping a port drops the messages that it has not read.
 pub struct Port<Out, In> {
     outgoing: Sender<Out>,
     incoming: Incoming<In>,

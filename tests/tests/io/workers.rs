@@ -213,6 +213,22 @@ fn a_send_that_waits_gets_its_message_back_when_the_worker_ends() {
 }
 
 #[test]
+fn the_messages_that_a_worker_never_read_are_dropped_when_it_ends() {
+    run(async {
+        let main = |port: Port<(), mpsc::Sender<()>>| async move {
+            let _unread = port;
+            pending::<()>().await
+        };
+        let (worker, port) = Worker::builder("deaf").spawn(main).unwrap();
+        let (request, reply) = mpsc::channel();
+        port.post_message(request).unwrap();
+        worker.terminate();
+        assert_eq!(worker.join().await, Err(JoinError::Cancelled));
+        assert_eq!(reply.try_recv(), Err(mpsc::TryRecvError::Disconnected));
+    });
+}
+
+#[test]
 fn bad_options_are_refused_by_name() {
     run(async {
         for (builder, cause) in [
