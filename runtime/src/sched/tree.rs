@@ -95,6 +95,19 @@ impl Table {
         index
     }
 
+    /// The descendants of a task that belong to groups, and so are neither proxies nor continuations.
+    pub fn group_children(&mut self, index: u32) -> Vec<u32> {
+        let (mut unvisited, mut found) = (vec![index], Vec::new());
+        while let Some(next) = unvisited.pop() {
+            let Some(node) = self.node(next) else { continue };
+            unvisited.extend(node.children.iter().map(|&(_, child)| child));
+            if matches!(node.link, Link::Child(_)) && self.slot(next).state.is_live_future() {
+                found.push(next);
+            }
+        }
+        found
+    }
+
     /// The least urgent base priority of a task and its descendants, unless it has ended.
     pub fn lowest_priority(&self, task: TaskId) -> Option<Priority> {
         let plain = self.find(task)?.plain_lane().map(LaneId::built_in_priority);

@@ -124,11 +124,12 @@ impl<T> JoinHandle<T> {
 
     /// Says whether [`run`](crate::EventLoop::run) waits for the future, as it does at first. If
     /// not, the future runs only while something else keeps the loop going: right for an idle
-    /// connection in a pool, or a periodic clean-up.
+    /// connection in a pool, or a periodic clean-up. The children of its [groups](crate::TaskGroup)
+    /// follow.
     #[doc(alias = "ref", alias = "unref")]
     pub fn set_keep_alive(&self, keep_alive: bool) {
         self.update(move |core, task| {
-            core.tasks().set_keep_alive(task, keep_alive);
+            core.tasks().set_keep_alive_with_groups(task, keep_alive);
             if let Some(OnKeepAlive(pass_on)) = core.tasks().attachment(task) {
                 pass_on(core, keep_alive);
             }

@@ -200,9 +200,16 @@ impl Tasks {
 
     #[inline]
     pub fn set_keep_alive(&self, task: TaskId, keeps_alive: bool) {
+        self.table().set_keep_alive(task.index(), keeps_alive);
+    }
+
+    /// Like `set_keep_alive`, and also for the children of the task's groups, at any depth.
+    pub fn set_keep_alive_with_groups(&self, task: TaskId, keeps_alive: bool) {
         let mut table = self.table();
-        let state = table.slot(task.index()).state.with_keep_alive(keeps_alive);
-        table.set_state(task.index(), state);
+        table.set_keep_alive(task.index(), keeps_alive);
+        for child in table.group_children(task.index()) {
+            table.set_keep_alive(child, keeps_alive);
+        }
     }
 
     /// Keeps `value` until the task ends.

@@ -126,6 +126,12 @@ impl Table {
         self.slots.iter().map(|(index, slot)| (slot.id(index as u32), slot))
     }
 
+    #[inline]
+    pub(super) fn set_keep_alive(&mut self, index: u32, keeps_alive: bool) {
+        let state = self.slot(index).state.with_keep_alive(keeps_alive);
+        self.set_state(index, state);
+    }
+
     /// Changes a task's state, and with it the count of what keeps the loop alive.
     #[inline]
     pub(super) fn set_state(&mut self, index: u32, state: State) {

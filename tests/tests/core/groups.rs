@@ -1,8 +1,10 @@
 //! `TaskGroup`.
 
 use frameloop::Priority::{Background, Input, UserVisible};
-use frameloop::scheduler::{AbortController, TaskBuilder, TaskQueue, current_priority};
-use frameloop::time::{set_timeout, sleep};
+use frameloop::scheduler::{
+    AbortController, TaskBuilder, TaskQueue, current_priority, with_priority,
+};
+use frameloop::time::{Instant, set_timeout, sleep};
 use frameloop::{JoinError, TaskGroup, spawn, spawn_at};
 use frameloop_tests::support::{Log, ms, panic_quietly, virtual_loop};
 use futures_lite::StreamExt;
@@ -103,4 +105,20 @@ fn a_childs_panic_leaves_its_siblings_running() {
     });
     assert!(matches!(results[..], [Err(JoinError::Panicked(_)), Ok(())]), "{results:?}");
     assert_eq!(log.take(), ["hook: child"]);
+}
+
+#[test]
+fn descendants_follow_a_later_change_of_keep_alive() {
+    for keeps_alive in [false, true] {
+        let event_loop = virtual_loop();
+        let start = event_loop.enter(Instant::now);
+        let child = with_priority(Background, grandparent_of(sleep(ms(1_000))));
+        let parent = event_loop.enter(|| spawn(grandparent_of(child)));
+        parent.set_keep_alive(!keeps_alive);
+        event_loop.block_on(sleep(ms(1)));
+        parent.set_keep_alive(keeps_alive);
+        event_loop.run();
+        let ran_for = event_loop.enter(|| start.elapsed());
+        assert_eq!(ran_for, ms(if keeps_alive { 1_000 } else { 1 }));
+    }
 }
