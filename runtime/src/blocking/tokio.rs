@@ -63,9 +63,7 @@ impl LazyRuntime {
     fn start(&self) -> Runtime {
         let (remote, priority) = (self.remote.clone(), self.priority);
         let prepare = move || {
-            if Class::of(priority) == Class::Lowered {
-                threads::lower();
-            }
+            Class::of(priority).adopt();
             let (remote, should_yield) = (remote.clone(), Box::new(|| false));
             // The context lasts as long as the thread.
             std::mem::forget(

@@ -18,6 +18,7 @@ use crate::remote::{OffLoop, send};
 use crate::sched::priority::Priority;
 use crate::task::{TaskId, supervision};
 use crate::util::instant::Instant;
+use crate::util::virtual_clock::{Step, VirtualClock};
 use crate::virtual_time;
 
 /// How long a future keeps its thread from others, if it asks. It is also how long diagnostics may
@@ -29,7 +30,9 @@ type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 struct Task<T> {
     state: Mutex<State<T>>,
     status: Arc<Status>,
-    is_virtual: bool,
+    /// On virtual time, the future's own clock. It catches up with the loop's at each poll, and
+    /// creeps ahead of that if the future spins on it.
+    clock: Option<Arc<Mutex<VirtualClock>>>,
 }
 
 struct State<T> {
@@ -63,10 +66,12 @@ pub fn start<T: Send + 'static>(
     completion: Completion<T>,
     future: BoxFuture<T>,
 ) {
-    let (status, is_virtual) = (completion.status().clone(), core.clock().as_virtual().is_some());
+    let status = completion.status().clone();
+    let virtual_now = core.clock().as_virtual().map(VirtualClock::now);
+    let clock = virtual_now.map(|now| Arc::new(Mutex::new(VirtualClock::starting_at(now))));
     let body = Some(Body { future, completion, unreported: Vec::new() });
     let state = Mutex::new(State { phase: Phase::Waiting, body });
-    let task = Arc::new(Task { state, status, is_virtual });
+    let task = Arc::new(Task { state, status, clock });
     core.tasks().attach(loop_task, CancelOnDrop(task.clone()));
     task.wake();
 }
@@ -80,7 +85,7 @@ impl<T: Send + 'static> Wake for Task<T> {
             Phase::Queued | Phase::RunningAndWoken | Phase::Ended => return,
         }
         drop(state);
-        if !self.is_virtual {
+        if self.clock.is_none() {
             return self.status.submit(self.work(Instant::real_now()));
         }
         // Only the loop can read its clock, and keep it from jumping until the poll has ended.
@@ -109,15 +114,21 @@ impl<T: Send + 'static> Task<T> {
         let Some(mut body) = state.body.take() else { return };
         state.phase = Phase::Running;
         drop(state);
-        let _entered = self.off_loop(priority, ready_at).enter();
-        let (waker, virtual_now) = (Waker::from(self.clone()), self.is_virtual.then_some(ready_at));
+        if let Some(clock) = &self.clock {
+            let clock = clock.lock();
+            clock.jump_to(ready_at);
+            clock.step(Step::EndOfTask);
+        }
+        let _entered = self.off_loop(priority).enter();
+        let (waker, is_virtual) = (Waker::from(self.clone()), self.clock.is_some());
+        let virtual_now = is_virtual.then_some(ready_at);
         let now = || virtual_now.unwrap_or_else(Instant::real_now);
         loop {
             let start = now();
             let poll = || body.future.as_mut().poll(&mut Context::from_waker(&waker));
             let polled = status.run(class, poll);
             let end = now();
-            if self.is_virtual || status.remote.times_posts() {
+            if is_virtual || status.remote.times_posts() {
                 body.unreported.push(OffloadedPoll { priority, ready_at, times: [start, end] });
             }
             ready_at = end;
@@ -128,10 +139,10 @@ impl<T: Send + 'static> Task<T> {
             };
             let is_woken = self.state.lock().phase == Phase::RunningAndWoken;
             let is_recent = body.unreported.first().is_some_and(|poll| end - poll.times[0] < SLICE);
-            if outcome.is_some() || !is_woken || !is_recent || self.is_virtual {
+            if outcome.is_some() || !is_woken || !is_recent || is_virtual {
                 self.report(take(&mut body.unreported));
             }
-            let may_stay = is_woken && !self.is_virtual && !OFFLOAD.get().has_queue();
+            let may_stay = is_woken && !is_virtual && !OFFLOAD.get().has_queue();
             let mut state = self.state.lock();
             if outcome.is_some() || state.phase == Phase::Ended {
                 state.phase = Phase::Ended;
@@ -154,24 +165,31 @@ impl<T: Send + 'static> Task<T> {
         }
     }
 
-    fn off_loop(&self, priority: Priority, ready_at: Instant) -> OffLoop {
-        let (status, slice_end) = (self.status.clone(), Cell::new(Instant::real_now() + SLICE));
-        let should_yield = move || {
-            let now = Instant::real_now();
-            // The pool cannot see the futures that a supervisor holds back.
-            let is_alone = || !OFFLOAD.get().has_queue() && !supervision::is_active();
-            if now >= slice_end.get() && is_alone() && status.priority() == priority {
-                slice_end.set(now + SLICE);
-            }
-            now >= slice_end.get() || status.is_aborted()
-        };
+    fn off_loop(self: &Arc<Self>, priority: Priority) -> OffLoop {
+        let read_clock =
+            |clock: Arc<Mutex<VirtualClock>>| Box::new(move || clock.lock().query()) as _;
+        let (task, slice_end) = (self.clone(), Cell::new(Instant::real_now() + SLICE));
         OffLoop {
             remote: self.status.remote.clone(),
             task: self.status.task.get().copied(),
             priority,
-            virtual_now: self.is_virtual.then_some(ready_at),
-            should_yield: Box::new(should_yield),
+            virtual_now: self.clock.clone().map(read_clock),
+            should_yield: Box::new(move || task.should_yield(priority, &slice_end)),
         }
+    }
+
+    /// Whether a poll that began at `priority` should end. If not, a spent slice is renewed.
+    fn should_yield(&self, priority: Priority, slice_end: &Cell<Instant>) -> bool {
+        if let Some(clock) = &self.clock {
+            clock.lock().step(Step::WithinTask);
+        }
+        let now = Instant::real_now();
+        // The pool cannot see the futures that a supervisor holds back.
+        let is_alone = || !OFFLOAD.get().has_queue() && !supervision::is_active();
+        if now >= slice_end.get() && is_alone() && self.status.priority() == priority {
+            slice_end.set(now + SLICE);
+        }
+        now >= slice_end.get() || self.status.is_aborted()
     }
 
     fn report(&self, polls: Vec<OffloadedPoll>) {

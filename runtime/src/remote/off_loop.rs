@@ -19,8 +19,8 @@ pub struct OffLoop {
     /// The task of that loop which stands for this code, and inherits priorities for it.
     pub task: Option<TaskId>,
     pub priority: Priority,
-    /// The time on the loop's clock, if that is virtual.
-    pub virtual_now: Option<Instant>,
+    /// Reads the time, if that is virtual.
+    pub virtual_now: Option<Box<dyn Fn() -> Instant>>,
     pub should_yield: Box<dyn Fn() -> bool>,
 }
 
@@ -47,7 +47,9 @@ impl OffLoop {
 
     /// The time for code that is not inside a loop.
     pub fn now() -> Instant {
-        OffLoop::current().and_then(|it| it.virtual_now).unwrap_or_else(Instant::real_now)
+        let virtual_now =
+            OffLoop::current().and_then(|it| it.virtual_now.as_ref().map(|now| now()));
+        virtual_now.unwrap_or_else(Instant::real_now)
     }
 
     /// The current context, which the public function named `caller` needs since there is no loop.

@@ -59,7 +59,7 @@ impl Creep {
 }
 
 impl VirtualClock {
-    pub(super) fn starting_at(start: Instant) -> VirtualClock {
+    pub fn starting_at(start: Instant) -> VirtualClock {
         let (queries, steps, ticks, seed) = Default::default();
         VirtualClock { now: Cell::new(start), queries, steps, ticks, seed }
     }
@@ -101,8 +101,9 @@ impl VirtualClock {
         }
     }
 
+    /// Counts a reading of the time by code that may be spinning on it.
     #[cold]
-    pub(super) fn query(&self) -> Instant {
+    pub fn query(&self) -> Instant {
         self.hurry(&self.queries)
     }
 
@@ -118,7 +119,7 @@ impl VirtualClock {
 
     /// The creep is about what a step really costs, for the first second or so.
     #[cold]
-    pub(super) fn step(&self, step: Step) -> Instant {
+    pub fn step(&self, step: Step) -> Instant {
         // Work that reads the time as it goes is not spinning on it.
         self.queries.reset();
         let (crept, varied): (_, fn(&mut Seed) -> Duration) = match step {

@@ -197,6 +197,43 @@ fn virtual_time_waits_for_polls_and_jumps_over_sleeps() {
 }
 
 #[test]
+fn a_future_that_spins_on_virtual_time_ends_and_its_clock_never_goes_back() {
+    for asks_to_yield in [false, true] {
+        let spun = virtual_loop().block_on(async {
+            let spin = offload(UserVisible, async move {
+                let (start, real_start) = (Instant::now(), std::time::Instant::now());
+                while start.elapsed() < ms(5) {
+                    assert!(real_start.elapsed() < PATIENCE, "the clock stands still");
+                    if asks_to_yield {
+                        yield_if_needed().await;
+                    }
+                }
+                yield_now().await;
+                start.elapsed()
+            });
+            spin.await.unwrap()
+        });
+        assert!((ms(5)..ms(6)).contains(&spun), "{spun:?}");
+    }
+}
+
+#[test]
+fn sliced_work_that_reads_virtual_time_does_not_hurry_it() {
+    let took = virtual_loop().block_on(async {
+        let work = offload(UserVisible, async {
+            let start = Instant::now();
+            for _ in 0..200_000 {
+                Instant::now();
+                yield_if_needed().await;
+            }
+            start.elapsed()
+        });
+        work.await.unwrap()
+    });
+    assert!(took < ms(100), "{took:?}");
+}
+
+#[test]
 fn a_poll_that_is_under_way_can_let_go_of_virtual_time() {
     let event_loop = virtual_loop();
     let (task, _release) = event_loop.enter(|| occupy(Input));
