@@ -121,7 +121,7 @@ impl Core {
             microtasks: Microtasks::default(),
             timers: Timers::new(now, liveness.clone()),
             next_check: NextCheck::new(),
-            parker: Parker::new(Rc::new(reactor.poller().clone()), spin, settings.on_deadlock),
+            parker: Parker::new(reactor.poller().clone(), spin, settings.on_deadlock),
             reactor,
             remote,
             inbox,

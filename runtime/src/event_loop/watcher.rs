@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::core::Core;
-use crate::reactor::{Park, Poller};
+use crate::reactor::Poller;
 use crate::sys::threads::{self, Thread};
 use crate::util::instant::Instant;
 

@@ -17,7 +17,7 @@ mod timer_store;
 mod timers;
 
 pub use next_check::{BATCH, Burst, FrameDeadline, NextCheck};
-pub use park::{Driver, OnDeadlock, Park, Parker, Slice, ThreadContext, Unpark};
+pub use park::{Driver, OnDeadlock, Parker, Slice, ThreadContext, Unpark};
 #[cfg(target_family = "wasm")]
 pub use readiness::Poller;
 pub use readiness::Reactor;

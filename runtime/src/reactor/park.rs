@@ -1,19 +1,14 @@
-//! The one seam between the loop and whatever it waits in: "wait until", and "wake".
+//! What the loop waits in: its poller, or another executor that shares its thread.
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Poller;
 use crate::sched::priority::Priority;
 use crate::task::TaskId;
 use crate::util::instant::Instant;
-
-pub trait Park {
-    /// Waits for I/O or an [`Unpark`], but no later than `deadline`, which is on the OS clock. It
-    /// may return early. With a deadline that has passed, it only polls.
-    fn park(&self, deadline: Instant);
-}
 
 pub trait Unpark: Send + Sync {
     /// Ends the current wait, or the next.
@@ -22,7 +17,10 @@ pub trait Unpark: Send + Sync {
 
 /// Another executor that shares the thread. The loop waits in it, so that the events of both end the
 /// wait. Only the methods that ask a question may be called outside the loop.
-pub trait Driver: Park {
+pub trait Driver {
+    /// Waits like [`Poller::park`], and also for the driver's own events.
+    fn park(&self, deadline: Instant);
+
     /// Lets the driver run some of its tasks. The loop calls this after each of its own.
     fn between_tasks(&self);
 
@@ -102,7 +100,7 @@ pub enum OnDeadlock {
 
 pub struct Parker {
     driver: OnceCell<Rc<dyn Driver>>,
-    park: Rc<dyn Park>,
+    poller: Poller,
     /// How long before a deadline the loop stops sleeping and spins.
     spin: Duration,
     pub on_deadlock: Cell<OnDeadlock>,
@@ -111,10 +109,10 @@ pub struct Parker {
 }
 
 impl Parker {
-    pub fn new(park: Rc<dyn Park>, spin: Duration, on_deadlock: OnDeadlock) -> Parker {
+    pub fn new(poller: Poller, spin: Duration, on_deadlock: OnDeadlock) -> Parker {
         Parker {
             driver: OnceCell::new(),
-            park,
+            poller,
             spin,
             on_deadlock: Cell::new(on_deadlock),
             polls: Cell::new(0),
@@ -147,13 +145,16 @@ impl Parker {
 
     pub(super) fn poll(&self) {
         self.polls.set(self.polls.get() + 1);
-        self.park.park(Instant::ZERO);
+        self.poller.park(Instant::ZERO);
     }
 
     pub(super) fn sleep(&self, deadline: Instant) {
         self.polls.set(self.polls.get() + 1);
         self.sleeps.set(self.sleeps.get() + 1);
-        self.driver().map_or(&*self.park, |driver| driver).park(deadline);
+        match self.driver() {
+            Some(driver) => driver.park(deadline),
+            None => self.poller.park(deadline),
+        }
     }
 
     /// How often the loop has polled or slept.

@@ -9,7 +9,7 @@ use mio::{Events, Poll, Registry, Token};
 use parking_lot::Mutex;
 
 use super::next_check::BATCH;
-use super::park::{Park, Unpark};
+use super::park::Unpark;
 use crate::sys::WaitTimer;
 use crate::util::instant::Instant;
 
@@ -72,6 +72,27 @@ impl Poller {
         Ok((Poller(Arc::new(Mutex::new(state))), registry, Box::new(waker)))
     }
 
+    /// Waits for I/O or an [`Unpark`], but no later than `deadline`, which is on the OS clock. It
+    /// may return early. With a deadline that has passed, it only polls.
+    pub fn park(&self, deadline: Instant) {
+        let state = &mut *self.0.lock();
+        // The system does not repeat events that another thread's wait took, so with reports left
+        // this must not block.
+        let timeout =
+            state.set_alarm(if state.reports.is_empty() { deadline } else { Instant::ZERO });
+        match state.poll.poll(&mut state.events, timeout) {
+            Ok(()) => {
+                let events = state.events.iter().filter(|e| ![WAKER, ALARM].contains(&e.token()));
+                state.reports.extend(events.map(Report::of));
+                state.was_full = state.reports.len() + [WAKER, ALARM].len() >= BATCH;
+            }
+            // The caller computes the deadline again, so a signal neither extends nor shortens the
+            // wait.
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => panic!("frameloop: cannot wait for events: {error}"),
+        }
+    }
+
     /// Makes the poller's descriptor readable at `deadline`, if the system can. Returns the timeout
     /// that a wait also needs.
     pub fn set_alarm(&self, deadline: Instant) -> Option<Duration> {
@@ -96,27 +117,6 @@ impl Poller {
 impl State {
     fn set_alarm(&mut self, deadline: Instant) -> Option<Duration> {
         self.alarm.set(deadline).expect("frameloop: the system refused to set a timer")
-    }
-}
-
-impl Park for Poller {
-    fn park(&self, deadline: Instant) {
-        let state = &mut *self.0.lock();
-        // The system does not repeat events that another thread's wait took, so with reports left
-        // this must not block.
-        let timeout =
-            state.set_alarm(if state.reports.is_empty() { deadline } else { Instant::ZERO });
-        match state.poll.poll(&mut state.events, timeout) {
-            Ok(()) => {
-                let events = state.events.iter().filter(|e| ![WAKER, ALARM].contains(&e.token()));
-                state.reports.extend(events.map(Report::of));
-                state.was_full = state.reports.len() + [WAKER, ALARM].len() >= BATCH;
-            }
-            // The caller computes the deadline again, so a signal neither extends nor shortens the
-            // wait.
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => panic!("frameloop: cannot wait for events: {error}"),
-        }
     }
 }
 

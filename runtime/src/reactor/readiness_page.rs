@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::park::{Park, Unpark};
+use super::park::Unpark;
 use crate::sched::priority::Priority;
 use crate::task::LoopTag;
 use crate::util::instant::Instant;
@@ -22,10 +22,8 @@ impl Poller {
     pub fn set_alarm(&self, _: Instant) -> Option<Duration> {
         None
     }
-}
 
-impl Park for Poller {
-    fn park(&self, deadline: Instant) {
+    pub fn park(&self, deadline: Instant) {
         assert!(
             deadline == Instant::ZERO,
             "frameloop: a page cannot block, so `block_on`, `run` and `turn` cannot wait there. \

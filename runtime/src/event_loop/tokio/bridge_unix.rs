@@ -8,7 +8,6 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use crate::core::Core;
-use crate::reactor::Park;
 use crate::util::instant::Instant;
 
 pub struct Bridge(AsyncFd<OwnedFd>);

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::core::Core;
 use crate::event_loop::watcher::Watcher;
-use crate::reactor::{Park, sleep};
+use crate::reactor::sleep;
 use crate::util::instant::Instant;
 
 /// How long tokio's tasks go on if they turn up as the loop is about to sleep.

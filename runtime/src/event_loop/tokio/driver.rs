@@ -22,7 +22,7 @@ use crate::core::shutdown::{self, Awaited};
 use crate::core::{Core, Local, Location, Presence, context};
 use crate::event_loop::pacing::FrameSchedule;
 use crate::event_loop::turn;
-use crate::reactor::{Driver, Park, Slice, ThreadContext, intake};
+use crate::reactor::{Driver, Slice, ThreadContext, intake};
 use crate::sched::priority::Priority;
 use crate::sched::selector::PriorityMask;
 use crate::sched::{Link, Placement, Scope, checkpoint, run};
@@ -432,7 +432,7 @@ impl Tokio {
     }
 }
 
-impl Park for Tokio {
+impl Driver for Tokio {
     fn park(&self, deadline: Instant) {
         context::current(|core| {
             let clock = core.clock();
@@ -445,9 +445,7 @@ impl Park for Tokio {
             }
         });
     }
-}
 
-impl Driver for Tokio {
     fn between_tasks(&self) {
         context::current(|core| {
             self.synchronize_clock();
