@@ -64,7 +64,6 @@ pub struct Node {
     pub lane: LaneId,
     /// These are dropped when the task ends.
     pub attachments: Vec<Box<dyn Any>>,
-    pub(super) precedence: Precedence,
     /// The children, sorted by `lowest_rank`, so that a boost finds those that it raises.
     pub(super) children: BTreeSet<(usize, u32)>,
     /// The rank of the least urgent priority that a proxy has in this subtree.
@@ -78,14 +77,14 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(Placement { scope, precedence, name, link }: Placement, lane: LaneId) -> Node {
+    /// The task keeps the precedence of `lane` for life.
+    pub fn new(Placement { scope, name, link, .. }: Placement, lane: LaneId) -> Node {
         Node {
             scope,
             name,
             link,
             lane,
             attachments: Vec::new(),
-            precedence,
             children: BTreeSet::new(),
             lowest_rank: 0,
             boosts: [0; Priority::COUNT],

@@ -14,9 +14,10 @@ impl Table {
     /// Puts a task that has just been added where it belongs.
     pub fn place(&mut self, index: u32, placement: Placement) {
         let Placement { scope, precedence, name, link } = &placement;
+        self.set_lane(index, QueueId::built_in(scope.priority()).lane(*precedence));
         if scope.queue.is_none() && scope.signal.is_none() && name.is_none() && *link == Link::None
         {
-            return self.set_lane(index, QueueId::built_in(scope.priority()).lane(*precedence));
+            return;
         }
         if let Some(queue) = &scope.queue {
             queue.members.borrow_mut().insert(index);
@@ -184,7 +185,7 @@ impl Table {
 
     /// Applies the tree's three rules to one node, whose parent is up to date. Returns its lane.
     fn recompute(&mut self, index: u32) -> LaneId {
-        let link = self.node_mut(index).link;
+        let (link, precedence) = (self.node_mut(index).link, self.lane(index).precedence());
         let parent = link.parent().and_then(|parent| self.node(parent.index()));
         let (priority, boost) = parent.map_or((None, None), |it| (it.scope.priority, it.boost));
         let node = self.node_mut(index);
@@ -193,7 +194,7 @@ impl Table {
         }
         let boost = Priority::most_urgent([node.own_boost(), boost]);
         node.boost = boost.filter(|boost| boost.outranks(node.lowest()));
-        let (priority, precedence) = (node.raised_to().or(node.scope.priority), node.precedence);
+        let priority = node.raised_to().or(node.scope.priority);
         let run_queue = match node.scope.queue.clone() {
             Some(queue) => queue.run_queue(priority, &mut self.selector),
             None => QueueId::built_in(priority.unwrap_or_default()),

@@ -26,12 +26,8 @@ impl TaskController {
     /// Outside a loop.
     #[track_caller]
     pub fn new(priority: Priority) -> TaskController {
-        let queue = context::with("TaskController::new", |core| {
-            TaskQueue::new_in(core, "signal", priority)
-        });
         let source = PrioritySource {
-            queue,
-            priority: Cell::new(priority),
+            queue: context::with("TaskController::new", |_| TaskQueue::new("signal", priority)),
             is_changing: Cell::new(false),
             events: EventTarget::new(),
         };
@@ -63,7 +59,7 @@ impl TaskController {
         if source.is_changing.replace(true) {
             return Err(ReentrantPriorityChange);
         }
-        let previous = source.priority.replace(priority);
+        let previous = source.queue.priority();
         if previous != priority {
             source.queue.set_priority(priority);
             source.events.dispatch(PriorityChange { previous }, Bubbles::No);
@@ -86,7 +82,6 @@ impl TaskController {
 
 struct PrioritySource {
     queue: TaskQueue,
-    priority: Cell<Priority>,
     is_changing: Cell<bool>,
     events: EventTarget,
 }
@@ -101,7 +96,7 @@ pub struct TaskSignal {
 impl TaskSignal {
     /// The priority that its tasks have now.
     pub fn priority(&self) -> Priority {
-        self.source.priority.get()
+        self.source.queue.priority()
     }
 
     /// The signal's abort half.

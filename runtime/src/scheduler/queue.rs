@@ -4,7 +4,6 @@ use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
 
-use crate::core::Core;
 use crate::core::context::{self, WeakCore};
 use crate::core::errors::PostError;
 use crate::remote::send;
@@ -38,11 +37,14 @@ impl TaskQueue {
     /// Outside a loop.
     #[track_caller]
     pub fn new(name: &str, priority: Priority) -> TaskQueue {
-        context::with("TaskQueue::new", |core| TaskQueue::new_in(core, name, priority))
+        context::with("TaskQueue::new", |core| TaskQueue {
+            core: WeakCore::of(core),
+            queue: queue_control::create(core, name, priority),
+        })
     }
 
-    pub(super) fn new_in(core: &Core, name: &str, priority: Priority) -> TaskQueue {
-        TaskQueue { core: WeakCore::of(core), queue: queue_control::create(core, name, priority) }
+    pub(super) fn priority(&self) -> Priority {
+        self.queue.priority()
     }
 
     pub(super) fn scope(&self) -> Scope {

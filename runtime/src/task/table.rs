@@ -244,9 +244,7 @@ impl Table {
 
     #[cold]
     fn add_plain_node(&mut self, index: u32) {
-        let lane = self.lane(index);
-        let placement = Scope::at(lane.built_in_priority()).into();
-        self.add_node(index, Placement { precedence: lane.precedence(), ..placement });
+        self.add_node(index, self.scope(index).into());
     }
 
     #[inline(never)]
