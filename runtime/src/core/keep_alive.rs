@@ -36,8 +36,7 @@ impl KeepAliveCount {
         self.0.purposes.borrow().iter().map(|(_, purpose)| *purpose).collect()
     }
 
-    /// Counts a task or timer. Those have no room for a `Hold`, so they keep a flag and call
-    /// `release`.
+    /// Counts something that cannot keep a `Hold`, such as a task or timer. It must call `release`.
     #[inline]
     pub fn acquire(&self) {
         self.0.count.update(|count| count + 1);

@@ -1,23 +1,20 @@
 //! Making virtual time wait for something real.
 
-use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
-use crate::core::callbacks::{Key, Registry};
-use crate::core::keep_alive::Hold;
-use crate::core::{Core, Local, context};
+use crate::core::{Core, context};
 use crate::remote::send;
 use crate::task::LoopId;
 
 /// Keeps [virtual time](crate::Builder::virtual_time) from jumping while `future` is pending.
 ///
 /// Put it around a wait for a plain thread or for one of tokio's sockets, which would otherwise lose
-/// at once to any timer, or for a reply that takes over a second. The hold lasts from the first poll until the future ends or is dropped. Other
-/// tasks go on running, and [`advance`](super::advance) still moves the clock. `future` must not
-/// depend on a timer of this loop, which would never fire.
+/// at once to any timer, or for a reply that takes over a second. The hold lasts from the first poll
+/// until the future ends or is dropped. Other tasks go on running, and [`advance`](super::advance)
+/// still moves the clock. `future` must not depend on a timer of this loop, which would never fire.
 ///
 /// On real time, and outside a loop, it changes nothing. It is as cancel safe as `future`.
 ///
@@ -34,9 +31,8 @@ use crate::task::LoopId;
 /// assert_eq!(reply, Ok(Ok(42)));
 /// # Ok::<(), std::io::Error>(())
 /// ```
-#[track_caller]
 pub fn hold_clock<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
-    HoldClock { future: future.into_future(), hold: None, location: Location::caller() }
+    HoldClock { future: future.into_future(), hold: None }
 }
 
 pin_project! {
@@ -44,7 +40,6 @@ pin_project! {
         #[pin]
         future: F,
         hold: Option<ClockHold>,
-        location: &'static Location<'static>,
     }
 }
 
@@ -58,38 +53,27 @@ impl<F: Future> Future for HoldClock<F> {
             let to_hold =
                 core.filter(|core| polled.is_pending() && core.clock().as_virtual().is_some());
             if to_hold.map(Core::id) != this.hold.as_ref().map(|hold| hold.owner) {
-                *this.hold = to_hold.map(|core| ClockHold::new(core, this.location));
+                *this.hold = to_hold.map(ClockHold::new);
             }
         });
         polled
     }
 }
 
-/// The key of a hold in a loop's `ClockHolds`. Unlike a `Hold`, it may be dropped on any thread.
+/// Counts among a loop's clock holds. Unlike a `Hold`, it may be dropped on any thread.
 struct ClockHold {
     owner: LoopId,
-    key: Key,
 }
 
 impl ClockHold {
-    fn new(core: &Core, location: &'static Location<'static>) -> ClockHold {
-        let hold = core.clock_holds().hold(("`hold_clock`", None));
-        let key = core.local::<ClockHolds>().0.insert(location, hold);
-        ClockHold { owner: core.id(), key }
+    fn new(core: &Core) -> ClockHold {
+        core.clock_holds().acquire();
+        ClockHold { owner: core.id() }
     }
 }
 
 impl Drop for ClockHold {
     fn drop(&mut self) {
-        let key = self.key;
-        send::now_or_soon(self.owner, move |core| drop(core.local::<ClockHolds>().0.remove(key)));
-    }
-}
-
-struct ClockHolds(Registry<Hold>);
-
-impl Local for ClockHolds {
-    fn new(_: &Core) -> Self {
-        ClockHolds(Registry::default())
+        send::now_or_soon(self.owner, |core| core.clock_holds().release());
     }
 }

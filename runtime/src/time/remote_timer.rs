@@ -45,8 +45,12 @@ impl RemoteTimer {
         if has_fired { Poll::Ready(()) } else { Poll::Pending }
     }
 
-    pub fn wake(&self) {
-        self.0.wake_by_ref();
+    /// Cancels the timer, and wakes whoever waits for it.
+    pub fn cancel_and_wake(self) {
+        let waker = self.0.waker.lock().clone();
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 }
 
@@ -61,9 +65,9 @@ impl Wake for Shared {
 
 impl Drop for RemoteTimer {
     fn drop(&mut self) {
-        let (_waker, shared) = (self.0.waker.lock().take(), self.0.clone());
-        // Once the timer has fired, the loop has dropped its reference and needs no message.
-        if Arc::strong_count(&shared) > 2 {
+        let waker = self.0.waker.lock().take();
+        if waker.is_some() {
+            let shared = self.0.clone();
             send::command(&self.0.remote, move |core| {
                 let timer = shared.timer.lock().take();
                 drop(timer.map(|timer| core.timers().disarm(timer)));

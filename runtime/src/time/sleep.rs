@@ -40,7 +40,8 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
 ///
 /// # Panics
 ///
-/// If it is polled outside both a loop and an offloaded future, or in another loop while the first still exists.
+/// If it is polled outside both a loop and an offloaded future, or in another loop while the first
+/// still exists.
 #[must_use = "futures do nothing unless awaited"]
 pub struct Sleep {
     deadline: Instant,
@@ -73,7 +74,7 @@ impl Sleep {
         let is_put_off = deadline > std::mem::replace(&mut self.deadline, deadline);
         let Some((owner, timer)) = self.timer() else {
             if let State::Remote(timer) = std::mem::replace(&mut self.state, State::Absolute) {
-                timer.wake();
+                timer.cancel_and_wake();
             }
             return;
         };
@@ -91,7 +92,6 @@ impl Sleep {
         }
     }
 
-    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn is_armed(&self) -> bool {
         self.timer().is_some()
     }
