@@ -60,6 +60,7 @@ mod sys;
 mod task;
 #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
 mod util;
+#[cfg_attr(target_family = "wasm", path = "virtual_time/mod_page.rs")]
 mod virtual_time;
 
 // These modules are features, built on the core.

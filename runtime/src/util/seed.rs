@@ -4,6 +4,8 @@
 
 use std::time::Duration;
 
+use super::instant::saturating_nanos;
+
 const MILLISECOND: u64 = 1_000_000;
 
 /// The allowance in nanoseconds. It is refilled by a twentieth of the time that the loop sleeps.
@@ -11,6 +13,7 @@ const ALLOWANCE: u64 = 400 * MILLISECOND;
 const REFILL_DIVISOR: u64 = 20;
 
 const LONGEST_STEP: u64 = 8 * MILLISECOND;
+const LONGEST_JOB: u64 = 64 * MILLISECOND;
 
 pub struct Seed {
     state: u64,
@@ -44,16 +47,13 @@ impl Seed {
     }
 
     /// How long a job takes.
-    #[cfg(not(target_family = "wasm"))]
     pub fn job(&mut self) -> Duration {
-        const LONGEST_JOB: u64 = 64 * MILLISECOND;
         let longest = self.scale(LONGEST_JOB);
         self.spend(longest)
     }
 
     pub fn refill(&mut self, slept: Duration) {
-        let earned = u64::try_from(slept.as_nanos()).unwrap_or(u64::MAX) / REFILL_DIVISOR;
-        self.allowance = ALLOWANCE.min(self.allowance + earned);
+        self.allowance = ALLOWANCE.min(self.allowance + saturating_nanos(slept) / REFILL_DIVISOR);
     }
 
     fn choose_pace(&mut self) {

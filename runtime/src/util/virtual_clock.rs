@@ -73,13 +73,11 @@ impl VirtualClock {
         self.seed.replace(Some(Seed::new(seed)));
     }
 
-    #[cfg(not(target_family = "wasm"))]
     pub fn is_seeded(&self) -> bool {
         self.seed.borrow().is_some()
     }
 
     /// How long the seed has the next job take, if there is a seed.
-    #[cfg(not(target_family = "wasm"))]
     pub fn job_time(&self) -> Option<Duration> {
         self.seed.borrow_mut().as_mut().map(Seed::job)
     }

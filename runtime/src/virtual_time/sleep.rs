@@ -1,6 +1,5 @@
 //! Deciding between waiting, jumping and reporting a deadlock.
 
-#[cfg(not(target_family = "wasm"))]
 use super::{jobs, peers, shared_clock, stall};
 use crate::core::Core;
 use crate::core::probe::Note;
@@ -9,8 +8,8 @@ use crate::reactor::{Driver, OnDeadlock, events};
 use crate::util::instant::Instant;
 use crate::util::virtual_clock::VirtualClock;
 
-/// Lets the clock get to `deadline`, unless work arrives first. `limit` is the host's part of that.
-#[cfg(not(target_family = "wasm"))]
+/// Lets the clock get to `deadline`, unless work arrives first. `limit` is when the host wants its
+/// thread back, and also bounds any wait in real time.
 pub fn sleep(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instant) {
     events::poll_if_due(core, clock.now(), None);
     if has_work(core) {
@@ -39,13 +38,7 @@ pub fn sleep(core: &Core, clock: &VirtualClock, deadline: Instant, limit: Instan
     shared_clock::wake_up(core, clock);
 }
 
-#[cfg(target_family = "wasm")]
-pub fn sleep(core: &Core, clock: &VirtualClock, deadline: Instant, _limit: Instant) {
-    if !core.clock_holds().any() {
-        jump(core, clock, deadline);
-    }
-}
-
+/// Jumps to `deadline`. If there is none, waits for a wake, and reports a deadlock if none comes.
 fn jump(core: &Core, clock: &VirtualClock, deadline: Instant) {
     let on_deadlock = core.parker().on_deadlock.get();
     let give_up_at = match on_deadlock {
