@@ -14,14 +14,14 @@
 //! });
 //! ```
 
-use std::any::Any;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::Location;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, process};
 
+use crate::core::errors::catch;
 use crate::core::{Core, context};
 use crate::time::{Instant, sleep, timeout};
 use crate::virtual_time::jobs;
@@ -51,7 +51,7 @@ pub fn explore(seeds: u64, test: impl Fn(Builder)) {
             None => panic!("frameloop: {SEED_VARIABLE} must be a whole number, not {value:?}"),
         },
     };
-    let attempt = |builder| panic::catch_unwind(AssertUnwindSafe(|| run(builder, &test))).err();
+    let attempt = |builder| catch(Location::caller(), || run(builder, &test)).err();
     for seed in seeds {
         let Some(failure) = attempt(EventLoop::builder().seed(seed)) else { continue };
         let path = timeline_path(seed);
@@ -63,7 +63,7 @@ pub fn explore(seeds: u64, test: impl Fn(Builder)) {
         };
         panic!(
             "seed {seed} failed: {}\nReplay it with {SEED_VARIABLE}={seed}.\n{timeline} is in {}",
-            message_of(&*failure),
+            failure.panic().message(),
             path.display()
         );
     }
@@ -110,9 +110,4 @@ fn timeline_path(seed: u64) -> PathBuf {
     static FAILURES: AtomicU32 = AtomicU32::new(0);
     let (process, failure) = (process::id(), FAILURES.fetch_add(1, Ordering::Relaxed));
     env::temp_dir().join(format!("frameloop-{process}-{failure}-seed-{seed}.json"))
-}
-
-fn message_of(payload: &dyn Any) -> &str {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a panic with no message")
 }

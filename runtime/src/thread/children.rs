@@ -12,6 +12,7 @@ use crate::core::{Core, Local};
 use crate::fs;
 use crate::remote::{self, send};
 use crate::task::LoopId;
+use crate::util::prune::prune_if_full;
 
 /// How long a loop's end waits for a busy child to pass on its errors. Its task may never return.
 const WAIT_FOR_ERRORS: Duration = Duration::from_millis(250);
@@ -28,9 +29,7 @@ impl Child {
     pub fn of(parent: &Core) -> Arc<Child> {
         let (child, children) = (Arc::default(), parent.local::<Children>());
         let mut children = children.0.lock();
-        if children.len() == children.capacity() {
-            children.retain(|child| child.strong_count() > 0);
-        }
+        prune_if_full(&mut children, |child| child.strong_count() == 0);
         children.push(Arc::downgrade(&child));
         child
     }

@@ -49,28 +49,26 @@ impl LoopThread {
         let main = move || {
             let first_panic = Rc::new(OnceCell::new());
             let (noted, to) = (first_panic.clone(), parent.clone());
-            let builder = EventLoop::builder().forward_errors(move |error| {
+            let mut builder = EventLoop::builder().forward_errors(move |error| {
                 if let LoopError::Panic(panic) = &error {
                     noted.get_or_init(|| panic.clone());
                 }
                 send::error(&to, error);
             });
-            let builder = trace_file.into_iter().fold(builder, |builder, (path, limit)| {
-                builder.trace_file(path).trace_file_limit(limit)
-            });
+            if let Some((path, limit)) = trace_file {
+                builder = builder.trace_file(path).trace_file_limit(limit);
+            }
             let builder = configure(builder.panic_policy(PanicPolicy::Propagate));
             let event_loop = match builder.share_clock(membership.clone()).build() {
                 Ok(event_loop) => event_loop,
                 Err(error) => return drop(built.send(Err(error))),
             };
             event_loop.enter(|| context::current(|core| child.set_loop(core)));
+            let policy = event_loop.enter(|| context::current(|core| core.errors().policy()));
             let _ = built.send(Ok(event_loop.handle()));
-            let (mut kept, mut policy) = (None, PanicPolicy::Propagate);
+            let mut kept = None;
             let ran = catch(location, || {
-                kept = Some(event_loop.enter(|| {
-                    policy = context::current(|core| core.errors().policy());
-                    start()
-                }));
+                kept = Some(event_loop.enter(start));
                 event_loop.run();
             });
             drop(event_loop);

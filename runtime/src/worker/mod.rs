@@ -64,7 +64,7 @@ impl Worker {
             name: name.to_owned(),
             priority: Priority::default(),
             capacity: None,
-            configure: None,
+            configure: Box::new(|builder| builder),
         }
     }
 }
@@ -104,10 +104,8 @@ pub struct WorkerBuilder {
     name: String,
     priority: Priority,
     capacity: Option<usize>,
-    configure: Option<Box<Configure>>,
+    configure: Box<dyn FnOnce(Builder) -> Builder + Send>,
 }
-
-type Configure = dyn FnOnce(Builder) -> Builder + Send;
 
 impl fmt::Debug for WorkerBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -137,7 +135,7 @@ impl WorkerBuilder {
         self,
         configure: impl FnOnce(Builder) -> Builder + Send + 'static,
     ) -> WorkerBuilder {
-        WorkerBuilder { configure: Some(Box::new(configure)), ..self }
+        WorkerBuilder { configure: Box::new(configure), ..self }
     }
 
     /// Starts the thread, which spawns the future that `main` makes from its port. That future need
@@ -167,18 +165,18 @@ impl WorkerBuilder {
         let location = std::panic::Location::caller();
         let output = Output::default();
         let their_output = output.clone();
-        let configure = self.configure.unwrap_or_else(|| Box::new(|builder| builder));
         let caller = "WorkerBuilder::spawn";
         let membership = context::with(caller, Membership::of);
-        let thread = LoopThread::spawn(caller, &self.name, membership, configure, move || {
-            Class::of(self.priority).adopt();
-            // Kept to the end, so that a panic reaches the parent before its stream ends.
-            let to_parent = theirs.sender();
-            let main = NewFuture::new("Worker", main(theirs));
-            let main = spawn_from(location, "Worker", self.priority, main);
-            *their_output.lock() = Some(main);
-            to_parent
-        })?;
+        let thread =
+            LoopThread::spawn(caller, &self.name, membership, self.configure, move || {
+                Class::of(self.priority).adopt();
+                // Kept to the end, so that a panic reaches the parent before its stream ends.
+                let to_parent = theirs.sender();
+                let main = NewFuture::new("Worker", main(theirs));
+                let main = spawn_from(location, "Worker", self.priority, main);
+                *their_output.lock() = Some(main);
+                to_parent
+            })?;
         Ok((Worker { thread, output }, ours))
     }
 }

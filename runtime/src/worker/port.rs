@@ -22,18 +22,18 @@ pub(super) fn pair<A, B>(capacity: Option<usize>) -> (Port<A, B>, Port<B, A>) {
         let room = capacity.map(|messages| Arc::new(Semaphore::new(messages)));
         (
             Sender { messages: sender, room: room.clone() },
-            Incoming { messages: Box::pin(receiver), room },
+            Incoming { messages: Box::pin(receiver), room, pace: OnePerTask::default() },
         )
     }
     let ((to_second, from_first), (to_first, from_second)) = (one_way(capacity), one_way(capacity));
-    let pace = OnePerTask::default;
-    let first = Port { outgoing: to_second, incoming: from_second, pace: pace() };
-    (first, Port { outgoing: to_first, incoming: from_first, pace: pace() })
+    let first = Port { outgoing: to_second, incoming: from_second };
+    (first, Port { outgoing: to_first, incoming: from_first })
 }
 
 struct Incoming<T> {
     messages: Pin<Box<Receiver<T>>>,
     room: Room,
+    pace: OnePerTask,
 }
 
 impl<T> Drop for Incoming<T> {
@@ -57,7 +57,6 @@ impl<T> Drop for Incoming<T> {
 pub struct Port<Out, In> {
     outgoing: Sender<Out>,
     incoming: Incoming<In>,
-    pace: OnePerTask,
 }
 
 impl<Out, In> Port<Out, In> {
@@ -86,10 +85,10 @@ impl<Out, In> Stream for Port<Out, In> {
     type Item = In;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<In>> {
-        let Port { incoming, pace, .. } = &mut *self;
+        let incoming = &mut self.incoming;
         // Waiting on an empty port needs no turn of its own.
         if !incoming.messages.is_empty() {
-            ready!(pace.poll_turn(cx));
+            ready!(incoming.pace.poll_turn(cx));
         } else if incoming.messages.is_closed() {
             ready!(coop::poll_ready(cx, || ()));
         }
