@@ -6,6 +6,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Waker;
+use std::time::Duration;
 
 use mio::{Registry, Token};
 use parking_lot::Mutex;
@@ -21,18 +22,56 @@ use crate::util::instant::Instant;
 const INDEX_BITS: u32 = 24;
 const MAX_SOURCES: usize = (1 << INDEX_BITS) - 2;
 
+const FEW_WAITERS: usize = 16;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Read,
     Write,
 }
 
+/// One direction of a source.
 pub struct Half {
-    pub readiness: Readiness,
-    pub waiters: Vec<Waker>,
+    readiness: Readiness,
+    waiters: Vec<Waker>,
     /// The priority of the most urgent waiter.
-    pub priority: Option<Priority>,
-    pub swept_at: Instant,
+    priority: Option<Priority>,
+    swept_at: Instant,
+}
+
+impl Half {
+    pub fn may_be_ready(&self) -> bool {
+        self.readiness != Readiness::Blocked
+    }
+
+    pub fn mark_drained(&mut self) {
+        if self.readiness == Readiness::Ready {
+            self.readiness = Readiness::Blocked;
+        }
+    }
+
+    /// Registers `waker` for the next event. If it is registered already, it is returned to be
+    /// dropped outside the lock.
+    pub fn block(&mut self, waker: Waker, priority: Priority) -> Option<Waker> {
+        self.priority = self.priority.filter(|other| other.outranks(priority)).or(Some(priority));
+        self.readiness = Readiness::Blocked;
+        if self.waiters.iter().rev().take(FEW_WAITERS).any(|waiter| waiter.will_wake(&waker)) {
+            return Some(waker);
+        }
+        self.waiters.push(waker);
+        None
+    }
+
+    /// Takes all waiters once in a while, to be woken. A cancelled waiter does not deregister, so
+    /// on an idle socket they would pile up. Those that still wait register again.
+    pub fn take_stale_waiters(&mut self, now: Instant) -> Vec<Waker> {
+        if self.waiters.len() < FEW_WAITERS || now < self.swept_at + SWEEP_INTERVAL {
+            return Vec::new();
+        }
+        self.swept_at = now;
+        std::mem::take(&mut self.waiters)
+    }
 }
 
 struct Entry {

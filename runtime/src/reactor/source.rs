@@ -4,27 +4,21 @@ use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use mio::Token;
 use parking_lot::Mutex;
 
 use super::alarms;
-use super::poller::Readiness;
 use super::readiness::{Direction, Half, Sources};
 use super::timers::TimerClass;
 use crate::core::{Core, context};
 use crate::remote;
-use crate::sched::priority::Priority;
 use crate::sched::{coop, current};
 use crate::sys::{Pollable, Resource, SHORT_READ_DRAINS};
 use crate::task::{LoopId, waker};
-use crate::util::instant::Instant;
 use crate::virtual_time::peers::{self, Activity, Ends};
-
-const FEW_WAITERS: usize = 16;
-const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How often an operation is tried if no event will say when it can succeed, as for a device that the
 /// poller refuses.
@@ -131,7 +125,7 @@ impl<T: Resource> Source<T> {
             let token = self.token(core)?;
             // Only this thread records events, so none can slip in between these steps.
             let sources = core.reactor().sources();
-            if sources.with(token, direction, |half| half.readiness) != Readiness::Blocked {
+            if sources.with(token, direction, |half| half.may_be_ready()) {
                 ready!(coop::poll_proceed(core, cx));
                 match retry_interrupted(|| operation(&self.get())) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
@@ -221,36 +215,6 @@ impl<T: Resource> Drop for Source<T> {
     fn drop(&mut self) {
         let binding = self.binding.get_mut().take();
         self.unbind(binding);
-    }
-}
-
-impl Half {
-    fn mark_drained(&mut self) {
-        if self.readiness == Readiness::Ready {
-            self.readiness = Readiness::Blocked;
-        }
-    }
-
-    /// Registers `waker` for the next event. If it is registered already, it is returned to be
-    /// dropped outside the lock.
-    fn block(&mut self, waker: Waker, priority: Priority) -> Option<Waker> {
-        self.priority = self.priority.filter(|other| other.outranks(priority)).or(Some(priority));
-        self.readiness = Readiness::Blocked;
-        if self.waiters.iter().rev().take(FEW_WAITERS).any(|waiter| waiter.will_wake(&waker)) {
-            return Some(waker);
-        }
-        self.waiters.push(waker);
-        None
-    }
-
-    /// Takes all waiters once in a while, to be woken. A cancelled waiter does not deregister, so
-    /// on an idle socket they would pile up. Those that still wait register again.
-    fn take_stale_waiters(&mut self, now: Instant) -> Vec<Waker> {
-        if self.waiters.len() < FEW_WAITERS || now < self.swept_at + SWEEP_INTERVAL {
-            return Vec::new();
-        }
-        self.swept_at = now;
-        std::mem::take(&mut self.waiters)
     }
 }
 

@@ -4,8 +4,8 @@ use std::task::{Context, Poll};
 
 use super::body::Body;
 use super::id::TaskId;
+use super::slot::Taken;
 use super::state::Kind;
-use super::store::Taken;
 use super::{wake, waker};
 use crate::core::errors::{Panic, catch};
 use crate::core::probe::Span;
@@ -82,7 +82,7 @@ fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
         drop(table);
         return postpone(core, id);
     }
-    let Some(task) = Taken::from(table.slot(id.index()), id.index()) else {
+    let Some(task) = table.slot(id.index()).take(id.index()) else {
         // The task is further up the stack, where a host has run a checkpoint.
         drop(table);
         return wake::future(core, id.waker);

@@ -25,6 +25,14 @@ pub struct Slot {
 
 const _: () = assert!(size_of::<Slot>() <= 40);
 
+/// A task whose body is out of its slot, about to be polled.
+pub struct Taken {
+    pub id: TaskId,
+    pub location: Location,
+    pub(super) body: Body,
+    pub state: State,
+}
+
 impl Slot {
     pub const NOT_PLAIN: u8 = u8::MAX;
 
@@ -46,6 +54,13 @@ impl Slot {
     #[inline]
     pub fn plain_lane(&self) -> Option<LaneId> {
         LaneId::from_small(self.lane)
+    }
+
+    /// Takes the body out, unless the task is being polled already.
+    #[inline(always)]
+    pub(super) fn take(&mut self, index: u32) -> Option<Taken> {
+        let body = self.body.take()?;
+        Some(Taken { id: self.id(index), body, state: self.state, location: self.location })
     }
 
     /// Returns the task's state.

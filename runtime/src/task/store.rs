@@ -5,10 +5,7 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::body::Body;
 use super::id::{TaskId, WakerId};
-use super::slot::Slot;
-use super::state::State;
 use super::table::Table;
 use crate::core::keep_alive::KeepAliveCount;
 use crate::sched::priority::Priority;
@@ -16,38 +13,6 @@ use crate::sched::selector::{Age, Pick, PriorityMask};
 use crate::sched::{Queue, Scope};
 use crate::util::Location;
 use crate::util::instant::Instant;
-
-/// A task whose body is out of the table, about to be polled.
-pub struct Taken {
-    pub id: TaskId,
-    pub location: Location,
-    pub(super) body: Body,
-    pub state: State,
-}
-
-impl Table {
-    /// Takes the body of a task that has been picked, unless it is being polled already.
-    #[inline(always)]
-    pub fn take(&mut self, index: u32) -> Option<Taken> {
-        let slot = self.slot(index);
-        slot.position = None;
-        Taken::from(slot, index)
-    }
-
-    #[inline(always)]
-    pub fn name_and_queue(&self, index: u32) -> (Option<Rc<str>>, Option<Rc<Queue>>) {
-        self.node(index).map_or((None, None), |node| (node.name.clone(), node.scope.queue.clone()))
-    }
-}
-
-impl Taken {
-    /// Takes the body out of `slot`, or returns `None` if the task is being polled already.
-    #[inline(always)]
-    pub(super) fn from(slot: &mut Slot, index: u32) -> Option<Taken> {
-        let body = slot.body.take()?;
-        Some(Taken { id: slot.id(index), body, state: slot.state, location: slot.location })
-    }
-}
 
 pub struct Tasks {
     table: RefCell<Table>,
@@ -132,7 +97,7 @@ impl Tasks {
 
     /// The age of the oldest task of the highest priority that `mask` allows.
     pub fn next_age(&self, mask: PriorityMask) -> Option<Age> {
-        self.table().selector.next_age_up(mask)
+        self.table().selector.next_age(mask)
     }
 
     /// An age that every task queued so far is older than, and no later one.

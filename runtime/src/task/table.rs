@@ -3,6 +3,7 @@
 //! The table is borrowed while these methods run, so they return whatever they remove.
 
 use std::num::NonZeroU64;
+use std::rc::Rc;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -10,12 +11,12 @@ use slab::Slab;
 
 use super::body::Body;
 use super::id::{Stamp, TaskId, WakerId};
-use super::slot::Slot;
+use super::slot::{Slot, Taken};
 use super::state::{Kind, State};
 use crate::core::keep_alive::KeepAliveCount;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{Age, LaneId, Precedence, QueueId, Selector};
-use crate::sched::{Node, Notifications, Placement, Scope};
+use crate::sched::{Node, Notifications, Placement, Queue, Scope};
 use crate::util::Location;
 use crate::util::instant::Instant;
 
@@ -187,6 +188,14 @@ impl Table {
         is_new
     }
 
+    /// Takes the body of a task that has been picked, unless it is being polled already.
+    #[inline(always)]
+    pub fn take(&mut self, index: u32) -> Option<Taken> {
+        let slot = self.slot(index);
+        slot.position = None;
+        slot.take(index)
+    }
+
     #[inline]
     pub(super) fn dequeue(&mut self, index: u32) -> Option<Age> {
         let position = self.slot(index).position.take()?;
@@ -257,6 +266,11 @@ impl Table {
             self.nodes.resize_with(index as usize + 1, || None);
         }
         self.nodes[index as usize] = Some(Box::new(Node::new(placement, lane)));
+    }
+
+    #[inline(always)]
+    pub fn name_and_queue(&self, index: u32) -> (Option<Rc<str>>, Option<Rc<Queue>>) {
+        self.node(index).map_or((None, None), |node| (node.name.clone(), node.scope.queue.clone()))
     }
 
     /// What the task hands on to the work that it starts.

@@ -255,7 +255,7 @@ impl Selector {
     }
 
     /// The age of the oldest task at the highest level.
-    pub fn next_age_up(&self, mask: PriorityMask) -> Option<Age> {
+    pub fn next_age(&self, mask: PriorityMask) -> Option<Age> {
         let (age, ..) = self.oldest_at(self.runnable.within(mask.levels()).highest()?)?;
         Some(age)
     }

@@ -161,7 +161,7 @@ impl Both {
     fn compare(&self) {
         for (mask, lowest) in MASKS {
             let next = self.expected(lowest).map(|i| self.tasks[i].pick.age);
-            assert_eq!(self.selector.next_age_up(mask), next);
+            assert_eq!(self.selector.next_age(mask), next);
             assert_eq!(self.selector.has_runnable(mask), next.is_some());
         }
         for pair in Priority::ALL.windows(2) {
