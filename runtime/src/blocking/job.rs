@@ -28,7 +28,10 @@ use crate::virtual_time;
 const RETRY_DELAY: Duration = Duration::from_millis(10);
 
 /// Work on the pool, as a future of its output. Dropping it aborts the job, unless that is a write.
-pub struct Job<T>(Arc<Reply<T>>, Arc<Status>);
+pub struct Job<T> {
+    reply: Arc<Reply<T>>,
+    status: Arc<Status>,
+}
 
 /// The job's outcome once it has one, and until then the waker of whoever waits for it.
 type Reply<T> = Mutex<(Option<Result<T, Unreported<Caught>>>, Option<Waker>)>;
@@ -80,14 +83,14 @@ impl<T: Send + 'static> Job<T> {
     fn of(status: Arc<Status>) -> (Job<T>, Completion<T>) {
         let _sender = (status.kind != JobKind::Future).then(|| status.remote.sender_token());
         let (reply, end) = (Arc::<Reply<T>>::default(), End { status: status.clone(), _sender });
-        (Job(reply.clone(), status), Completion { reply, end })
+        (Job { reply: reply.clone(), status }, Completion { reply, end })
     }
 }
 
 impl<T> Job<T> {
     /// The output, if the job has ended. If the job panicked, the panic goes on from here.
     pub(super) fn poll_with(&self, waker: Option<Waker>) -> Poll<T> {
-        let (outcome, _old) = std::mem::replace(&mut *self.0.lock(), (None, waker));
+        let (outcome, _old) = std::mem::replace(&mut *self.reply.lock(), (None, waker));
         match outcome {
             Some(outcome) => Poll::Ready(outcome.unwrap_or_else(|panic| panic.take().resume())),
             None => Poll::Pending,
@@ -105,7 +108,7 @@ impl<T> Future for Job<T> {
 
 impl<T> Drop for Job<T> {
     fn drop(&mut self) {
-        let Job(_, status) = self;
+        let status = &self.status;
         if status.kind == JobKind::Write || status.has_ended() {
             return;
         }
@@ -165,7 +168,8 @@ impl<T: Send + 'static> Completion<T> {
 /// Dropping this tells the loop that a job has ended, or will never start.
 struct End {
     status: Arc<Status>,
-    /// An offloaded future has none, since it may be waiting like any task.
+    /// Tells deadlock detection that the job may yet wake the loop. An offloaded future has none,
+    /// since it may be stuck like any task.
     _sender: Option<SenderToken>,
 }
 
@@ -185,7 +189,7 @@ impl Drop for End {
     }
 }
 
-/// Has the loop go on asking for a thread, if the system has refused one.
+/// If the system has refused a thread, starts a task that asks again until it gets one.
 pub(super) fn retry_if_refused(remote: &Remote, submitted: io::Result<()>) {
     if submitted.is_err() {
         send::command(remote, |core| {

@@ -47,7 +47,7 @@ pub static OFFLOAD: PerProcess<Pool> = PerProcess::new(|| {
     Pool::new(["frameloop-work", "frameloop-bulk"], cores)
 });
 
-/// What a thread runs, with its own class. It must not panic.
+/// What a thread runs. It is passed the thread's class, and must not panic.
 pub type Work = Box<dyn FnOnce(Class) + Send>;
 
 /// How the system schedules a thread.
@@ -72,6 +72,8 @@ impl Class {
     }
 }
 
+/// A pool of threads.
+///
 /// The lock is std's because `parking_lot` lists sleeping threads in a table of its own, and after
 /// a `fork` that table would still point at the parent's idle threads.
 ///
@@ -79,10 +81,10 @@ impl Class {
 /// change, or at [`grow`].
 pub struct Pool {
     state: Mutex<State>,
-    /// These two are by class.
+    /// This and `thread_names` are indexed by `Class`.
     has_work: [Condvar; 2],
     thread_names: [&'static str; 2],
-    /// This ends a spin early.
+    /// Set by each submission, to end a thread's spin early.
     has_submission: AtomicBool,
 }
 
@@ -98,7 +100,7 @@ struct State {
 struct Waiting {
     kind: JobKind,
     priority: Priority,
-    /// The lower, the older.
+    /// The order of submission.
     serial: u64,
     admitted_to: Option<Class>,
     work: Work,
@@ -147,7 +149,7 @@ impl State {
         &mut self.groups[class as usize]
     }
 
-    fn line(&mut self, admitted_to: Option<Class>) -> &mut WaitQueue<JobId> {
+    fn queue_for(&mut self, admitted_to: Option<Class>) -> &mut WaitQueue<JobId> {
         match admitted_to {
             Some(class) => &mut self.group(class).admitted,
             None => &mut self.queue,
@@ -155,13 +157,13 @@ impl State {
     }
 
     fn insert(&mut self, id: JobId, job: Waiting) {
-        self.line(job.admitted_to).insert(job.priority, job.serial, id);
+        self.queue_for(job.admitted_to).insert(job.priority, job.serial, id);
         self.waiting.insert(id, job);
     }
 
     fn remove(&mut self, id: JobId) -> Option<Waiting> {
         let job = self.waiting.remove(&id)?;
-        self.line(job.admitted_to).remove(job.priority, job.serial);
+        self.queue_for(job.admitted_to).remove(job.priority, job.serial);
         Some(job)
     }
 
@@ -221,9 +223,9 @@ impl State {
 
 impl Pool {
     fn new(thread_names: [&'static str; 2], limit: usize) -> Pool {
-        let line = || WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT));
+        let new_queue = || WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT));
         let group = |_| Group {
-            admitted: line(),
+            admitted: new_queue(),
             running: 0,
             idle: 0,
             sleeping: 0,
@@ -232,7 +234,7 @@ impl Pool {
         };
         let state = State {
             waiting: BTreeMap::new(),
-            queue: line(),
+            queue: new_queue(),
             groups: Class::ALL.map(group),
             limit: limit.clamp(1, MOST_THREADS),
             submissions: 0,

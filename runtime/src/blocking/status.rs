@@ -38,15 +38,15 @@ pub struct Status {
     pub id: JobId,
     pub kind: JobKind,
     pub remote: Arc<Remote>,
-    /// A panic in the job is put down to this.
+    /// Where the job was started, for the report of a panic.
     pub location: Location,
     /// The loop's task that the job's `JoinHandle` names, if it has one.
     pub task: OnceLock<TaskId>,
-    /// By the class of the thread.
+    /// The driver's context for the job, indexed by the `Class` of its thread.
     contexts: [ThreadContext; 2],
     priority: Mutex<Priority>,
     is_aborted: AtomicBool,
-    /// Whether the job has been said to be one that may never end.
+    /// Neither `run`, an exit nor virtual time waits for a daemon.
     is_daemon: AtomicBool,
     has_ended: AtomicBool,
 }
@@ -59,8 +59,9 @@ thread_local! {
     static RUNNING: RefCell<Option<Arc<Status>>> = const { RefCell::new(None) };
 }
 
-/// Within a blocking job or an offloaded future, whether its result is no longer wanted: its handle has been aborted, or
-/// its loop is being dropped. A long job should ask now and then, and return early.
+/// Within a blocking job or an offloaded future, whether its result is no longer wanted: its handle
+/// has been aborted, or its loop is being dropped. A long job should ask now and then, and return
+/// early.
 ///
 /// A job whose handle was merely dropped is still wanted. Outside any job this is false.
 pub fn is_aborted() -> bool {
@@ -168,7 +169,7 @@ impl Status {
 pub struct AwaitedJobs(Vec<Arc<Status>>);
 
 impl AwaitedJobs {
-    /// Aborts and gives those jobs of the loop `owner` that delay an exit now, and whose kind `is_due`.
+    /// Aborts and returns those jobs of the loop `owner` that delay an exit now, and whose kind `is_due`.
     pub fn abort(owner: LoopId, is_due: impl Fn(JobKind) -> bool) -> AwaitedJobs {
         let mut jobs = Vec::new();
         for job in UNFINISHED.get().lock().values() {

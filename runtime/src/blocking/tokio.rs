@@ -18,7 +18,7 @@ use crate::remote::{OffLoop, Remote};
 use crate::sched::priority::Priority;
 use crate::sys::threads;
 
-/// By class.
+/// The context in which each `Class` of thread runs the loop's offloaded futures.
 pub fn contexts(core: &Core) -> [ThreadContext; 2] {
     if core.parker().driver().is_none() {
         return [(); 2].map(|()| core.parker().thread_context());

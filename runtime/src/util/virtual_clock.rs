@@ -12,7 +12,7 @@ pub struct VirtualClock {
     now: Cell<Instant>,
     /// Code that asks for the time again and again is probably spinning until it changes.
     queries: Creep,
-    /// Work that yields again and again is probably making progress, and must not be hurried.
+    /// Work that yields again and again is probably making progress, so the clock creeps slowly under it.
     steps: Creep,
     /// A zero interval is a wait for time to pass, though it yields.
     ticks: Creep,
@@ -102,20 +102,21 @@ impl VirtualClock {
     /// Counts a reading of the time by code that may be spinning on it.
     #[cold]
     pub fn query(&self) -> Instant {
-        self.hurry(&self.queries)
+        self.creep(&self.queries)
     }
 
     /// Counts a tick of an interval whose period is zero.
     pub fn tick(&self) -> Instant {
-        self.hurry(&self.ticks)
+        self.creep(&self.ticks)
     }
 
-    fn hurry(&self, creep: &Creep) -> Instant {
+    fn creep(&self, creep: &Creep) -> Instant {
         self.now.update(|now| now.plus_nanos(creep.next(1_000, 1 << 10)));
         self.now()
     }
 
-    /// The creep is about what a step really costs, for the first second or so.
+    /// Ends a step of work. Once the clock creeps, a step takes about as long as a real one, for the
+    /// first second or so.
     #[cold]
     pub fn step(&self, step: Step) -> Instant {
         // Work that reads the time as it goes is not spinning on it.

@@ -113,6 +113,7 @@ struct State {
     active: BTreeSet<Token>,
     /// The source that blocked last, and the number of the poll in which it did.
     last_blocked: Option<(Token, u64)>,
+    /// The last result of `sys::child_processes`. A change counts as a reply.
     children: Vec<u8>,
     wait_for_children: ReplyWait,
 }
@@ -126,6 +127,7 @@ impl Local for Peers {
     }
 }
 
+/// Records what the source `token` has just done. `ends` is called the first time only.
 #[cold]
 pub fn note(core: &Core, token: Token, activity: Activity, ends: &dyn Fn() -> Ends) {
     let peers = core.local::<Peers>();

@@ -292,7 +292,7 @@ impl Selector {
         self.may_share = self.may_share.union(Levels::of(priority));
     }
 
-    /// Notes that the loop has run out of tasks.
+    /// Notes that the loop has run out of tasks, so that no priority is starved any longer.
     #[inline]
     pub fn rest(&mut self) {
         if !self.accruing.is_empty() {
@@ -405,7 +405,7 @@ impl Selector {
         self.weights.as_ref().filter(|_| Optional::Weights.may_be_on())?.first(level)
     }
 
-    /// Tells `weights` of a queue that may have been resting, and that is in none of its lines.
+    /// Tells `weights` of a queue that may have been idle. None of its lanes may be listed there.
     fn wake_weighted(&mut self, queue: QueueId) {
         let priority = self.priority(queue);
         if Optional::Weights.may_be_on()
@@ -463,7 +463,7 @@ impl Selector {
         }
     }
 
-    /// Brings the summaries of `level` up to date.
+    /// Recomputes whether `level` is in `runnable` and in `with_heads`.
     fn review(&mut self, level: Level) {
         if !self.queue_heads[level.index()].is_empty() || self.first_weighted(level).is_some() {
             self.with_heads.insert(level);

@@ -1,4 +1,4 @@
-//! A line of waiters that is served as tasks are: by priority, then age, with the starvation guard.
+//! A queue of waiters that is served as tasks are: by priority, then age, with the starvation guard.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::sched::priority::Priority;
 use crate::util::instant::Instant;
 use crate::util::mostly_sorted::MostlySorted;
 
-/// An empty line keeps room for this many waiters.
+/// An empty queue keeps room for this many waiters.
 const SPARE_ROOM: usize = 16;
 
 /// Each waiter has a serial number, which is lower for older waiters.

@@ -19,25 +19,27 @@ struct Account {
 
 #[derive(Default)]
 pub struct Weights {
-    /// By the queue's index.
+    /// Indexed by queue. A queue with no weight has no account.
     accounts: Vec<Option<Account>>,
-    /// The weighted lanes that have a task to run.
-    lines: [BTreeMap<(Usage, Age), LaneId>; Level::COUNT],
-    rounds: [Round; Priority::COUNT],
+    /// For each level, the weighted lanes that have a task to run. They are sorted by usage, so a
+    /// queue's lanes must be removed before its account changes.
+    runnable: [BTreeMap<(Usage, Age), LaneId>; Level::COUNT],
+    clocks: [Clock; Priority::COUNT],
 }
 
+/// The virtual clock that the weighted queues of one priority share.
 #[derive(Default)]
-struct Round {
-    /// Where a queue starts when it gets work, so that it earns nothing by resting.
+struct Clock {
+    /// The least usage that a queue has when it gets work, so that it earns nothing while idle.
     floor: Usage,
-    /// The sum of the weights in the priority's lines.
+    /// The sum of the weights of the priority's runnable lanes.
     weight: u64,
-    /// The queue that ran last. It has not rested, even if its only task has yet to be queued again.
+    /// The queue that ran last. It does not count as idle, even if its only task has yet to be queued again.
     last: Option<QueueId>,
 }
 
 impl Weights {
-    /// Sets the weight of a queue that is in no line.
+    /// Sets or removes a queue's weight.
     pub fn set(&mut self, queue: QueueId, weight: Option<u32>) {
         self.accounts.resize(self.accounts.len().max(queue.index() + 1), None);
         let Account { usage, .. } = self.account(queue);
@@ -48,7 +50,7 @@ impl Weights {
         self.accounts[queue.index()].unwrap_or_default()
     }
 
-    /// Forgets the usage of a queue that is in no line, since it means nothing at another priority.
+    /// Forgets a queue's usage, since it means nothing at another priority.
     pub fn restart(&mut self, queue: QueueId) {
         if let Some(Some(account)) = self.accounts.get_mut(queue.index()) {
             account.usage = 0;
@@ -56,50 +58,50 @@ impl Weights {
     }
 
     pub fn first(&self, level: Level) -> Option<LaneId> {
-        self.lines[level.index()].values().next().copied()
+        self.runnable[level.index()].values().next().copied()
     }
 
-    /// Brings a queue that is in no line up to the floor, if it has been resting.
+    /// Raises a queue's usage to the floor, if it has been idle.
     pub fn wake(&mut self, queue: QueueId, priority: Priority) {
-        let round = &self.rounds[priority.rank()];
+        let clock = &self.clocks[priority.rank()];
         if let Some(Some(account)) = self.accounts.get_mut(queue.index())
-            && (round.last != Some(queue) || account.usage == 0)
+            && (clock.last != Some(queue) || account.usage == 0)
         {
-            account.usage = account.usage.max(round.floor);
+            account.usage = account.usage.max(clock.floor);
         }
     }
 
-    /// Puts a lane in line, by the age of its first task, unless it is there already.
+    /// Adds a runnable lane whose first task has this age, unless it is there already.
     pub fn insert(&mut self, lane: LaneId, level: Level, age: Age) {
         let Account { weight, usage } = self.account(lane.queue());
-        if self.lines[level.index()].insert((usage, age), lane).is_none() {
-            self.rounds[level.priority().rank()].weight += u64::from(weight);
+        if self.runnable[level.index()].insert((usage, age), lane).is_none() {
+            self.clocks[level.priority().rank()].weight += u64::from(weight);
         }
     }
 
-    /// Takes a lane out of line. Returns false unless its first task had this age.
+    /// Removes a runnable lane. Returns false unless its first task had this age.
     pub fn remove(&mut self, lane: LaneId, level: Level, age: Age) -> bool {
         let Account { weight, usage } = self.account(lane.queue());
-        let was_in_line = self.lines[level.index()].remove(&(usage, age)).is_some();
-        if was_in_line {
-            self.rounds[level.priority().rank()].weight -= u64::from(weight);
+        let was_runnable = self.runnable[level.index()].remove(&(usage, age)).is_some();
+        if was_runnable {
+            self.clocks[level.priority().rank()].weight -= u64::from(weight);
         }
-        was_in_line
+        was_runnable
     }
 
     pub fn note_pick(&mut self, queue: QueueId, priority: Priority) {
-        let (Account { usage, .. }, round) =
-            (self.account(queue), &mut self.rounds[priority.rank()]);
-        round.floor = round.floor.max(usage);
-        round.last = Some(queue);
+        let (Account { usage, .. }, clock) =
+            (self.account(queue), &mut self.clocks[priority.rank()]);
+        clock.floor = clock.floor.max(usage);
+        clock.last = Some(queue);
     }
 
-    /// Charges a queue that is in no line. The floor rises too, or else a stream of new queues could
+    /// Charges a queue for a run. The floor rises too, or else a stream of new queues could
     /// keep this one waiting for ever.
     pub fn charge(&mut self, queue: QueueId, priority: Priority, nanos: u64) {
         let Some(Some(account)) = self.accounts.get_mut(queue.index()) else { return };
-        let (round, time) = (&mut self.rounds[priority.rank()], Usage::from(nanos.max(1)) << 32);
+        let (clock, time) = (&mut self.clocks[priority.rank()], Usage::from(nanos.max(1)) << 32);
         account.usage += time / Usage::from(account.weight);
-        round.floor += time / Usage::from(round.weight + u64::from(account.weight));
+        clock.floor += time / Usage::from(clock.weight + u64::from(account.weight));
     }
 }
