@@ -62,7 +62,7 @@ impl<T: Send + 'static> Job<T> {
         send::command(remote, move |core| add_holds(core, &status));
         match virtual_now {
             Some(_) => _ = send::command(remote, |core| completion.call_on_pool(core, f)),
-            None => job.1.submit(completion.into_work(f)),
+            None => job.status.submit(completion.into_work(f)),
         }
         job
     }
@@ -74,6 +74,13 @@ impl<T: Send + 'static> Job<T> {
         priority: Priority,
         location: Location,
     ) -> (Job<T>, Completion<T>) {
+        // The running code may just have paused the driver's clock.
+        if let Some(driver) = core.parker().driver()
+            && core.presence() == Presence::Inside
+            && core.clock().as_virtual().is_none()
+        {
+            driver.synchronize_clock();
+        }
         let contexts = core.local::<Jobs>().contexts(core, kind);
         let status = Status::new(core.remote().clone(), kind, priority, location, contexts);
         add_holds(core, &status);
@@ -254,7 +261,8 @@ impl Local for Jobs {
 /// Unless a job is a daemon, it keeps `run` going, and virtual time from jumping while it is on the pool.
 struct Holds {
     purpose: Purpose,
-    /// On virtual time, how often the job has gone to the pool, less how often it has come back.
+    /// How often the job has gone to the pool, less how often it has come back. An offloaded future
+    /// counts its polls only on virtual time.
     runs: isize,
     _held: [Option<Hold>; 2],
 }
@@ -271,7 +279,9 @@ impl Holds {
 
 fn add_holds(core: &Core, job: &Status) {
     let starter = core.running().task().map(|task| core.tasks().location(task));
-    let holds = Holds { purpose: ("a blocking job", starter), runs: 0, _held: [None, None] };
+    // A call on real time goes to the pool at once, and holds the clock if that is paused later.
+    let runs = isize::from(job.kind != JobKind::Future && core.clock().as_virtual().is_none());
+    let holds = Holds { purpose: ("a blocking job", starter), runs, _held: [None, None] };
     core.local::<Jobs>().holds.borrow_mut().entry(job.id).or_insert(holds).update(core, job);
 }
 

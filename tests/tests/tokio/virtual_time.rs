@@ -96,3 +96,26 @@ fn an_offloaded_future_follows_a_pause_that_comes_after_the_first_job() {
         assert_eq!(theirs.await, Ok(tokio::time::Instant::now()));
     });
 }
+
+#[test]
+fn work_on_a_pool_holds_a_clock_that_was_paused_in_the_same_poll() {
+    let slow = || std::thread::sleep(ms(50));
+    let wins = |start: &dyn Fn() -> frameloop::JoinHandle<()>| {
+        real_loop().block_on(async {
+            tokio::time::pause();
+            time::timeout(ms(60_000), start()).await.is_ok()
+        })
+    };
+    let job = wins(&|| frameloop::spawn_blocking(slow));
+    let future = wins(&|| frameloop::offload(UserVisible, async move { slow() }));
+    assert_eq!((job, future), (true, true));
+}
+
+#[test]
+fn a_job_that_started_before_a_pause_holds_the_clock() {
+    real_loop().block_on(async {
+        let job = frameloop::spawn_blocking(|| std::thread::sleep(ms(50)));
+        tokio::time::pause();
+        assert!(time::timeout(ms(60_000), job).await.is_ok());
+    });
+}
