@@ -3,9 +3,10 @@
 use std::future::poll_fn;
 use std::panic::Location;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::job::{self, Completion, Job};
-use super::status::JobKind;
+use super::status::{JobKind, Status};
 use crate::core::{Core, context};
 use crate::performance::{WaitReason, Waits};
 use crate::remote::OffLoop;
@@ -57,7 +58,8 @@ pub fn spawn_job<T: Send + 'static>(
                 let task = core.running().task().expect("a future is polled in its task");
                 let priority = core.tasks().priority(task).unwrap_or(priority);
                 let (job, completion) = Job::new(core, kind, priority, location);
-                start(core, task, link(core, task, completion));
+                link(core, task, completion.status());
+                start(core, task, completion);
                 job
             });
             output(job).await
@@ -68,14 +70,15 @@ pub fn spawn_job<T: Send + 'static>(
         let (job, completion) = Job::new(core, kind, priority, location);
         let (handle, task) =
             NewFuture::new(caller, output(job)).add(core, Scope::at(priority).into(), location);
-        start(core, task, link(core, task, completion));
+        link(core, task, completion.status());
+        start(core, task, completion);
         handle
     })
 }
 
 /// Makes the job follow the priority and the keep-alive setting of `task`.
-fn link<T: Send + 'static>(core: &Core, task: TaskId, completion: Completion<T>) -> Completion<T> {
-    let (status, observed) = (completion.status().clone(), completion.status().clone());
+fn link(core: &Core, task: TaskId, status: &Arc<Status>) {
+    let (status, observed) = (status.clone(), status.clone());
     status.task.get_or_init(|| task);
     let waits = match status.kind {
         JobKind::Future => || Some(WaitReason::Offloaded),
@@ -90,5 +93,4 @@ fn link<T: Send + 'static>(core: &Core, task: TaskId, completion: Completion<T>)
     notify::observe(core, task, move |core, _| {
         observed.set_priority(core.tasks().priority(task).unwrap_or_default());
     });
-    completion
 }

@@ -1,13 +1,10 @@
 //! Queueing microtasks, and the checkpoint that runs them.
 
 use super::microtasks::{Job, Microtask, MicrotaskKind};
-use super::node::Placement;
 use super::scope::Scope;
 use super::{current, queue_control};
 use crate::core::probe::Span;
 use crate::core::{Core, Location, context};
-use crate::task::body::Body;
-use crate::task::{Kind, spawn, wake};
 
 struct Closure<F>(F);
 
@@ -34,13 +31,6 @@ pub fn queue(
 #[inline(always)]
 pub fn run_in(core: &Core, scope: Scope, f: impl FnOnce()) {
     queue_control::charged(core, scope.queue.clone().as_ref(), || core.running().within(scope, f));
-}
-
-/// Turns a microtask of a paused queue into a task of that queue.
-#[cold]
-pub fn postpone(core: &Core, placement: Placement, location: Location, f: impl FnOnce() + 'static) {
-    let body = Body::closure(core.pool(), f);
-    wake::enqueue(core, spawn::add(core, body, Kind::Callback, placement, location));
 }
 
 #[inline]

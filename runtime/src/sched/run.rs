@@ -55,6 +55,7 @@ pub fn task(core: &Core, pick: Pick) {
     described(core, core.tasks().table(), pick, core.probe().watcher());
 }
 
+/// Runs a task of any kind: with a name, in a queue, or on a share.
 #[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn described(
     core: &Core,
@@ -70,11 +71,12 @@ fn described(
     let (queue, started) = (queue.filter(|_| !task.state.is_aborted()), core.now());
     let arrival = watcher.map(|_| core.probe().take_arrival(task.id.waker, age.time()));
     let plain = Plain { location: task.location, priority, age, arrival };
-    core.running().is_on_share.set(is_on_share);
+    core.running().set_on_share(is_on_share);
     let run = Run::begin(core, Member { plain, name: &name, queue: &queue }, watcher);
     lifecycle::poll(core, task, None);
     run.end(core);
-    if core.running().is_on_share.take() {
+    if core.running().is_on_share() {
+        core.running().set_on_share(false);
         core.tasks().table().selector.spend_share(priority, core.now() - started);
     }
 }
@@ -135,6 +137,7 @@ impl<T: Borrow<TaskInfo>> Describe for T {
     }
 }
 
+/// A task that has neither a name nor a queue. Its `TaskInfo` is built only on demand.
 #[derive(Clone, Copy)]
 struct Plain {
     location: Location,
@@ -163,7 +166,7 @@ impl Describe for Plain {
     }
 }
 
-/// A task that may have a name or a queue.
+/// A task that may have a name or a queue. A `TaskInfo` in its place would cost a switch 2% more.
 struct Member<'a> {
     plain: Plain,
     name: &'a Option<Rc<str>>,
@@ -188,8 +191,8 @@ impl Describe for Member<'_> {
     }
 }
 
-/// A task that is under way, of any kind. A [driver](crate::reactor::Driver) uses this directly, since it learns
-/// only afterwards whether it had any work.
+/// A task that is under way, of any kind. A [driver](crate::reactor::Driver) uses this directly,
+/// since it learns only afterwards whether it had any work.
 pub struct Run<T = TaskInfo> {
     task: T,
     /// The start time that was given to the probe, if it is watching.

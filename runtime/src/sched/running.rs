@@ -14,7 +14,7 @@ pub struct Running {
     /// The scope that overrides the task's own, if any.
     scope: RefCell<Option<Scope>>,
     /// Whether the task runs ahead of a higher priority, on its own priority's share.
-    pub(super) is_on_share: Cell<bool>,
+    is_on_share: Cell<bool>,
     /// How many polls the loop has begun.
     pub(super) polls: Cell<u64>,
     /// How much of the cooperative budget this poll has spent, refused operations included.
@@ -53,10 +53,12 @@ impl Running {
         self.within(None, f)
     }
 
+    #[inline]
     pub fn is_on_share(&self) -> bool {
         self.is_on_share.get()
     }
 
+    #[inline]
     pub fn set_on_share(&self, is_on_share: bool) {
         self.is_on_share.set(is_on_share);
     }

@@ -18,7 +18,7 @@ pub fn should_yield(core: &Core) -> bool {
 pub fn should_yield_at(core: &Core, now: Instant) -> bool {
     let started = core.now();
     // Work that runs on a share yields only to urgent priorities, until its piece is used up.
-    let is_on_share = core.running().is_on_share.get() && now < started + PIECE;
+    let is_on_share = core.running().is_on_share() && now < started + PIECE;
     let bar = if is_on_share { Priority::UserBlocking } else { priority(core) };
     now >= started + core.slice() || intake::has_more_urgent_than(core, bar, now)
 }

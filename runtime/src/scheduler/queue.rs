@@ -10,8 +10,7 @@ use crate::remote::send;
 use crate::sched::Budget;
 use crate::sched::priority::Priority;
 use crate::sched::{Queue, Scope, queue_control};
-use crate::task::body::Body;
-use crate::task::{Kind, spawn, wake};
+use crate::task::spawn;
 
 /// A named queue whose tasks are re-prioritised, paused, budgeted and closed together.
 ///
@@ -67,10 +66,7 @@ impl TaskQueue {
             return Err(PostError::Closed(f));
         };
         let (f, location) = (send::admission(&core, f)?, Location::caller());
-        self.core.update(|core| {
-            let (body, scope) = (Body::closure(core.pool(), f), self.scope());
-            wake::enqueue(core, spawn::add(core, body, Kind::Callback, scope.into(), location));
-        });
+        self.core.update(|core| spawn::post_in(core, self.scope().into(), location, f));
         Ok(())
     }
 

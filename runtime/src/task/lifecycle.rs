@@ -6,12 +6,12 @@ use super::body::Body;
 use super::id::TaskId;
 use super::slot::Taken;
 use super::state::Kind;
-use super::{wake, waker};
+use super::{spawn, wake, waker};
 use crate::core::errors::{Panic, catch};
 use crate::core::probe::Span;
 use crate::core::{Core, Location, context};
 use crate::reactor::Driver;
-use crate::sched::{Link, Node, Placement, checkpoint, notify, queue_control};
+use crate::sched::{Link, Node, Placement, notify, queue_control};
 use crate::sys::HAS_FAST_PATHS;
 
 /// Polls a task, or drops it if it was aborted. `interrupted` is the task further up the stack.
@@ -101,7 +101,7 @@ fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
 fn postpone(core: &Core, task: TaskId) {
     let placement = Placement { link: Link::Child(task), ..core.tasks().scope(task).into() };
     let resume = move || context::current(|core| resume(core, task));
-    checkpoint::postpone(core, placement, core.tasks().location(task), resume);
+    spawn::post_in(core, placement, core.tasks().location(task), resume);
 }
 
 #[inline(never)]

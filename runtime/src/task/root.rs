@@ -52,10 +52,10 @@ impl<F: Future> Runnable for Root<'_, F> {
     fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
         let result = match catch(self.location, || self.future.borrow_mut().as_mut().poll(cx)) {
             Ok(Poll::Pending) => return Poll::Pending,
-            Ok(Poll::Ready(output)) => Some(Ok(output)),
-            Err(caught) => Some(Err(caught)),
+            Ok(Poll::Ready(output)) => Ok(output),
+            Err(caught) => Err(caught),
         };
-        self.result.set(result);
+        self.result.set(Some(result));
         self.ended.set(true);
         Poll::Ready(())
     }

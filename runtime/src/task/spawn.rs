@@ -19,6 +19,12 @@ pub fn post(core: &Core, priority: Priority, location: Location, f: impl FnOnce(
     callback(core, Body::closure(core.pool(), || context::current(f)), priority, location);
 }
 
+/// Queues `f` anywhere.
+pub fn post_in(core: &Core, placement: Placement, location: Location, f: impl FnOnce() + 'static) {
+    let body = Body::closure(core.pool(), f);
+    wake::enqueue(core, add(core, body, Kind::Callback, placement, location));
+}
+
 /// Queues a callback in a built-in queue, whatever the limit.
 #[inline(never)]
 pub fn callback(core: &Core, body: Body, priority: Priority, location: Location) -> WakerId {

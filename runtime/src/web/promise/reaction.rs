@@ -7,7 +7,7 @@ use super::state::{Reaction, State};
 use crate::core::{Core, Location, context};
 use crate::sched::resume::Resumption;
 use crate::sched::{Job, MicrotaskKind, checkpoint, current};
-use crate::task::LoopId;
+use crate::task::{LoopId, spawn};
 
 impl<T, E: Debug> State<T, E> {
     /// Calls `run` with `target` in a microtask of the current scope, once there is an outcome. If
@@ -26,7 +26,7 @@ impl<T, E: Debug> State<T, E> {
             if scope.is_paused() && !scope.is_closed() {
                 let source = source.clone();
                 let run = move || run(target, source.settled());
-                return checkpoint::postpone(core, scope.into(), location, run);
+                return spawn::post_in(core, scope.into(), location, run);
             }
             checkpoint::run_in(core, scope, || run(target, source.settled()));
         });
