@@ -1,13 +1,13 @@
 //! Making virtual time wait for something real.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
-use crate::core::{Core, context};
-use crate::remote::send;
-use crate::task::LoopId;
+use crate::core::context;
+use crate::remote::{OffLoop, Remote, send};
 
 /// Keeps [virtual time](crate::Builder::virtual_time) from jumping while `future` is pending.
 ///
@@ -16,7 +16,8 @@ use crate::task::LoopId;
 /// until the future ends or is dropped. Other tasks go on running, and [`advance`](super::advance)
 /// still moves the clock. `future` must not depend on a timer of this loop, which would never fire.
 ///
-/// On real time, and outside a loop, it changes nothing. It is as cancel safe as `future`.
+/// On real time, and outside both a loop and an offloaded future, it changes nothing. It is as cancel
+/// safe as `future`.
 ///
 /// ```
 /// use std::time::Duration;
@@ -49,31 +50,37 @@ impl<F: Future> Future for HoldClock<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         let polled = this.future.poll(cx);
-        context::try_with(|core| {
-            let to_hold =
-                core.filter(|core| polled.is_pending() && core.clock().as_virtual().is_some());
-            if to_hold.map(Core::id) != this.hold.as_ref().map(|hold| hold.owner) {
-                *this.hold = to_hold.map(ClockHold::new);
-            }
-        });
+        let to_hold = if polled.is_pending() { virtual_loop() } else { None };
+        if to_hold.as_ref().map(|remote| remote.id()) != this.hold.as_ref().map(|hold| hold.0.id())
+        {
+            *this.hold = to_hold.map(ClockHold::new);
+        }
         polled
     }
 }
 
-/// Counts among a loop's clock holds. Unlike a `Hold`, it may be dropped on any thread.
-struct ClockHold {
-    owner: LoopId,
+/// The loop that runs the caller or has offloaded it, if that is on virtual time.
+fn virtual_loop() -> Option<Arc<Remote>> {
+    context::try_with(|core| match core {
+        Some(core) => core.clock().as_virtual().map(|_| core.remote().clone()),
+        None => {
+            OffLoop::current().filter(|it| it.virtual_now.is_some()).map(|it| it.remote.clone())
+        }
+    })
 }
 
+/// Counts among a loop's clock holds. Both ends are commands, which keep their order on any thread.
+struct ClockHold(Arc<Remote>);
+
 impl ClockHold {
-    fn new(core: &Core) -> ClockHold {
-        core.clock_holds().acquire();
-        ClockHold { owner: core.id() }
+    fn new(remote: Arc<Remote>) -> ClockHold {
+        send::command(&remote, |core| core.clock_holds().acquire());
+        ClockHold(remote)
     }
 }
 
 impl Drop for ClockHold {
     fn drop(&mut self) {
-        send::now_or_soon(self.owner, |core| core.clock_holds().release());
+        send::command(&self.0, |core| core.clock_holds().release());
     }
 }

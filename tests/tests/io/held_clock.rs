@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use frameloop::time::{self, Instant, hold_clock};
-use frameloop::{EventLoop, spawn};
+use frameloop::{EventLoop, Priority, offload, spawn};
 use frameloop_tests::support::{Log, ms, virtual_loop};
 use futures_lite::future;
 
@@ -34,6 +34,28 @@ fn a_timeout_around_a_real_thread_does_not_fire() {
         }
         assert_eq!(start.elapsed(), Duration::ZERO);
     });
+}
+
+#[test]
+fn an_offloaded_future_holds_the_clock_too() {
+    let (event_loop, log) = (virtual_loop(), Log::default());
+    let ((started, has_started), (release, released)) =
+        (async_channel::bounded(1), async_channel::bounded(1));
+    let wait = hold_clock(async move {
+        started.try_send(()).unwrap();
+        released.recv().await.unwrap()
+    });
+    let theirs = log.clone();
+    let waiter = event_loop.enter(|| offload(Priority::default(), wait));
+    event_loop.block_on(has_started.recv()).unwrap();
+    event_loop.enter(|| time::set_timeout(ms(1), move || theirs.push("timer")));
+    for _ in 0..20 {
+        assert!(logged_within_a_few_turns(&event_loop, &log).is_empty());
+    }
+    release.try_send(()).unwrap();
+    event_loop.run();
+    assert!(waiter.is_finished());
+    assert_eq!(log.take(), ["timer"]);
 }
 
 #[test]
