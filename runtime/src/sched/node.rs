@@ -62,6 +62,9 @@ pub struct Node {
     pub link: Link,
     /// This is not kept up to date for a plain task, whose slot has its lane.
     pub lane: LaneId,
+    /// Whether new children keep the loop alive. The task's own state cannot say, since an async
+    /// function gives that up whenever it awaits a promise.
+    pub children_keep_alive: bool,
     /// These are dropped when the task ends.
     pub attachments: Vec<Box<dyn Any>>,
     /// The children, sorted by `lowest_rank`, so that a boost finds those that it raises.
@@ -84,6 +87,7 @@ impl Node {
             name,
             link,
             lane,
+            children_keep_alive: true,
             attachments: Vec::new(),
             children: BTreeSet::new(),
             lowest_rank: 0,

@@ -121,8 +121,9 @@ impl<T: 'static> TaskGroup<T> {
                 scoped::spawn(core, future, Placement { link, ..scope.into() }, location);
             let key = self.children.borrow_mut().insert(handle);
             tasks.attach(child, EndNotice { ended: Rc::downgrade(&self.ended), key });
-            let keeps_alive = parent.is_none_or(|parent| tasks.keeps_alive(tasks.owner(parent)));
-            tasks.set_keep_alive(child, keeps_alive);
+            if parent.is_some_and(|parent| !tasks.children_keep_alive(tasks.owner(parent))) {
+                tasks.set_keep_alive_with_groups(child, false);
+            }
         });
     }
 

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{RefCell, RefMut};
+use std::iter;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -171,10 +172,14 @@ impl Tasks {
     /// Like `set_keep_alive`, and also for the children of the task's groups, at any depth.
     pub fn set_keep_alive_with_groups(&self, task: TaskId, keeps_alive: bool) {
         let mut table = self.table();
-        table.set_keep_alive(task.index(), keeps_alive);
-        for child in table.group_children(task.index()) {
-            table.set_keep_alive(child, keeps_alive);
+        for index in iter::once(task.index()).chain(table.group_children(task.index())) {
+            table.set_keep_alive(index, keeps_alive);
+            table.node_mut(index).children_keep_alive = keeps_alive;
         }
+    }
+
+    pub fn children_keep_alive(&self, task: TaskId) -> bool {
+        self.table().node(task.index()).is_none_or(|node| node.children_keep_alive)
     }
 
     /// Keeps `value` until the task ends.

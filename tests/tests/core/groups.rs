@@ -1,6 +1,10 @@
 //! `TaskGroup`.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
+
 use frameloop::Priority::{Background, Input, UserVisible};
+use frameloop::promise::Promise;
 use frameloop::scheduler::{
     AbortController, TaskBuilder, TaskQueue, current_priority, with_priority,
 };
@@ -121,4 +125,21 @@ fn descendants_follow_a_later_change_of_keep_alive() {
         let ran_for = event_loop.enter(|| start.elapsed());
         assert_eq!(ran_for, ms(if keeps_alive { 1_000 } else { 1 }));
     }
+}
+
+#[test]
+fn run_waits_for_a_child_whose_maker_awaits_a_promise() {
+    let event_loop = virtual_loop();
+    let shared = Rc::new(OnceCell::new());
+    let (theirs, start) = (shared.clone(), event_loop.enter(Instant::now));
+    let (never, _resolver) = Promise::<(), ()>::pending();
+    event_loop.enter(|| {
+        Promise::<(), ()>::from_async(async move {
+            theirs.get_or_init(TaskGroup::new);
+            never.await
+        })
+    });
+    event_loop.enter(|| shared.get().unwrap().spawn(sleep(ms(10))));
+    event_loop.run();
+    assert_eq!(event_loop.enter(|| start.elapsed()), ms(10));
 }
