@@ -6,10 +6,10 @@ use frameloop::Priority::{Background, Input, UserBlocking, UserVisible};
 use frameloop::sync::{Mutex, Semaphore};
 use frameloop::time::{advance, sleep, timeout};
 use frameloop::{JoinHandle, Priority, spawn, spawn_at, yield_now};
-use frameloop_tests::support::{ms, panic_quietly, strict_block_on, virtual_loop};
+use frameloop_tests::support::{ms, panic_quietly, strict_block_on, strict_builder, virtual_loop};
 use futures_lite::future;
 
-use crate::rig::{Timeline, assert_mentions, forgiving_loop, panic_message, timeline};
+use crate::rig::{Timeline, assert_mentions, forgiving_loop, panic_message, timeline, timeline_of};
 
 /// A mutex that is locked for the first 10 ms.
 fn locked_for_a_while() -> Arc<Mutex<()>> {
@@ -64,22 +64,47 @@ fn a_waiter_whose_priority_changes_keeps_its_age() {
     assert_eq!(log, ["raised@10", "other@11", "lowered@12"]);
 }
 
+/// A mutex that `UserBlocking` tasks pass between them from 10 ms to 410 ms.
+fn in_demand() -> Arc<Mutex<()>> {
+    let mutex = locked_for_a_while();
+    for _ in 0..2 {
+        let mutex = mutex.clone();
+        spawn_at(UserBlocking, async move {
+            for _ in 0..200 {
+                let _guard = mutex.lock().await;
+                sleep(ms(1)).await;
+            }
+        });
+    }
+    mutex
+}
+
 #[test]
 fn a_starved_waiter_gets_a_turn_at_the_starvation_limit() {
-    let log = timeline(|t| {
-        let mutex = locked_for_a_while();
-        waiter(t, &mutex, ("starved", Background, 1));
-        for _ in 0..2 {
-            let mutex = mutex.clone();
-            spawn_at(UserBlocking, async move {
-                for _ in 0..200 {
-                    let _guard = mutex.lock().await;
-                    sleep(ms(1)).await;
-                }
-            });
-        }
+    let script = |t: &Timeline| drop(waiter(t, &in_demand(), ("starved", Background, 1)));
+    assert_eq!(timeline(script), ["starved@110"]);
+    for (limit, expected) in [(Some(ms(30)), "starved@40"), (None, "starved@410")] {
+        assert_eq!(timeline_of(strict_builder().starvation_limit(limit), script), [expected]);
+    }
+}
+
+#[test]
+fn a_starved_priority_waits_afresh_once_it_has_been_served_or_has_no_waiter() {
+    let served = timeline(|t| {
+        let mutex = in_demand();
+        waiter(t, &mutex, ("first", Background, 1));
+        waiter(t, &mutex, ("second", Background, 2));
     });
-    assert_eq!(log, ["starved@110"]);
+    assert_eq!(served, ["first@110", "second@211"]);
+    let emptied = timeline(|t| {
+        let (mutex, mark) = (in_demand(), t.marks("again"));
+        spawn_at(Background, async move {
+            assert!(timeout(ms(60), mutex.lock()).await.is_err());
+            let _guard = mutex.lock().await;
+            mark();
+        });
+    });
+    assert_eq!(emptied, ["again@161"]);
 }
 
 #[test]

@@ -12,6 +12,8 @@ use frameloop::time::{sleep, timeout};
 use frameloop::{spawn, spawn_at, yield_now};
 use frameloop_tests::support::{ms, virtual_loop};
 use futures_lite::future::poll_once;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 
 use crate::rig::{on_another_thread, real_loop, timeline};
 
@@ -99,4 +101,33 @@ fn a_future_that_another_executor_has_stopped_polling_holds_nobody_up() {
     });
     drop(guard);
     real_loop().block_on(async { drop(timeout(ms(60_000), mutex.lock()).await.expect(STUCK)) });
+}
+
+#[test]
+fn a_future_whose_task_ends_just_as_its_turn_comes_holds_nobody_up() {
+    virtual_loop().block_on(async {
+        let pool = Arc::new(Semaphore::new(0));
+        let (mut kept, theirs) = (pool.clone().acquire_owned(), pool.clone());
+        let task = spawn(async move {
+            assert!(poll_once(&mut kept).await.is_none());
+            theirs.add_permits(1);
+            (kept,)
+        });
+        let _kept = task.await.unwrap();
+        drop(timeout(ms(1), pool.acquire()).await.expect(STUCK));
+    });
+}
+
+#[test]
+fn a_release_on_another_thread_wakes_a_waiter_without_waiting_for_the_holders_loop() {
+    let mutex = Mutex::new(());
+    virtual_loop().block_on(with_priority(Background, async {
+        let guard = mutex.lock().await;
+        // This polls its future again only once that has been woken.
+        let mut waiter = FuturesUnordered::from_iter([mutex.lock()]);
+        assert!(on_another_thread(|| waiter.next().now_or_never().is_none()));
+        yield_now().await;
+        on_another_thread(|| drop(guard));
+        assert!(on_another_thread(|| waiter.next().now_or_never().is_some()));
+    }));
 }
