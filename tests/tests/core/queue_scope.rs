@@ -139,3 +139,18 @@ fn a_task_that_is_given_a_priority_stays_in_its_queue() {
         assert_eq!(task.await, Err(frameloop::JoinError::Cancelled));
     });
 }
+
+#[test]
+fn a_task_that_was_moved_while_queued_pauses_and_resumes_with_its_queue() {
+    virtual_loop().block_on(async {
+        let queue = TaskQueue::new("tenant", UserVisible);
+        let task = TaskBuilder::new().queue(&queue).spawn(async {});
+        task.set_priority(Input);
+        let pause = queue.pause();
+        sleep(ms(1)).await;
+        assert!(!task.is_finished());
+        drop(pause);
+        sleep(ms(1)).await;
+        assert!(task.is_finished());
+    });
+}

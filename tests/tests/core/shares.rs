@@ -5,11 +5,13 @@ use std::io::ErrorKind;
 use std::rc::Rc;
 use std::time::Duration;
 
-use frameloop::Priority::{Background, Input, UserBlocking};
-use frameloop::scheduler::{should_yield, yield_if_needed};
-use frameloop::time::{Instant, advance};
-use frameloop::{Priority, spawn_at, yield_now};
+use frameloop::Priority::{Background, Idle, Input, UserBlocking, UserVisible};
+use frameloop::scheduler::{should_yield, with_priority, yield_if_needed};
+use frameloop::time::{Instant, advance, sleep};
+use frameloop::{Priority, post_task, spawn_at, yield_now};
 use frameloop_tests::support::{ms, strict_builder};
+
+use crate::rig::{busy, timeline_of};
 
 const STEP: Duration = Duration::from_micros(20);
 
@@ -94,4 +96,43 @@ fn a_long_wait_behind_input_is_not_paid_back_in_full() {
     });
     // 5% of 20 ms, and not of the whole second.
     assert!((ms(1) / 2..=ms(2)).contains(&wait), "{wait:?}");
+}
+
+#[test]
+fn a_starved_priority_takes_a_third_of_what_a_large_share_leaves() {
+    let builder = strict_builder().min_share(UserVisible, 0.94).starvation_limit(Some(ms(20)));
+    let steps = builder.build().unwrap().block_on(async {
+        let steps = [UserBlocking, UserVisible, Background].map(|priority| {
+            let steps = Rc::new(Cell::new(0_u32));
+            let theirs = steps.clone();
+            spawn_at(priority, async move {
+                loop {
+                    advance(STEP * 5);
+                    theirs.update(|steps| steps + 1);
+                    yield_now().await;
+                }
+            });
+            steps
+        });
+        with_priority(Input, sleep(ms(500))).await;
+        steps.map(|steps| (steps.get() + 25) / 50)
+    });
+    assert_eq!(steps, [4, 94, 2], "in percent");
+}
+
+#[test]
+fn even_idle_work_gets_a_share_and_earns_it_only_by_waiting() {
+    let log = timeline_of(strict_builder().min_share(Idle, 0.5), |t| {
+        busy(UserVisible, 4, 10);
+        let (first, second) = (t.marks("first"), t.marks("second"));
+        post_task(Idle, move || {
+            first();
+            advance(ms(10));
+        });
+        post_task(UserVisible, || {
+            advance(ms(10));
+            post_task(Idle, second);
+        });
+    });
+    assert_eq!(log, ["first@10", "second@40"]);
 }

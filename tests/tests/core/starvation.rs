@@ -243,3 +243,20 @@ fn setting_a_starved_queue_to_the_priority_that_it_has_keeps_its_claim() {
     });
     assert_eq!(log, ["rescued@100"]);
 }
+
+#[test]
+fn a_starved_level_saves_up_nothing_while_it_sleeps() {
+    let order = timeline(|t| {
+        busy(UserVisible, 600, 1);
+        let mark = t.marks("low");
+        spawn_at(Background, async move {
+            sleep(ms(400)).await;
+            for _ in 0..3 {
+                mark();
+                advance(ms(1));
+                frameloop::yield_now().await;
+            }
+        });
+    });
+    assert_eq!(order, ["low@500", "low@519", "low@539"]);
+}

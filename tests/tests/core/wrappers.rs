@@ -4,7 +4,7 @@ use std::future::pending;
 
 use frameloop::Priority::{Background, Idle, Input, UserBlocking, UserVisible};
 use frameloop::scheduler::{TaskBuilder, TaskQueue, current_priority, should_yield, with_priority};
-use frameloop::time::{advance, set_timeout, sleep};
+use frameloop::time::{Instant, advance, set_timeout, sleep, timeout};
 use frameloop::{JoinError, TaskGroup, post_task, spawn, spawn_at};
 use frameloop_tests::support::{ms, panic_quietly, virtual_loop};
 use futures_lite::{StreamExt, future, stream};
@@ -207,5 +207,42 @@ fn a_wrapper_goes_on_in_another_loop() {
     let mut items = with_priority(Background, stream::repeat_with(current_priority));
     for _ in 0..3 {
         assert_eq!(virtual_loop().block_on(items.next()), Some(Background));
+    }
+}
+
+#[test]
+fn a_slice_that_was_used_before_a_wait_costs_a_stream_no_turn() {
+    let log = timeline(|t| {
+        let (item, rival) = (t.marks("item"), t.marks("rival"));
+        let items = stream::repeat_with(move || (item(), advance(ms(6))));
+        spawn(async move {
+            let mut items = with_priority(UserVisible, items);
+            items.next().await;
+            sleep(ms(4)).await;
+            post_task(UserVisible, rival);
+            items.next().await;
+        });
+    });
+    assert_eq!(log, ["item@0", "item@10", "rival@16"]);
+}
+
+#[test]
+fn a_wrapper_that_leaves_a_queue_is_free_of_its_pause_and_its_closing() {
+    for closes in [false, true] {
+        virtual_loop().block_on(async {
+            let queue = TaskQueue::new("queue", UserVisible);
+            let begin = TaskBuilder::new().queue(&queue).spawn(async {
+                let mut part = Box::pin(with_priority(UserVisible, sleep(ms(2))));
+                (future::poll_once(&mut part).await, part)
+            });
+            let ((_, part), _pause) = (begin.await.unwrap(), queue.pause());
+            if closes {
+                queue.close();
+                sleep(ms(1)).await;
+            }
+            let start = Instant::now();
+            assert!(timeout(ms(9), part).await.is_ok());
+            assert_eq!(start.elapsed(), ms(if closes { 1 } else { 2 }));
+        });
     }
 }

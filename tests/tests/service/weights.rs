@@ -85,6 +85,19 @@ async fn a_queue_earns_nothing_while_it_is_paused_or_empty() {
 }
 
 #[frameloop::test(virtual_time)]
+async fn a_queue_that_has_run_earns_nothing_by_resting_either() {
+    let queues = [1, 1].map(weighted);
+    let totals = queues.each_ref().map(|queue| load(queue, 1, 1, None));
+    time::sleep(ms(100)).await;
+    let pause = queues[1].pause();
+    time::sleep(ms(500)).await;
+    assert_near(&totals, &[550, 50]);
+    drop(pause);
+    time::sleep(ms(400)).await;
+    assert_near(&totals, &[200, 200]);
+}
+
+#[frameloop::test(virtual_time)]
 async fn a_weight_survives_a_move_and_can_be_taken_away() {
     let queues = [1, 1].map(weighted);
     let totals = [load(&queues[0], 9, 1, None), load(&queues[1], 1, 1, None)];
@@ -101,6 +114,42 @@ async fn a_weight_survives_a_move_and_can_be_taken_away() {
 }
 
 #[frameloop::test(virtual_time)]
+async fn a_queue_that_moves_to_another_priority_starts_level_with_those_there() {
+    // Each in turn has run alone, and so has used far more than the other.
+    for mover_has_run in [true, false] {
+        let [mover, resident] = [1, 1].map(weighted);
+        resident.set_priority(Priority::Idle);
+        let totals = [load(&mover, 2, 1, None), load(&resident, 2, 1, None)];
+        time::sleep(ms(10)).await;
+        let pause = (!mover_has_run).then(|| mover.pause());
+        time::sleep(ms(490)).await;
+        assert_near(&totals, if mover_has_run { &[500, 0] } else { &[10, 490] });
+        mover.set_priority(Priority::Idle);
+        drop(pause);
+        time::sleep(ms(400)).await;
+        assert_near(&totals, &[200, 200]);
+        mover.close();
+        resident.close();
+    }
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_stream_of_new_queues_does_not_shut_an_old_one_out() {
+    fn newcomer() {
+        let step = || {
+            time::advance(ms(1));
+            newcomer();
+        };
+        weighted(1).post_task(step).unwrap();
+    }
+    let queue = weighted(1);
+    let total = load(&queue, 1, 1, None);
+    newcomer();
+    time::sleep(ms(900)).await;
+    assert!((300..=450).contains(&total.get()), "{total:?} is not between a third and a half");
+}
+
+#[frameloop::test(virtual_time)]
 async fn a_task_with_no_weight_waits_only_for_older_ones() {
     let (log, plain) =
         (Rc::new(RefCell::new(String::new())), TaskQueue::new("plain", Priority::Background));
@@ -113,6 +162,16 @@ async fn a_task_with_no_weight_waits_only_for_older_ones() {
     }
     time::sleep(ms(1)).await;
     assert_eq!(*log.borrow(), "a12baa3");
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_new_queue_does_not_take_over_the_weight_of_a_dropped_one() {
+    let kept = weighted(1);
+    drop(weighted(1));
+    let queues = [kept, TaskQueue::new("plain", Priority::Background)];
+    let totals = [load(&queues[0], 9, 1, None), load(&queues[1], 1, 1, None)];
+    time::sleep(ms(1_000)).await;
+    assert_near(&totals, &[900, 100]);
 }
 
 #[frameloop::test]
