@@ -369,4 +369,15 @@ mod tests {
         assert!(store.timers.capacity() < 10);
         assert_eq!(store.buckets.iter().map(|bucket| bucket.timers.len()).sum::<usize>(), 1);
     }
+
+    #[test]
+    fn a_timer_can_be_cancelled_while_its_bucket_is_half_moved() {
+        const TICK: u64 = 1 << TICK_BITS;
+        let (mut store, now) = (TimerStore::new(Instant::ZERO), Instant::from_nanos(2 * TICK));
+        let keys = [0, 1, 2, 3].map(|n| store.insert(at(TICK + n), n));
+        assert!(!store.sort_until(now, 1));
+        assert_eq!(store.remove(keys[1]), Some(1));
+        assert!(store.sort_until(now, 2));
+        assert_eq!(store.expired(now).map(|(.., &n)| n).collect::<Vec<_>>(), [0, 2, 3]);
+    }
 }
