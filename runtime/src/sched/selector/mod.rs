@@ -188,11 +188,11 @@ impl Selector {
         }
         match lane.fifo.front().filter(|_| lane.moved.is_empty() && !id.queue().is_built_in()) {
             // In the usual case an app-made lane has another task, which becomes its head.
-            Some((next_age, next)) if lane.enabled => {
+            Some((next_age, next)) => {
                 self.queue_heads[level.index()].remove(age);
                 self.queue_heads[level.index()].insert(next_age, (next, id));
             }
-            _ => self.withdrawn(id, age),
+            None => self.withdrawn(id, age),
         }
         Some(Pick::new(task, age, level))
     }
