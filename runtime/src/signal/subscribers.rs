@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 use std::thread;
 
+use parking_lot::Mutex;
+
 const VACANT: RawFd = -1;
 
 /// A link of the list. It is reused but never freed, since a handler may be passing through it.
@@ -19,24 +21,31 @@ struct Slot {
 
 pub struct Subscribers {
     first: OnceLock<&'static Slot>,
+    /// A signal handler never takes this lock.
+    free_list: Mutex<FreeList>,
+}
+
+struct FreeList {
+    last: Option<&'static Slot>,
+    vacant: Vec<&'static Slot>,
 }
 
 impl Subscribers {
     pub const fn new() -> Subscribers {
-        Subscribers { first: OnceLock::new() }
+        let free_list = Mutex::new(FreeList { last: None, vacant: Vec::new() });
+        Subscribers { first: OnceLock::new(), free_list }
     }
 
-    /// Puts `socket`, which must be non-blocking, in the first vacant slot.
-    pub fn add(&self, socket: UnixStream) -> Subscriber {
-        let vacant = || Slot { socket: VACANT.into(), writers: 0.into(), next: OnceLock::new() };
-        let mut link = &self.first;
-        loop {
-            let slot = *link.get_or_init(|| Box::leak(Box::new(vacant())));
-            if slot.socket.compare_exchange(VACANT, socket.as_raw_fd(), SeqCst, SeqCst).is_ok() {
-                return Subscriber { slot, _socket: socket };
-            }
-            link = &slot.next;
-        }
+    /// `socket` must be non-blocking.
+    pub fn add(&'static self, socket: UnixStream) -> Subscriber {
+        let mut free_list = self.free_list.lock();
+        let slot = free_list.vacant.pop().unwrap_or_else(|| {
+            let end = free_list.last.map_or(&self.first, |last| &last.next);
+            let slot = Slot { socket: VACANT.into(), writers: 0.into(), next: OnceLock::new() };
+            *free_list.last.insert(*end.get_or_init(|| Box::leak(Box::new(slot))))
+        });
+        slot.socket.store(socket.as_raw_fd(), SeqCst);
+        Subscriber { list: self, slot, _socket: socket }
     }
 
     /// Writes a byte to each socket, and says whether there was any. It is async-signal-safe.
@@ -60,6 +69,7 @@ impl Subscribers {
 
 /// Keeps a socket open, and in the list.
 pub struct Subscriber {
+    list: &'static Subscribers,
     slot: &'static Slot,
     _socket: UnixStream,
 }
@@ -72,5 +82,6 @@ impl Drop for Subscriber {
         while self.slot.writers.load(SeqCst) != 0 {
             thread::yield_now();
         }
+        self.list.free_list.lock().vacant.push(self.slot);
     }
 }
