@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use frameloop::Priority;
 use frameloop::io::{stderr, stdout};
@@ -27,7 +27,7 @@ fn writing(body: impl Future<Output = ()>) -> Command {
 
 /// Nothing is read until the child's loop has shown that it runs while the write waits.
 fn check_slow_reader<R: Read>(ends: impl FnOnce() -> (R, OwnedFd)) {
-    let mut command = writing(async {
+    let command = writing(async {
         let (mut output, bytes) = (stdout().unwrap(), pattern(LARGE));
         let mut write = output.write_all(&bytes);
         for _ in 0..10_000 {
@@ -38,7 +38,11 @@ fn check_slow_reader<R: Read>(ends: impl FnOnce() -> (R, OwnedFd)) {
         eprintln!("waiting");
         write.await.unwrap();
     });
-    let (mut reader, writer) = ends();
+    read_once_waiting(command, ends());
+}
+
+/// Starts `command`, and reads all of its output once it has said that its write is waiting.
+fn read_once_waiting(mut command: Command, (mut reader, writer): (impl Read, impl Into<Stdio>)) {
     let mut child = Subprocess::start(command.stdin(writer));
     child.expect("waiting");
     let mut bytes = vec![0; LARGE];
@@ -67,7 +71,7 @@ fn a_full_terminal_blocks_nothing() {
 
 #[test]
 fn offloaded_code_waits_for_a_full_pipe() {
-    let mut command = writing(async {
+    let command = writing(async {
         let write = frameloop::offload(Priority::Background, async {
             let (mut output, bytes) = (stdout().unwrap(), pattern(LARGE));
             let mut write = output.write_all(&bytes);
@@ -77,13 +81,7 @@ fn offloaded_code_waits_for_a_full_pipe() {
         });
         write.await.unwrap().unwrap();
     });
-    let (mut reader, writer) = io::pipe().unwrap();
-    let mut child = Subprocess::start(command.stdin(writer));
-    child.expect("waiting");
-    let mut bytes = vec![0; LARGE];
-    reader.read_exact(&mut bytes).unwrap();
-    assert!(bytes == pattern(LARGE));
-    child.expect_success();
+    read_once_waiting(command, io::pipe().unwrap());
 }
 
 #[test]
