@@ -7,9 +7,11 @@
 #[path = "../workloads/tasks.rs"]
 mod tasks;
 
+use std::convert::Infallible;
 use std::rc::Rc;
 use std::{env, io};
 
+use frameloop::promise::Promise;
 use frameloop::scheduler::{TaskBuilder, TaskQueue};
 use frameloop::sync::Mutex;
 use frameloop::{EventLoop, Priority};
@@ -36,14 +38,17 @@ async fn run_batch(workload: &str) -> u64 {
             tasks::spawn(&Frameloop, SPAWNS).await;
             SPAWNS
         }
-        "switch" => {
+        "switch" | "recorded-switch" => {
             tasks::switches(&Frameloop, SWITCHERS, YIELDS).await;
             SWITCHERS * YIELDS
         }
-        "queue-switch" => {
-            let queue = TaskQueue::new("switches", Priority::UserVisible);
-            let spawn = |_| TaskBuilder::new().queue(&queue).spawn(tasks::switch(YIELDS));
-            for task in (0..SWITCHERS).map(spawn).collect::<Vec<_>>() {
+        "queue-switch" | "queues-switch" => {
+            let count = if workload == "queue-switch" { 1 } else { SWITCHERS };
+            let queues: Vec<_> =
+                (0..count).map(|_| TaskQueue::new("switches", Priority::UserVisible)).collect();
+            let spawn = |queue| TaskBuilder::new().queue(queue).spawn(tasks::switch(YIELDS));
+            let queues = queues.iter().cycle().take(SWITCHERS as usize);
+            for task in queues.map(spawn).collect::<Vec<_>>() {
                 task.await.expect("the task failed");
             }
             SWITCHERS * YIELDS
@@ -54,6 +59,16 @@ async fn run_batch(workload: &str) -> u64 {
         }
         "free-lock" => locking(1, TRIPS).await,
         "busy-lock" => locking(16, TRIPS).await,
+        "await" => {
+            let awaits = Promise::<(), Infallible>::from_async(async {
+                for trip in 0..TRIPS {
+                    Promise::<u64, Infallible>::resolved(trip).await?;
+                }
+                Ok(())
+            });
+            let Ok(()) = awaits.await;
+            TRIPS
+        }
         _ => panic!("no workload is called `{workload}`"),
     }
 }
@@ -83,7 +98,11 @@ fn main() -> io::Result<()> {
         return Err(io::Error::other("usage: instructions WORKLOAD BATCHES"));
     };
     let batches: u64 = batches.parse().map_err(io::Error::other)?;
-    let operations = EventLoop::builder().build()?.block_on(async {
+    let builder = match workload.as_str() {
+        "recorded-switch" => EventLoop::builder().flight_recorder(1 << 20),
+        _ => EventLoop::builder(),
+    };
+    let operations = builder.build()?.block_on(async {
         let mut operations = 0;
         for _ in 0..batches {
             operations += run_batch(workload).await;

@@ -17,35 +17,25 @@ use crate::util::optional::Optional;
 /// Waits are reported to the microsecond, so the end of a shorter run is as good as its start.
 const NEGLIGIBLE_NANOS: u64 = 500;
 
-pub struct TaskInfo {
+/// A task, as diagnostics and accounts see it.
+#[derive(Clone, Copy)]
+pub struct TaskInfo<'a> {
     pub location: Location,
-    pub name: Option<Rc<str>>,
-    pub queue: Option<Rc<Queue>>,
+    pub name: Option<&'a str>,
+    pub queue: Option<&'a Rc<Queue>>,
     pub priority: Priority,
     pub arrival: Arrival,
 }
 
-impl Clone for TaskInfo {
-    /// A call would need the original in memory, which costs every watched task eight stores.
-    #[inline(always)]
-    fn clone(&self) -> TaskInfo {
-        TaskInfo {
-            name: self.name.as_ref().map(Rc::clone),
-            queue: self.queue.as_ref().map(Rc::clone),
-            ..*self
-        }
-    }
-}
-
-impl TaskInfo {
+impl TaskInfo<'_> {
     #[inline]
-    pub fn new(location: Location, priority: Priority, ready_at: Instant) -> TaskInfo {
+    pub fn new(location: Location, priority: Priority, ready_at: Instant) -> Self {
         let arrival = Arrival::unposted(ready_at);
         TaskInfo { location, name: None, queue: None, priority, arrival }
     }
 
     pub fn queue_name(&self) -> &str {
-        self.queue.as_deref().map_or("default", Queue::name)
+        self.queue.map_or("default", |queue| queue.name())
     }
 
     /// How long the task waited before `start`. Rounding to microseconds hides the nanoseconds that
@@ -102,7 +92,7 @@ pub enum Note<'a> {
     /// The task has been boosted to this priority. This is sent only while watching.
     Boosted(TaskId, Priority),
     /// A task that began at this time has ended. This is sent only for notable runs.
-    TaskRan(&'a TaskInfo, Instant),
+    TaskRan(&'a TaskInfo<'a>, Instant),
     /// A [timed span](ProbeSlot::timed_span) that began at this time has ended.
     SpanRan(Span<'a>, Instant),
     /// A frame begins for the tick at this time, after this many missed ticks.
@@ -130,8 +120,8 @@ pub enum Note<'a> {
 /// Receives a loop's diagnostic events. Its methods are always called inside that loop.
 pub trait Probe {
     /// A task begins. The task includes the checkpoint after it.
-    fn begin_task(&self, task: &TaskInfo, start: Instant);
-    fn end_task(&self, task: &TaskInfo, start: Instant, end: Instant);
+    fn begin_task(&self, task: TaskInfo<'_>, start: Instant);
+    fn end_task(&self, task: TaskInfo<'_>, start: Instant, end: Instant);
     /// Replaces `end_task` if the task turned out to have nothing to run.
     fn discard_task(&self);
     fn enter(&self, span: Span<'_>, start: Instant);

@@ -213,13 +213,12 @@ impl Monitor {
         }
     }
 
-    /// The task is taken by value, so that only this path builds it in memory.
     #[inline(never)]
-    fn write_with_prefix(&self, task: TaskInfo, start: Instant, end: Instant) {
-        for record in Record::prefix_of(&task) {
+    fn write_with_prefix(&self, task: &TaskInfo<'_>, start: Instant, end: Instant) {
+        for record in Record::prefix_of(task) {
             self.write(record);
         }
-        self.write(Record::of_task(&task, [start, end]));
+        self.write(Record::of_task(task, [start, end]));
     }
 
     #[inline(always)]
@@ -293,28 +292,28 @@ impl Monitor {
 
 impl Probe for Monitor {
     #[inline(always)]
-    fn begin_task(&self, task: &TaskInfo, start: Instant) {
+    fn begin_task(&self, task: TaskInfo<'_>, start: Instant) {
         if let Some(open) = &self.open {
             let (label, location) = (Kind::Task.at(task.priority), Some(task.location));
-            open.open(Span { label, location, name: task.name.as_deref() }, start);
+            open.open(Span { label, location, name: task.name }, start);
         }
         if self.tracing.is_busy() {
-            let task = task.clone();
             self.tracing.enter(move || Some(tracing_spans::of_task(&task, start)));
         }
     }
 
     #[inline(always)]
-    fn end_task(&self, task: &TaskInfo, start: Instant, end: Instant) {
+    fn end_task(&self, task: TaskInfo<'_>, start: Instant, end: Instant) {
         self.close();
         if let Some(counters) = self.counters.get() {
             counters.count_run(task.priority, task.arrival.ready_at, [start, end]);
         }
         if self.has_timeline() {
-            if Record::is_enough_for(task) {
-                self.write(Record::of_task(task, [start, end]));
+            if Record::is_enough_for(&task) {
+                self.write(Record::of_task(&task, [start, end]));
             } else {
-                self.write_with_prefix(task.clone(), start, end);
+                // With a copy, only this path builds the task in memory.
+                self.write_with_prefix(&{ task }, start, end);
             }
         }
     }

@@ -118,7 +118,7 @@ impl Reporter {
         }
         let task = LongTask {
             location: info.location,
-            name: info.name.as_deref().map(str::to_owned),
+            name: info.name.map(str::to_owned),
             queue: info.queue_name().to_owned(),
             priority: info.priority,
             start,

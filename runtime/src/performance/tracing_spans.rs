@@ -67,7 +67,7 @@ pub fn of_task(task: &TaskInfo, start: Instant) -> tracing::Span {
         target: "frameloop",
         "task",
         location = %task.location,
-        name = task.name.as_deref(),
+        name = task.name,
         queue = task.queue_name(),
         priority = ?task.priority,
         waited_us = task.waited_until(start).as_micros() as u64,

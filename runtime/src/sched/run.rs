@@ -1,15 +1,13 @@
 //! Runs a task or a callback, performs the checkpoint after it, and charges its time.
 
-use std::borrow::{Borrow, Cow};
 use std::cell::RefMut;
-use std::mem::ManuallyDrop;
-use std::ops::Deref;
 use std::rc::Rc;
 
 use super::queue::Queue;
 use super::{checkpoint, queue_control};
-use crate::core::probe::{Arrival, AttachedProbe, Note, Probe, Span, TaskInfo};
+use crate::core::probe::{AttachedProbe, Note, Probe, Span, TaskInfo};
 use crate::core::{Core, Location};
+use crate::reactor::Driver;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{Age, Pick, PriorityMask};
 use crate::sys::HAS_FAST_PATHS;
@@ -28,186 +26,105 @@ pub fn next(core: &Core, mask: PriorityMask) {
 /// Like [`next`]. Unless `needs_driver`, a plain task may be polled without the driver's knowledge.
 #[inline(always)]
 pub fn next_with(core: &Core, mask: PriorityMask, needs_driver: bool) {
-    if !HAS_FAST_PATHS || needs_driver || core.probe().is_watching() {
-        return next_slow(core, mask);
-    }
     let mut table = core.tasks().table();
-    match table.selector.pop_fast(mask) {
-        Some(pick) => dispatch::<false>(core, table, pick, None),
-        None => {
-            drop(table);
-            next_slow(core, mask);
-        }
+    let may_hurry = HAS_FAST_PATHS && !needs_driver && !core.probe().is_watching();
+    let Some(pick) = may_hurry.then(|| table.selector.pop_fast(mask)).flatten() else {
+        return next_slow(core, table, mask);
+    };
+    if table.slot(pick.task).plain_lane().is_some() {
+        return picked(core, table, pick, Particulars::default());
     }
+    drop(table);
+    // Passing `pick` itself would make the fast path store it too.
+    task(core, Pick { ..pick });
 }
 
 #[inline(never)]
-fn next_slow(core: &Core, mask: PriorityMask) {
-    let mut table = core.tasks().table();
-    if let Some(pick) = table.selector.pop(mask, core.now()) {
-        dispatch::<true>(core, table, pick, core.probe().watcher());
+fn next_slow(core: &Core, mut table: RefMut<'_, Table>, mask: PriorityMask) {
+    let Some(pick) = table.selector.pop(mask, core.now()) else { return };
+    if HAS_FAST_PATHS && !pick.is_on_share && table.slot(pick.task).plain_lane().is_some() {
+        return picked(core, table, pick, Particulars::of_loop(core));
     }
+    any(core, table, pick);
 }
 
 /// Runs a task that has been picked.
 #[inline(never)]
 pub fn task(core: &Core, pick: Pick) {
-    described(core, core.tasks().table(), pick, core.probe().watcher());
+    any(core, core.tasks().table(), pick);
 }
 
-/// Runs a task of any kind: with a name, in a queue, or on a share.
 #[cfg_attr(not(target_family = "wasm"), inline(always))]
-fn described(
-    core: &Core,
-    mut table: RefMut<'_, Table>,
-    pick: Pick,
-    watcher: Option<&AttachedProbe>,
-) {
-    let Pick { task, age, priority, is_on_share } = pick;
-    let (name, queue) = table.name_and_queue(task);
-    let Some(task) = table.take(task) else { return };
+fn any(core: &Core, table: RefMut<'_, Table>, pick: Pick) {
+    let (name, queue) = table.name_and_queue(pick.task);
+    let (name, queue) = (name.as_deref(), queue.as_ref());
+    picked(core, table, pick, Particulars { name, queue, ..Particulars::of_loop(core) });
+}
+
+/// What most runs lack. A caller that leaves one out gets a copy of [`picked`] without its code.
+#[derive(Default)]
+struct Particulars<'a> {
+    name: Option<&'a str>,
+    queue: Option<&'a Rc<Queue>>,
+    watcher: Option<&'a AttachedProbe>,
+    driver: Option<&'a dyn Driver>,
+}
+
+impl Particulars<'_> {
+    #[inline(always)]
+    fn of_loop(core: &Core) -> Particulars<'_> {
+        let (watcher, driver) = (core.probe().watcher(), core.parker().driver());
+        Particulars { watcher, driver, ..Particulars::default() }
+    }
+}
+
+/// Polls a task of any kind, performs the checkpoint, and charges the time.
+#[inline(always)]
+fn picked(core: &Core, mut table: RefMut<'_, Table>, pick: Pick, particulars: Particulars<'_>) {
+    let Particulars { name, queue, watcher, driver } = particulars;
+    let Pick { age, priority, is_on_share, .. } = pick;
+    let Some(task) = table.take(pick.task) else { return };
     drop(table);
     // Dropping an aborted future is not its queue's work.
-    let (queue, started) = (queue.filter(|_| !task.state.is_aborted()), core.now());
-    let arrival = watcher.map(|_| core.probe().take_arrival(task.id.waker, age.time()));
-    let plain = Plain { location: task.location, priority, age, arrival };
-    core.running().set_on_share(is_on_share);
-    let run = Run::begin(core, Member { plain, name: &name, queue: &queue }, watcher);
-    lifecycle::poll(core, task, None);
+    let queue = queue.filter(|_| !task.state.is_aborted());
+    let (id, started) = (task.id.waker, core.now());
+    let mut info = TaskInfo { name, queue, ..TaskInfo::new(task.location, priority, age.time()) };
+    if watcher.is_some() {
+        info.arrival = core.probe().take_arrival(id, age.time());
+        core.probe().await_yield(core.clock().as_virtual().is_none().then_some(id));
+    }
+    if is_on_share {
+        core.running().set_on_share(true);
+    }
+    let run = Run::begin(core, info, watcher);
+    lifecycle::poll(core, driver, task, None);
     run.end(core);
-    if core.running().is_on_share() {
+    if watcher.is_some() {
+        core.probe().note_yield(id, started, core.now());
+    }
+    if is_on_share {
         core.running().set_on_share(false);
         core.tasks().table().selector.spend_share(priority, core.now() - started);
     }
 }
 
-/// A plain task is described only if someone asks, so the compiler leaves most of `Run` out.
-#[inline(always)]
-fn dispatch<const MAY_HAVE_DRIVER: bool>(
-    core: &Core,
-    mut table: RefMut<'_, Table>,
-    pick: Pick,
-    watcher: Option<&AttachedProbe>,
-) {
-    if !HAS_FAST_PATHS || pick.is_on_share || table.slot(pick.task).plain_lane().is_none() {
-        if MAY_HAVE_DRIVER {
-            return described(core, table, pick, watcher);
-        }
-        drop(table);
-        // Passing `pick` itself would make the fast path store it too.
-        return task(core, Pick { ..pick });
-    }
-    let Some(task) = table.take(pick.task) else { return };
-    drop(table);
-    let (id, started, Pick { age, priority, .. }) = (task.id.waker, core.now(), pick);
-    let arrival = watcher.map(|_| core.probe().take_arrival(id, age.time()));
-    if watcher.is_some() {
-        core.probe().await_yield(core.clock().as_virtual().is_none().then_some(id));
-    }
-    let run = Run::begin(core, Plain { location: task.location, priority, age, arrival }, watcher);
-    if MAY_HAVE_DRIVER {
-        lifecycle::poll(core, task, None);
-    } else {
-        lifecycle::poll_directly(core, task, None);
-    }
-    run.end(core);
-    if watcher.is_some() {
-        core.probe().note_yield(id, started, core.now());
-    }
-}
-
-/// What a run needs to know of its task.
-pub trait Describe {
-    fn priority(&self) -> Priority;
-    fn queue(&self) -> Option<&Rc<Queue>>;
-    fn info(&self) -> impl Deref<Target = TaskInfo>;
-}
-
-impl<T: Borrow<TaskInfo>> Describe for T {
-    fn priority(&self) -> Priority {
-        self.borrow().priority
-    }
-
-    fn queue(&self) -> Option<&Rc<Queue>> {
-        self.borrow().queue.as_ref()
-    }
-
-    fn info(&self) -> impl Deref<Target = TaskInfo> {
-        Borrow::<TaskInfo>::borrow(self)
-    }
-}
-
-/// A task that has neither a name nor a queue. Its `TaskInfo` is built only on demand.
-#[derive(Clone, Copy)]
-struct Plain {
-    location: Location,
-    priority: Priority,
-    age: Age,
-    arrival: Option<Arrival>,
-}
-
-impl Describe for Plain {
-    #[inline(always)]
-    fn priority(&self) -> Priority {
-        self.priority
-    }
-
-    #[inline(always)]
-    fn queue(&self) -> Option<&Rc<Queue>> {
-        None
-    }
-
-    #[inline(always)]
-    fn info(&self) -> impl Deref<Target = TaskInfo> {
-        let Plain { location, priority, age, arrival } = *self;
-        let arrival = arrival.unwrap_or(Arrival::unposted(age.time()));
-        // This description owns nothing.
-        ManuallyDrop::new(TaskInfo { location, name: None, queue: None, priority, arrival })
-    }
-}
-
-/// A task that may have a name or a queue. A `TaskInfo` in its place would cost a switch 2% more.
-struct Member<'a> {
-    plain: Plain,
-    name: &'a Option<Rc<str>>,
-    queue: &'a Option<Rc<Queue>>,
-}
-
-impl Describe for Member<'_> {
-    #[inline(always)]
-    fn priority(&self) -> Priority {
-        self.plain.priority
-    }
-
-    #[inline(always)]
-    fn queue(&self) -> Option<&Rc<Queue>> {
-        self.queue.as_ref()
-    }
-
-    #[inline(always)]
-    fn info(&self) -> impl Deref<Target = TaskInfo> {
-        let (name, queue) = (self.name.clone(), self.queue.clone());
-        Cow::<TaskInfo>::Owned(TaskInfo { name, queue, ..*self.plain.info() })
-    }
-}
-
 /// A task that is under way, of any kind. A [driver](crate::reactor::Driver) uses this directly,
 /// since it learns only afterwards whether it had any work.
-pub struct Run<T = TaskInfo> {
-    task: T,
+pub struct Run<'a> {
+    task: TaskInfo<'a>,
     /// The start time that was given to the probe, if it is watching.
     watched_from: Option<Instant>,
     started: Instant,
 }
 
-impl<T: Describe> Run<T> {
+impl<'a> Run<'a> {
     #[inline(always)]
-    pub fn begin(core: &Core, task: T, watcher: Option<&AttachedProbe>) -> Self {
+    pub fn begin(core: &Core, task: TaskInfo<'a>, watcher: Option<&AttachedProbe>) -> Self {
         let watched_from = watcher.map(|_| core.probe().open(core.now()));
         if let Some((probe, start)) = watcher.zip(watched_from) {
-            probe.begin_task(&task.info(), start);
+            probe.begin_task(task, start);
         }
-        if let Some(queue) = task.queue() {
+        if let Some(queue) = task.queue {
             queue.is_charging.set(true);
         }
         Run { task, watched_from, started: core.now() }
@@ -233,19 +150,20 @@ impl<T: Describe> Run<T> {
             ran = ended.nanos_since(started);
         }
         core.set_now(ended);
-        match task.queue() {
+        match task.queue {
             Some(queue) => {
                 queue.account().count_run(ran);
-                queue_control::charge(core, queue, task.priority(), started, ended);
+                queue_control::charge(core, queue, task.priority, started, ended);
             }
-            None => core.queues().built_in_account(task.priority()).count_run(ran),
+            None => core.queues().built_in_account(task.priority).count_run(ran),
         }
         if let Some((start, probe)) = watched_from.zip(core.probe().get()) {
             let end = core.probe().close(ended);
-            probe.end_task(&task.info(), start, end);
+            probe.end_task(task, start, end);
         }
         if is_notable {
-            note_slow(core, &task.info(), started);
+            // With a copy, only this path builds the task in memory.
+            note_slow(core, &{ task }, started);
         }
     }
 
@@ -261,7 +179,7 @@ impl<T: Describe> Run<T> {
 
 #[cold]
 #[inline(never)]
-fn note_slow(core: &Core, info: &TaskInfo, started: Instant) {
+fn note_slow(core: &Core, info: &TaskInfo<'_>, started: Instant) {
     core.probe().note(Note::TaskRan(info, started));
 }
 
@@ -271,7 +189,7 @@ pub fn backlog(core: &Core, mask: PriorityMask, is_over: &dyn Fn() -> bool) {
     let tasks = core.tasks();
     let fence = tasks.fence(core.now());
     while !is_over() && tasks.next_age(mask).is_some_and(|age| age < fence) {
-        next_slow(core, mask);
+        next_slow(core, tasks.table(), mask);
     }
 }
 

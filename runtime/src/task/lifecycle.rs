@@ -16,8 +16,8 @@ use crate::sys::HAS_FAST_PATHS;
 
 /// Polls a task, or drops it if it was aborted. `interrupted` is the task further up the stack.
 #[cfg_attr(not(target_family = "wasm"), inline(always))]
-pub fn poll(core: &Core, task: Taken, interrupted: Option<TaskId>) {
-    match core.parker().driver() {
+pub fn poll(core: &Core, driver: Option<&dyn Driver>, task: Taken, interrupted: Option<TaskId>) {
+    match driver {
         None => poll_directly(core, task, interrupted),
         Some(driver) => poll_in_driver(core, driver, task, interrupted),
     }
@@ -34,9 +34,8 @@ fn poll_in_driver(core: &Core, driver: &dyn Driver, task: Taken, interrupted: Op
     });
 }
 
-/// Like [`poll`], for a caller that knows that the loop has no driver.
 #[inline(always)]
-pub fn poll_directly(core: &Core, task: Taken, interrupted: Option<TaskId>) {
+fn poll_directly(core: &Core, task: Taken, interrupted: Option<TaskId>) {
     let Taken { id, mut body, state, location } = task;
     if state.is_aborted() {
         return fail(core, id.index(), body, None);
@@ -90,7 +89,7 @@ fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
     table.dequeue(id.index());
     drop(table);
     if HAS_FAST_PATHS && is_plain && !core.running().has_scope() {
-        return poll(core, task, core.running().task());
+        return poll(core, core.parker().driver(), task, core.running().task());
     }
     poll_in_own_scope(core, task);
 }
@@ -108,7 +107,7 @@ fn postpone(core: &Core, task: TaskId) {
 fn poll_in_own_scope(core: &Core, task: Taken) {
     let (id, running) = (task.id, core.running());
     let (name, queue) = core.tasks().table().name_and_queue(id.index());
-    let poll = || running.within(None, || poll(core, task, running.task()));
+    let poll = || running.within(None, || poll(core, core.parker().driver(), task, running.task()));
     let poll = || queue_control::charged(core, queue.as_ref(), poll);
     match name {
         Some(name) => core.span(Span::resumed(&name), poll),

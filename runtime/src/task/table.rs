@@ -25,6 +25,12 @@ fn lane_of(priority: Priority) -> LaneId {
     QueueId::built_in(priority).lane(Precedence::Ordinary)
 }
 
+#[inline(always)]
+fn lane_in(slot: &Slot, nodes: &[Option<Box<Node>>], index: u32) -> LaneId {
+    let of_node = || Some(nodes.get(index as usize)?.as_ref()?.lane);
+    slot.plain_lane().or_else(of_node).expect("a task is plain or has a node")
+}
+
 pub struct NewTask {
     pub body: Body,
     pub kind: Kind,
@@ -147,18 +153,12 @@ impl Table {
 
 /// Queueing.
 impl Table {
-    /// Queues a task that is not queued.
-    #[inline(always)]
-    fn push(&mut self, index: u32, lane: LaneId, now: Instant) {
-        self.slot(index).position = Some(self.selector.push(index, lane, now));
-    }
-
     /// Queues the task, unless it is queued already. Returns whether it did.
     #[inline(never)]
     pub(super) fn enqueue(&mut self, index: u32, now: Instant) -> bool {
         let is_new = self.slot(index).position.is_none();
         if is_new {
-            self.push(index, self.waiting_lane(index), now);
+            self.slot(index).position = Some(self.selector.push(index, self.waiting_lane(index), now));
         }
         is_new
     }
@@ -179,11 +179,12 @@ impl Table {
     /// Queues a live future, unless it is queued already. Returns whether it did.
     #[inline(always)]
     pub(super) fn wake(&mut self, task: WakerId, now: Instant) -> bool {
-        let is_new = self.slots.get(task.index() as usize).is_some_and(|slot| {
-            slot.stamp == task.stamp() && slot.state.is_live_future() && slot.position.is_none()
-        });
+        let Some(slot) = self.slots.get_mut(task.index() as usize) else { return false };
+        let is_new =
+            slot.stamp == task.stamp() && slot.state.is_live_future() && slot.position.is_none();
         if is_new {
-            self.push(task.index(), self.lane(task.index()), now);
+            let lane = lane_in(slot, &self.nodes, task.index());
+            slot.position = Some(self.selector.push(task.index(), lane, now));
         }
         is_new
     }
@@ -223,8 +224,7 @@ impl Table {
 
     #[inline(always)]
     pub fn lane(&self, index: u32) -> LaneId {
-        let plain = self.slots[index as usize].plain_lane();
-        plain.or_else(|| Some(self.node(index)?.lane)).expect("a task is plain or has a node")
+        lane_in(&self.slots[index as usize], &self.nodes, index)
     }
 
     /// The lane in which the task is queued. An aborted future is queued at `Control`, but does not
@@ -270,7 +270,8 @@ impl Table {
 
     #[inline(always)]
     pub fn name_and_queue(&self, index: u32) -> (Option<Rc<str>>, Option<Rc<Queue>>) {
-        self.node(index).map_or((None, None), |node| (node.name.clone(), node.scope.queue.clone()))
+        let Some(node) = self.node(index) else { return (None, None) };
+        (node.name.clone(), node.scope.queue.clone())
     }
 
     /// What the task hands on to the work that it starts.

@@ -45,7 +45,7 @@ impl<K: Copy + Ord, V: Copy> MostlySorted<K, V> {
         self.insert_anywhere(key, value, is_last);
     }
 
-    #[inline(never)]
+    #[cold]
     fn insert_anywhere(&mut self, key: K, value: V, is_last: bool) {
         if is_last && !self.out_of_order.contains_key(&key) {
             self.run.push_back((key, Some(value)));
@@ -56,11 +56,13 @@ impl<K: Copy + Ord, V: Copy> MostlySorted<K, V> {
 
     #[inline(always)]
     pub fn first(&self) -> Option<(K, V)> {
-        let in_run = self.run.front().and_then(|(key, value)| Some((key, value?)));
-        if self.out_of_order.is_empty() { in_run } else { self.first_anywhere() }
+        if !self.out_of_order.is_empty() {
+            return self.first_anywhere();
+        }
+        self.run.front().and_then(|(key, value)| Some((key, value?)))
     }
 
-    #[inline(never)]
+    #[cold]
     fn first_anywhere(&self) -> Option<(K, V)> {
         self.iter().next()
     }
@@ -73,7 +75,7 @@ impl<K: Copy + Ord, V: Copy> MostlySorted<K, V> {
         self.remove_anywhere(key)
     }
 
-    #[inline(never)]
+    #[cold]
     fn remove_anywhere(&mut self, key: K) -> Option<V> {
         let Some(position) = self.position(key) else { return self.out_of_order.remove(&key) };
         let value = self.run[position].1.take();

@@ -9,21 +9,21 @@ use crate::sched::run::Run;
 use crate::util::instant::Instant;
 
 /// Who is charged for a stretch of a round.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Account {
-    pub task: TaskInfo,
+    pub task: TaskInfo<'static>,
     /// The priority whose share pays, if the work is running out of turn.
     pub share: Option<Priority>,
 }
 
 /// The stretch that is being timed, if any. Diagnostics see each stretch as one task.
 #[derive(Default)]
-pub struct Accounting(RefCell<Option<(Account, Run, Instant)>>);
+pub struct Accounting(RefCell<Option<(Account, Run<'static>, Instant)>>);
 
 impl Accounting {
     pub fn start(&self, core: &Core, mut account: Account) {
         account.task.arrival.ready_at = core.now();
-        let run = Run::begin(core, account.task.clone(), core.probe().watcher());
+        let run = Run::begin(core, account.task, core.probe().watcher());
         core.running().set_on_share(account.share.is_some());
         self.0.replace(Some((account, run, core.now())));
     }
@@ -53,9 +53,9 @@ impl Accounting {
 
         impl Drop for Resume<'_> {
             fn drop(&mut self) {
-                let Resume(accounting, core, ref outer, slice_start) = *self;
+                let Resume(accounting, core, outer, slice_start) = *self;
                 accounting.stop(core);
-                accounting.start(core, outer.clone());
+                accounting.start(core, outer);
                 core.set_now(slice_start);
             }
         }

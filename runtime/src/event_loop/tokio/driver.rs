@@ -106,7 +106,7 @@ pub struct Tokio {
     blocking_threads: Arc<BlockingThreads>,
     clock: SharedClock,
     /// What diagnostics say of tokio's tasks.
-    info: TaskInfo,
+    info: TaskInfo<'static>,
     accounting: Accounting,
     /// The task that waits in the loop's queue for tokio's tasks, and then requests a round.
     round_task: TaskId,
@@ -173,14 +173,14 @@ impl Tokio {
             Rounds::new(builder, slots, || with_tokio(Tokio::before_blocking) == Some(true))?;
         let handle = rounds.handle().clone();
         let _entered = handle.enter();
-        let name = Some(Rc::<str>::from("tokio"));
+        let name = Some("tokio");
         let request_round = poll_fn(move |_| {
             with_tokio(|tokio, core| {
                 tokio.request(1, priority, core.running().is_on_share().then_some(priority));
             });
             Poll::<()>::Pending
         });
-        let placement = Placement { name: name.clone(), ..Scope::at(priority).into() };
+        let placement = Placement { name: name.map(Rc::from), ..Scope::at(priority).into() };
         let body = cell::detached(core, request_round);
         let round_task = spawn::add(core, body, Kind::Future, placement, location);
         core.tasks().set_keep_alive(round_task, false);
@@ -344,7 +344,7 @@ impl Tokio {
         self.synchronize_clock();
         let has_urgent = || core.tasks().has_runnable(PriorityMask::Urgent);
         let (started, had_urgent) = (core.now(), has_urgent());
-        self.accounting.start(core, Account { task: self.info.clone(), share });
+        self.accounting.start(core, Account { task: self.info, share });
         let ran = self.rounds.borrow_mut().as_ref().and_then(|rounds| {
             let round = || core.isolate(self.info.location, || round(rounds));
             core.running().as_driver(Scope::at(self.info.priority), round)

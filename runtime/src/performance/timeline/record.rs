@@ -61,9 +61,9 @@ impl Record {
             sender => (Kind::PostFromThread, sender.number()),
         };
         let post = Record::new(Label { kind, detail: 0 }, None, [posted_at; 2], number);
-        let name = task.name.iter().flat_map(|name| Record::of_text(Kind::Name, name));
+        let name = task.name.into_iter().flat_map(|name| Record::of_text(Kind::Name, name));
         let queue =
-            task.queue.iter().flat_map(|queue| Record::of_text(Kind::QueueName, queue.name()));
+            task.queue.into_iter().flat_map(|queue| Record::of_text(Kind::QueueName, queue.name()));
         let needs_post = !is_plain_post(task.arrival) && posted_at < Instant::NEVER;
         needs_post.then_some(post).into_iter().chain(name).chain(queue)
     }

@@ -178,29 +178,34 @@ impl Selector {
     #[inline(always)]
     fn pop_with_heads(&mut self, level: Level) -> Option<Pick> {
         let (age, task, id) = self.oldest_at(level)?;
-        let lane = &mut self.lanes[id];
-        if lane.moved.is_empty() || lane.moved.remove(&task).is_none() {
-            lane.fifo.pop_front();
-        }
-        if Optional::Weights.may_be_on() && lane.is_weighted {
-            self.picked_weighted(id, age);
+        let (lane, heads) = (&mut self.lanes[id], &mut self.queue_heads[level.index()]);
+        if !lane.moved.is_empty() || lane.is_weighted || id.queue().is_built_in() {
+            self.take_first(task, id, age);
             return Some(Pick::new(task, age, level));
         }
-        match lane.fifo.front().filter(|_| lane.moved.is_empty() && !id.queue().is_built_in()) {
-            // In the usual case an app-made lane has another task, which becomes its head.
-            Some((next_age, next)) => {
-                self.queue_heads[level.index()].remove(age);
-                self.queue_heads[level.index()].insert(next_age, (next, id));
+        heads.remove(age);
+        lane.fifo.pop_front();
+        match lane.fifo.front() {
+            Some((next_age, next)) => heads.insert(next_age, (next, id)),
+            None => {
+                lane.fifo.shrink_if_empty();
+                self.review(level);
             }
-            None => self.withdrawn(id, age),
         }
         Some(Pick::new(task, age, level))
     }
 
-    #[cold]
-    fn picked_weighted(&mut self, id: LaneId, age: Age) {
-        let priority = self.lanes[id].level.priority();
-        self.weights().note_pick(id.queue(), priority);
+    /// Takes the oldest task out of a lane of any kind.
+    #[inline(never)]
+    fn take_first(&mut self, task: u32, id: LaneId, age: Age) {
+        let lane = &mut self.lanes[id];
+        if lane.moved.remove(&task).is_none() {
+            lane.fifo.pop_front();
+        }
+        if Optional::Weights.may_be_on() && lane.is_weighted {
+            let priority = lane.level.priority();
+            self.weights().note_pick(id.queue(), priority);
+        }
         self.withdrawn(id, age);
     }
 
@@ -389,15 +394,17 @@ impl Selector {
 
     #[inline(always)]
     fn oldest_at(&self, level: Level) -> Option<(Age, u32, LaneId)> {
-        let front = |id| self.lanes[id].fifo.front().map(|(age, task)| (age, task, id));
         let head = self.queue_heads[level.index()].first();
-        let head = head.map(|(age, (task, lane))| (age, task, lane));
-        let age = |&(age, ..): &(Age, u32, LaneId)| age;
-        let oldest = front(LaneId::built_in(level)).into_iter().chain(head).min_by_key(age);
-        match self.first_weighted(level) {
-            None => oldest,
-            Some(id) => oldest.into_iter().chain(front(id)).min_by_key(age),
+        let mut oldest = head.map(|(age, (task, lane))| (age, task, lane));
+        for id in [Some(LaneId::built_in(level)), self.first_weighted(level)] {
+            if let Some(id) = id
+                && let Some((age, task)) = self.lanes[id].fifo.front()
+                && oldest.is_none_or(|(oldest, ..)| age < oldest)
+            {
+                oldest = Some((age, task, id));
+            }
         }
+        oldest
     }
 
     #[inline(always)]
@@ -464,6 +471,7 @@ impl Selector {
     }
 
     /// Recomputes whether `level` is in `runnable` and in `with_heads`.
+    #[inline]
     fn review(&mut self, level: Level) {
         if !self.queue_heads[level.index()].is_empty() || self.first_weighted(level).is_some() {
             self.with_heads.insert(level);
