@@ -163,19 +163,6 @@ impl Table {
         is_new
     }
 
-    /// The fast path of [`Table::wake`], for a plain future whose lane has room. It makes no call,
-    /// and so saves no registers. In any other case it does nothing, and returns `None`.
-    #[inline(always)]
-    pub(super) fn try_wake(&mut self, task: WakerId, now: Instant) -> Option<()> {
-        let slot = self.slots.get_mut(task.index() as usize)?;
-        let is_live = slot.stamp == task.stamp() && slot.state.is_live_future();
-        let lane = slot.plain_lane().filter(|_| is_live)?;
-        if slot.position.is_none() {
-            slot.position = Some(self.selector.try_push(task.index(), lane, now)?);
-        }
-        Some(())
-    }
-
     /// Queues a live future, unless it is queued already. Returns whether it did.
     #[inline(always)]
     pub(super) fn wake(&mut self, task: WakerId, now: Instant) -> bool {

@@ -3,23 +3,13 @@
 use super::id::{TaskId, WakerId};
 use crate::core::Core;
 use crate::core::probe::Arrival;
-use crate::sys::HAS_FAST_PATHS;
 
 /// Queues a future, unless it is queued already or has ended.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn future(core: &Core, task: WakerId) {
-    if !HAS_FAST_PATHS
-        || core.probe().is_watching() && !core.probe().is_yield(task)
-        || core.tasks().table().try_wake(task, core.now()).is_none()
-    {
-        future_slow(core, task);
-    }
-}
-
-#[inline(never)]
-fn future_slow(core: &Core, task: WakerId) {
-    if core.tasks().table().wake(task, core.now()) && !core.probe().is_yield(task) {
-        note_queued(core, task);
+    let is_new = core.tasks().table().wake(task, core.now());
+    if is_new && core.probe().is_watching() && !core.probe().is_yield(task) {
+        note_queued_now(core, task);
     }
 }
 

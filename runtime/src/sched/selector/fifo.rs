@@ -40,11 +40,6 @@ impl Fifo {
     }
 
     #[inline]
-    pub fn is_full(&self) -> bool {
-        self.entries.is_full()
-    }
-
-    #[inline]
     pub fn front(&self) -> Option<(Age, u32)> {
         self.entries.front().map(|entry| (entry.age, entry.task))
     }

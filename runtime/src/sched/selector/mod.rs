@@ -112,13 +112,6 @@ impl Selector {
         position
     }
 
-    /// Like `push`, but returns `None` instead of allocating. It therefore makes no call, and saves
-    /// no registers.
-    #[inline(always)]
-    pub fn try_push(&mut self, task: u32, id: LaneId, now: Instant) -> Option<Position> {
-        (!self.lanes[id].fifo.is_full()).then(|| self.push(task, id, now))
-    }
-
     /// Takes the task that should run next.
     #[inline(always)]
     pub fn pop(&mut self, mask: PriorityMask, now: Instant) -> Option<Pick> {
@@ -457,7 +450,7 @@ impl Selector {
     }
 
     /// Adds the head of an app-made lane to the candidates at its level.
-    #[inline]
+    #[inline(always)]
     fn add_head(&mut self, id: LaneId) {
         let Lane { ref fifo, level, enabled, is_weighted, .. } = self.lanes[id];
         if enabled && let Some((age, task)) = fifo.front() {
@@ -466,7 +459,8 @@ impl Selector {
             } else {
                 self.queue_heads[level.index()].insert(age, (task, id));
             }
-            self.review(level);
+            self.with_heads.insert(level);
+            self.runnable.insert(level);
         }
     }
 
