@@ -7,7 +7,6 @@
 //! Each admitted job has an idle thread, but sleeping threads are woken one at a time: each wakes the
 //! next before it starts a job. A burst of short jobs therefore takes only a few wakes.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -16,8 +15,9 @@ use std::{env, hint, io, thread};
 use super::status::{JobId, JobKind, Status};
 use crate::core::context;
 use crate::sched::priority::Priority;
-use crate::sched::selector::{DEFAULT_STARVATION_LIMIT, WaitQueue};
+use crate::sched::selector::{StarvationLimit, WaitQueue};
 use crate::sys::{PerProcess, threads};
+use crate::util::id_map::IdMap;
 use crate::util::instant::Instant;
 
 pub const MOST_THREADS: usize = 10_000;
@@ -90,7 +90,7 @@ pub struct Pool {
 
 struct State {
     /// The jobs that have not started. Each is in `queue`, or has been admitted to a group.
-    waiting: BTreeMap<JobId, Waiting>,
+    waiting: IdMap<JobId, Waiting>,
     queue: WaitQueue<JobId>,
     groups: [Group; 2],
     limit: usize,
@@ -223,7 +223,7 @@ impl State {
 
 impl Pool {
     fn new(thread_names: [&'static str; 2], limit: usize) -> Pool {
-        let new_queue = || WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT));
+        let new_queue = || WaitQueue::new(StarvationLimit::DEFAULT);
         let group = |_| Group {
             admitted: new_queue(),
             running: 0,
@@ -233,7 +233,7 @@ impl Pool {
             misses: 0,
         };
         let state = State {
-            waiting: BTreeMap::new(),
+            waiting: IdMap::default(),
             queue: new_queue(),
             groups: Class::ALL.map(group),
             limit: limit.clamp(1, MOST_THREADS),

@@ -8,11 +8,12 @@ use std::sync::Arc;
 use super::job::{self, Completion, Job};
 use super::status::{JobKind, Status};
 use crate::core::{Core, context};
-use crate::performance::{WaitReason, Waits};
+use crate::performance::WaitReason;
 use crate::remote::OffLoop;
+use crate::sched::notify::{self, Observer, PriorityUpdate};
 use crate::sched::priority::Priority;
-use crate::sched::{Scope, current, notify};
-use crate::task::{JoinHandle, NewFuture, OnKeepAlive, TaskId, join, supervision};
+use crate::sched::{Scope, current};
+use crate::task::{JoinHandle, NewFuture, TaskId, join, supervision};
 
 /// Calls `f` on a [pool](crate::blocking) thread. Whoever awaits the handle resumes at its own priority.
 ///
@@ -78,19 +79,26 @@ pub fn spawn_job<T: Send + 'static>(
 
 /// Makes the job follow the priority and the keep-alive setting of `task`.
 fn link(core: &Core, task: TaskId, status: &Arc<Status>) {
-    let (status, observed) = (status.clone(), status.clone());
     status.task.get_or_init(|| task);
-    let waits = match status.kind {
-        JobKind::Future => || Some(WaitReason::Offloaded),
-        _ => || Some(WaitReason::BlockingJob),
-    };
-    let on_keep_alive = move |core: &_, keeps_alive: bool| {
-        status.set_daemon(!keeps_alive);
-        job::update_holds(core, &status, 0);
-    };
-    core.tasks().attach(task, Waits(Rc::new(waits)));
-    core.tasks().attach(task, OnKeepAlive(Rc::new(on_keep_alive)));
-    notify::observe(core, task, move |core, _| {
-        observed.set_priority(core.tasks().priority(task).unwrap_or_default());
-    });
+    notify::observe(core, task, Rc::new(Link(status.clone())));
+}
+
+struct Link(Arc<Status>);
+
+impl Observer for Link {
+    fn priority_changed(&self, core: &Core, task: TaskId, _: PriorityUpdate) {
+        self.0.set_priority(core.tasks().priority(task).unwrap_or_default());
+    }
+
+    fn keep_alive_changed(&self, core: &Core, keeps_alive: bool) {
+        self.0.set_daemon(!keeps_alive);
+        job::update_holds(core, &self.0, 0);
+    }
+
+    fn wait_reason(&self) -> Option<WaitReason> {
+        Some(match self.0.kind {
+            JobKind::Future => WaitReason::Offloaded,
+            _ => WaitReason::BlockingJob,
+        })
+    }
 }

@@ -17,6 +17,7 @@ use super::probe::{ProbeSlot, Span};
 use super::shutdown::Wait;
 use crate::reactor::{Alarm, NextCheck, OnDeadlock, Parker, Reactor, TimerClass, TimerId, Timers};
 use crate::remote::{self, Inbox, Reason, Remote};
+use crate::sched::selector::StarvationLimit;
 use crate::sched::{Microtasks, Queues, Running};
 use crate::task::{LoopId, Tasks};
 use crate::util::Location;
@@ -25,7 +26,7 @@ use crate::util::instant::Instant;
 
 pub struct Settings {
     pub clock: Clock,
-    pub starvation_limit: Option<Duration>,
+    pub starvation_limit: StarvationLimit,
     pub slice: Duration,
     pub spin: Duration,
     pub on_deadlock: OnDeadlock,

@@ -16,7 +16,7 @@ use crate::event_loop::pacing;
 use crate::performance::{self, Monitor, Stall};
 use crate::reactor::OnDeadlock;
 use crate::sched::priority::Priority;
-use crate::sched::selector::DEFAULT_STARVATION_LIMIT;
+use crate::sched::selector::StarvationLimit;
 use crate::task::MAX_TASKS;
 use crate::util::clock::Clock;
 use crate::util::instant::Instant;
@@ -49,7 +49,7 @@ impl EventLoop {
             time: Time::Real,
             profile: Profile::default(),
             frame_rate: pacing::DEFAULT_RATE,
-            starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
+            starvation_limit: StarvationLimit::DEFAULT,
             slice: None,
             min_shares: [0.0; Priority::COUNT],
             spin: Duration::ZERO,
@@ -73,7 +73,7 @@ pub struct Builder {
     time: Time,
     profile: Profile,
     frame_rate: f64,
-    starvation_limit: Option<Duration>,
+    starvation_limit: StarvationLimit,
     slice: Option<Duration>,
     min_shares: [f64; Priority::COUNT],
     spin: Duration,
@@ -178,7 +178,7 @@ impl Builder {
     /// Sets how long a priority other than `Idle` may be passed over before it gets 5% of the thread.
     /// The default is 100 ms. `None` gives Chromium's strict order.
     pub fn starvation_limit(self, limit: Option<Duration>) -> Builder {
-        Builder { starvation_limit: limit, ..self }
+        Builder { starvation_limit: StarvationLimit::new(limit), ..self }
     }
 
     /// Gives `priority` at least `share` of the thread's time while it has work, however busy those
@@ -487,7 +487,7 @@ impl Builder {
 pub(super) fn default_core() -> Rc<Core> {
     let core = Core::new(Settings {
         clock: Clock::real(),
-        starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
+        starvation_limit: StarvationLimit::DEFAULT,
         slice: DEFAULT_SLICE,
         spin: Duration::ZERO,
         on_deadlock: DEFAULT_ON_DEADLOCK,

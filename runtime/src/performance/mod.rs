@@ -135,7 +135,6 @@ pub use meter::{Meter, Reading, meter};
 pub use metrics::{Metrics, QueueMetrics, metrics};
 pub(crate) use monitor::{Monitor, OffloadedPoll};
 pub(crate) use options::Options;
-pub(crate) use outstanding::Waits;
 pub use outstanding::{LiveResource, LiveTask, Outstanding, TaskState, WaitReason, outstanding};
 pub use stall::{StackFrame, Stall, StallKind};
 pub(crate) use timeline::AutoSave;

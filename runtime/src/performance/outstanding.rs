@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::Location;
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::group::group_by;
 use crate::core::{Core, context};
 use crate::reactor::Alarm;
+use crate::sched::notify;
 use crate::sched::priority::Priority;
 use crate::task::survey::{self, Surveyed};
 use crate::task::{TaskId, waker};
@@ -105,10 +105,6 @@ pub enum WaitReason {
     Offloaded,
 }
 
-/// Attached to a task by a feature that knows what it waits for.
-#[derive(Clone)]
-pub(crate) struct Waits(pub Rc<dyn Fn() -> Option<WaitReason>>);
-
 /// Something other than a task that keeps a loop alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -151,7 +147,7 @@ impl Outstanding {
         let describe = |task: &Surveyed| {
             let (tasks, id) = (core.tasks(), task.id);
             let mut waits_for = waits.remove(&id).unwrap_or_default();
-            waits_for.extend(tasks.attachment(id).and_then(|Waits(wait)| wait()));
+            waits_for.extend(notify::observers(core, id).iter().filter_map(|it| it.wait_reason()));
             let state = match task {
                 Surveyed { is_running: true, .. } => TaskState::Running,
                 _ if tasks.is_paused(id) && !profile::is_phase(core, &tasks.scope(id)) => {

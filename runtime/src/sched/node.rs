@@ -75,7 +75,7 @@ pub struct Node {
     pub(super) boosts: [u32; Priority::COUNT],
     /// The most urgent of those and of its ancestors', if that raises anything in this subtree.
     pub(super) boost: Option<Priority>,
-    pub(super) observers: Vec<Observer>,
+    pub(super) observers: Vec<Rc<dyn Observer>>,
     pub(super) after_turn: VecDeque<AfterTurn>,
 }
 

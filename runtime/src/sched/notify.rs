@@ -3,6 +3,7 @@
 //! An observer may change further priorities, along a chain of any length. So notifications wait in
 //! a list, and are delivered with nothing borrowed. Only the runtime's own code may observe.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::mem::{replace, take};
 use std::rc::Rc;
@@ -10,6 +11,7 @@ use std::rc::Rc;
 use super::{Job, checkpoint};
 use crate::core::Core;
 use crate::core::probe::Note;
+use crate::performance::WaitReason;
 use crate::sched::priority::Priority;
 use crate::task::{Table, TaskId, wake};
 
@@ -21,7 +23,19 @@ pub enum PriorityUpdate {
     Other,
 }
 
-pub type Observer = Rc<dyn Fn(&Core, PriorityUpdate)>;
+/// A feature's view of one task. The task owns it until it ends.
+pub trait Observer: Any {
+    /// The task's priority, or the lowest in its subtree, may have changed.
+    fn priority_changed(&self, core: &Core, task: TaskId, update: PriorityUpdate);
+
+    /// The task's handle has set whether it keeps the loop alive.
+    fn keep_alive_changed(&self, _: &Core, _keeps_alive: bool) {}
+
+    /// What the task waits for, if this feature knows.
+    fn wait_reason(&self) -> Option<WaitReason> {
+        None
+    }
+}
 
 /// Tells one of a task's `after_turn` callbacks from the others: an address, and a serial number.
 pub type Tag = (usize, u64);
@@ -41,14 +55,18 @@ pub struct Notifications {
     is_flushing: bool,
 }
 
-/// Calls `observer` whenever the task's priority, or the lowest in its subtree, may have changed.
-pub fn observe(core: &Core, task: TaskId, observer: impl Fn(&Core, PriorityUpdate) + 'static) {
+pub fn observe(core: &Core, task: TaskId, observer: Rc<dyn Observer>) {
     let mut table = core.tasks().table();
     let node = table.node_mut(task.index());
-    node.observers.push(Rc::new(observer));
+    node.observers.push(observer);
     if let Some(queue) = &node.scope.queue {
         queue.observed.borrow_mut().insert(task.index());
     }
+}
+
+/// The observers of a task that has not ended.
+pub fn observers(core: &Core, task: TaskId) -> Vec<Rc<dyn Observer>> {
+    core.tasks().table().node(task.index()).map(|node| node.observers.clone()).unwrap_or_default()
 }
 
 /// Makes the next `flush` call `f`, after all pending updates and before any `after_turn` callback.
@@ -142,7 +160,7 @@ fn deliver_update(core: &Core) -> Option<()> {
             core.probe().note(Note::Boosted(task, priority));
         }
         for observer in observers {
-            observer(core, update);
+            observer.priority_changed(core, task, update);
         }
     }
     Some(())

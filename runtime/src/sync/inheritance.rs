@@ -1,5 +1,6 @@
 //! Priority inheritance: keeping a lock's ledgers and its loops' scheduling trees in step.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::mem::replace;
@@ -11,10 +12,10 @@ use super::offers;
 use super::owner::Urgency;
 use super::state::State;
 use crate::core::{Core, context};
-use crate::performance::{WaitReason, Waits};
+use crate::performance::WaitReason;
 use crate::remote::{self, send};
+use crate::sched::notify::{self, Observer, PriorityUpdate};
 use crate::sched::priority::Priority;
-use crate::sched::{PriorityUpdate, notify};
 use crate::task::{LoopId, TaskId};
 use crate::util::sync::{Mutex, MutexGuard};
 
@@ -74,7 +75,7 @@ fn change_ledger(shared: &Shared, loop_id: LoopId, f: impl FnOnce(&mut Ledger)) 
     change(shared, |state| state.ledgers.of(loop_id).map(f));
 }
 
-/// The contended locks that one task holds or waits for. It is attached to the task.
+/// The contended locks that one task holds or waits for.
 struct TaskLocks {
     loop_id: LoopId,
     task: TaskId,
@@ -89,7 +90,9 @@ struct TaskLocks {
 impl TaskLocks {
     /// Subscribes the lock to changes in the task's priority. The caller may hold the lock's state.
     fn note(core: &Core, task: TaskId, shared: &Shared) {
-        let this = core.tasks().attachment(task).unwrap_or_else(|| TaskLocks::attach(core, task));
+        let downcast = |observer| (observer as Rc<dyn Any>).downcast().ok();
+        let this = notify::observers(core, task).into_iter().find_map(downcast);
+        let this = this.unwrap_or_else(|| TaskLocks::attach(core, task));
         let mut locks = this.locks.borrow_mut();
         locks.entry(Arc::as_ptr(shared).addr()).or_insert_with(|| Arc::downgrade(shared));
         if locks.len() >= this.prune_at.get() {
@@ -102,14 +105,7 @@ impl TaskLocks {
     fn attach(core: &Core, task: TaskId) -> Rc<TaskLocks> {
         let (locks, prune_at, known) = (RefCell::default(), Cell::new(8), Cell::new(None));
         let this = Rc::new(TaskLocks { loop_id: core.id(), task, locks, prune_at, known });
-        let (observed, surveyed) = (Rc::downgrade(&this), Rc::downgrade(&this));
-        core.tasks().attach(task, this.clone());
-        core.tasks().attach(task, Waits(Rc::new(move || surveyed.upgrade()?.wait())));
-        notify::observe(core, task, move |core, update| {
-            if let Some(this) = observed.upgrade() {
-                this.pass_on(core, update);
-            }
-        });
+        notify::observe(core, task, this.clone());
         this
     }
 
@@ -129,8 +125,10 @@ impl TaskLocks {
         self.locks.borrow_mut().retain(|_, lock| lock.upgrade().is_some_and(keep));
         self.prune_at.set(2 * self.locks.borrow().len() + 8);
     }
+}
 
-    fn wait(&self) -> Option<WaitReason> {
+impl Observer for TaskLocks {
+    fn wait_reason(&self) -> Option<WaitReason> {
         let is_waiting = |lock: &Shared| {
             let has_waiters = |ledger: &mut Ledger| !ledger.waiters_in(self.task).is_empty();
             lock.lock().ledgers.of(self.loop_id).is_some_and(has_waiters)
@@ -138,8 +136,7 @@ impl TaskLocks {
         self.locks().iter().any(is_waiting).then_some(WaitReason::Lock)
     }
 
-    /// Passes a change of the task's priority on to its locks.
-    fn pass_on(&self, core: &Core, update: PriorityUpdate) {
+    fn priority_changed(&self, core: &Core, _: TaskId, update: PriorityUpdate) {
         let Some(lowest) = core.tasks().table().lowest_priority(self.task) else { return };
         let urgency = Urgency::of(&core.tasks().table(), self.task);
         let known = self.known.replace(Some((urgency, lowest)));

@@ -129,7 +129,7 @@ impl Ledgers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_waiter(&mut self, user: Option<UserKey>, urgency: Urgency, age: u64, key: Key) {
         if let Some(UserKey(ledger, user)) = user {
             let ledger = &mut self.0[ledger as usize];
@@ -152,7 +152,10 @@ impl Ledgers {
     pub fn follow(&mut self, line: &WaitQueue<Key>, has_loss: bool) -> bool {
         let (top, mut needs_review) = (line.top_priority(), false);
         for ledger in &mut self.0 {
-            if let Some(top) = top.filter(|_| has_loss && ledger.boosted_users > 0) {
+            if has_loss
+                && ledger.boosted_users > 0
+                && let Some(top) = top
+            {
                 ledger.is_suspended |= ledger.boosted_waiters[top.rank()] == line.len_at(top);
             }
             let boost = top.filter(|_| !ledger.is_suspended);
@@ -258,8 +261,7 @@ impl Ledger {
             priority_control::exchange_boost(core, user.task, old, new);
             if let (Heir::Pending(heir), None, holdings) = (user.heir, lowest, user.holdings) {
                 user.heir = Heir::Counted(heir);
-                let heir = self.user_of(heir);
-                self.count_holding(heir, holdings as isize);
+                self.count_for_heir(heir, holdings as isize);
             }
             self.file(key);
         }
@@ -277,20 +279,25 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_holding(&mut self, key: u32, change: isize) {
         let user = &mut self.users[key as usize];
         user.holdings = user.holdings.wrapping_add_signed(change);
         let User { heir, place, .. } = *user;
         if let Heir::Counted(heir) = heir {
-            let heir = self.user_of(heir);
-            self.count_holding(heir, change);
+            self.count_for_heir(heir, change);
         }
         // A user that the boost does not reach may stay listed, even if it holds nothing.
         let unreached = ..=self.boost.map_or(UNREVIEWED - 1, Priority::rank);
         if !place.is_some_and(|(list, _)| unreached.contains(&list)) {
             self.file(key);
         }
+    }
+
+    #[cold]
+    fn count_for_heir(&mut self, heir: TaskId, change: isize) {
+        let heir = self.user_of(heir);
+        self.count_holding(heir, change);
     }
 
     #[inline]

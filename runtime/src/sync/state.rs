@@ -6,11 +6,9 @@
 //! and then rejoins it with the age that it had. A waiter that needs more than are free, and so keeps
 //! others from them, gets an empty offer, to find out whether it is still being polled.
 
-use std::collections::VecDeque;
 use std::mem::{replace, take};
 use std::num::NonZeroUsize;
 use std::task::{Poll, Waker};
-use std::time::Duration;
 
 use slab::Slab;
 
@@ -18,8 +16,9 @@ use super::ledger::{Ledgers, UserKey};
 use super::offers::now;
 use super::owner::{LockOwner, Urgency, Waiter};
 use crate::sched::PriorityUpdate;
-use crate::sched::selector::{DEFAULT_STARVATION_LIMIT, WaitQueue};
+use crate::sched::selector::{StarvationLimit, WaitQueue};
 use crate::task::{LoopId, TaskId};
+use crate::util::deque::Deque;
 use crate::util::instant::Instant;
 
 /// An unused lock keeps room for this many requests.
@@ -81,11 +80,10 @@ pub struct State {
     pub ledgers: Ledgers,
     requests: Slab<Request>,
     line: WaitQueue<Key>,
-    starvation_limit: Option<Duration>,
     /// A waiter that needs more permits than are free, and since when others could overtake it.
     short: Option<(Key, Instant)>,
     /// The offers whose recipients have yet to be told.
-    untold: VecDeque<Offer>,
+    untold: Deque<Offer>,
     /// Whether a waiter has left or lost a boost since the ledgers were last brought up to date.
     has_loss: bool,
     last_serial: u64,
@@ -101,10 +99,9 @@ impl State {
             first_holder: None,
             ledgers: Ledgers::default(),
             requests: Slab::new(),
-            line: WaitQueue::new(Some(DEFAULT_STARVATION_LIMIT)),
-            starvation_limit: Some(DEFAULT_STARVATION_LIMIT),
+            line: WaitQueue::new(StarvationLimit::DEFAULT),
             short: None,
-            untold: VecDeque::new(),
+            untold: Deque::default(),
             has_loss: false,
             last_serial: 0,
         }
@@ -116,10 +113,8 @@ impl State {
     }
 
     #[inline]
-    pub fn set_starvation_limit(&mut self, limit: Option<Duration>) {
-        if replace(&mut self.starvation_limit, limit) != limit {
-            self.line.set_starvation_limit(limit);
-        }
+    pub fn set_starvation_limit(&mut self, limit: StarvationLimit) {
+        self.line.set_starvation_limit(limit);
     }
 
     /// Takes permits, unless that would overtake a waiter.
@@ -153,23 +148,24 @@ impl State {
             self.set_owner(this, owner);
         }
         let this = *key.get_or_insert_with(|| self.add_request(permits, owner));
-        let Request { stage, urgency, .. } = self.requests[this.index()];
-        let may_take = stage == Stage::OutOfLine && self.may_take(permits);
+        let may_take = self.may_take(permits);
         let request = &mut self.requests[this.index()];
         (request.offer, request.is_polled_by_owner) = (None, waiter.is_polled_by_owner);
-        match stage {
+        match request.stage {
             Stage::HasPermits => return Poll::Ready(key.take()),
-            _ if may_take => {
+            Stage::OutOfLine if may_take => {
                 self.grant(this);
                 return Poll::Ready(key.take());
             }
             _ if self.is_closed => return Poll::Ready(None),
             _ => std::mem::swap(&mut request.waker, waker),
         }
-        if stage == Stage::OutOfLine {
-            self.join_line(this, waiter.urgency);
+        if request.stage == Stage::OutOfLine {
+            (request.stage, request.urgency) = (Stage::InLine, waiter.urgency);
+            self.line.insert(waiter.urgency.priority, request.age, this);
+            self.ledgers.add_waiter(request.user, waiter.urgency, request.age, this);
             self.offer_free_permits();
-        } else if urgency != waiter.urgency {
+        } else if request.urgency != waiter.urgency {
             self.set_urgency(this, waiter.urgency, PriorityUpdate::Other);
         }
         Poll::Pending
@@ -329,9 +325,10 @@ impl State {
     #[inline]
     pub fn take_untold_offer(&mut self) -> Option<(Offer, Recipient)> {
         loop {
-            let offer @ Offer(key, _) = self.untold.pop_front()?;
-            if self.is_open(offer) {
-                let request = &mut self.requests[key.index()];
+            let offer @ Offer(key, serial) = self.untold.pop_front()?;
+            if let Some(request) = self.requests.get_mut(key.index())
+                && request.offer == Some(serial)
+            {
                 let user = request.user.filter(|_| request.is_polled_by_owner);
                 let task = user.map(|user| self.ledgers.task_of(user));
                 return Some((offer, Recipient { waker: request.waker.take(), task }));
@@ -343,14 +340,6 @@ impl State {
     #[inline(always)]
     pub fn update_ledgers(&mut self) -> bool {
         self.ledgers.follow(&self.line, take(&mut self.has_loss))
-    }
-
-    #[inline]
-    fn join_line(&mut self, key: Key, urgency: Urgency) {
-        let request = &mut self.requests[key.index()];
-        (request.stage, request.urgency) = (Stage::InLine, urgency);
-        self.line.insert(urgency.priority, request.age, key);
-        self.ledgers.add_waiter(request.user, urgency, request.age, key);
     }
 
     #[inline(always)]
@@ -380,8 +369,10 @@ impl State {
 
     #[inline]
     fn next_in_line(&mut self) -> Option<Key> {
-        match self.short.zip(self.starvation_limit) {
-            Some(((key, since), limit)) if now() - since >= limit => Some(key),
+        match self.short {
+            Some((key, since)) if self.line.starvation_limit().is_reached(since, now()) => {
+                Some(key)
+            }
             _ => self.line.choose(now),
         }
     }

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker, ready};
 
@@ -11,12 +10,13 @@ use super::body::Body;
 use super::cell::{CellRef, Claim, Inbound, NewCell, Progress};
 use super::id::TaskId;
 use super::state::Kind;
+use super::table::NewTask;
 use super::{lifecycle, spawn, wake, waker};
 use crate::core::errors::{JoinError, PostError};
 use crate::core::{Core, Location, context};
 use crate::remote::{self, Remote, WhenFull, send};
 use crate::sched::priority::Priority;
-use crate::sched::{Placement, Scope, coop, priority_control};
+use crate::sched::{Placement, coop, notify, priority_control};
 use crate::sys::HAS_THREADS;
 
 /// Larger futures get an allocation of their own, since every move copies them across the stack.
@@ -45,12 +45,6 @@ pub struct JoinHandle<T> {
 }
 
 impl<T> Unpin for JoinHandle<T> {}
-
-/// Forwards `set_keep_alive` from a task to the work on another thread that it waits for.
-#[derive(Clone)]
-pub struct OnKeepAlive(pub Rc<KeepAliveSetter>);
-
-type KeepAliveSetter = dyn Fn(&Core, bool);
 
 /// A future with the output `T` that is ready to be given a slot.
 pub struct NewFuture<T>(NewCell, PhantomData<T>);
@@ -130,8 +124,8 @@ impl<T> JoinHandle<T> {
     pub fn set_keep_alive(&self, keep_alive: bool) {
         self.update(move |core, task| {
             core.tasks().set_keep_alive_with_groups(task, keep_alive);
-            if let Some(OnKeepAlive(pass_on)) = core.tasks().attachment(task) {
-                pass_on(core, keep_alive);
+            for observer in notify::observers(core, task) {
+                observer.keep_alive_changed(core, keep_alive);
             }
         });
     }
@@ -261,7 +255,7 @@ fn admit(core: &Core, cell: &CellRef) -> Option<TaskId> {
         return None;
     }
     let (body, (priority, location)) = cell.take_body()?;
-    let task = spawn::add(core, body, Kind::Future, Scope::at(priority).into(), location);
+    let task = spawn::add_plain(core, NewTask { body, kind: Kind::Future, priority, location });
     cell.set_slot(task.index());
     Some(task)
 }

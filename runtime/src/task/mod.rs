@@ -20,7 +20,7 @@ pub mod waker;
 
 pub use callback::{CallbackTask, Repeat};
 pub use id::{LoopId, LoopTag, MAX_LOOPS, MAX_TASKS, Stamp, TaskId, WakerId};
-pub use join::{JoinHandle, NewFuture, OnKeepAlive};
+pub use join::{JoinHandle, NewFuture};
 pub use state::Kind;
 pub use store::Tasks;
 pub use table::Table;

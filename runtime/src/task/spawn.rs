@@ -54,6 +54,14 @@ fn submit(core: &Core, new: NewTask) -> WakerId {
     task
 }
 
+/// Adds a task to a built-in queue, without queueing it.
+pub(super) fn add_plain(core: &Core, new: NewTask) -> TaskId {
+    core.tasks().assert_room();
+    let mut table = core.tasks().table();
+    let index = table.insert(new, core.now(), false).index();
+    table.slot(index).id(index)
+}
+
 /// Adds a task anywhere, without queueing it.
 pub fn add(
     core: &Core,
@@ -62,13 +70,8 @@ pub fn add(
     placement: Placement,
     location: Location,
 ) -> TaskId {
-    core.tasks().assert_room();
-    let mut table = core.tasks().table();
-    let new = NewTask { body, kind, priority: Priority::default(), location };
-    let index = table.insert(new, core.now(), false).index();
-    table.place(index, placement);
-    let task = table.slot(index).id(index);
-    drop(table);
+    let task = add_plain(core, NewTask { body, kind, priority: Priority::default(), location });
+    core.tasks().table().place(task.index(), placement);
     notify::flush(core);
     task
 }

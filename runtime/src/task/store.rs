@@ -4,13 +4,12 @@ use std::any::Any;
 use std::cell::{RefCell, RefMut};
 use std::iter;
 use std::rc::Rc;
-use std::time::Duration;
 
 use super::id::{TaskId, WakerId};
 use super::table::Table;
 use crate::core::keep_alive::KeepAliveCount;
 use crate::sched::priority::Priority;
-use crate::sched::selector::{Age, Pick, PriorityMask};
+use crate::sched::selector::{Age, Pick, PriorityMask, StarvationLimit};
 use crate::sched::{Queue, Scope};
 use crate::util::Location;
 use crate::util::instant::Instant;
@@ -18,16 +17,12 @@ use crate::util::instant::Instant;
 pub struct Tasks {
     table: RefCell<Table>,
     limit: usize,
-    starvation_limit: Option<Duration>,
+    starvation_limit: StarvationLimit,
 }
 
 /// The whole table.
 impl Tasks {
-    pub fn new(
-        starvation_limit: Option<Duration>,
-        limit: usize,
-        liveness: KeepAliveCount,
-    ) -> Tasks {
+    pub fn new(starvation_limit: StarvationLimit, limit: usize, liveness: KeepAliveCount) -> Tasks {
         let table = RefCell::new(Table::new(starvation_limit, liveness));
         Tasks { table, limit, starvation_limit }
     }
@@ -57,7 +52,7 @@ impl Tasks {
         assert!(!self.is_full(), "frameloop: a loop holds at most {} tasks", self.limit);
     }
 
-    pub fn starvation_limit(&self) -> Option<Duration> {
+    pub fn starvation_limit(&self) -> StarvationLimit {
         self.starvation_limit
     }
 }

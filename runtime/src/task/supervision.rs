@@ -2,11 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use super::{JoinHandle, NewFuture, TaskId, start, wake};
 use crate::core::{Core, Location, context};
+use crate::sched::notify::{Observer, PriorityUpdate};
 use crate::sched::priority::Priority;
 use crate::sched::{Scope, notify};
 
@@ -93,14 +95,20 @@ pub fn spawn_attributed(priority: Priority, location: Location, future: impl Fut
 
 /// Tells `supervisor` of its task's place and priority, now and at each change.
 pub(crate) fn follow(core: &Core, task: TaskId, place: Place, supervisor: Arc<dyn Supervisor>) {
-    let tell = move |core: &Core| {
-        if let Some(priority) = core.tasks().priority(task) {
-            supervisor.place(place, priority);
-        }
-    };
     if core.tasks().is_live_future(task) && core.tasks().scope(task).queue.is_none() {
-        tell(core);
-        notify::observe(core, task, move |core, _| tell(core));
+        let follower = Rc::new(Follower(place, supervisor));
+        follower.priority_changed(core, task, PriorityUpdate::Other);
+        notify::observe(core, task, follower);
+    }
+}
+
+struct Follower(Place, Arc<dyn Supervisor>);
+
+impl Observer for Follower {
+    fn priority_changed(&self, core: &Core, task: TaskId, _: PriorityUpdate) {
+        if let Some(priority) = core.tasks().priority(task) {
+            self.1.place(self.0, priority);
+        }
     }
 }
 

@@ -5,7 +5,6 @@
 use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::task::Waker;
-use std::time::Duration;
 
 use slab::Slab;
 
@@ -15,7 +14,7 @@ use super::slot::{Slot, Taken};
 use super::state::{Kind, State};
 use crate::core::keep_alive::KeepAliveCount;
 use crate::sched::priority::Priority;
-use crate::sched::selector::{Age, LaneId, Precedence, QueueId, Selector};
+use crate::sched::selector::{Age, LaneId, Precedence, QueueId, Selector, StarvationLimit};
 use crate::sched::{Node, Notifications, Placement, Queue, Scope};
 use crate::util::Location;
 use crate::util::instant::Instant;
@@ -53,7 +52,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(starvation_limit: Option<Duration>, liveness: KeepAliveCount) -> Table {
+    pub fn new(starvation_limit: StarvationLimit, liveness: KeepAliveCount) -> Table {
         Table {
             selector: Selector::new(starvation_limit),
             notifications: Notifications::default(),
@@ -158,7 +157,8 @@ impl Table {
     pub(super) fn enqueue(&mut self, index: u32, now: Instant) -> bool {
         let is_new = self.slot(index).position.is_none();
         if is_new {
-            self.slot(index).position = Some(self.selector.push(index, self.waiting_lane(index), now));
+            self.slot(index).position =
+                Some(self.selector.push(index, self.waiting_lane(index), now));
         }
         is_new
     }

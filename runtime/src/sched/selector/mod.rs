@@ -26,7 +26,7 @@ use level::{Level, Levels};
 pub use level::{Precedence, PriorityMask};
 pub use shares::PIECE;
 use shares::{Choice, Shares};
-pub use starvation::DEFAULT_STARVATION_LIMIT;
+pub use starvation::StarvationLimit;
 pub use wait_queue::WaitQueue;
 use weights::Weights;
 
@@ -71,7 +71,7 @@ pub struct Selector {
 }
 
 impl Selector {
-    pub fn new(starvation_limit: Option<Duration>) -> Selector {
+    pub fn new(starvation_limit: StarvationLimit) -> Selector {
         Selector {
             lanes: Lanes::new(),
             free_queues: Vec::new(),

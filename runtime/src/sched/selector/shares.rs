@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::level::{Level, Levels, PriorityMask};
-use super::starvation::StarvationGuard;
+use super::starvation::{StarvationGuard, StarvationLimit};
 use crate::sched::priority::Priority;
 use crate::util::instant::{Instant, saturating_nanos};
 
@@ -66,7 +66,7 @@ pub struct Shares {
 }
 
 impl Shares {
-    pub fn new(starvation_limit: Option<Duration>) -> Shares {
+    pub fn new(starvation_limit: StarvationLimit) -> Shares {
         Shares {
             guard: StarvationGuard::new(starvation_limit),
             accounts: Default::default(),

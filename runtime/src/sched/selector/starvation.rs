@@ -6,10 +6,25 @@ use super::level::{Level, Levels, PriorityMask};
 use crate::sched::priority::Priority;
 use crate::util::instant::{Instant, saturating_nanos};
 
-pub const DEFAULT_STARVATION_LIMIT: Duration = Duration::from_millis(100);
+/// For how many nanoseconds a level may be passed over.
+#[derive(Clone, Copy, Debug)]
+pub struct StarvationLimit(u64);
+
+impl StarvationLimit {
+    pub const DEFAULT: StarvationLimit = StarvationLimit(100_000_000);
+
+    /// With `None`, priorities are strict.
+    pub fn new(limit: Option<Duration>) -> StarvationLimit {
+        StarvationLimit(limit.map_or(u64::MAX, saturating_nanos))
+    }
+
+    pub fn is_reached(self, since: Instant, now: Instant) -> bool {
+        now.nanos_since(since) >= self.0
+    }
+}
 
 pub struct StarvationGuard {
-    limit_nanos: u64,
+    pub limit: StarvationLimit,
     /// The levels that are being passed over, and since when.
     passed: Levels,
     passed_since: [Instant; Level::COUNT],
@@ -18,17 +33,13 @@ pub struct StarvationGuard {
 }
 
 impl StarvationGuard {
-    pub fn new(limit: Option<Duration>) -> Self {
+    pub fn new(limit: StarvationLimit) -> Self {
         StarvationGuard {
-            limit_nanos: limit.map_or(u64::MAX, saturating_nanos),
+            limit,
             passed: Levels::default(),
             passed_since: [Instant::ZERO; Level::COUNT],
             input_since: None,
         }
-    }
-
-    pub fn set_limit(&mut self, limit: Option<Duration>) {
-        self.limit_nanos = limit.map_or(u64::MAX, saturating_nanos);
     }
 
     pub fn passed(&self) -> Levels {
@@ -78,6 +89,6 @@ impl StarvationGuard {
     fn starved(&self, now: Instant) -> Option<Level> {
         let level = self.passed.iter().min_by_key(|level| self.passed_since[level.index()])?;
         let since = self.passed_since[level.index()].max(self.input_since.unwrap_or(Instant::ZERO));
-        (now.nanos_since(since) >= self.limit_nanos).then_some(level)
+        self.limit.is_reached(since, now).then_some(level)
     }
 }

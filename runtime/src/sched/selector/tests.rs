@@ -186,7 +186,7 @@ proptest! {
     #[test]
     fn picks_the_oldest_task_of_the_highest_level(steps in prop::collection::vec(step(), 0..150)) {
         let queues = Priority::ALL.map(|priority| (QueueId::built_in(priority), priority, true));
-        let mut both = Both { selector: Selector::new(None), queues: queues.into(), tasks: vec![] };
+        let mut both = Both { selector: Selector::new(StarvationLimit::new(None)), queues: queues.into(), tasks: vec![] };
         let drain = std::iter::repeat_n(Step::Pop(PriorityMask::Everything), 60);
         for (task, step) in (0..).zip(steps.into_iter().chain(drain)) {
             both.take(step, task);
@@ -197,7 +197,7 @@ proptest! {
 
 #[test]
 fn a_removed_queue_is_used_again() {
-    let mut selector = Selector::new(None);
+    let mut selector = Selector::new(StarvationLimit::new(None));
     let queue = selector.add_queue(Input);
     selector.remove_queue(queue);
     assert_eq!(selector.add_queue(Idle), queue);
@@ -212,7 +212,7 @@ fn only_built_in_lanes_have_small_numbers() {
 
 #[test]
 fn ages_follow_the_time_and_never_repeat() {
-    let mut selector = Selector::new(None);
+    let mut selector = Selector::new(StarvationLimit::new(None));
     let ages = [5, 5, 4, 9].map(|time| selector.new_age(at(time)));
     assert!(ages.is_sorted_by(|older, younger| older < younger));
     assert_eq!([ages[0].time(), ages[3].time()], [at(5), at(9)]);
@@ -223,7 +223,7 @@ struct Guarded(Selector);
 
 impl Guarded {
     fn with(priorities: &[Priority]) -> Guarded {
-        let mut guarded = Guarded(Selector::new(Some(Duration::from_millis(100))));
+        let mut guarded = Guarded(Selector::new(StarvationLimit::DEFAULT));
         for &priority in priorities {
             guarded.push(priority);
         }

@@ -1,9 +1,7 @@
 //! A queue of waiters that is served as tasks are: by priority, then age, with the starvation guard.
 
-use std::time::Duration;
-
 use super::level::{Level, Levels, Precedence, PriorityMask};
-use super::starvation::StarvationGuard;
+use super::starvation::{StarvationGuard, StarvationLimit};
 use crate::sched::priority::Priority;
 use crate::util::instant::Instant;
 use crate::util::mostly_sorted::MostlySorted;
@@ -23,7 +21,7 @@ fn level_of(priority: Priority) -> Level {
 }
 
 impl<T: Copy> WaitQueue<T> {
-    pub fn new(starvation_limit: Option<Duration>) -> Self {
+    pub fn new(starvation_limit: StarvationLimit) -> Self {
         WaitQueue {
             waiting: Default::default(),
             occupied: Levels::default(),
@@ -31,15 +29,21 @@ impl<T: Copy> WaitQueue<T> {
         }
     }
 
-    pub fn set_starvation_limit(&mut self, limit: Option<Duration>) {
-        self.guard.set_limit(limit);
+    pub fn set_starvation_limit(&mut self, limit: StarvationLimit) {
+        self.guard.limit = limit;
     }
 
+    pub fn starvation_limit(&self) -> StarvationLimit {
+        self.guard.limit
+    }
+
+    #[inline(always)]
     pub fn insert(&mut self, priority: Priority, serial: u64, waiter: T) {
         self.waiting[priority.rank()].insert(serial, waiter);
         self.occupied.insert(level_of(priority));
     }
 
+    #[inline(always)]
     pub fn remove(&mut self, priority: Priority, serial: u64) -> Option<T> {
         let waiting = &mut self.waiting[priority.rank()];
         let waiter = waiting.remove(serial);
@@ -79,6 +83,7 @@ impl<T: Copy> WaitQueue<T> {
         self.choose_among(self.occupied.within(Levels::above(bar)), now)
     }
 
+    #[inline(always)]
     fn choose_among(&mut self, levels: Levels, now: impl FnOnce() -> Instant) -> Option<T> {
         let (top, below) = (levels.highest()?, levels.without_highest());
         let now = if below.is_empty() { Instant::ZERO } else { now() };
