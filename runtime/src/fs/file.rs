@@ -160,8 +160,7 @@ impl File {
 
     /// Makes a second handle with a descriptor of its own. As with std's, the two share one cursor.
     pub fn try_clone(&self) -> Operation<'static, File> {
-        let clone = self.owner().and_then(|owner| owner.open.try_clone()).map(File::new);
-        Operation::new(std::future::ready(clone))
+        Operation::ready(self.owner().and_then(|owner| owner.open.try_clone()).map(File::new))
     }
 
     /// Reads `length` bytes from `offset`, or fewer if the file ends first. The cursor stays where
@@ -234,9 +233,9 @@ impl File {
         operation: impl FnOnce(&fs::File) -> io::Result<()> + Send + 'static,
         start: fn(&OpenFile, CheckedWrite) -> Job<Option<Written>>,
     ) -> Operation<'static, ()> {
-        let owner = self.owner().cloned();
+        let Some(owner) = self.owner.clone() else { return Operation::ready(Err(closed())) };
         Operation::new(async move {
-            let open = owner?.open;
+            let open = owner.open;
             let (theirs, mark, unreported) = (open.clone(), open.backlog.mark(), unreported());
             writer::retry(&open, mark);
             let work = move |number| {
@@ -255,9 +254,8 @@ impl File {
         verb: &'static str,
         operation: impl FnOnce(&OpenFile) -> io::Result<T> + Send + 'static,
     ) -> Operation<'static, T> {
-        let owner = self.owner().cloned();
+        let Some(owner) = self.owner.clone() else { return Operation::ready(Err(closed())) };
         Operation::new(async move {
-            let owner = owner?;
             let mark = owner.open.backlog.read_mark();
             writer::retry(&owner.open, mark);
             let access = owner.access();
@@ -302,12 +300,12 @@ impl AsyncRead for File {
         into: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         let File { owner, reader, pace, has_just_filled, .. } = self.get_mut();
+        ready!(pace.poll_turn(cx));
         let owner = owner.as_ref().ok_or_else(closed)?;
         if into.is_empty() {
             return Poll::Ready(Ok(0));
         }
         *has_just_filled = false;
-        ready!(pace.poll_turn(cx));
         loop {
             let start = match reader.buffered_position(&owner.open) {
                 Some(position) => position,
@@ -327,12 +325,12 @@ impl AsyncBufRead for File {
     #[inline]
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
         let File { owner, reader, pace, has_just_filled, .. } = self.get_mut();
-        let owner = owner.as_ref().ok_or_else(closed)?;
         // futures-lite polls twice for one result, and panics unless the second poll is ready too.
         let must_be_ready = mem::take(has_just_filled);
         if !must_be_ready {
             ready!(pace.poll_turn(cx));
         }
+        let owner = owner.as_ref().ok_or_else(closed)?;
         let start = match reader.buffered_position(&owner.open) {
             Some(position) => position,
             None if must_be_ready => reader.fill_here(owner)?,
@@ -385,7 +383,8 @@ impl AsyncWrite for File {
         Poll::Ready(Ok(count))
     }
 
-    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.pace.poll_turn(cx));
         match &self.owner {
             Some(owner) => writer::poll_written(&owner.open, cx, self.mark),
             None if self.has_lost_bytes => {
@@ -422,9 +421,9 @@ impl AsyncSeek for File {
     ) -> Poll<io::Result<u64>> {
         let File { owner, reader, seek_job: job, seek_tries: tries, has_just_filled, pace, .. } =
             self.get_mut();
+        ready!(pace.poll_turn(cx));
         let owner = owner.as_ref().ok_or_else(closed)?;
         let open = &owner.open;
-        ready!(pace.poll_turn(cx));
         ready!(writer::poll_written(open, cx, open.backlog.read_mark()))?;
         while matches!(target, SeekFrom::End(_)) && open.order.has_changes() {
             let access = owner.access();

@@ -85,7 +85,7 @@ macro_rules! stream_traits {
                 buffers: &mut [std::io::IoSliceMut<'_>],
             ) -> std::task::Poll<std::io::Result<usize>> {
                 let Some(offered) = $crate::io::offered(buffers) else {
-                    return std::task::Poll::Ready(Ok(0));
+                    return $crate::sched::coop::poll_no_op(cx, Ok(0));
                 };
                 let $this = self;
                 $stream.try_read(cx, &mut buffers[offered])
@@ -115,17 +115,17 @@ macro_rules! stream_traits {
 
             fn poll_flush(
                 self: std::pin::Pin<&mut Self>,
-                _: &mut std::task::Context<'_>,
+                cx: &mut std::task::Context<'_>,
             ) -> std::task::Poll<std::io::Result<()>> {
-                std::task::Poll::Ready(Ok(()))
+                $crate::sched::coop::poll_no_op(cx, Ok(()))
             }
 
             fn poll_close(
                 self: std::pin::Pin<&mut Self>,
-                _: &mut std::task::Context<'_>,
+                cx: &mut std::task::Context<'_>,
             ) -> std::task::Poll<std::io::Result<()>> {
                 let $this = self;
-                std::task::Poll::Ready($stream.end_writes())
+                $crate::sched::coop::poll_ready(cx, || $stream.end_writes())
             }
         }
     };

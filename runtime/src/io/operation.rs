@@ -4,6 +4,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
+use crate::sched::coop;
+
 /// An I/O operation that gives an `io::Result<T>`. The function that returns it says whether it is
 /// cancel safe.
 ///
@@ -16,6 +18,17 @@ pub struct Operation<'a, T>(Pin<Box<dyn Future<Output = io::Result<T>> + Send + 
 impl<'a, T> Operation<'a, T> {
     pub(crate) fn new(future: impl Future<Output = io::Result<T>> + Send + 'a) -> Self {
         Operation(Box::pin(future))
+    }
+
+    /// An operation whose result is known. A loop over such operations still yields.
+    pub(crate) fn ready(result: io::Result<T>) -> Self
+    where
+        T: Send + 'a,
+    {
+        Operation::new(async {
+            coop::proceed().await;
+            result
+        })
     }
 }
 

@@ -98,8 +98,8 @@ impl Stream {
         })
     }
 
-    pub fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        coop::poll_no_op(cx, Ok(()))
     }
 }
 

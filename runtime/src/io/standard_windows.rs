@@ -11,6 +11,7 @@ use async_channel::{Receiver, Sender};
 use futures_core::Stream;
 use parking_lot::Mutex;
 
+use crate::sched::coop;
 use crate::sys::threads::{self, Thread};
 
 const LARGEST_WRITE: usize = 64 * 1024;
@@ -56,6 +57,7 @@ impl Reader {
         cx: &mut Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
+        ready!(coop::poll_ready(cx, || ()));
         let mut slot = READ_AHEAD.lock();
         let reader = match &mut *slot {
             Some(reader) => reader,
@@ -106,7 +108,7 @@ impl Writer {
     }
 
     pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Some(pending) = &mut self.pending else { return Poll::Ready(Ok(())) };
+        let Some(pending) = &mut self.pending else { return coop::poll_no_op(cx, Ok(())) };
         let result = ready!(pending.as_mut().poll_next(cx));
         self.pending = None;
         Poll::Ready(result.ok_or_else(|| io::Error::other("the thread that writes has panicked"))?)

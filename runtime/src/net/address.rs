@@ -4,6 +4,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, SocketAddrV4, SocketAddrV6, ToSocketAddrs};
 
 use crate::blocking::{Job, JobKind};
+use crate::sched::coop;
 use crate::util::explain::explain;
 
 /// Where to connect to. It is made from a `SocketAddr`, a slice of them, a string such as
@@ -27,6 +28,7 @@ impl Address {
     where
         F: Future<Output = io::Result<T>>,
     {
+        coop::proceed().await;
         let mut last = no_address();
         for address in self.resolve().await? {
             match attempt(address).await {

@@ -11,6 +11,7 @@ use super::accept::poll_accept;
 use super::socket::{read_into, socket_traits, unless_disconnected};
 use crate::io::{Operation, ReadHalf, WriteHalf, split, stream_traits};
 use crate::reactor::{Connection, Direction, RETRY_INTERVAL, Source, retry_later};
+use crate::sched::coop;
 use crate::sys;
 use crate::time::sleep;
 use crate::util::explain::explain;
@@ -66,6 +67,7 @@ impl UnixStream {
     pub fn connect(path: impl AsRef<Path>) -> Operation<'static, UnixStream> {
         let path = path.as_ref().to_owned();
         Operation::new(async move {
+            coop::proceed().await;
             loop {
                 match at_path("connect to", &path, mio::net::UnixStream::connect_addr) {
                     Ok(stream) => return UnixStream::from_std(stream.into()),

@@ -1,12 +1,14 @@
 //! The cooperative budget, which makes a source that is always ready yield.
 
+use std::future::poll_fn;
 use std::task::{Context, Poll, ready};
 
 use crate::core::{Core, context};
 use crate::task::waker;
 
-/// An operation that needs no system call, such as taking a free lock, costs one unit.
-const COST_OF_OPERATION: u32 = 8;
+/// A call that does nothing costs one unit. A cheap one, such as taking a free lock, costs this.
+const COST_OF_CHEAP_OPERATION: u32 = 64;
+const COST_OF_OPERATION: u32 = 8 * COST_OF_CHEAP_OPERATION;
 const BUDGET: u32 = 32 * COST_OF_OPERATION;
 
 /// A foreign `block_on` within a task polls again without returning to the loop. Once refusals to a
@@ -22,8 +24,13 @@ pub fn poll_proceed(core: &Core, cx: &Context<'_>) -> Poll<()> {
 /// Like [`poll_proceed`], for a cheap operation that also works outside any loop or task.
 #[inline]
 pub fn poll_proceed_cheaply(core: Option<&Core>, cx: &Context<'_>) -> Poll<()> {
+    poll_spend(core, cx, COST_OF_CHEAP_OPERATION)
+}
+
+#[inline]
+fn poll_spend(core: Option<&Core>, cx: &Context<'_>, cost: u32) -> Poll<()> {
     match core {
-        Some(core) if !spend(core, 1) && is_in_poll(core) => refuse(core, cx),
+        Some(core) if !spend(core, cost) && is_in_poll(core) => refuse(core, cx),
         _ => Poll::Ready(()),
     }
 }
@@ -32,6 +39,20 @@ pub fn poll_proceed_cheaply(core: Option<&Core>, cx: &Context<'_>) -> Poll<()> {
 #[inline]
 pub fn poll_ready<T>(cx: &Context<'_>, value: impl FnOnce() -> T) -> Poll<T> {
     context::try_with(|core| poll_proceed_cheaply(core, cx)).map(|()| value())
+}
+
+/// The future form of [`poll_ready`].
+#[cfg_attr(target_family = "wasm", allow(dead_code))]
+pub fn proceed() -> impl Future<Output = ()> {
+    poll_fn(|cx| poll_ready(cx, || ()))
+}
+
+/// Like [`poll_ready`], for a call that does nothing, such as a socket's flush. It costs very little,
+/// since one task may flush thousands of idle connections in each poll, and must still serve the last.
+#[inline]
+#[cfg_attr(target_family = "wasm", allow(dead_code))]
+pub fn poll_no_op<T>(cx: &Context<'_>, value: T) -> Poll<T> {
+    context::try_with(|core| poll_spend(core, cx, 1)).map(|()| value)
 }
 
 /// Gives back an operation that found nothing to do, so that waiting on many sources is free.
