@@ -10,14 +10,15 @@ use crate::sched::priority::Priority;
 use crate::task::{wake, waker};
 use crate::util::instant::Instant;
 
-/// The alarm that wakes `waker`. The alarm for a task's own waker never keeps the loop alive, since
-/// the task does that. Any other alarm follows the setting of the task that armed it.
+/// The alarm that wakes `waker`. One that a future arms never keeps the loop alive, since the future's
+/// task does that, and its setting may change. A callback ends at once, so its alarm takes its setting.
 #[inline]
 pub fn waking(core: &Core, waker: &Waker) -> Alarm {
     if let Some(task) = waker::task_of(waker, core.id()) {
         return Alarm::Future(task);
     }
-    let keeps_alive = core.running().task().is_none_or(|task| core.tasks().keeps_alive(task));
+    let needs_hold = |task| !core.tasks().is_live_future(task) && core.tasks().keeps_alive(task);
+    let keeps_alive = core.running().task().is_none_or(needs_hold);
     Alarm::Waker { waker: waker.clone(), keeps_alive }
 }
 
