@@ -105,6 +105,7 @@ impl Core {
         let (inbox, outbox) = Inbox::open(settings.inbox_capacity);
         let remote = remote::register(outbox, unparker)?;
         let clock = settings.clock;
+        remote.share_clock(&clock);
         let (now, liveness) = (clock.synchronize(), KeepAliveCount::default());
         let spin = if clock.as_virtual().is_some() { Duration::ZERO } else { settings.spin };
         let core = Rc::new_cyclic(|this| Core {

@@ -32,7 +32,7 @@ struct Task<T> {
     status: Arc<Status>,
     /// On virtual time, the future's own clock. It catches up with the loop's at each poll, and
     /// creeps ahead of that if the future spins on it.
-    clock: Option<Arc<Mutex<VirtualClock>>>,
+    clock: Mutex<VirtualClock>,
 }
 
 struct State<T> {
@@ -67,8 +67,7 @@ pub fn start<T: Send + 'static>(
     future: BoxFuture<T>,
 ) {
     let status = completion.status().clone();
-    let virtual_now = core.clock().as_virtual().map(VirtualClock::now);
-    let clock = virtual_now.map(|now| Arc::new(Mutex::new(VirtualClock::starting_at(now))));
+    let clock = Mutex::new(VirtualClock::starting_at(Instant::ZERO));
     let body = Some(Body { future, completion, unreported: Vec::new() });
     let state = Mutex::new(State { phase: Phase::Waiting, body });
     let task = Arc::new(Task { state, status, clock });
@@ -85,28 +84,30 @@ impl<T: Send + 'static> Wake for Task<T> {
             Phase::Queued | Phase::RunningAndWoken | Phase::Ended => return,
         }
         drop(state);
-        if self.clock.is_none() {
-            return self.status.submit(self.work(Instant::real_now()));
+        if !self.status.remote.is_virtual() {
+            return self.status.submit(self.work(self.status.remote.now(), false));
         }
         // Only the loop can read its clock, and keep it from jumping until the poll has ended.
         send::now_or_soon(self.status.remote.id(), move |core| {
-            virtual_time::jobs::submit(core, self.status.clone(), self.work(core.clock().now()));
+            let work = self.work(core.clock().now(), core.clock().as_virtual().is_some());
+            virtual_time::jobs::submit(core, self.status.clone(), work);
         });
     }
 }
 
 impl<T: Send + 'static> Task<T> {
-    fn work(self: &Arc<Self>, ready_at: Instant) -> Work {
+    fn work(self: &Arc<Self>, ready_at: Instant, is_virtual: bool) -> Work {
         let task = self.clone();
-        Box::new(move |class| task.run(class, ready_at))
+        Box::new(move |class| task.run(class, ready_at, is_virtual))
     }
 
     /// Polls the future, and goes on doing so while it wakes itself and nothing else needs the thread.
-    fn run(self: &Arc<Self>, class: Class, mut ready_at: Instant) {
+    fn run(self: &Arc<Self>, class: Class, mut ready_at: Instant, is_virtual: bool) {
         let (status, priority) = (&self.status, self.status.priority());
         let mut state = self.state.lock();
-        // The future may have been raised since this thread took its job.
-        if class == Class::Lowered && Class::of(priority) != class && state.body.is_some() {
+        // The future may have been raised, or the clock paused or resumed, since the job was made.
+        let is_raised = class == Class::Lowered && Class::of(priority) != class;
+        if (is_raised || is_virtual != status.remote.is_virtual()) && state.body.is_some() {
             state.phase = Phase::Waiting;
             drop(state);
             return self.clone().wake();
@@ -114,15 +115,15 @@ impl<T: Send + 'static> Task<T> {
         let Some(mut body) = state.body.take() else { return };
         state.phase = Phase::Running;
         drop(state);
-        if let Some(clock) = &self.clock {
-            let clock = clock.lock();
+        if is_virtual {
+            let clock = self.clock.lock();
             clock.jump_to(ready_at);
             clock.step(Step::EndOfTask);
         }
-        let _entered = self.off_loop(priority).enter();
-        let (waker, is_virtual) = (Waker::from(self.clone()), self.clock.is_some());
+        let _entered = self.off_loop(priority, is_virtual).enter();
+        let waker = Waker::from(self.clone());
         let virtual_now = is_virtual.then_some(ready_at);
-        let now = || virtual_now.unwrap_or_else(Instant::real_now);
+        let now = || virtual_now.unwrap_or_else(|| status.remote.now());
         loop {
             let start = now();
             let poll = || body.future.as_mut().poll(&mut Context::from_waker(&waker));
@@ -151,7 +152,7 @@ impl<T: Send + 'static> Task<T> {
                 status.report(status.run(class, || drop(future)));
                 return outcome.map_or((), |outcome| completion.finish(outcome));
             }
-            if may_stay && status.priority() == priority {
+            if may_stay && status.priority() == priority && !status.remote.is_virtual() {
                 state.phase = Phase::Running;
                 continue;
             }
@@ -165,23 +166,22 @@ impl<T: Send + 'static> Task<T> {
         }
     }
 
-    fn off_loop(self: &Arc<Self>, priority: Priority) -> OffLoop {
-        let read_clock =
-            |clock: Arc<Mutex<VirtualClock>>| Box::new(move || clock.lock().query()) as _;
+    fn off_loop(self: &Arc<Self>, priority: Priority, is_virtual: bool) -> OffLoop {
+        let read_clock = |task: Arc<Self>| Box::new(move || task.clock.lock().query()) as _;
         let (task, slice_end) = (self.clone(), Cell::new(Instant::real_now() + SLICE));
         OffLoop {
             remote: self.status.remote.clone(),
             task: self.status.task.get().copied(),
             priority,
-            virtual_now: self.clock.clone().map(read_clock),
+            virtual_now: is_virtual.then(|| read_clock(self.clone())),
             should_yield: Box::new(move || task.should_yield(priority, &slice_end)),
         }
     }
 
     /// Whether a poll that began at `priority` should end. If not, a spent slice is renewed.
     fn should_yield(&self, priority: Priority, slice_end: &Cell<Instant>) -> bool {
-        if let Some(clock) = &self.clock {
-            clock.lock().step(Step::WithinTask);
+        if self.status.remote.is_virtual() {
+            self.clock.lock().step(Step::WithinTask);
         }
         let now = Instant::real_now();
         // The pool cannot see the futures that a supervisor holds back.

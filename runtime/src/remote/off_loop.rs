@@ -47,9 +47,8 @@ impl OffLoop {
 
     /// The time for code that is not inside a loop.
     pub fn now() -> Instant {
-        let virtual_now =
-            OffLoop::current().and_then(|it| it.virtual_now.as_ref().map(|now| now()));
-        virtual_now.unwrap_or_else(Instant::real_now)
+        let Some(off_loop) = OffLoop::current() else { return Instant::real_now() };
+        off_loop.virtual_now.as_ref().map_or_else(|| off_loop.remote.now(), |now| now())
     }
 
     /// The current context, which the public function named `caller` needs since there is no loop.

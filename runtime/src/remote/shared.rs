@@ -14,8 +14,10 @@ use crate::sys::HAS_THREADS;
 use crate::task::cell::CellRef;
 use crate::task::{LoopId, WakerId};
 use crate::util::Location;
+use crate::util::clock::Clock;
+use crate::util::instant::Instant;
 use crate::util::sync::Mutex;
-use crate::util::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::util::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 pub struct Remote {
     id: LoopId,
@@ -24,6 +26,9 @@ pub struct Remote {
     outbox: Outbox,
     /// Whether posts should note when they were sent.
     times_posts: AtomicBool,
+    /// These copy the state of the loop's clock, which tokio can pause and resume.
+    is_virtual: AtomicBool,
+    clock_lead: AtomicU64,
     senders: SenderToken,
     holds: AtomicUsize,
     /// Where each hold was taken.
@@ -45,6 +50,8 @@ impl Remote {
             notifier: Notifier::asleep(),
             outbox,
             times_posts: AtomicBool::new(false),
+            is_virtual: AtomicBool::new(false),
+            clock_lead: AtomicU64::new(0),
             senders: SenderToken(Arc::new(())),
             holds: AtomicUsize::new(0),
             holders: Mutex::new(Slab::new()),
@@ -113,6 +120,24 @@ impl Remote {
 
     pub fn set_times_posts(&self, times_posts: bool) {
         self.times_posts.store(times_posts, Ordering::Relaxed);
+    }
+
+    /// Tells other threads how the loop's clock runs. Call it whenever that changes.
+    pub fn share_clock(&self, clock: &Clock) {
+        if clock.as_virtual().is_none() {
+            self.clock_lead.store(clock.lead(), Ordering::Relaxed);
+        }
+        self.is_virtual.store(clock.as_virtual().is_some(), Ordering::Release);
+    }
+
+    #[cfg_attr(target_family = "wasm", allow(dead_code))]
+    pub fn is_virtual(&self) -> bool {
+        self.is_virtual.load(Ordering::Acquire)
+    }
+
+    /// The time on the loop's clock, unless that is virtual.
+    pub fn now(&self) -> Instant {
+        Instant::real_now().wrapping_plus_nanos(self.clock_lead.load(Ordering::Relaxed))
     }
 
     pub(super) fn wake(&self, task: WakerId) {

@@ -74,6 +74,15 @@ impl Clock {
         self.source.set(Source::Resumed);
     }
 
+    /// How many nanoseconds a running clock is ahead of the OS clock. It wraps if it is behind.
+    pub fn lead(&self) -> u64 {
+        let (ours, os) = (self.virtual_clock.now(), self.anchor_time.get());
+        match self.source.get() {
+            Source::Resumed => ours.as_nanos().wrapping_sub(os.as_nanos()),
+            _ => 0,
+        }
+    }
+
     /// Moves `time` from the scale of a resumed clock to that of the OS clock.
     pub fn to_os_time(&self, time: Instant) -> Instant {
         match self.source.get() {

@@ -80,8 +80,8 @@ impl Instant {
         Instant::from_nanos(self.0.saturating_add(nanos))
     }
 
-    /// Adds without saturating. Only estimates use this, and a wrong one is corrected by the exact
-    /// clock.
+    /// Adds without saturating. This is for an offset that may be negative, and for estimates, since
+    /// the exact clock corrects a wrong one.
     #[inline]
     pub(crate) fn wrapping_plus_nanos(self, nanos: u64) -> Instant {
         Instant(self.0.wrapping_add(nanos))

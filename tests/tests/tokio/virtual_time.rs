@@ -119,3 +119,65 @@ fn a_job_that_started_before_a_pause_holds_the_clock() {
         assert!(time::timeout(ms(60_000), job).await.is_ok());
     });
 }
+
+const HOUR: Duration = Duration::from_secs(3_600);
+
+/// Sleeps for 20 ms. Returns the time before and after.
+async fn nap() -> [Instant; 2] {
+    let before = Instant::now();
+    time::sleep(ms(20)).await;
+    [before, Instant::now()]
+}
+
+#[test]
+fn an_offloaded_future_follows_the_loops_clock_after_a_resume() {
+    for is_offloaded_first in [false, true] {
+        real_loop().block_on(async {
+            let (go, gone) = async_channel::bounded(1);
+            let start = || {
+                let gone = gone.clone();
+                frameloop::offload(UserVisible, async move {
+                    gone.recv().await.unwrap();
+                    let before = Instant::now();
+                    std::thread::sleep(ms(5));
+                    (before, nap().await)
+                })
+            };
+            tokio::time::pause();
+            let early = is_offloaded_first.then(start);
+            time::sleep(HOUR).await;
+            tokio::time::resume();
+            frameloop::yield_now().await;
+            let sent = Instant::now();
+            go.send(()).await.unwrap();
+            let (woke, [before, after]) = early.unwrap_or_else(start).await.unwrap();
+            assert!(sent <= woke && after <= Instant::now(), "it is on another clock");
+            assert!(before - woke >= ms(5), "its clock stood still");
+            assert!(after - before >= ms(20), "it slept for {:?}", after - before);
+        });
+    }
+}
+
+#[test]
+fn a_future_that_was_offloaded_before_a_pause_follows_it() {
+    real_loop().block_on(async {
+        let (go, gone) = async_channel::bounded(1);
+        let (started, has_started) = async_channel::bounded(1);
+        let napper = frameloop::offload(UserVisible, async move {
+            started.send(()).await.unwrap();
+            gone.recv().await.unwrap();
+            // A poll that is under way at the pause keeps to real time, so this one ends here.
+            futures_lite::future::yield_now().await;
+            nap().await
+        });
+        has_started.recv().await.unwrap();
+        tokio::time::pause();
+        time::sleep(HOUR).await;
+        let sent = Instant::now();
+        go.send(()).await.unwrap();
+        let [before, after] = napper.await.unwrap();
+        assert_eq!(before, sent);
+        // The clock was paused between two of tokio's ticks, and jumps to one of them.
+        assert!((ms(20)..=ms(21)).contains(&(after - before)), "it slept for {:?}", after - before);
+    });
+}

@@ -31,6 +31,7 @@ impl SharedClock {
         let (clock, is_paused) = (core.clock(), is_paused());
         if is_paused && clock.as_virtual().is_none() {
             clock.pause();
+            core.remote().share_clock(clock);
             // The loop's clock stopped a little later, which must not move tokio's.
             self.ours.set(self.ours.get() + (clock.now() - self.now()));
             core.next_check().set_next_io_poll(Instant::ZERO);
@@ -42,6 +43,7 @@ impl SharedClock {
         }
         if !is_paused {
             clock.resume();
+            core.remote().share_clock(clock);
         }
         #[cfg(feature = "tokio-test-util")]
         if is_paused && clock.now() > self.now() {
