@@ -30,8 +30,8 @@ use crate::support::{PRIORITIES, ms};
 pub type Job = fn(usize) -> BoxedLocal<()>;
 
 macro_rules! jobs {
-    ($($name:ident($size:ident) $body:block)*) => {
-        pub const JOBS: &[(&str, Job)] = &[$((stringify!($name), |$size| Box::pin(async move {
+    ($($(#[$only:meta])? $name:ident($size:ident) $body:block)*) => {
+        pub const JOBS: &[(&str, Job)] = &[$($(#[$only])? (stringify!($name), |$size| Box::pin(async move {
             $body;
             settle().await;
         }))),*];
@@ -156,6 +156,14 @@ jobs! {
         let options = || ListenerOptions::new().signal(controller.signal());
         many(size, |_| event::global().add_listener_with(options(), |_: &Event<u8>| {}));
         controller.abort()
+    }
+    #[cfg(unix)]
+    signal_listeners(size) {
+        use frameloop::signal::{Signal, listen};
+        let listen = |_| listen(&[Signal::WindowChange]).expect("there are descriptors to spare");
+        // Each takes two descriptors, and a process may have only 1,024. So most come and go.
+        let _kept = many(size / 50, listen);
+        (0..size).map(listen).for_each(drop)
     }
     posted_events(size) { many(size, |_| event::global().post(0_u8, Bubbles::No)) }
     continuous_events(size) { many(size, |_| EventTarget::new().post_continuous(0_u8, Bubbles::No)) }
