@@ -10,6 +10,7 @@ use frameloop::time::{advance, set_timeout, sleep, timeout};
 use frameloop::{TaskGroup, spawn_at, yield_now};
 use frameloop_tests::support::{ms, strict_block_on, virtual_loop};
 use futures_lite::{StreamExt, future};
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 
 use crate::rig::{Timeline, busy, on_another_thread, timeline};
@@ -449,4 +450,58 @@ fn a_wrapper_that_is_handed_to_a_child_of_its_own_group_keeps_no_boost() {
         });
     });
     assert_eq!(log, ["UserVisible@3"]);
+}
+
+#[test]
+fn a_waiting_wrapper_that_moves_into_a_holder_passes_its_boost_on() {
+    virtual_loop().block_on(async {
+        let [outer, inner] = [(); 2].map(|()| Arc::new(Mutex::new(())));
+        wait_at_input(&outer);
+        let _guard = inner.lock().await;
+        let mut part = Box::pin(with_priority(UserVisible, inner.clone().lock_owned()));
+        assert!(future::poll_once(&mut part).await.is_none());
+        spawn_at(Background, async move {
+            let _guard = outer.lock().await;
+            sleep(ms(2)).await;
+            part.await
+        });
+        sleep(ms(3)).await;
+        assert_eq!(current_priority(), Input);
+    });
+}
+
+#[test]
+fn a_request_that_ends_on_a_plain_thread_does_not_boost_the_task_that_began_it() {
+    virtual_loop().block_on(async {
+        let pool = Arc::new(Semaphore::new(1));
+        let permit = pool.clone().acquire_owned().await;
+        let mut request = pool.clone().acquire_owned();
+        assert!(future::poll_once(&mut request).await.is_none());
+        drop(permit);
+        let _theirs = on_another_thread(|| request.now_or_never()).unwrap();
+        spawn_at(Input, pool.acquire_owned());
+        sleep(ms(1)).await;
+        assert_eq!(current_priority(), UserVisible);
+    });
+}
+
+#[test]
+fn a_task_that_claims_one_of_a_wrappers_permits_is_not_heir_to_the_other() {
+    virtual_loop().block_on(async {
+        let pool = Arc::new(Semaphore::new(2));
+        let _kept = with_priority(UserVisible, async {
+            let kept = pool.acquire().await;
+            let given = pool.clone().acquire_owned().await;
+            spawn_at(Background, async move {
+                given.claim();
+                sleep(ms(9)).await;
+            });
+            sleep(ms(1)).await;
+            kept
+        })
+        .await;
+        spawn_at(Input, pool.clone().acquire_owned());
+        yield_now().await;
+        assert_eq!(current_priority(), Input);
+    });
 }

@@ -1,6 +1,7 @@
 //! The checkpoint after every task and callback.
 
 use frameloop::Priority::{Control, UserVisible};
+use frameloop::event::{Bubbles, Event, EventTarget};
 use frameloop::frame::request_animation_frame;
 use frameloop::idle::request_idle_callback;
 use frameloop::time::{advance, set_timeout};
@@ -86,4 +87,19 @@ fn block_on_drains_the_microtasks_of_its_last_poll() {
     let log = Log::default();
     frameloop::block_on(async { queue_microtask(log.says("microtask")) });
     assert_eq!(log.take(), ["microtask"]);
+}
+
+#[test]
+fn a_checkpoint_within_a_checkpoint_runs_nothing() {
+    let order = trace(|log| {
+        let (target, theirs, done) = (EventTarget::new(), log.clone(), log.says("dispatched"));
+        target.add_listener(move |_: &Event<()>| queue_microtask(theirs.says("listener's")));
+        queue_microtask(move || {
+            // Anywhere else, a checkpoint follows the listener.
+            target.dispatch_as_host((), Bubbles::No);
+            done();
+        });
+        queue_microtask(log.says("second"));
+    });
+    assert_eq!(order, ["dispatched", "second", "listener's"]);
 }

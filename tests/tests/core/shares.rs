@@ -6,10 +6,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use frameloop::Priority::{Background, Idle, Input, UserBlocking, UserVisible};
-use frameloop::scheduler::{should_yield, with_priority, yield_if_needed};
+use frameloop::scheduler::{should_yield, with_priority, yield_if_needed, yield_to_higher};
 use frameloop::time::{Instant, advance, sleep};
 use frameloop::{Priority, post_task, spawn_at, yield_now};
-use frameloop_tests::support::{ms, strict_builder};
+use frameloop_tests::support::{Log, ms, strict_builder};
 
 use crate::rig::{busy, timeline_of};
 
@@ -135,4 +135,43 @@ fn even_idle_work_gets_a_share_and_earns_it_only_by_waiting() {
         });
     });
     assert_eq!(log, ["first@10", "second@40"]);
+}
+
+#[test]
+fn one_very_long_task_is_not_paid_for_in_full() {
+    let log = timeline_of(strict_builder().min_share(Background, 0.05), |t| {
+        busy(UserVisible, 1, 1_000);
+        post_task(UserVisible, t.marks("next"));
+        busy(Background, 100, 1);
+    });
+    // 5% of 100 ms, and a last task that overruns.
+    assert_eq!(log, ["next@1006"]);
+}
+
+#[test]
+fn short_tasks_use_a_whole_piece_in_a_row() {
+    let (builder, log) = (strict_builder().min_share(Background, 0.25), Log::default());
+    timeline_of(builder, |_| {
+        for (priority, name, time) in [(UserVisible, "|", STEP * 10), (Background, ".", STEP)] {
+            for _ in 0..8 {
+                let say = log.says(name);
+                post_task(priority, move || (say(), advance(time)).0);
+            }
+        }
+    });
+    assert_eq!(log.take().concat(), "||.......|||.|||");
+}
+
+#[test]
+fn a_share_does_not_put_a_task_ahead_of_a_continuation_of_its_own_priority() {
+    let log = timeline_of(strict_builder().min_share(Background, 0.5), |t| {
+        spawn_at(Background, async {
+            for _ in 0..10 {
+                yield_to_higher().await.unwrap();
+                advance(ms(1));
+            }
+        });
+        post_task(Background, t.marks("task"));
+    });
+    assert_eq!(log, ["task@10"]);
 }

@@ -260,3 +260,21 @@ fn a_starved_level_saves_up_nothing_while_it_sleeps() {
     });
     assert_eq!(order, ["low@500", "low@519", "low@539"]);
 }
+
+#[test]
+fn a_level_that_has_been_on_top_starts_afresh_though_the_loop_never_rested() {
+    let order = timeline(|t| {
+        let above = TaskQueue::new("above", UserVisible);
+        (0..4).for_each(|_| above.post_task(|| advance(ms(100))).unwrap());
+        for n in 0..5 {
+            let (mark, above) = (t.marks("low"), above.clone());
+            post_task(Background, move || {
+                mark();
+                advance(ms(1));
+                above.set_priority(if n == 1 { Idle } else { UserVisible });
+            });
+        }
+    });
+    // It is on top at 202 ms, and so loses both its share and the 3 ms that it has yet to use.
+    assert_eq!(order, ["low@100", "low@201", "low@202", "low@303", "low@404"]);
+}

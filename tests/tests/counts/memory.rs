@@ -140,3 +140,23 @@ fn a_lock_whose_line_has_emptied_keeps_no_room_for_it() {
     let usage = measure(|| pools.extend((0..10).map(|_| burst())));
     assert!(usage.growth < 32_768, "{usage:?}");
 }
+
+#[test]
+fn a_task_and_the_locks_that_it_has_left_forget_each_other_while_both_live() {
+    let event_loop = virtual_loop();
+    let locks: Arc<[_]> = (0..300).map(|_| Arc::new(Mutex::new(()))).collect();
+    let tour = || {
+        let locks = locks.clone();
+        let visit_each = async move {
+            for lock in locks.iter() {
+                contend_for(lock).await;
+            }
+            pending::<()>().await;
+        };
+        event_loop.enter(|| spawn(visit_each));
+        event_loop.block_on(sleep(ms(1)));
+    };
+    tour();
+    let usage = measure(|| (0..10).for_each(|_| tour()));
+    assert!(usage.growth < 65_536, "{usage:?}");
+}

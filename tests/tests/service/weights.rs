@@ -3,9 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use frameloop::scheduler::{TaskBuilder, TaskQueue, with_priority};
-use frameloop::{Priority, time, yield_now};
-use frameloop_tests::support::ms;
+use frameloop::scheduler::{
+    SchedulingContext, TaskBuilder, TaskQueue, with_priority, yield_to_higher,
+};
+use frameloop::{Priority, post_task, time, yield_now};
+use frameloop_tests::support::{Log, ms, virtual_loop};
 
 fn weighted(weight: u32) -> TaskQueue {
     let queue = TaskQueue::new("tenant", Priority::Background);
@@ -48,7 +50,7 @@ async fn continuations_take_no_more_than_their_queues_share() {
     let (queues, eager) = ([1, 1].map(weighted), Rc::new(Cell::new(0)));
     let (plain, theirs) = (load(&queues[0], 1, 1, None), eager.clone());
     TaskBuilder::new().queue(&queues[1]).spawn(async move {
-        while frameloop::scheduler::yield_to_higher().await.is_ok() {
+        while yield_to_higher().await.is_ok() {
             time::advance(ms(1));
             theirs.update(|total| total + 1);
         }
@@ -178,4 +180,44 @@ async fn a_new_queue_does_not_take_over_the_weight_of_a_dropped_one() {
 #[should_panic(expected = "weight is at least 1")]
 async fn a_weight_of_zero_is_refused() {
     weighted(0);
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_queue_earns_nothing_by_a_lead_that_another_took_before_it_had_work() {
+    let queues = [1, 1, 1].map(weighted);
+    // The first queue gets far ahead of the third, which then runs out of work.
+    queues[0].post_task(|| time::advance(ms(400))).unwrap();
+    queues[2].post_task(|| {}).unwrap();
+    let busy = load(&queues[0], 1, 1, None);
+    time::sleep(ms(500)).await;
+    assert_near(std::slice::from_ref(&busy), &[100]);
+    let late = load(&queues[1], 1, 1, None);
+    time::sleep(ms(200)).await;
+    assert_near(&[busy, late], &[100, 100]);
+}
+
+#[test]
+fn a_continuation_that_was_queued_before_the_weight_was_set_holds_nothing_up() {
+    let (event_loop, log) = (virtual_loop(), Log::default());
+    let queues = event_loop.block_on(async {
+        let [slow, other] = [(); 2].map(|()| TaskQueue::new("tenant", Priority::Background));
+        let context_of =
+            |queue| TaskBuilder::new().queue(queue).spawn(async { SchedulingContext::current() });
+        let contexts = [context_of(&slow).await.unwrap(), context_of(&other).await.unwrap()];
+        let [first, second] = contexts.map(|context| context.run(yield_to_higher));
+        let (theirs, posted, continued) =
+            (other.clone(), log.says("posted"), log.says("continued"));
+        first.on_settled(move |_| {
+            time::advance(ms(10));
+            // This comes once the time has been charged, which leaves the other queue behind.
+            post_task(Priority::Input, move || theirs.post_task(posted).unwrap());
+        });
+        second.on_settled(move |_| continued());
+        [slow, other].map(|queue| (queue.set_weight(Some(1)), queue).1)
+    });
+    for _ in 0..10 {
+        event_loop.turn(ms(0));
+    }
+    assert_eq!(log.take(), ["continued", "posted"]);
+    drop(queues);
 }

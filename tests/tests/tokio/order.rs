@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use frameloop::Priority::{Background, Input, UserBlocking, UserVisible};
 use frameloop::performance::{self, Entry, TaskState};
-use frameloop::scheduler::{current_priority, with_priority, yield_if_needed};
+use frameloop::scheduler::{current_priority, should_yield, with_priority, yield_if_needed};
 use frameloop::time::{self, Instant, advance};
 use frameloop::{idle, post_task, spawn_at};
 use frameloop_tests::support::{ms, strict_builder};
@@ -251,5 +251,35 @@ fn an_urgent_task_that_tokio_has_woken_waits_for_about_two_rounds_from_then_on()
         });
         let worst = reader.await.unwrap();
         assert!(worst <= ms(5), "{worst:?}");
+    });
+}
+
+#[test]
+fn a_raised_part_has_a_whole_slice_though_slow_tasks_ran_before_it_in_the_round() {
+    let used_up = virtual_loop(UserVisible).block_on(async {
+        for _ in 0..8 {
+            tokio::spawn(flood(ms(6)));
+        }
+        let part = with_priority(Input, async {
+            let mut used_up = 0;
+            for _ in 0..20 {
+                time::sleep(ms(1)).await;
+                used_up += u32::from(should_yield());
+            }
+            used_up
+        });
+        tokio::spawn(part).await.unwrap()
+    });
+    assert_eq!(used_up, 0);
+}
+
+#[test]
+fn a_part_that_did_not_have_to_wait_gives_way_to_the_next_priority_at_once() {
+    virtual_loop(UserVisible).block_on(async {
+        let part = with_priority(UserVisible, async {
+            post_task(UserBlocking, || {});
+            should_yield()
+        });
+        assert!(tokio::spawn(part).await.unwrap());
     });
 }
