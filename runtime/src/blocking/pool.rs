@@ -7,6 +7,7 @@
 //! Each admitted job has an idle thread, but sleeping threads are woken one at a time: each wakes the
 //! next before it starts a job. A burst of short jobs therefore takes only a few wakes.
 
+use std::mem::replace;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -167,17 +168,28 @@ impl State {
         Some(job)
     }
 
-    /// Takes the next job from the queue, if there is room for it.
-    fn next_with_room(&mut self) -> Option<(JobId, Waiting)> {
-        let [ordinary, lowered] = self.groups.each_ref().map(Group::load);
-        let id = if ordinary + lowered < self.limit {
-            self.queue.choose(Instant::real_now)?
-        } else if ordinary < self.limit {
-            self.queue.choose_above(Priority::Background, Instant::real_now)?
-        } else {
+    /// Moves a job to another group, or with `None` to the queue.
+    fn reassign(&mut self, id: JobId, to: Option<Class>) {
+        let Some(job) = self.waiting.get_mut(&id) else { return };
+        let (from, priority, serial) =
+            (replace(&mut job.admitted_to, to), job.priority, job.serial);
+        self.queue_for(from).remove(priority, serial);
+        self.queue_for(to).insert(priority, serial, id);
+    }
+
+    /// The next job in the queue, if there is room for it.
+    fn next_with_room(&mut self) -> Option<JobId> {
+        if self.queue.is_empty() {
             return None;
-        };
-        Some((id, self.remove(id)?))
+        }
+        let [ordinary, lowered] = self.groups.each_ref().map(Group::load);
+        if ordinary + lowered < self.limit {
+            self.queue.choose(Instant::real_now)
+        } else if ordinary < self.limit {
+            self.queue.choose_above(Priority::Background, Instant::real_now)
+        } else {
+            None
+        }
     }
 
     /// The class of thread to admit `job` to. Half of a small pool is kept for urgent jobs.
@@ -211,12 +223,10 @@ impl State {
         let is_there = self.waiting.get(&id).is_some_and(|job| job.admitted_to == Some(class));
         let id =
             if is_there { Some(id) } else { self.group(class).admitted.choose(Instant::real_now) };
-        if let Some(id) = id
-            && let Some(job) = self.remove(id)
-        {
+        if let Some(id) = id {
             let ordinary = self.group(Class::Ordinary);
-            let admitted_to = (ordinary.admitted.len() < ordinary.idle).then_some(Class::Ordinary);
-            self.insert(id, Waiting { admitted_to, ..job });
+            let is_free = ordinary.admitted.len() < ordinary.idle;
+            self.reassign(id, is_free.then_some(Class::Ordinary));
         }
     }
 }
@@ -294,9 +304,9 @@ impl Pool {
     /// Threads are woken and started with the lock released. Otherwise a lowered thread could be
     /// preempted while it holds a lock that the loop needs.
     fn dispatch(&'static self, mut state: MutexGuard<'static, State>) -> io::Result<()> {
-        while let Some((id, job)) = state.next_with_room() {
-            let class = state.class_for(&job);
-            state.insert(id, Waiting { admitted_to: Some(class), ..job });
+        while let Some(id) = state.next_with_room() {
+            let class = state.class_for(&state.waiting[&id]);
+            state.reassign(id, Some(class));
             let group = state.group(class);
             if group.admitted.len() > group.idle {
                 group.idle += 1;

@@ -22,7 +22,7 @@ const WAKES_PER_BATCH: usize = 2 * BATCH;
 
 pub fn poll(core: &Core) {
     core.parker().poll();
-    deliver(core, || ());
+    deliver(core);
 }
 
 /// Polls I/O if a poll is due. `running` is the priority of the task that this interrupts. Virtual
@@ -53,9 +53,8 @@ fn could_matter(core: &Core, now: Instant, work: Option<Priority>) -> bool {
 pub(super) fn wait(core: &Core, deadline: Instant) {
     core.parker().sleep(deadline);
     // The clock is read first, since the tasks that are about to be queued take their age from it.
-    deliver(core, || {
-        core.synchronize();
-    });
+    core.synchronize();
+    deliver(core);
     core.next_check().set_last_io_poll(core.now(), core.running().polls());
 }
 
@@ -69,11 +68,10 @@ pub(super) fn plan_next_poll(core: &Core, now: Instant, work: Option<Priority>) 
 }
 
 #[inline]
-fn deliver(core: &Core, before_waking: impl FnOnce()) {
+fn deliver(core: &Core) {
     let reactor = core.reactor();
     let mut is_behind = reactor.record_reports();
     if reactor.has_woken() {
-        before_waking();
         for woken in std::iter::from_fn(|| reactor.pop_woken()).take(WAKES_PER_BATCH) {
             waker::wake_foreign(core, woken);
         }

@@ -51,7 +51,7 @@ fn in_real_time(core: &Core, deadline: Instant) {
     let spin_from = deadline.unless_never().map_or(deadline, |time| time - spin);
     if spin.is_zero() || spin_from > core.clock().now() {
         if block(core, spin_from) {
-            events::plan_next_poll(core, core.clock().now(), None);
+            events::plan_next_poll(core, core.now(), None);
         }
         return;
     }

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use axum::BoxError;
 use axum::body::Bytes;
 use frameloop::{JoinHandle, scheduler};
+use futures_lite::future::poll_once;
 use http::Response;
 use http::response::Parts;
 use http_body::{Body, Frame, SizeHint};
@@ -41,15 +42,29 @@ pub async fn send<B, E>(
     let mut body = pin!(body);
     let rest = Rest::of(&*body);
     let mut has_ended = rest.is_empty;
+    // A body of known length is mostly made already. Sent with its head, it saves a wake and a write.
+    if !has_ended
+        && rest.size.exact().is_some()
+        && let Some(piece) = poll_once(next_piece(body.as_mut())).await
+    {
+        has_ended = piece.1.is_empty;
+        _ = sender.try_send(piece);
+    }
     _ = head.send(Ok(Head { parts, rest, pieces }));
     while !has_ended {
         let Ok(room) = sender.reserve().await else { return };
-        let frame = poll_fn(|cx| body.as_mut().poll_frame(cx).map_err(Into::into)).await;
-        let rest = Rest::of(&*body);
-        has_ended = !matches!(frame, Some(Ok(_))) || rest.is_empty;
-        room.send((frame, rest));
+        let piece = next_piece(body.as_mut()).await;
+        has_ended = piece.1.is_empty;
+        room.send(piece);
         scheduler::yield_if_needed().await;
     }
+}
+
+async fn next_piece(mut body: Pin<&mut impl Body<Data = Bytes, Error: Into<BoxError>>>) -> Piece {
+    let frame = poll_fn(|cx| body.as_mut().poll_frame(cx).map_err(Into::into)).await;
+    let Rest { is_empty, size } = Rest::of(&*body);
+    let is_empty = is_empty || !matches!(frame, Some(Ok(_)));
+    (frame, Rest { is_empty, size })
 }
 
 impl Head {
@@ -82,7 +97,7 @@ impl Body for Relayed {
             self.rest.is_empty = true;
             return Poll::Ready(Some(Err("the response's task panicked or was stopped".into())));
         };
-        self.rest = Rest { is_empty: rest.is_empty || !matches!(frame, Some(Ok(_))), ..rest };
+        self.rest = rest;
         Poll::Ready(frame)
     }
 

@@ -60,7 +60,7 @@ impl<T: Copy> WaitQueue<T> {
     }
 
     pub fn len(&self) -> usize {
-        self.waiting.iter().map(MostlySorted::len).sum()
+        self.occupied.iter().map(|level| self.len_at(level.priority())).sum()
     }
 
     pub fn len_at(&self, priority: Priority) -> usize {
