@@ -288,7 +288,7 @@ pub(crate) fn run_one(core: &Core) -> bool {
     let Some(pick) = core.tasks().pick(PriorityMask::Everything, core.now()) else {
         return false;
     };
-    run::task(core, pick);
+    run::task(core, &pick);
     true
 }
 

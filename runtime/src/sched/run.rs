@@ -35,8 +35,8 @@ pub fn next_with(core: &Core, mask: PriorityMask, needs_driver: bool) {
         return picked(core, table, pick, Particulars::default());
     }
     drop(table);
-    // Passing `pick` itself would make the fast path store it too.
-    task(core, Pick { ..pick });
+    // With a copy, only this path builds the pick in memory.
+    task(core, &{ pick });
 }
 
 #[inline(never)]
@@ -50,8 +50,8 @@ fn next_slow(core: &Core, mut table: RefMut<'_, Table>, mask: PriorityMask) {
 
 /// Runs a task that has been picked.
 #[inline(never)]
-pub fn task(core: &Core, pick: Pick) {
-    any(core, core.tasks().table(), pick);
+pub fn task(core: &Core, pick: &Pick) {
+    any(core, core.tasks().table(), *pick);
 }
 
 #[cfg_attr(not(target_family = "wasm"), inline(always))]

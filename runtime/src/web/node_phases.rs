@@ -84,7 +84,7 @@ impl Iteration<'_> {
         while !is_stopped()
             && let Some(picked) = of_same_delay().or_else(|| core.tasks().pick_from(queue, fence))
         {
-            run::task(core, picked);
+            run::task(core, &picked);
         }
     }
 
