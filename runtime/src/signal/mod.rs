@@ -30,7 +30,8 @@ use std::future::poll_fn;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::process;
+use std::task::{Context, Poll, ready};
 
 use futures_core::Stream;
 
@@ -130,7 +131,7 @@ impl fmt::Debug for Signals {
 
 struct Listener {
     signal: Signal,
-    /// While this exists, the handler writes a byte to the other end of `socket` for each signal.
+    /// While this exists, the handler writes to the other end of `socket` for each signal.
     _subscription: Subscription,
     socket: Source<UnixStream>,
 }
@@ -144,6 +145,13 @@ impl Listener {
     }
 
     fn poll(&self, cx: &Context<'_>) -> Poll<io::Result<()>> {
-        self.socket.poll_io(cx, Direction::Read, |mut socket| socket.read(&mut [0; 256]).map(drop))
+        // A forked process shares the socket, so each signal carries the id of the one that got it.
+        let is_ours = |mut socket: &UnixStream| {
+            let mut ids = [0; 1024];
+            let length = socket.read(&mut ids)?;
+            Ok(ids[..length].as_chunks().0.contains(&process::id().to_ne_bytes()))
+        };
+        while !ready!(self.socket.poll_io(cx, Direction::Read, is_ours))? {}
+        Poll::Ready(Ok(()))
     }
 }

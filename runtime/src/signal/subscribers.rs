@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
-use std::thread;
+use std::{process, thread};
 
 use parking_lot::Mutex;
 
@@ -48,17 +48,17 @@ impl Subscribers {
         Subscriber { list: self, slot, _socket: socket }
     }
 
-    /// Writes a byte to each socket, and says whether there was any. It is async-signal-safe.
+    /// Writes the process's id to each socket, and says whether there was any. It is async-signal-safe.
     #[allow(unsafe_code)]
     pub fn notify(&self) -> bool {
-        let mut is_delivered = false;
+        let (id, mut is_delivered) = (process::id().to_ne_bytes(), false);
         for slot in std::iter::successors(self.first.get(), |slot| slot.next.get()) {
             slot.writers.fetch_add(1, SeqCst);
             let socket = slot.socket.load(SeqCst);
             if socket != VACANT {
-                // SAFETY: the buffer holds one byte, and the socket stays open while `writers`
+                // SAFETY: the buffer has that length, and the socket stays open while `writers`
                 // counts us. If the socket is full, its reader has a signal pending already.
-                unsafe { libc::send(socket, [0_u8].as_ptr().cast(), 1, libc::MSG_NOSIGNAL) };
+                unsafe { libc::send(socket, id.as_ptr().cast(), id.len(), libc::MSG_NOSIGNAL) };
                 is_delivered = true;
             }
             slot.writers.fetch_sub(1, SeqCst);

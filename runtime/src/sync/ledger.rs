@@ -358,9 +358,7 @@ impl Ledger {
 impl User {
     #[inline]
     fn set_heir(&mut self, outer: TaskId) {
-        if !matches!(self.heir, Heir::Counted(_)) {
-            self.heir = if outer == self.task { Heir::None } else { Heir::Pending(outer) };
-        }
+        self.heir = if outer == self.task { Heir::None } else { Heir::Pending(outer) };
     }
 
     #[inline]
@@ -373,5 +371,22 @@ impl User {
     fn due(&self, boost: Option<Priority>) -> Option<Priority> {
         let Lowest::Known(lowest) = self.lowest else { return None };
         boost.filter(|boost| self.holdings > 0 && boost.outranks(lowest))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU64;
+
+    use super::*;
+    use crate::task::WakerId;
+
+    #[test]
+    fn tasks_of_two_loops_are_told_apart_even_with_the_same_id() {
+        let task = TaskId { waker: WakerId(0), generation: NonZeroU64::MIN };
+        let owners = [1, 2].map(|id| LockOwner { task, outer: task, loop_id: LoopId(id) });
+        let mut ledgers = Ledgers::default();
+        let user = ledgers.add_request(Some(&owners[0]));
+        assert_eq!(owners.map(|owner| ledgers.confirm(user, Some(&owner))), [true, false]);
     }
 }

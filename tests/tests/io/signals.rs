@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use frameloop::signal::{self, Signal};
 use frameloop::worker::{Port, Worker};
 use futures_lite::{StreamExt, future};
-use rustix::process::{Signal as Raw, getpid, kill_process};
+use rustix::process::{Pid, Signal as Raw, WaitOptions, getpid, kill_process, waitpid};
 
 use crate::real_time::run;
 use crate::subprocess::{self, Subprocess};
@@ -143,4 +143,26 @@ fn a_storm_of_one_signal_does_not_hide_another() {
 #[test]
 fn listening_for_nothing_is_an_error() {
     assert_eq!(signal::listen(&[]).unwrap_err().kind(), ErrorKind::InvalidInput);
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn a_signal_to_a_forked_child_does_not_reach_its_parent() {
+    let parent = Subprocess::start(&mut subprocess::command(|| {
+        let mut signals = signal::listen(&[Signal::User1, Signal::User2]).unwrap();
+        // SAFETY: the child makes only calls that are safe after a fork, and never returns.
+        let child = Pid::from_raw(unsafe { libc::fork() });
+        if child.is_none() {
+            // SAFETY: neither call has preconditions.
+            unsafe { libc::_exit(libc::raise(libc::SIGUSR1) | libc::raise(libc::SIGUSR2)) };
+        }
+        let (_, status) = waitpid(child, WaitOptions::empty()).unwrap().unwrap();
+        assert_eq!(status.exit_status(), Some(0));
+        signal_ourselves(Raw::USR2);
+        run(async {
+            assert_eq!(signals.next().await, Some(Signal::User2));
+            assert_eq!(future::poll_once(signals.next()).await, None);
+        });
+    }));
+    parent.expect_success();
 }

@@ -2,12 +2,14 @@
 
 use std::convert::Infallible;
 use std::future::pending;
-use std::sync::Arc;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Poll};
 use std::thread;
 
 use axum::Router;
-use axum::body::Body;
+use axum::body::{Body, Bytes, HttpBody};
 use axum::routing::{get, post};
 use frameloop::Priority::{Background, Idle, UserBlocking};
 use frameloop::scheduler::current_priority;
@@ -15,6 +17,7 @@ use frameloop::{EventLoop, Priority, spawn, spawn_at, time};
 use frameloop_tests::support::{ms, on_drop};
 use frameloop_tower::{PriorityLayer, SpawnLayer};
 use futures_util::{StreamExt, stream};
+use hyper::body::{Frame, SizeHint};
 
 use crate::{call, fetch, start, text};
 
@@ -39,6 +42,39 @@ async fn the_handler_and_its_body_run_on_the_pool() {
         client.post(format!("http://{address}/echo")).body(sent.clone()).send().await.unwrap();
     assert_eq!(echo.content_length(), Some(1 << 20));
     assert!(echo.text().await.unwrap() == sent);
+}
+
+#[frameloop::test(tokio)]
+async fn a_body_of_known_length_is_made_before_its_head_is_sent() {
+    /// Says whether its head arrived while it was being made.
+    struct Witness(mpsc::Receiver<()>);
+
+    impl HttpBody for Witness {
+        type Data = Bytes;
+        type Error = Infallible;
+
+        fn poll_frame(
+            self: Pin<&mut Self>,
+            _: &mut Context<'_>,
+        ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+            let text = if self.0.recv_timeout(ms(100)).is_ok() { "apart" } else { "whole" };
+            Poll::Ready(Some(Ok(Frame::data(text.into()))))
+        }
+
+        fn size_hint(&self) -> SizeHint {
+            SizeHint::with_exact(5)
+        }
+    }
+
+    let (senders, sender) = async_channel::bounded(1);
+    let handler = async move || {
+        let (head_arrived, witness) = mpsc::channel();
+        senders.try_send(head_arrived).unwrap();
+        Body::new(Witness(witness))
+    };
+    let response = call(&Router::new().route("/", get(handler).layer(bulk())), "/").await;
+    _ = sender.recv().await.unwrap().send(());
+    assert_eq!(response.into_body().into_data_stream().next().await.unwrap().unwrap(), "whole");
 }
 
 #[frameloop::test(tokio)]
