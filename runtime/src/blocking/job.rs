@@ -1,6 +1,7 @@
 //! One job: what it holds of its loop, and how its outcome gets back.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -21,7 +22,6 @@ use crate::sched::priority::Priority;
 use crate::task::lifecycle;
 use crate::task::start::{spawn_at, yield_now};
 use crate::time::sleep;
-use crate::util::id_map::IdMap;
 use crate::virtual_time;
 
 /// How long to wait after the system has refused a thread.
@@ -219,7 +219,7 @@ async fn retry_refused_threads() {
 /// What a loop keeps for its jobs.
 struct Jobs {
     /// Each job that has not ended has an entry.
-    holds: RefCell<IdMap<JobId, Holds>>,
+    holds: RefCell<BTreeMap<JobId, Holds>>,
     is_retrying: Cell<bool>,
     /// The context of the loop's own driver, and those of the pools, by class.
     own_context: ThreadContext,

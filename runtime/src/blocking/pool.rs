@@ -7,6 +7,7 @@
 //! Each admitted job has an idle thread, but sleeping threads are woken one at a time: each wakes the
 //! next before it starts a job. A burst of short jobs therefore takes only a few wakes.
 
+use std::collections::BTreeMap;
 use std::mem::replace;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -18,7 +19,6 @@ use crate::core::context;
 use crate::sched::priority::Priority;
 use crate::sched::selector::{StarvationLimit, WaitQueue};
 use crate::sys::{PerProcess, threads};
-use crate::util::id_map::IdMap;
 use crate::util::instant::Instant;
 
 pub const MOST_THREADS: usize = 10_000;
@@ -91,7 +91,7 @@ pub struct Pool {
 
 struct State {
     /// The jobs that have not started. Each is in `queue`, or has been admitted to a group.
-    waiting: IdMap<JobId, Waiting>,
+    waiting: BTreeMap<JobId, Waiting>,
     queue: WaitQueue<JobId>,
     groups: [Group; 2],
     limit: usize,
@@ -243,7 +243,7 @@ impl Pool {
             misses: 0,
         };
         let state = State {
-            waiting: IdMap::default(),
+            waiting: BTreeMap::new(),
             queue: new_queue(),
             groups: Class::ALL.map(group),
             limit: limit.clamp(1, MOST_THREADS),

@@ -1,6 +1,7 @@
 //! What any thread can know of a job, and do with it.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -16,7 +17,6 @@ use crate::remote::Remote;
 use crate::sched::priority::Priority;
 use crate::sys::PerProcess;
 use crate::task::{LoopId, TaskId};
-use crate::util::id_map::IdMap;
 
 /// What a job does, which decides what happens once nobody waits for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub enum JobKind {
     Future,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct JobId(u64);
 
 pub struct Status {
@@ -52,7 +52,8 @@ pub struct Status {
 }
 
 /// The jobs of every loop that an exit may have to wait for. A parent finds its workers' here.
-static UNFINISHED: PerProcess<Mutex<IdMap<JobId, Arc<Status>>>> = PerProcess::new(Mutex::default);
+static UNFINISHED: PerProcess<Mutex<BTreeMap<JobId, Arc<Status>>>> =
+    PerProcess::new(Mutex::default);
 
 thread_local! {
     static RUNNING: RefCell<Option<Arc<Status>>> = const { RefCell::new(None) };
