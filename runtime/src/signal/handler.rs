@@ -36,10 +36,10 @@ static ENTRY_POINTS: [InfoHandler; ENTRY_COUNT] = [
 /// The chains, indexed by signal number. Every signal that can be listened for is below 32.
 static CHAINS: [Chain; 32] = [const { Chain::new() }; 32];
 
-/// While one exists, the process's id is written to its socket whenever its signal comes.
+/// While one exists, a byte is written to its socket whenever its signal comes.
 pub struct Subscription {
     signal: c_int,
-    _subscriber: Subscriber,
+    pub subscriber: Subscriber,
 }
 
 impl Subscription {
@@ -50,7 +50,7 @@ impl Subscription {
         let subscriber = chain.subscribers.add(socket);
         chain.install(signal, &mut installed)?;
         installed.subscriptions += 1;
-        Ok(Subscription { signal, _subscriber: subscriber })
+        Ok(Subscription { signal, subscriber })
     }
 }
 

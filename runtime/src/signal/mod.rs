@@ -30,7 +30,6 @@ use std::future::poll_fn;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
 use std::pin::Pin;
-use std::process;
 use std::task::{Context, Poll, ready};
 
 use futures_core::Stream;
@@ -131,8 +130,8 @@ impl fmt::Debug for Signals {
 
 struct Listener {
     signal: Signal,
-    /// While this exists, the handler writes to the other end of `socket` for each signal.
-    _subscription: Subscription,
+    /// While this exists, the handler writes a byte to the other end of `socket` for each signal.
+    subscription: Subscription,
     socket: Source<UnixStream>,
 }
 
@@ -140,18 +139,18 @@ impl Listener {
     fn new(signal: Signal) -> io::Result<Listener> {
         let (socket, handlers_end) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
-        let _subscription = Subscription::new(signal as libc::c_int, handlers_end)?;
-        Ok(Listener { signal, _subscription, socket: Source::new(socket) })
+        let subscription = Subscription::new(signal as libc::c_int, handlers_end)?;
+        Ok(Listener { signal, subscription, socket: Source::new(socket) })
     }
 
     fn poll(&self, cx: &Context<'_>) -> Poll<io::Result<()>> {
-        // A forked process shares the socket, so each signal carries the id of the one that got it.
-        let is_ours = |mut socket: &UnixStream| {
-            let mut ids = [0; 1024];
-            let length = socket.read(&mut ids)?;
-            Ok(ids[..length].as_chunks().0.contains(&process::id().to_ne_bytes()))
-        };
-        while !ready!(self.socket.poll_io(cx, Direction::Read, is_ours))? {}
-        Poll::Ready(Ok(()))
+        loop {
+            ready!(
+                self.socket.poll_io(cx, Direction::Read, |mut socket| socket.read(&mut [0; 256]))
+            )?;
+            if self.subscription.subscriber.take_signal() {
+                return Poll::Ready(Ok(()));
+            }
+        }
     }
 }

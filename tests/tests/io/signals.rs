@@ -153,8 +153,12 @@ fn a_signal_to_a_forked_child_does_not_reach_its_parent() {
         // SAFETY: the child makes only calls that are safe after a fork, and never returns.
         let child = Pid::from_raw(unsafe { libc::fork() });
         if child.is_none() {
-            // SAFETY: neither call has preconditions.
-            unsafe { libc::_exit(libc::raise(libc::SIGUSR1) | libc::raise(libc::SIGUSR2)) };
+            // So many fill the listeners' sockets, which must not hide the parent's own signal.
+            for raw in [Raw::USR1, Raw::USR2].into_iter().cycle().take(20_000) {
+                signal_ourselves(raw);
+            }
+            // SAFETY: the call has no preconditions.
+            unsafe { libc::_exit(0) };
         }
         let (_, status) = waitpid(child, WaitOptions::empty()).unwrap().unwrap();
         assert_eq!(status.exit_status(), Some(0));
