@@ -154,8 +154,8 @@ fn deliver_update(core: &Core) -> Option<()> {
     let mut table = core.tasks().table();
     let (task, update, raised_to) = table.notifications.updates.pop_front()?;
     if table.find(task).is_some() {
-        let observers = table.node_mut(task.index()).observers.clone();
         drop(table);
+        let observers = observers(core, task);
         if let Some(priority) = raised_to.filter(|_| core.probe().is_watching()) {
             core.probe().note(Note::Boosted(task, priority));
         }

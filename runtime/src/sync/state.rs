@@ -325,10 +325,9 @@ impl State {
     #[inline]
     pub fn take_untold_offer(&mut self) -> Option<(Offer, Recipient)> {
         loop {
-            let offer @ Offer(key, serial) = self.untold.pop_front()?;
-            if let Some(request) = self.requests.get_mut(key.index())
-                && request.offer == Some(serial)
-            {
+            let offer @ Offer(key, _) = self.untold.pop_front()?;
+            if self.is_open(offer) {
+                let request = &mut self.requests[key.index()];
                 let user = request.user.filter(|_| request.is_polled_by_owner);
                 let task = user.map(|user| self.ledgers.task_of(user));
                 return Some((offer, Recipient { waker: request.waker.take(), task }));

@@ -76,7 +76,7 @@ enum WhilePaused {
 fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
     let mut table = core.tasks().table();
     let Some(slot) = table.find(id).filter(|slot| slot.state.is_live_future()) else { return };
-    let (is_plain, is_queued) = (slot.plain_lane().is_some(), slot.position.is_some());
+    let is_plain = slot.plain_lane().is_some();
     if !is_plain && while_paused == WhilePaused::Postpone && table.scope(id.index()).is_paused() {
         drop(table);
         return postpone(core, id);
@@ -86,9 +86,7 @@ fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
         drop(table);
         return wake::future(core, id.waker);
     };
-    if is_queued {
-        table.dequeue(id.index());
-    }
+    table.dequeue(id.index());
     drop(table);
     if HAS_FAST_PATHS && is_plain && !core.running().has_scope() {
         return poll(core, core.parker().driver(), task, core.running().task());

@@ -29,7 +29,7 @@ impl<T: Copy> Deque<T> {
     }
 
     #[inline(always)]
-    pub fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.len() == self.slots.len()
     }
 

@@ -176,6 +176,7 @@ impl Selector {
             self.take_first(task, id, age);
             return Some(Pick::new(task, age, level));
         }
+        // This is `take_first` for an ordinary app-made lane, without its look-ups.
         heads.remove(age);
         lane.fifo.pop_front();
         match lane.fifo.front() {
