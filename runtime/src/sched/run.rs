@@ -27,16 +27,16 @@ pub fn next(core: &Core, mask: PriorityMask) {
 #[inline(always)]
 pub fn next_with(core: &Core, mask: PriorityMask, needs_driver: bool) {
     let mut table = core.tasks().table();
-    let may_hurry = HAS_FAST_PATHS && !needs_driver && !core.probe().is_watching();
-    let Some(pick) = may_hurry.then(|| table.selector.pop_fast(mask)).flatten() else {
-        return next_slow(core, table, mask);
-    };
-    if table.slot(pick.task).plain_lane().is_some() {
-        return picked(core, table, pick, Particulars::default());
+    let Some(pick) = table.selector.pop_fast(mask) else { return next_slow(core, table, mask) };
+    if needs_driver || table.slot(pick.task).plain_lane().is_none() {
+        drop(table);
+        // With a copy, only this path builds the pick in memory.
+        return task(core, &{ pick });
     }
-    drop(table);
-    // With a copy, only this path builds the pick in memory.
-    task(core, &{ pick });
+    match core.probe().watcher() {
+        None => picked(core, table, pick, Particulars::default()),
+        watcher => picked(core, table, pick, Particulars { watcher, ..Particulars::default() }),
+    }
 }
 
 #[inline(never)]

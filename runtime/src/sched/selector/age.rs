@@ -11,6 +11,6 @@ pub struct Age(pub(super) u64);
 
 impl Age {
     pub fn time(self) -> Instant {
-        Instant::from_nanos(self.0)
+        Instant::ZERO.wrapping_plus_nanos(self.0)
     }
 }

@@ -39,7 +39,7 @@ impl Fifo {
         self.entries.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn front(&self) -> Option<(Age, u32)> {
         self.entries.front().map(|entry| (entry.age, entry.task))
     }

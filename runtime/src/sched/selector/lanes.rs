@@ -104,23 +104,15 @@ impl Lane {
     }
 }
 
-pub struct Lanes {
-    built_in: [Lane; Level::COUNT],
-    app_made: Vec<Lane>,
-}
+/// The lanes of every queue. Those of the built-in queues come first.
+#[derive(Default)]
+pub struct Lanes(Vec<Lane>);
 
 impl Lanes {
-    pub fn new() -> Lanes {
-        let lane = |index: usize| Lane::new(Priority::ALL[index / 2], Precedence::BOTH[index % 2]);
-        Lanes { built_in: std::array::from_fn(lane), app_made: Vec::new() }
-    }
-
     pub fn add_queue(&mut self, priority: Priority) -> QueueId {
-        let first = u32::try_from(Level::COUNT + self.app_made.len());
-        let queue =
-            LaneId(first.expect("frameloop: a loop holds at most 2^31 task queues")).queue();
-        self.app_made.extend(Precedence::BOTH.map(|precedence| Lane::new(priority, precedence)));
-        queue
+        let first = u32::try_from(self.0.len());
+        self.0.extend(Precedence::BOTH.map(|precedence| Lane::new(priority, precedence)));
+        LaneId(first.expect("frameloop: a loop holds at most 2^31 task queues")).queue()
     }
 }
 
@@ -129,16 +121,13 @@ impl Index<LaneId> for Lanes {
 
     #[inline(always)]
     fn index(&self, id: LaneId) -> &Lane {
-        self.built_in.get(id.index()).unwrap_or_else(|| &self.app_made[id.index() - Level::COUNT])
+        &self.0[id.index()]
     }
 }
 
 impl IndexMut<LaneId> for Lanes {
     #[inline(always)]
     fn index_mut(&mut self, id: LaneId) -> &mut Lane {
-        match id.index().checked_sub(Level::COUNT) {
-            None => &mut self.built_in[id.index()],
-            Some(index) => &mut self.app_made[index],
-        }
+        &mut self.0[id.index()]
     }
 }

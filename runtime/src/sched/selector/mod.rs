@@ -31,6 +31,7 @@ pub use wait_queue::WaitQueue;
 use weights::Weights;
 
 use super::priority::Priority;
+use crate::sys::HAS_FAST_PATHS;
 use crate::util::instant::Instant;
 use crate::util::mostly_sorted::MostlySorted;
 use crate::util::optional::Optional;
@@ -72,8 +73,12 @@ pub struct Selector {
 
 impl Selector {
     pub fn new(starvation_limit: StarvationLimit) -> Selector {
+        let mut lanes = Lanes::default();
+        for priority in Priority::ALL {
+            lanes.add_queue(priority);
+        }
         Selector {
-            lanes: Lanes::new(),
+            lanes,
             free_queues: Vec::new(),
             queue_heads: Default::default(),
             weights: None,
@@ -126,7 +131,7 @@ impl Selector {
     #[inline(always)]
     pub fn pop_fast(&mut self, mask: PriorityMask) -> Option<Pick> {
         let top = self.runnable.within(mask.levels()).highest()?;
-        if self.may_use_share() || self.with_heads.contains(top) {
+        if !HAS_FAST_PATHS || self.may_use_share() || self.with_heads.contains(top) {
             return None;
         }
         self.pop_built_in(top)
