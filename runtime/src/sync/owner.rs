@@ -44,7 +44,7 @@ impl LockOwner {
 /// of no live task, or the right ones.
 pub struct OwnerCell {
     loop_id: AtomicU64,
-    /// The `WakerId` and generation of `task`, and of `outer` if that differs. A generation of zero
+    /// The `WakerId` and generation of `task`, and of `outer` if that may differ. A generation of zero
     /// means none.
     tasks: [[AtomicU64; 2]; 2],
 }
@@ -61,28 +61,22 @@ impl OwnerCell {
     /// Stores the running task, if there is one. The cell must be clear.
     #[inline]
     pub fn set_running(&self, core: Option<&Core>) {
-        // Each case stores its own result, so that the common one stays in registers.
-        let Some(core) = core else { return self.set_off_loop() };
-        if let Some(owner) = LockOwner::in_loop(core) {
-            self.set(owner);
+        let Some(core) = core.filter(|core| !core.running().is_in_proxy()) else {
+            return self.set_indirect(core);
+        };
+        if let Some(task) = core.running().task() {
+            self.loop_id.store(core.id().0, Relaxed);
+            store_task(&self.tasks[0], task);
         }
     }
 
+    /// Like `set_running`, for offloaded code and for a wrapper's part.
     #[cold]
-    fn set_off_loop(&self) {
-        if let Some(owner) = LockOwner::off_loop() {
-            self.set(owner);
-        }
-    }
-
-    #[inline]
-    fn set(&self, owner: LockOwner) {
-        self.loop_id.store(owner.loop_id.0, Relaxed);
-        let tasks = if owner.outer == owner.task { 1 } else { 2 };
-        for ([waker, generation], task) in self.tasks[..tasks].iter().zip([owner.task, owner.outer])
-        {
-            waker.store(task.waker.0 as u64, Relaxed);
-            generation.store(task.generation.get(), Relaxed);
+    fn set_indirect(&self, core: Option<&Core>) {
+        if let Some(LockOwner { task, outer, loop_id }) = LockOwner::running(core) {
+            self.loop_id.store(loop_id.0, Relaxed);
+            store_task(&self.tasks[0], task);
+            store_task(&self.tasks[1], outer);
         }
     }
 
@@ -101,6 +95,12 @@ impl OwnerCell {
         let loop_id = LoopId(self.loop_id.load(Relaxed));
         Some(LockOwner { task: task?, outer: outer.or(task)?, loop_id })
     }
+}
+
+#[inline]
+fn store_task([waker, generation]: &[AtomicU64; 2], task: TaskId) {
+    waker.store(task.waker.0 as u64, Relaxed);
+    generation.store(task.generation.get(), Relaxed);
 }
 
 /// How urgent a waiter is.

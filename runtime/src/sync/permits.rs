@@ -56,7 +56,7 @@ impl Permits {
 
     /// Takes permits or waits for them, and gives `None` if the lock is closed. `key` is set during
     /// the wait, and a caller that gives up must pass it to `end`.
-    #[inline]
+    #[inline(always)]
     pub fn poll_take(
         &self,
         key: &mut Option<Key>,
