@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
 use crate::core::Core;
 use crate::core::callbacks::CallbackHandle;
@@ -25,18 +25,21 @@ impl<T> Resumption<T> {
         Resumption { value: Cell::new(None), task: Cell::new(None), waker: Cell::new(None) }
     }
 
-    /// `waker` is `None` if the caller knows that it leads straight to the running task.
+    /// The value that the future has been resumed with, if it has been.
     #[inline]
-    pub fn poll(&self, core: &Core, waker: Option<&Waker>) -> Poll<T> {
-        if let Some(value) = self.value.take() {
-            return Poll::Ready(value);
-        }
+    pub fn take(&self) -> Option<T> {
+        self.value.take()
+    }
+
+    /// Notes who waits. `waker` is `None` if the caller knows that it leads straight to the running
+    /// task.
+    #[inline(always)]
+    pub fn register(&self, core: &Core, waker: Option<&Waker>) {
         let task = core.running().task();
         let is_own =
             |waker| task.is_some_and(|task| waker::task_of(waker, core.id()) == Some(task.waker));
         self.task.set(task);
         self.waker.set(waker.filter(|&waker| !is_own(waker)).cloned());
-        Poll::Pending
     }
 
     #[inline]
@@ -71,7 +74,10 @@ impl<T: 'static> Awaited<T> {
             let resumer = resumption.clone();
             (resumption, register(Box::new(move |core, value| resumer.resume(core, value))))
         });
-        let value = ready!(resumption.poll(core, Some(cx.waker())));
+        let Some(value) = resumption.take() else {
+            resumption.register(core, Some(cx.waker()));
+            return Poll::Pending;
+        };
         self.0 = None;
         Poll::Ready(value)
     }

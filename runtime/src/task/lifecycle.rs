@@ -81,12 +81,16 @@ fn poll_out_of_turn(core: &Core, id: TaskId, while_paused: WhilePaused) {
         drop(table);
         return postpone(core, id);
     }
-    let Some(task) = table.slot(id.index()).take(id.index()) else {
+    let slot = table.slot(id.index());
+    let is_queued = slot.position.is_some();
+    let Some(task) = slot.take(id.index()) else {
         // The task is further up the stack, where a host has run a checkpoint.
         drop(table);
         return wake::future(core, id.waker);
     };
-    table.dequeue(id.index());
+    if is_queued {
+        table.dequeue(id.index());
+    }
     drop(table);
     if HAS_FAST_PATHS && is_plain && !core.running().has_scope() {
         return poll(core, core.parker().driver(), task, core.running().task());

@@ -2,11 +2,11 @@
 
 use std::fmt::Debug;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker};
 
 use super::async_function;
 use super::handle::Promise;
-use crate::core::context;
+use crate::core::{Core, context};
 use crate::sched::resume::Resumption;
 
 impl<T: Clone + 'static, E: Clone + Debug + 'static> Future for Promise<T, E> {
@@ -14,22 +14,29 @@ impl<T: Clone + 'static, E: Clone + Debug + 'static> Future for Promise<T, E> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let Promise { state, awaiting } = self.get_mut();
-        let resumed = context::with("Promise", |core| {
-            let resumption = awaiting.get_or_insert_with(|| {
-                let resumption = core.pool().shared(Resumption::new());
-                // Diagnostics should name the task that resumes, not whoever made the promise.
-                let location_of = |task| core.tasks().location(task);
-                let location = core.running().task().map_or(state.location, location_of);
-                state.resume(core, location, resumption.clone());
-                resumption
-            });
-            let is_direct = core.running().task().is_some()
-                && async_function::note_await(cx.waker(), state.outcome().is_none());
-            resumption.poll(core, (!is_direct).then(|| cx.waker()))
+        let this = self.get_mut();
+        if this.awaiting.take_if(|resumption| resumption.take().is_some()).is_some() {
+            return Poll::Ready(this.state.settled().clone());
+        }
+        context::with("Promise", |core| this.wait(core, cx.waker()));
+        Poll::Pending
+    }
+}
+
+impl<T: Clone + 'static, E: Clone + Debug + 'static> Promise<T, E> {
+    /// Has the running code resumed one microtask after the promise settles.
+    #[inline]
+    fn wait(&mut self, core: &Core, waker: &Waker) {
+        let (state, task) = (&self.state, core.running().task());
+        let resumption = self.awaiting.get_or_insert_with(|| {
+            let resumption = core.pool().shared(Resumption::new());
+            // Diagnostics should name the task that resumes, not whoever made the promise.
+            let location = task.map_or(state.location, |task| core.tasks().location(task));
+            state.resume(core, location, resumption.clone());
+            resumption
         });
-        ready!(resumed);
-        *awaiting = None;
-        Poll::Ready(state.settled().clone())
+        let is_direct =
+            task.is_some() && async_function::note_await(waker, state.outcome().is_none());
+        resumption.register(core, (!is_direct).then_some(waker));
     }
 }
