@@ -57,6 +57,13 @@ struct Body<T> {
     unreported: Vec<OffloadedPoll>,
 }
 
+/// When a future was woken, on its loop's clock.
+#[derive(Clone, Copy)]
+enum WakeTime {
+    Real(Instant),
+    Virtual(Instant),
+}
+
 /// Attached to the loop's task for the future, so that both end together.
 struct CancelOnDrop<T: Send + 'static>(Arc<Task<T>>);
 
@@ -85,24 +92,29 @@ impl<T: Send + 'static> Wake for Task<T> {
         }
         drop(state);
         if !self.status.remote.is_virtual() {
-            return self.status.submit(self.work(self.status.remote.now(), false));
+            return self.status.submit(self.work(WakeTime::Real(self.status.remote.now())));
         }
         // Only the loop can read its clock, and keep it from jumping until the poll has ended.
         send::now_or_soon(self.status.remote.id(), move |core| {
-            let work = self.work(core.clock().now(), core.clock().as_virtual().is_some());
-            virtual_time::jobs::submit(core, self.status.clone(), work);
+            let time = match core.clock().as_virtual() {
+                Some(clock) => WakeTime::Virtual(clock.now()),
+                None => WakeTime::Real(core.clock().now()),
+            };
+            virtual_time::jobs::submit(core, self.status.clone(), self.work(time));
         });
     }
 }
 
 impl<T: Send + 'static> Task<T> {
-    fn work(self: &Arc<Self>, ready_at: Instant, is_virtual: bool) -> Work {
+    fn work(self: &Arc<Self>, woken: WakeTime) -> Work {
         let task = self.clone();
-        Box::new(move |class| task.run(class, ready_at, is_virtual))
+        Box::new(move |class| task.run(class, woken))
     }
 
     /// Polls the future, and goes on doing so while it wakes itself and nothing else needs the thread.
-    fn run(self: &Arc<Self>, class: Class, mut ready_at: Instant, is_virtual: bool) {
+    fn run(self: &Arc<Self>, class: Class, woken: WakeTime) {
+        let (WakeTime::Real(mut ready_at) | WakeTime::Virtual(mut ready_at)) = woken;
+        let is_virtual = matches!(woken, WakeTime::Virtual(_));
         let (status, priority) = (&self.status, self.status.priority());
         let mut state = self.state.lock();
         // The future may have been raised, or the clock paused or resumed, since the job was made.
@@ -120,7 +132,7 @@ impl<T: Send + 'static> Task<T> {
             clock.jump_to(ready_at);
             clock.step(Step::EndOfTask);
         }
-        let _entered = self.off_loop(priority, is_virtual).enter();
+        let _entered = self.off_loop(priority, woken).enter();
         let waker = Waker::from(self.clone());
         let virtual_now = is_virtual.then_some(ready_at);
         let now = || virtual_now.unwrap_or_else(|| status.remote.now());
@@ -166,14 +178,14 @@ impl<T: Send + 'static> Task<T> {
         }
     }
 
-    fn off_loop(self: &Arc<Self>, priority: Priority, is_virtual: bool) -> OffLoop {
+    fn off_loop(self: &Arc<Self>, priority: Priority, woken: WakeTime) -> OffLoop {
         let read_clock = |task: Arc<Self>| Box::new(move || task.clock.lock().query()) as _;
         let (task, slice_end) = (self.clone(), Cell::new(Instant::real_now() + SLICE));
         OffLoop {
             remote: self.status.remote.clone(),
             task: self.status.task.get().copied(),
             priority,
-            virtual_now: is_virtual.then(|| read_clock(self.clone())),
+            virtual_now: matches!(woken, WakeTime::Virtual(_)).then(|| read_clock(self.clone())),
             should_yield: Box::new(move || task.should_yield(priority, &slice_end)),
         }
     }
