@@ -9,4 +9,5 @@ pub mod job;
 pub mod report;
 pub mod runner;
 pub mod runtimes;
+pub mod stalls;
 pub mod workloads;

@@ -9,7 +9,8 @@ use std::process::{self, Command};
 use std::{env, thread};
 
 use crate::failure::Failure;
-use crate::job::{Job, Measurement, Outcome};
+use crate::job::{Job, Measurement, Outcome, Workload};
+use crate::stalls::without_stalls;
 
 /// Holds a child's job, as JSON.
 const JOB_VARIABLE: &str = "FRAMELOOP_BENCH_JOB";
@@ -37,6 +38,13 @@ fn finish(outcome: &Outcome) -> ! {
 
 /// Runs a job in a child process.
 pub fn in_child(job: Job) -> Outcome {
+    match job.workload {
+        Workload::Latency(_) => without_stalls(|| once_in_child(job)),
+        _ => once_in_child(job),
+    }
+}
+
+fn once_in_child(job: Job) -> Outcome {
     let job = serde_json::to_string(&job).expect("jobs serialize");
     let output = Command::new(env::current_exe()?)
         .envs([(JOB_VARIABLE, job.as_str()), ("RUST_BACKTRACE", "0")])

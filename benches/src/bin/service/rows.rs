@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use frameloop_benches::stalls::without_stalls;
+
 use crate::client::{Answer, Client};
 use crate::server::{Contender, SHED_AFTER, Server};
 
@@ -32,7 +34,7 @@ pub struct Overload {
 
 pub fn measure(contender: Contender, length: Duration) -> io::Result<Figures> {
     let start = || Server::start(contender);
-    let (order_p99, exports_per_second) = orders(start()?, length)?;
+    let (order_p99, exports_per_second) = without_stalls(|| orders(start()?, length))?;
     let [small, big] = tenants(start()?, length)?;
     Ok(Figures {
         order_p99,
