@@ -61,6 +61,11 @@ jobs! {
     cancelled_frame_requests(size) {
         many(size, |_| frame::request_animation_frame(drop)).iter().rev().for_each(|request| request.cancel())
     }
+    animated_surfaces(size) {
+        let surfaces = many(size, |_| frame::Surface::new());
+        many(size, |n| surfaces[n].request_animation_frame(drop));
+        settle().await
+    }
     idle_callbacks(size) {
         let requests = many(size, |_| idle::request_idle_callback_with_timeout(ms(9), drop));
         requests.iter().step_by(2).for_each(|request| request.cancel())

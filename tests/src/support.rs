@@ -17,8 +17,24 @@ pub const PRIORITIES: [Priority; 6] = [
     Priority::Idle,
 ];
 
+pub const HOUR: Duration = Duration::from_secs(3_600);
+
 pub const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
+}
+
+/// Keeps the thread busy for this much real time.
+pub fn spin(duration: Duration) {
+    let start = std::time::Instant::now();
+    while start.elapsed() < duration {}
+}
+
+/// Runs `f` on another thread, after the delay of a peer that is slower than the loop.
+pub fn after_a_moment(f: impl FnOnce() + Send + 'static) {
+    std::thread::spawn(|| {
+        std::thread::sleep(ms(20));
+        f();
+    });
 }
 
 /// A builder on the OS clock. Anything that reaches the error hook, such as an assertion that

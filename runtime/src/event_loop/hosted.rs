@@ -211,7 +211,7 @@ impl EventLoop {
             }
         }
         core.host().set_deadline(Instant::NEVER);
-        intake::from_threads(core);
+        self.check_for_urgent_work();
         run::backlog(core, PriorityMask::Urgent, &|| core.errors().has_fatal());
     }
 

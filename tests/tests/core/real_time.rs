@@ -1,17 +1,21 @@
 //! Timers and frames on the OS clock. Only lower bounds and counts are asserted, so load cannot break these.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use frameloop::frame::{next_frame, request_animation_frame};
+use frameloop::frame::{next_frame, request_animation_frame, set_frame_rate};
 use frameloop::time::{self, set_timeout, sleep};
 use frameloop::{EventLoop, TurnStatus, spawn, yield_now};
-use frameloop_tests::support::ms;
+use frameloop_tests::support::{ms, spin};
+use futures_lite::future::poll_once;
 
 use crate::rig::{Gate, real_builder, real_loop};
 
-fn spin(duration: Duration) {
-    let start = Instant::now();
-    while start.elapsed() < duration {}
+async fn yield_forever() {
+    loop {
+        yield_now().await;
+    }
 }
 
 fn assert_never_early(event_loop: &EventLoop) {
@@ -39,13 +43,7 @@ fn no_timer_is_early_in_a_sleeping_loop() {
 #[test]
 fn no_timer_is_early_in_a_busy_loop() {
     let event_loop = real_loop();
-    event_loop.enter(|| {
-        spawn(async {
-            loop {
-                yield_now().await;
-            }
-        })
-    });
+    event_loop.enter(|| spawn(yield_forever()));
     assert_never_early(&event_loop);
 }
 
@@ -55,10 +53,8 @@ fn no_timer_is_early_in_precise_mode() {
     assert_never_early(&builder.build().unwrap());
 }
 
-#[test]
-fn no_frame_is_early_in_precise_mode() {
-    let builder = real_builder().spin_before_deadlines(ms(1)).frame_rate(500.0);
-    builder.build().unwrap().block_on(async {
+fn assert_no_frame_is_early(event_loop: &EventLoop) {
+    event_loop.block_on(async {
         for _ in 0..50 {
             let frame = next_frame().await;
             assert!(time::Instant::now() >= frame.timestamp());
@@ -69,6 +65,48 @@ fn no_frame_is_early_in_precise_mode() {
             });
             let (ran, tick) = receiver.recv().await.unwrap();
             assert!(ran >= tick);
+        }
+    });
+}
+
+#[test]
+fn no_frame_is_early_in_precise_mode() {
+    let builder = real_builder().spin_before_deadlines(ms(1)).frame_rate(500.0);
+    assert_no_frame_is_early(&builder.build().unwrap());
+}
+
+#[test]
+fn no_frame_is_early_in_a_busy_loop() {
+    let event_loop = real_builder().frame_rate(500.0).build().unwrap();
+    event_loop.enter(|| spawn(yield_forever()));
+    assert_no_frame_is_early(&event_loop);
+}
+
+#[test]
+fn a_frame_gets_ready_ahead_of_its_tick() {
+    let event_loop = real_builder().frame_rate(20.0).build().unwrap();
+    let tick = Rc::new(Cell::new(None));
+    let seen = tick.clone();
+    event_loop.enter(|| request_animation_frame(move |frame| seen.set(Some(frame.timestamp()))));
+    let (deadline, asked_at) = (event_loop.next_deadline().unwrap(), time::Instant::now());
+    event_loop.run();
+    // If the deadline had passed, it was reported as the present.
+    assert!(deadline < tick.get().unwrap() || deadline <= asked_at);
+}
+
+#[test]
+fn a_change_of_rate_just_before_a_tick_repeats_no_timestamp() {
+    real_loop().block_on(async {
+        for _ in 0..20 {
+            set_frame_rate(200.0).unwrap();
+            let last = next_frame().await;
+            yield_now().await;
+            let mut next = next_frame();
+            assert!(poll_once(&mut next).await.is_none());
+            let change_at = last.timestamp() + last.interval() - Duration::from_micros(30);
+            while time::Instant::now() < change_at {}
+            set_frame_rate(100.0).unwrap();
+            assert!(next.await.timestamp() > last.timestamp());
         }
     });
 }

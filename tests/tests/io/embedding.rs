@@ -7,15 +7,13 @@ use std::time::Duration;
 
 use frameloop::frame::{ExternalVsync, VsyncDemand, request_animation_frame};
 use frameloop::time::{self, Instant};
-use frameloop::{EventLoop, Priority, TurnStatus, post_task, queue_microtask, spawn};
-use frameloop_tests::support::{Log, ms, virtual_loop};
+use frameloop::{EventLoop, Priority, TurnStatus, post_task, queue_microtask, spawn, spawn_at};
+use frameloop_tests::support::{HOUR, Log, ms, spin, virtual_loop};
 
 #[cfg(target_os = "linux")]
 use crate::fixtures::is_readable_within;
 use crate::fixtures::{local_with_blocking_peer, read_bytes};
 use crate::real_time::{self, PATIENCE};
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 #[test]
 fn a_turn_runs_one_task_and_its_microtasks() {
@@ -87,6 +85,30 @@ fn render_now_draws_after_input_and_ahead_of_other_tasks() {
     assert!(event_loop.render_now());
     assert!(!event_loop.render_now());
     assert_eq!(log.take(), ["input", "frame"]);
+}
+
+#[test]
+fn render_now_first_runs_urgent_tasks_whose_timer_or_socket_is_ready() {
+    let (event_loop, log) = (real_time::builder().build().unwrap(), Log::default());
+    let (timer, socket, draw) = (log.says("timer"), log.says("socket"), log.says("frame"));
+    let (mut local, mut peer) = local_with_blocking_peer();
+    let _vsync = event_loop.enter(|| ExternalVsync::install(|_| {}));
+    event_loop.enter(|| {
+        spawn_at(Priority::Input, async move {
+            read_bytes::<1>(&mut local).await;
+            socket();
+        });
+        spawn_at(Priority::Control, async move {
+            time::sleep(ms(5)).await;
+            timer();
+        });
+    });
+    event_loop.run_for(ms(1));
+    event_loop.enter(|| request_animation_frame(move |_| draw()));
+    peer.write_all(b"k").unwrap();
+    spin(ms(5));
+    event_loop.render_now();
+    assert_eq!(log.take(), ["timer", "socket", "frame"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use frameloop::performance::metrics;
 use frameloop::scheduler::yield_if_needed;
 use frameloop::time::{self, Instant};
 use frameloop::{EventLoop, Priority, io, post_task, spawn, spawn_at, yield_now};
-use frameloop_tests::support::{Log, ms, virtual_loop};
+use frameloop_tests::support::{Log, ms, spin, virtual_loop};
 use futures_lite::{AsyncBufReadExt, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, future};
 use tempfile::tempfile;
 
@@ -61,7 +61,7 @@ fn urgent_input_interrupts_a_slice_at_its_next_step_on_virtual_time() {
 #[test]
 fn urgent_input_interrupts_a_slice_within_a_step_on_real_time() {
     // A slow machine only makes the steps longer, and so the count smaller.
-    let step = || spin(100);
+    let step = || spin(Duration::from_micros(100));
     let steps = most_steps_before_a_key_is_read(&real_time::builder().build().unwrap(), step);
     assert!(steps <= 1, "a key waited for {steps} steps");
 }
@@ -247,11 +247,6 @@ fn a_thousand_idle_flushes_do_not_hold_up_a_read() {
     });
 }
 
-fn spin(micros: u64) {
-    let start = std::time::Instant::now();
-    while start.elapsed() < Duration::from_micros(micros) {}
-}
-
 #[test]
 fn a_backlog_of_tasks_is_interrupted_for_a_socket_of_a_higher_priority() {
     let delays = run(async {
@@ -264,7 +259,7 @@ fn a_backlog_of_tasks_is_interrupted_for_a_socket_of_a_higher_priority() {
                 if count.get() % 19 == 0 {
                     (&*peer).write_all(&[count.get()]).unwrap();
                 }
-                spin(60);
+                spin(Duration::from_micros(60));
             });
         }
         let mut delays = [0; 10];
@@ -285,7 +280,8 @@ fn a_backlog_of_tasks_is_seldom_interrupted_for_a_socket_of_a_lower_priority() {
         yield_now().await;
         let (start, before) = (Instant::now(), metrics().polls);
         post_task(Priority::Background, || {});
-        (0..200).for_each(|_| post_task(Priority::UserBlocking, || spin(60)));
+        (0..200)
+            .for_each(|_| post_task(Priority::UserBlocking, || spin(Duration::from_micros(60))));
         yield_now().await;
         // One poll is due every 500 µs and every 64 tasks, so a slow machine is allowed more.
         let (polls, due) = (metrics().polls - before, start.elapsed().as_micros() / 500 + 4);

@@ -10,18 +10,8 @@ use frameloop::net::{TcpListener, TcpStream, UdpSocket};
 use frameloop::time::{Instant, interval, sleep, timeout};
 use frameloop::worker::{Port, Worker};
 use frameloop::{Handle, fs, performance, spawn};
-use frameloop_tests::support::{ms, strict_builder, virtual_loop};
+use frameloop_tests::support::{HOUR, after_a_moment, ms, strict_builder, virtual_loop};
 use futures_lite::{AsyncReadExt, AsyncWriteExt, StreamExt, future};
-
-const HOUR: Duration = Duration::from_secs(3_600);
-
-/// Runs `f` on another thread, after the delay of a peer that is slower than the loop.
-fn after_a_moment(f: impl FnOnce() + Send + 'static) {
-    thread::spawn(|| {
-        thread::sleep(ms(20));
-        f();
-    });
-}
 
 fn listener() -> (net::TcpListener, net::SocketAddr) {
     let listener = net::TcpListener::bind("127.0.0.1:0").unwrap();

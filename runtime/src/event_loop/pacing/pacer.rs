@@ -17,6 +17,10 @@ use crate::web::frame::update;
 
 pub const DEFAULT_RATE: f64 = 60.0;
 
+/// A frame gets ready this long before its tick and then waits for it, so that it starts on time.
+/// This covers a short task, or a frame's own bookkeeping when the CPU's caches have gone cold.
+const HEAD_START: Duration = Duration::from_micros(40);
+
 /// Whether anyone can see what the loop draws.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -84,8 +88,9 @@ pub struct Pacer {
     has_other_work: Cell<bool>,
     /// Set while there is a reason for a frame and the surface is visible.
     wanted: RefCell<Option<Wanted>>,
-    /// The vsync tick of the wanted frame, once it is known.
+    /// When the wanted frame begins, once that is known, and how long that is before its tick.
     next_frame: Cell<Instant>,
+    head_start: Cell<Duration>,
 
     /// When the frame that is being drawn began.
     updating_since: Cell<Option<Instant>>,
@@ -114,6 +119,7 @@ impl Local for Pacer {
             has_other_work: Cell::new(false),
             wanted: RefCell::new(None),
             next_frame: Cell::new(Instant::NEVER),
+            head_start: Cell::new(Duration::ZERO),
             updating_since: Cell::new(None),
             last_frame: Cell::new(None),
             overrun: Cell::new(None),
@@ -141,7 +147,7 @@ pub fn request_frame(core: &Core) {
 pub fn call(core: &Core, location: Location, f: impl FnOnce()) {
     let schedule = core.local::<FrameSchedule>();
     run::callback(core, location, || {
-        schedule.await_tick();
+        schedule.await_tick(core);
         f();
     });
 }
@@ -168,7 +174,7 @@ impl Pacer {
         self.wanted.borrow().is_some()
     }
 
-    /// The tick of the wanted frame, or `NEVER`.
+    /// When the wanted frame begins, or `NEVER`.
     pub fn next_frame(&self) -> Instant {
         self.next_frame.get()
     }
@@ -271,7 +277,7 @@ impl Pacer {
 
     /// Plans the wanted frame afresh.
     fn replan(&self, core: &Core) {
-        if self.next_frame() > core.clock().now() {
+        if self.next_frame() + self.head_start.get() > core.clock().now() {
             self.set_next_frame(core, Instant::NEVER);
         }
         self.review(core);
@@ -303,10 +309,11 @@ impl Pacer {
             let grid = self.grid.get();
             let tick = grid.time_of(grid.tick_at(time) + 1).max(self.first_free_tick());
             let tick = tick.unless_never().filter(|_| self.external.borrow().is_none());
-            self.set_next_frame(
-                core,
-                tick.map_or(Instant::NEVER, |at| at - self.schedule.head_start),
-            );
+            // Virtual time is exact already, and a page's clock is too coarse to spin on.
+            let is_needed = core.clock().as_virtual().is_none() && !cfg!(target_family = "wasm");
+            let head_start = if is_needed { HEAD_START } else { Duration::ZERO };
+            self.set_next_frame(core, tick.map_or(Instant::NEVER, |at| at - head_start));
+            self.head_start.set(head_start);
         }
         if has_changed {
             self.announce_demand(core);
@@ -315,6 +322,7 @@ impl Pacer {
 
     fn set_next_frame(&self, core: &Core, due: Instant) {
         self.next_frame.set(due);
+        self.head_start.take();
         let awaited = || Some(Plan::Awaited(self.expected_of_host()?, self.interval()));
         self.schedule.set_plan(core, self.id, due.unless_never().map(Plan::At).or_else(awaited));
     }
@@ -346,7 +354,7 @@ impl Pacer {
             }
             _ => {
                 let [latest, wanted] =
-                    [now, due].map(|time| grid.tick_at(time + self.schedule.head_start));
+                    [now, due].map(|time| grid.tick_at(time + self.head_start.get()));
                 let tick = grid.time_of(latest);
                 self.schedule.awaited_tick.set((tick > now).then_some(tick));
                 (tick, overran + latest - wanted)
@@ -364,7 +372,7 @@ impl Pacer {
     /// Plans the next frame. `has_work_left` says whether any step but the frame callbacks needs
     /// one.
     pub fn end_frame(&self, core: &Core, frame: Frame, has_work_left: bool) {
-        self.schedule.await_tick();
+        self.schedule.await_tick(core);
         let (began, ended) =
             (self.updating_since.take().unwrap_or(frame.timestamp), core.synchronize());
         self.schedule.give_tasks_their_time([began, ended], self.interval());

@@ -7,11 +7,8 @@ use std::time::Duration;
 use crate::core::{Core, Local};
 use crate::reactor::{FrameDeadline, alarms};
 use crate::sched::selector::PriorityMask;
-use crate::util::btree::BTreeMap;
+use crate::util::btree::{BTreeMap, BTreeSet};
 use crate::util::instant::Instant;
-
-/// A frame's own bookkeeping takes up to this long when the CPU's caches have gone cold.
-const LONGEST_HEAD_START: Duration = Duration::from_micros(40);
 
 /// However high the frame rate, waiting tasks get this long after each frame.
 const LEAST_TIME_FOR_TASKS: Duration = Duration::from_micros(50);
@@ -31,14 +28,14 @@ pub enum Plan {
 pub struct FrameSchedule {
     /// The origin of every surface's grid, so that surfaces of one rate tick together.
     pub(super) origin: Instant,
-    /// In precise mode a frame gets ready this long before its tick, and then waits for it.
-    pub(super) head_start: Duration,
     /// Draws the frames that are due. The first pacer sets it, so that a page with no frames does
     /// not link the rendering.
     pub render: Cell<fn(&Core, &FrameSchedule)>,
     last_id: Cell<u64>,
     plans: RefCell<BTreeMap<SurfaceId, Plan>>,
-    /// The earliest `Plan::At`.
+    /// Each `Plan::At`, in order of time.
+    timed: RefCell<BTreeSet<(Instant, SurfaceId)>>,
+    /// The first of those.
     next_frame: Cell<Instant>,
     /// How many surfaces are visible.
     visible: Cell<usize>,
@@ -56,10 +53,10 @@ impl Local for FrameSchedule {
     fn new(core: &Core) -> Self {
         FrameSchedule {
             origin: core.clock().now(),
-            head_start: core.parker().spin().min(LONGEST_HEAD_START),
             render: Cell::new(|_, _| {}),
             last_id: Cell::new(0),
             plans: RefCell::default(),
+            timed: RefCell::default(),
             next_frame: Cell::new(Instant::NEVER),
             visible: Cell::new(0),
             tasks_precede_frame_until: Cell::new(Instant::ZERO),
@@ -124,11 +121,14 @@ impl FrameSchedule {
 
     /// Spins out what is left of the frame's head start.
     #[inline]
-    pub fn await_tick(&self) {
-        if let Some(tick) = self.awaited_tick.take() {
-            while Instant::real_now() < tick {
-                std::hint::spin_loop();
-            }
+    pub fn await_tick(&self, core: &Core) {
+        let Some(tick) = self.awaited_tick.take() else { return };
+        // A driver may have paused the clock since the frame was planned.
+        if let Some(clock) = core.clock().as_virtual() {
+            clock.jump_to(tick);
+        }
+        while core.clock().now() < tick {
+            std::hint::spin_loop();
         }
     }
 
@@ -141,11 +141,18 @@ impl FrameSchedule {
     }
 
     pub(super) fn set_plan(&self, core: &Core, surface: SurfaceId, plan: Option<Plan>) {
-        match plan {
+        let old = match plan {
             Some(plan) => self.plans.borrow_mut().insert(surface, plan),
             None => self.plans.borrow_mut().remove(&surface),
         };
-        let due = self.earliest(|plan| if let Plan::At(due) = plan { due } else { Instant::NEVER });
+        let mut timed = self.timed.borrow_mut();
+        if let Some(Plan::At(due)) = old {
+            timed.remove(&(due, surface));
+        }
+        if let Some(Plan::At(due)) = plan {
+            timed.insert((due, surface));
+        }
+        let due = timed.iter().next().map_or(Instant::NEVER, |&(due, _)| due);
         self.next_frame.set(due);
         core.next_check()
             .set_frame_deadline(FrameDeadline { due, overdue: self.overrides_tasks_at() });

@@ -48,7 +48,7 @@ fn next_frame_of(surface: Option<Surface>) -> impl Future<Output = Frame> + Unpi
             surface.assert_belongs_to(core);
             let frame =
                 ready!(awaited.poll(core, cx, |resume| surface.request(core, location, resume)));
-            core.local::<FrameSchedule>().await_tick();
+            core.local::<FrameSchedule>().await_tick(core);
             Poll::Ready(frame)
         })
     })
@@ -70,7 +70,7 @@ impl Surface {
     pub fn request_animation_frame(&self, f: impl FnOnce(Frame) + 'static) -> CallbackHandle {
         let location = std::panic::Location::caller();
         let callback = Box::new(|core: &Core, frame| {
-            core.local::<FrameSchedule>().await_tick();
+            core.local::<FrameSchedule>().await_tick(core);
             f(frame);
         });
         let handle = self.0.core.update(|core| self.request(core, location, callback));
