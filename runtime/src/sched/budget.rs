@@ -21,6 +21,12 @@ impl Budget {
         Budget { share, paid_up_at: Instant::ZERO }
     }
 
+    /// This budget at another share. The time that it owes is then earned at that share.
+    pub fn with_share(self, share: f64, now: Instant) -> Budget {
+        let time_to_earn = (self.paid_up_at.nanos_since(now) as f64 * self.share / share) as u64;
+        Budget { share, paid_up_at: self.paid_up_at.min(now).plus_nanos(time_to_earn) }
+    }
+
     /// Charges for a run. If that overdraws the budget, returns when the debt is repaid.
     pub fn charge(&mut self, started: Instant, ended: Instant) -> Option<Instant> {
         let time_to_earn = (ended.nanos_since(started) as f64 / self.share) as u64;

@@ -49,8 +49,17 @@ fn set_pauses(core: &Core, queue: &Queue, pauses: usize) {
     }
 }
 
+/// Limits the queue to `share` of the time. Only lifting the limit forgives a debt.
+pub fn set_share(core: &Core, queue: &Rc<Queue>, share: Option<f64>) {
+    let now = core.clock().now();
+    match (queue.budget.get(), share) {
+        (Some(old), Some(share)) => charge_to(core, queue, old.with_share(share, now), now, now),
+        _ => set_budget(core, queue, share.map(Budget::new)),
+    }
+}
+
 /// Replaces the queue's budget, and ends any pause that the old one caused.
-pub fn set_budget(core: &Core, queue: &Queue, budget: Option<Budget>) {
+fn set_budget(core: &Core, queue: &Queue, budget: Option<Budget>) {
     queue.budget.set(budget);
     if let Some(timer) = queue.repayment.take() {
         core.timers().disarm(timer);

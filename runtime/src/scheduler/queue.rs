@@ -7,7 +7,6 @@ use std::rc::Rc;
 use crate::core::context::{self, WeakCore};
 use crate::core::errors::PostError;
 use crate::remote::send;
-use crate::sched::Budget;
 use crate::sched::priority::Priority;
 use crate::sched::{Queue, Scope, queue_control};
 use crate::task::spawn;
@@ -86,7 +85,7 @@ impl TaskQueue {
     ///
     /// A task is never interrupted. Its measured run time, microtasks included, is charged
     /// afterwards, and the queue then waits until it has earned that time. A queue that has rested
-    /// may spend up to 100 ms' worth of its share at once.
+    /// may spend up to 100 ms' worth of its share at once. A new share keeps the queue's debt.
     ///
     /// # Panics
     ///
@@ -99,8 +98,7 @@ impl TaskQueue {
                 "frameloop: a CPU budget is a share above 0 and at most 1, not {share}"
             );
         }
-        self.core
-            .update(|core| queue_control::set_budget(core, &self.queue, share.map(Budget::new)));
+        self.core.update(|core| queue_control::set_share(core, &self.queue, share));
     }
 
     /// Shares time with the priority's other weighted queues in proportion to `weight`, however many

@@ -158,6 +158,22 @@ fn a_budget_holds_a_queue_to_its_share() {
 }
 
 #[test]
+fn a_new_budget_keeps_the_debt_of_the_old_one() {
+    for (share, wait) in [(Some(0.25), ms(275)), (Some(0.5), ms(275) / 2), (None, ms(0))] {
+        virtual_loop().block_on(async {
+            let queue = TaskQueue::new("rationed", Priority::UserBlocking);
+            let task = || TaskBuilder::new().queue(&queue);
+            queue.set_cpu_budget(Some(0.25));
+            task().spawn(async { advance(ms(125)) }).await.unwrap();
+            let start = Instant::now();
+            queue.set_cpu_budget(share);
+            task().spawn(async {}).await.unwrap();
+            assert_eq!(start.elapsed(), wait);
+        });
+    }
+}
+
+#[test]
 fn closing_a_queue_ends_its_work_and_refuses_more() {
     virtual_loop().block_on(async {
         let queue = TaskQueue::new("closed", Priority::Background);
