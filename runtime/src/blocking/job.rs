@@ -74,13 +74,7 @@ impl<T: Send + 'static> Job<T> {
         priority: Priority,
         location: Location,
     ) -> (Job<T>, Completion<T>) {
-        // The running code may just have paused the driver's clock.
-        if let Some(driver) = core.parker().driver()
-            && core.presence() == Presence::Inside
-            && core.clock().as_virtual().is_none()
-        {
-            driver.synchronize_clock();
-        }
+        virtual_time::follow_pause(core);
         let contexts = core.local::<Jobs>().contexts(core, kind);
         let status = Status::new(core.remote().clone(), kind, priority, location, contexts);
         add_holds(core, &status);

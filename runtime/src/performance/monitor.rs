@@ -64,8 +64,7 @@ impl Monitor {
         let is_virtual = core.clock().as_virtual().is_some();
         let first_sample = (auto_save.is_some() && backtrace::IS_SUPPORTED && !is_virtual)
             .then_some(options.long_task_threshold.max(EARLIEST_SAMPLE));
-        let open = (watchdog.is_some() || recorder_bytes.is_some())
-            .then(|| Arc::new(OpenSpans::new(is_virtual)));
+        let open = (watchdog.is_some() || recorder_bytes.is_some()).then(Arc::<OpenSpans>::default);
         let recorder = recorder_bytes.zip(open.clone());
         let recorder = recorder
             .map(|(bytes, open)| FlightRecorder::new(core, bytes, open, auto_save))
@@ -181,6 +180,11 @@ impl Monitor {
             Note::Deadlocked => panic!("frameloop: {}", explain_deadlock(core)),
             Note::SeemsDeadlocked => errors::print(&explain_deadlock(core)),
             Note::Review => {
+                if let Some(open) =
+                    self.open.as_ref().filter(|_| core.clock().as_virtual().is_some())
+                {
+                    open.note_virtual_time();
+                }
                 self.check_periodically(core);
                 self.choose_interest(core);
             }

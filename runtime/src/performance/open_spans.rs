@@ -1,7 +1,7 @@
 //! The stack of spans that a loop is in, which other threads can read.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 
@@ -26,7 +26,8 @@ struct Level {
 /// Only the loop's thread opens and closes spans.
 #[derive(Default)]
 pub struct OpenSpans {
-    is_virtual: bool,
+    /// Whether the loop's clock is or has been virtual, and so differs from the OS clock.
+    has_own_time: AtomicBool,
     depth: AtomicUsize,
     levels: [Level; LEVELS],
 }
@@ -43,15 +44,16 @@ pub struct OpenSpan {
 }
 
 impl OpenSpans {
-    pub fn new(is_virtual: bool) -> OpenSpans {
-        OpenSpans { is_virtual, ..OpenSpans::default() }
+    pub fn note_virtual_time(&self) {
+        self.has_own_time.store(true, Relaxed);
     }
 
     #[inline(always)]
     pub fn open(&self, Span { label, location, name }: Span<'_>, start: Instant) {
         let depth = self.depth.load(Relaxed);
         if let Some(level) = self.levels.get(depth) {
-            let real_start = if self.is_virtual { Instant::real_now() } else { start };
+            let real_start =
+                if self.has_own_time.load(Relaxed) { Instant::real_now() } else { start };
             level.real_start.store(real_start.as_nanos(), Relaxed);
             level.start.store(start.as_nanos(), Relaxed);
             level.location.set(location);
@@ -76,7 +78,9 @@ impl OpenSpans {
 
     /// How far the loop's clock has got, as well as another thread can tell.
     pub fn now(&self, open: &[OpenSpan]) -> Instant {
-        open.last().filter(|_| self.is_virtual).map_or_else(Instant::real_now, |span| span.start)
+        open.last()
+            .filter(|_| self.has_own_time.load(Relaxed))
+            .map_or_else(Instant::real_now, |span| span.start)
     }
 
     fn read_level(&self, depth: usize) -> OpenSpan {

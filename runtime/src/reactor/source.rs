@@ -18,6 +18,7 @@ use crate::remote;
 use crate::sched::{coop, current};
 use crate::sys::{Pollable, Resource, SHORT_READ_DRAINS};
 use crate::task::{LoopId, waker};
+use crate::virtual_time::follow_pause;
 use crate::virtual_time::peers::{self, Activity, Ends};
 
 /// How often an operation is tried if no event will say when it can succeed, as for a device that the
@@ -161,6 +162,7 @@ impl<T: Resource> Source<T> {
 
     #[inline]
     fn note(&self, core: &Core, token: Token, activity: Activity) {
+        follow_pause(core);
         if core.clock().as_virtual().is_some() {
             peers::note(core, token, activity, &|| match self.connection {
                 Connection::Known(ends) => ends,

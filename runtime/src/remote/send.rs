@@ -14,7 +14,6 @@ use crate::core::{Core, Location, Presence, context};
 use crate::sched::priority::Priority;
 use crate::task::body::Runnable;
 use crate::task::{LoopId, spawn};
-use crate::util::instant::Instant;
 
 /// Makes the loop call `f` between tasks. If the loop is gone, this drops `f` and returns false.
 pub fn command(remote: &Remote, f: impl FnOnce(&Core) + Send + 'static) -> bool {
@@ -65,8 +64,8 @@ pub fn post<T: Send + 'static>(
         if let Err(refusal) = outbox.reserve(priority, policy) {
             return Err(refusal.map(|()| work));
         }
-        let origin = remote.times_posts().then(|| {
-            let (now, poster) = (Instant::real_now(), Poster::thread(core.map(Core::id)));
+        let origin = (remote.times_posts() && !remote.is_virtual()).then(|| {
+            let (now, poster) = (remote.now(), Poster::thread(core.map(Core::id)));
             Box::new(Arrival { ready_at: now, posted_at: now, poster })
         });
         let posted = Box::new(Posted { work: Cell::new(Some(work)), run, priority, origin });

@@ -130,7 +130,6 @@ impl Remote {
         self.is_virtual.store(clock.as_virtual().is_some(), Ordering::Release);
     }
 
-    #[cfg_attr(target_family = "wasm", allow(dead_code))]
     pub fn is_virtual(&self) -> bool {
         self.is_virtual.load(Ordering::Acquire)
     }

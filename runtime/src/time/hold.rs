@@ -50,7 +50,7 @@ impl<F: Future> Future for HoldClock<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         let polled = this.future.poll(cx);
-        let to_hold = if polled.is_pending() { virtual_loop() } else { None };
+        let to_hold = if polled.is_pending() { own_loop() } else { None };
         if to_hold.as_ref().map(|remote| remote.id()) != this.hold.as_ref().map(|hold| hold.0.id())
         {
             *this.hold = to_hold.map(ClockHold::new);
@@ -59,13 +59,11 @@ impl<F: Future> Future for HoldClock<F> {
     }
 }
 
-/// The loop that runs the caller or has offloaded it, if that is on virtual time.
-fn virtual_loop() -> Option<Arc<Remote>> {
+/// The loop that runs the caller or has offloaded it. Its clock may be paused at any time.
+fn own_loop() -> Option<Arc<Remote>> {
     context::try_with(|core| match core {
-        Some(core) => core.clock().as_virtual().map(|_| core.remote().clone()),
-        None => {
-            OffLoop::current().filter(|it| it.virtual_now.is_some()).map(|it| it.remote.clone())
-        }
+        Some(core) => Some(core.remote().clone()),
+        None => OffLoop::current().map(|it| it.remote.clone()),
     })
 }
 

@@ -53,6 +53,7 @@ impl Local for SharedClock {
 impl Membership {
     /// Registers a new worker of `parent`, if that is on virtual time.
     pub fn of(parent: &Core) -> Option<Arc<Membership>> {
+        super::follow_pause(parent);
         let (now, real_now) = (parent.clock().as_virtual()?.now(), Instant::real_now());
         let become_root = || {
             let (root, root_busy_since) = (parent.remote().clone(), Some(real_now));
@@ -115,6 +116,20 @@ pub fn publish(core: &Core) {
     }
 }
 
+/// Lets the workers of a root whose clock has been resumed go on at the real pace.
+#[cfg(feature = "tokio")]
+pub fn resume(core: &Core) {
+    if let Some(Role::Root(shared)) = core.local::<SharedClock>().0.get() {
+        let mut shared = shared.lock();
+        (shared.now, shared.root_busy_since) = (core.clock().now(), Some(Instant::ZERO));
+        for (_, status) in &shared.workers {
+            if let Status::Idle(_, remote) = status {
+                remote.notify(Reason::Wake);
+            }
+        }
+    }
+}
+
 /// What a root's workers need of its clock.
 pub(super) struct Workers {
     pub deadline: Instant,
@@ -149,7 +164,7 @@ pub(super) fn wake_up(core: &Core, clock: &VirtualClock) {
     match core.local::<SharedClock>().0.get() {
         Some(Role::Root(shared)) => {
             let mut shared = shared.lock();
-            shared.root_busy_since = Some(Instant::real_now());
+            shared.root_busy_since.get_or_insert_with(Instant::real_now);
             shared.publish(clock.now());
         }
         Some(Role::Worker(membership)) => {

@@ -6,6 +6,7 @@ mod lifetime;
 mod offload;
 mod order;
 mod paired;
+mod pause;
 mod resources;
 mod services;
 mod virtual_time;

@@ -8,17 +8,25 @@ use std::time::Duration;
 use tokio::time;
 
 use crate::core::Core;
+use crate::core::probe::Note;
 use crate::util::instant::Instant;
+use crate::virtual_time::shared_clock;
 
 /// One moment on both clocks. Every method needs tokio to be entered.
 pub struct SharedClock {
     ours: Cell<Instant>,
     theirs: time::Instant,
+    /// How far tokio's ticks may lie from whole milliseconds after `theirs`. They count from the
+    /// start of its runtime, which is the same moment only if its clock started paused.
+    slack: Duration,
 }
+
+const TICK: Duration = Duration::from_millis(1);
 
 impl SharedClock {
     pub fn new(core: &Core) -> SharedClock {
-        SharedClock { ours: Cell::new(core.clock().now()), theirs: time::Instant::now() }
+        let slack = if core.clock().as_virtual().is_some() { Duration::ZERO } else { TICK };
+        SharedClock { ours: Cell::new(core.clock().now()), theirs: time::Instant::now(), slack }
     }
 
     /// tokio's time, on the loop's scale.
@@ -35,6 +43,8 @@ impl SharedClock {
             // The loop's clock stopped a little later, which must not move tokio's.
             self.ours.set(self.ours.get() + (clock.now() - self.now()));
             core.next_check().set_next_io_poll(Instant::ZERO);
+            core.next_check().check_by(Instant::ZERO);
+            core.probe().note(Note::Review);
         }
         let Some(virtual_clock) = clock.as_virtual() else { return };
         if self.now() > clock.now() {
@@ -44,6 +54,7 @@ impl SharedClock {
         if !is_paused {
             clock.resume();
             core.remote().share_clock(clock);
+            shared_clock::resume(core);
         }
         #[cfg(feature = "tokio-test-util")]
         if is_paused && clock.now() > self.now() {
@@ -57,13 +68,14 @@ impl SharedClock {
     /// is less than a tick away. Older versions of tokio jump only by whole ticks, even from a time
     /// between two.
     pub fn sleep_towards(&self, deadline: Instant) -> Option<time::Sleep> {
-        let (from, step) = (whole_ticks(self.theirs.elapsed()), whole_ticks(deadline - self.now()));
+        let from = whole_ticks(self.theirs.elapsed());
+        let step = whole_ticks(deadline - self.now()).saturating_sub(self.slack);
         (!step.is_zero()).then(|| time::sleep_until(self.theirs + from + step))
     }
 
     /// The earliest time at which one of tokio's timers can be due.
     pub fn next_tick(&self) -> Instant {
-        self.ours.get() + whole_ticks(self.theirs.elapsed()) + Duration::from_millis(1)
+        self.ours.get() + whole_ticks(self.theirs.elapsed()) + TICK
     }
 }
 

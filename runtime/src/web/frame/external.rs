@@ -47,7 +47,7 @@ impl ExternalVsync {
     pub fn tick(&self) {
         let mut pending = self.0.ticks.lock();
         let earlier = pending.map_or(0, |(_, count)| count);
-        *pending = Some((Instant::real_now(), earlier + 1));
+        *pending = Some((self.0.remote.now(), earlier + 1));
         drop(pending);
         if earlier > 0 {
             return;
