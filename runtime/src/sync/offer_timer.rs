@@ -11,15 +11,19 @@ use crate::sys::PerProcess;
 use crate::sys::threads;
 use crate::util::sync::Mutex;
 
-/// An offer lasts between one and two periods.
+/// An offer lasts for whole periods, after the rest of the one in which it was made.
 const PERIOD: Duration = Duration::from_millis(100);
 
-type Watched = Vec<(Weak<Mutex<State>>, Offer)>;
+/// Each lapse doubles a waiter's periods, or else one on a slow executor would never get a busy lock.
+const MOST_DOUBLINGS: u8 = 6;
+
+/// Offers, and how many periods each has left.
+type Watched = Vec<(Weak<Mutex<State>>, Offer, u32)>;
 
 /// The offers of the current period, or `None` while the thread is not running.
 static RECENT: PerProcess<Mutex<Option<Watched>>> = PerProcess::new(|| Mutex::new(None));
 
-pub fn watch(lock: &Shared, offer: Offer) {
+pub fn watch(lock: &Shared, offer: Offer, lapses: u8) {
     // A page has no threads, and loom cannot model this one.
     if cfg!(any(target_family = "wasm", all(test, frameloop_loom))) {
         return;
@@ -30,7 +34,7 @@ pub fn watch(lock: &Shared, offer: Offer) {
         *recent = thread.ok().map(|_| Vec::new());
     }
     if let Some(recent) = &mut *recent {
-        recent.push((Arc::downgrade(lock), offer));
+        recent.push((Arc::downgrade(lock), offer, 1 << lapses.min(MOST_DOUBLINGS)));
     }
 }
 
@@ -38,14 +42,16 @@ fn run() {
     let mut older = Watched::new();
     loop {
         thread::sleep(PERIOD);
-        for (lock, offer) in older {
-            if let Some(shared) = lock.upgrade() {
+        for (lock, offer, periods) in std::mem::take(&mut older) {
+            if periods > 1 {
+                older.push((lock, offer, periods - 1));
+            } else if let Some(shared) = lock.upgrade() {
                 // A waker that panics must not end this thread.
                 _ = std::panic::catch_unwind(|| offers::lapse(&shared, offer));
             }
         }
         let mut recent = RECENT.get().lock();
-        older = recent.take().unwrap_or_default();
+        older.extend(recent.take().unwrap_or_default());
         if older.is_empty() {
             return;
         }

@@ -37,7 +37,8 @@ pub fn make(shared: &Shared, state: MutexGuard<'_, State>) {
 }
 
 #[inline]
-fn tell(core: Option<&Core>, shared: &Shared, offer: Offer, Recipient { waker, task }: Recipient) {
+fn tell(core: Option<&Core>, shared: &Shared, offer: Offer, recipient: Recipient) {
+    let Recipient { waker, task, lapses } = recipient;
     let local = core.zip(task).filter(|(core, (loop_id, _))| core.id() == *loop_id);
     // Waiting for a task's turn wakes it, so its own waker is not needed.
     let is_needed = |waker: &_| {
@@ -50,7 +51,7 @@ fn tell(core: Option<&Core>, shared: &Shared, offer: Offer, Recipient { waker, t
         return lapse_after_turn(core, task, shared.clone(), offer);
     }
     // Even a waiter that has a loop gets a time, since that loop may not be running.
-    offer_timer::watch(shared, offer);
+    offer_timer::watch(shared, offer, lapses);
     if let Some((loop_id, task)) = task
         && let Some(remote) = remote::find(loop_id)
     {

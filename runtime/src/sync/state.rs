@@ -47,6 +47,8 @@ pub struct Recipient {
     pub waker: Option<Waker>,
     /// The task whose next poll would take the offer up, if that is known.
     pub task: Option<(LoopId, TaskId)>,
+    /// How many earlier offers it has let lapse.
+    pub lapses: u8,
 }
 
 /// A request for permits, from its first poll until they are given back.
@@ -58,6 +60,7 @@ struct Request {
     user: Option<UserKey>,
     urgency: Urgency,
     is_polled_by_owner: bool,
+    lapses: u8,
     /// The waker is taken when an offer is made.
     waker: Option<Waker>,
     /// The serial number of the offer that is open.
@@ -243,6 +246,7 @@ impl State {
             user: self.ledgers.add_request(owner),
             urgency: Urgency::default(),
             is_polled_by_owner: false,
+            lapses: 0,
             waker: None,
             offer: None,
         });
@@ -311,6 +315,8 @@ impl State {
 
     pub fn lapse(&mut self, offer @ Offer(key, _): Offer) {
         if self.is_open(offer) {
+            let lapses = &mut self.requests[key.index()].lapses;
+            *lapses = lapses.saturating_add(1);
             self.withdraw(key);
             self.offer_free_permits();
         }
@@ -330,7 +336,8 @@ impl State {
                 let request = &mut self.requests[key.index()];
                 let user = request.user.filter(|_| request.is_polled_by_owner);
                 let task = user.map(|user| self.ledgers.task_of(user));
-                return Some((offer, Recipient { waker: request.waker.take(), task }));
+                let (waker, lapses) = (request.waker.take(), request.lapses);
+                return Some((offer, Recipient { waker, task, lapses }));
             }
         }
     }

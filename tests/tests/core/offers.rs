@@ -104,6 +104,30 @@ fn a_future_that_another_executor_has_stopped_polling_holds_nobody_up() {
 }
 
 #[test]
+fn a_waiter_on_a_slow_executor_gets_a_busy_lock_in_the_end() {
+    real_loop().block_on(async {
+        let mutex = Arc::new(Mutex::new(()));
+        for mutex in [mutex.clone(), mutex.clone()] {
+            spawn(async move {
+                loop {
+                    let _guard = mutex.lock().await;
+                    sleep(ms(1)).await;
+                }
+            });
+        }
+        sleep(ms(1)).await;
+        let slow = frameloop::spawn_blocking(move || {
+            let mut waiter = pin!(mutex.lock());
+            (0..12).any(|_| {
+                std::thread::sleep(ms(250));
+                waiter.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready()
+            })
+        });
+        assert_eq!(slow.await, Ok(true));
+    });
+}
+
+#[test]
 fn a_future_whose_task_ends_just_as_its_turn_comes_holds_nobody_up() {
     virtual_loop().block_on(async {
         let pool = Arc::new(Semaphore::new(0));
