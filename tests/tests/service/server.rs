@@ -23,6 +23,7 @@ use frameloop_tests::support::{ms, on_drop};
 use frameloop_tower::{PriorityLayer, serve};
 use futures_util::{SinkExt, StreamExt, stream};
 use http_body_util::BodyExt;
+use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tower::ServiceBuilder;
@@ -325,4 +326,72 @@ async fn the_loops_share_the_tokio_runtime_of_offloaded_handlers() {
         runtimes.insert(read_until_closed(stream).await.lines().last().unwrap().to_owned());
     }
     assert_eq!(runtimes.len(), 1, "{runtimes:?}");
+}
+
+#[frameloop::test(tokio)]
+async fn an_idle_http2_tunnel_is_kept_and_its_connection_is_limited_again_after_it() {
+    let echo = async |request: Request<Body>| {
+        spawn(async {
+            let mut io = TokioIo::new(hyper::upgrade::on(request).await.unwrap());
+            let byte = io.read_u8().await.unwrap();
+            io.write_u8(byte).await.unwrap();
+        });
+    };
+    let (listener, address) = listen().await;
+    spawn(serve(listener, Router::new().fallback(echo)).client_timeout(ms(400)).into_future());
+    let io = Io::new(frameloop::net::TcpStream::connect(address).await.unwrap());
+    let (mut http2, connection) =
+        hyper::client::conn::http2::handshake(Executor::default(), io).await.unwrap();
+    let connection = spawn(connection);
+    let request = Request::connect(address.to_string()).body(Body::empty()).unwrap();
+    let tunnel = hyper::upgrade::on(http2.send_request(request).await.unwrap()).await.unwrap();
+    // A connection that began later has been closed for its silence.
+    read_until_closed(send(address, "").await).await;
+    read_until_closed(send(address, "").await).await;
+    let mut tunnel = TokioIo::new(tunnel);
+    tunnel.write_u8(7).await.unwrap();
+    assert_eq!(tunnel.read_u8().await.unwrap(), 7);
+    assert!(time::timeout(ms(60_000), connection).await.is_ok(), "the connection was kept");
+}
+
+#[frameloop::test(tokio)]
+async fn a_handler_that_has_stopped_reading_its_body_may_take_any_time() {
+    let slow = async |mut body: Body| {
+        assert!(futures_lite::future::poll_once(body.frame()).await.is_none());
+        time::sleep(ms(1_200)).await;
+        "late"
+    };
+    let (listener, address) = listen().await;
+    spawn(serve(listener, post(slow)).client_timeout(ms(400)).into_future());
+    let client = send(address, "POST / HTTP/1.1\r\ncontent-length: 2\r\n\r\n").await;
+    assert!(read_until_closed(client).await.ends_with("late"));
+}
+
+#[frameloop::test(tokio)]
+async fn a_server_that_loses_a_loop_ends_with_an_error() {
+    let first = thread::current().id();
+    let quit_others = move || {
+        if thread::current().id() != first {
+            frameloop::quit();
+        }
+    };
+    let server = serve(listen().await.0, get(priority)).threads(3).on_each_loop(quit_others);
+    let error = time::timeout(ms(60_000), server).await.expect("it went on").unwrap_err();
+    assert!(error.to_string().contains("loop"), "{error}");
+}
+
+#[frameloop::test(tokio)]
+async fn a_detached_job_on_another_loop_does_not_fail_a_shutdown() {
+    let ((_release, released), (stop, stopped)) =
+        (async_channel::bounded::<()>(1), async_channel::bounded::<()>(1));
+    let first = thread::current().id();
+    let start_job = move || {
+        if thread::current().id() != first {
+            let (released, stop) = (released.clone(), stop.clone());
+            frameloop::spawn_blocking(move || (stop.close(), released.recv_blocking()));
+        }
+    };
+    let server = serve(listen().await.0, get(priority)).threads(2).on_each_loop(start_job);
+    let signal = async move { _ = stopped.recv().await };
+    server.shutdown_timeout(ms(50)).with_graceful_shutdown(signal).await.unwrap();
 }

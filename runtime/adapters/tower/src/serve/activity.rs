@@ -5,13 +5,14 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::task::{Context, Poll};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use frameloop::time;
 use http_body::{Body, Frame, SizeHint};
+use parking_lot::Mutex;
 
 const CHECKS_PER_TIMEOUT: u32 = 4;
 
@@ -21,15 +22,21 @@ pub enum Wait {
     Handler,
     /// The handler has yet to ask for the body of an HTTP/1 request.
     FirstRead,
-    RequestBody,
     ResponseBody,
+    /// An HTTP/2 request has become a tunnel, which has no limit.
+    Tunnel,
 }
 
 #[derive(Default)]
 pub struct Activity {
     /// How many waits of each kind are under way.
     waits: [AtomicUsize; 4],
+    /// Whoever has found a request's body pending since the last check. Each check wakes them, since
+    /// only another poll shows that they still wait.
+    readers: Mutex<Vec<Weak<Waker>>>,
     has_progressed: AtomicBool,
+    /// Whether the next task that hyper starts runs a tunnel.
+    opens_tunnel: AtomicBool,
 }
 
 impl Activity {
@@ -54,14 +61,37 @@ impl Activity {
         Waiting(self.clone(), wait)
     }
 
+    /// hyper starts a tunnel's task as soon as it has the response, before it does anything else.
+    pub fn expect_tunnel(&self) {
+        self.opens_tunnel.store(true, Relaxed);
+    }
+
+    /// The wait of the task that hyper is starting, if that runs a tunnel.
+    pub fn take_tunnel(self: &Arc<Self>) -> Option<Waiting> {
+        self.opens_tunnel.swap(false, Relaxed).then(|| self.begin(Wait::Tunnel))
+    }
+
+    /// Counts a reader until the next check, or until the result is dropped.
+    fn add_reader(&self, waker: &Waker) -> Arc<Waker> {
+        let (reader, mut readers) = (Arc::new(waker.clone()), self.readers.lock());
+        readers.retain(|reader| reader.strong_count() > 0);
+        readers.push(Arc::downgrade(&reader));
+        reader
+    }
+
     /// Ends once the server has had nothing to do but wait for the client, for all of `timeout`.
     pub async fn stalled(&self, timeout: Duration) {
         let mut quiet_checks = 0;
         while quiet_checks < CHECKS_PER_TIMEOUT {
             time::sleep(timeout / CHECKS_PER_TIMEOUT).await;
+            let readers =
+                Vec::from_iter(self.readers.lock().drain(..).filter_map(|it| it.upgrade()));
             // A handler or a response that reads the request waits only for the client.
-            let is_working = self.count(Wait::Handler) + self.count(Wait::ResponseBody)
-                > self.count(Wait::RequestBody);
+            let is_working = self.count(Wait::Tunnel) > 0
+                || self.count(Wait::Handler) + self.count(Wait::ResponseBody) > readers.len();
+            for reader in readers {
+                reader.wake_by_ref();
+            }
             let is_quiet = !self.has_progressed.swap(false, Relaxed) && !is_working;
             quiet_checks = if is_quiet { quiet_checks + 1 } else { 0 };
         }
@@ -85,7 +115,7 @@ impl Activity {
 }
 
 /// A wait that is under way. Its end counts as progress.
-struct Waiting(Arc<Activity>, Wait);
+pub struct Waiting(Arc<Activity>, Wait);
 
 impl Drop for Waiting {
     fn drop(&mut self) {
@@ -94,17 +124,24 @@ impl Drop for Waiting {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Side {
+    Request,
+    Response,
+}
+
 /// A body that reports when it is waited for.
 pub struct Watched<B> {
     body: B,
     activity: Arc<Activity>,
-    wait: Wait,
+    side: Side,
     waiting: Option<Waiting>,
+    reader: Option<Arc<Waker>>,
 }
 
 impl<B> Watched<B> {
-    pub fn new(body: B, activity: Arc<Activity>, wait: Wait) -> Self {
-        Watched { body, activity, wait, waiting: None }
+    pub fn new(body: B, activity: Arc<Activity>, side: Side) -> Self {
+        Watched { body, activity, side, waiting: None, reader: None }
     }
 
     /// Reports [`Wait::FirstRead`] until the body is polled.
@@ -123,10 +160,19 @@ impl<B: Body + Unpin> Body for Watched<B> {
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
         let this = self.get_mut();
         let polled = Pin::new(&mut this.body).poll_frame(cx);
-        if polled.is_ready() {
-            this.waiting = None;
-        } else if this.waiting.as_ref().is_none_or(|waiting| waiting.1 != this.wait) {
-            this.waiting = Some(this.activity.begin(this.wait));
+        match this.side {
+            _ if polled.is_ready() => {
+                this.waiting = None;
+                if this.reader.take().is_some() {
+                    this.activity.note_progress();
+                }
+            }
+            Side::Request => {
+                (this.waiting, this.reader) = (None, Some(this.activity.add_reader(cx.waker())));
+            }
+            Side::Response => {
+                this.waiting.get_or_insert_with(|| this.activity.begin(Wait::ResponseBody));
+            }
         }
         polled
     }

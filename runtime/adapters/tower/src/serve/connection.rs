@@ -14,7 +14,7 @@ use frameloop::scheduler::{WithPriority, with_priority};
 use frameloop::{Priority, supervision};
 use futures_core::Stream;
 use futures_lite::future;
-use http::{Request, Version};
+use http::{Method, Request, Version};
 use http_body::{Body as _, Frame};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
@@ -23,7 +23,7 @@ use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
-use super::activity::{Activity, Wait, Watched};
+use super::activity::{Activity, Side, Wait, Watched};
 use super::app::HttpService;
 use super::loops::Occupancy;
 use super::own_wakes::only_when_woken;
@@ -42,10 +42,20 @@ pub struct Settings {
     pub location: &'static Location<'static>,
 }
 
-/// HTTP/2 has a task for each request.
-impl<F: Future<Output = ()> + 'static> hyper::rt::Executor<F> for Settings {
+/// HTTP/2 has a task for each request, and one for each tunnel.
+#[derive(Clone)]
+struct Executor(Settings, Arc<Activity>);
+
+impl<F: Future<Output = ()> + 'static> hyper::rt::Executor<F> for Executor {
     fn execute(&self, future: F) {
-        supervision::spawn_attributed(self.priority, self.location, future);
+        let Executor(Settings { priority, location, .. }, activity) = self;
+        match activity.take_tunnel() {
+            None => supervision::spawn_attributed(*priority, location, future),
+            Some(tunnel) => supervision::spawn_attributed(*priority, location, async {
+                future.await;
+                drop(tunnel);
+            }),
+        }
     }
 }
 
@@ -68,7 +78,7 @@ impl<I: Io, S: HttpService> Connection<I, S> {
         let activity = Arc::<Activity>::default();
         let io = TokioIo::new(Transport::new(io, activity.clone()));
         let service = service_fn(|request| respond(service.clone(), request, activity.clone()));
-        let mut builder = Builder::new(settings);
+        let mut builder = Builder::new(Executor(settings, activity.clone()));
         // WebSockets over HTTP/2 need this.
         builder.http2().enable_connect_protocol();
         let mut connection = pin!(builder.serve_connection_with_upgrades(io, service));
@@ -99,16 +109,20 @@ async fn respond<S: HttpService>(
     activity: Arc<Activity>,
 ) -> Result<Response<Watched<Body>>, Infallible> {
     let version = request.version();
+    let asks_for_tunnel = version == Version::HTTP_2 && request.method() == Method::CONNECT;
     let request = request.map(|body| {
         if body.is_end_stream() {
             return Body::empty();
         }
-        let body = Watched::new(body, activity.clone(), Wait::RequestBody);
+        let body = Watched::new(body, activity.clone(), Side::Request);
         Body::new(if version < Version::HTTP_2 { body.unread() } else { body })
     });
     activity.during(Wait::Handler, |cx| service.poll_ready(cx)).await?;
     let mut handler = pin!(service.call(request));
     let mut response = activity.during(Wait::Handler, |cx| handler.as_mut().poll(cx)).await?;
+    if asks_for_tunnel && response.status().is_success() {
+        activity.expect_tunnel();
+    }
     // A body whose length is known has been made already, or is passed on unchanged.
     if response.body().size_hint().exact().is_none()
         && let Some(&PriorityLayer { priority, location }) = response.extensions().get()
@@ -116,7 +130,7 @@ async fn respond<S: HttpService>(
         let frames = |body| with_priority(priority, Frames(body)).attributed_to(location);
         response = response.map(|body| Body::new(Prioritised(Box::pin(frames(body)))));
     }
-    Ok(response.map(|body| Watched::new(body, activity, Wait::ResponseBody)))
+    Ok(response.map(|body| Watched::new(body, activity, Side::Response)))
 }
 
 struct Frames(Body);

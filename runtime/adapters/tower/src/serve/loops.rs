@@ -10,9 +10,12 @@ use futures_lite::StreamExt;
 use tokio::net::TcpStream;
 #[cfg(unix)]
 use tokio::net::UnixStream;
+use tokio::sync::Notify;
 
 use super::app::HttpService;
 use super::connection::{Connection, Io, Settings};
+
+const ENDED: &str = "one of the server's loops has ended early";
 
 pub type OnEachLoop = Arc<dyn Fn() + Send + Sync>;
 
@@ -26,6 +29,16 @@ pub struct Loops {
     settings: Settings,
     own: Occupancy,
     others: Vec<Other>,
+    has_ended: Arc<Notify>,
+}
+
+/// Tells the first loop that another one serves no longer.
+struct Ending(Arc<Notify>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        self.0.notify_one();
+    }
 }
 
 struct Other {
@@ -42,6 +55,7 @@ impl Loops {
         on_each_loop: &OnEachLoop,
     ) -> io::Result<Loops> {
         on_each_loop();
+        let has_ended = Arc::<Notify>::default();
         let start = |number| {
             let builder = Worker::builder(&format!("serve {number}")).configure(move |builder| {
                 builder.drive_tokio(settings.priority).panic_policy(PanicPolicy::Isolate)
@@ -50,7 +64,9 @@ impl Loops {
                 (builder.priority(settings.priority), on_each_loop.clone());
             // Otherwise each loop would start a thread for each core, for offloaded `tokio::spawn`s.
             let share_runtimes = supervision::share_runtimes();
+            let ending = Ending(has_ended.clone());
             let (worker, port) = builder.spawn(async move |mut port: Port<(), Start>| {
+                let _ending = ending;
                 share_runtimes();
                 on_each_loop();
                 while let Some(start) = port.next().await {
@@ -61,7 +77,13 @@ impl Loops {
             Ok(Other { worker, port, occupancy: Occupancy::default() })
         };
         let others = (1..threads).map(start).collect::<io::Result<_>>()?;
-        Ok(Loops { settings, own: Occupancy::default(), others })
+        Ok(Loops { settings, own: Occupancy::default(), others, has_ended })
+    }
+
+    /// Waits until one of the other loops ends, which it does by itself only at a panic or a `quit`.
+    pub async fn failure(&self) -> io::Error {
+        self.has_ended.notified().await;
+        io::Error::other(ENDED)
     }
 
     pub fn serve<I: Io, S: HttpService>(&self, mut connection: Connection<I, S>) {
@@ -90,7 +112,7 @@ impl Loops {
     pub async fn join(self) -> io::Result<()> {
         let ends: Vec<_> = self.others.into_iter().map(|other| other.worker.join()).collect();
         for end in ends {
-            end.await.map_err(io::Error::other)?;
+            end.await.map_err(|error| io::Error::other(format!("{ENDED}: {error}")))?;
         }
         Ok(())
     }

@@ -64,6 +64,7 @@ pub fn serve<L: Listener, A: App<L::Addr, Kind>, Kind>(listener: L, app: A) -> S
 /// A server, which runs when it is awaited.
 ///
 /// It gives an error if a thread cannot be started, or `TimedOut` if a shutdown had to cut requests off.
+/// If one of its loops ends early, it shuts down gracefully and gives an error.
 #[must_use = "a server does nothing unless it is awaited"]
 pub struct Serve<L, A, Kind> {
     listener: L,
@@ -104,8 +105,9 @@ impl<L: Listener, A: App<L::Addr, Kind>, Kind> Serve<L, A, Kind> {
     }
 
     /// Stops accepting when `signal` ends, and then finishes the requests and bodies that are under
-    /// way, on every loop and on the pool. As with axum, upgraded connections are not waited for, nor
-    /// is work that a handler has detached.
+    /// way, on every loop and on the pool. As with axum, an upgraded HTTP/1 connection is not waited
+    /// for, while a WebSocket over HTTP/2 is a request that is under way. Work that a handler has
+    /// detached is not waited for, except that an added loop waits for its blocking jobs within the limit.
     pub fn with_graceful_shutdown(self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
         Serve { signal: Box::pin(signal), ..self }
     }
@@ -153,18 +155,29 @@ impl<L: Listener, A: App<L::Addr, Kind>, Kind> Serve<L, A, Kind> {
                 loops.serve(Connection { io, service, shutdown: shutdown.subscribe() });
             }
         };
-        future::or(self.signal, accept).await;
+        let signal = async {
+            self.signal.await;
+            Ok(())
+        };
+        let served =
+            future::or(signal, future::or(async { Err(loops.failure().await) }, accept)).await;
         drop(listener);
         shutdown.send_replace(());
         let drain = async {
             shutdown.closed().await;
             loops.join().await
         };
-        time::timeout(self.shutdown_timeout, drain).await.unwrap_or_else(|_| {
-            let (open, limit) = (shutdown.receiver_count(), self.shutdown_timeout);
-            let message = format!("the shutdown took over {limit:?}. Connections cut off: {open}");
-            Err(io::Error::new(ErrorKind::TimedOut, message))
-        })
+        let limit = self.shutdown_timeout;
+        match (time::timeout(limit, drain).await, shutdown.receiver_count()) {
+            (Ok(joined), _) => joined.and(served),
+            // Only the detached jobs of the added loops are left.
+            (Err(_), 0) => served,
+            (Err(_), open) => {
+                let message =
+                    format!("the shutdown took over {limit:?}. Connections cut off: {open}");
+                served.and(Err(io::Error::new(ErrorKind::TimedOut, message)))
+            }
+        }
     }
 }
 
