@@ -126,5 +126,5 @@ pub mod supervision {
     pub use crate::blocking::tokio::share_runtimes;
     pub use crate::offload::{is_offloaded, offload_supervised as offload, set_offloaded_priority};
     pub use crate::performance::meter::record_wait;
-    pub use crate::task::supervision::{Place, Supervisor, spawn, spawn_attributed};
+    pub use crate::task::supervision::{Cause, Place, Supervisor, spawn, spawn_attributed};
 }

@@ -11,6 +11,8 @@ pub struct Running {
     task: Cell<Option<TaskId>>,
     /// How many calls of `as_proxy` are under way.
     proxies: Cell<u32>,
+    /// The proxy whose turn the running task is polled for, if any.
+    turn_of: Cell<Option<TaskId>>,
     /// The scope that overrides the task's own, if any.
     scope: RefCell<Option<Scope>>,
     /// Whether the task runs ahead of a higher priority, on its own priority's share.
@@ -51,6 +53,17 @@ impl Running {
         self.proxies.update(|count| count + 1);
         let _restore = Restore(self, self.task.replace(Some(proxy)));
         self.within(None, f)
+    }
+
+    /// Runs `f`, which polls the owner of the running proxy. Of nested proxies, the first counts.
+    pub fn for_proxys_turn(&self, f: impl FnOnce()) {
+        let outer = self.turn_of.replace(self.turn_of.get().or(self.task.get()));
+        f();
+        self.turn_of.set(outer);
+    }
+
+    pub fn turn_of(&self) -> Option<TaskId> {
+        self.turn_of.get()
     }
 
     #[inline]

@@ -168,7 +168,7 @@ fn take_turn(core: &Core, shared: &Mutex<Shared>) -> Poll<()> {
         // Combinators with wakers of their own, and other executors, need this wake.
         waker.wake();
         match (owner, core.parker().driver()) {
-            (Some(owner), _) => lifecycle::resume(core, owner),
+            (Some(owner), _) => core.running().for_proxys_turn(|| lifecycle::resume(core, owner)),
             (None, Some(driver)) => driver.run_woken(current::priority(core)),
             (None, None) => {}
         }

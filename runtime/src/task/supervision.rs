@@ -10,7 +10,7 @@ use super::{JoinHandle, NewFuture, TaskId, start, wake};
 use crate::core::{Core, Location, context};
 use crate::sched::notify::{Observer, PriorityUpdate};
 use crate::sched::priority::Priority;
-use crate::sched::{Scope, notify};
+use crate::sched::{Link, Scope, notify};
 
 /// What a supervised task competes for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +19,15 @@ pub enum Place {
     Loop(u64),
     /// The threads for offloaded futures.
     Pool,
+}
+
+/// Why a supervised task is polled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The task has been woken at its own priority.
+    Woken,
+    /// It is the turn of a part of the task that has a higher priority, and must not be held back.
+    RaisedPart,
 }
 
 /// The supervisor of one task.
@@ -30,6 +39,7 @@ pub trait Supervisor: Send + Sync {
     /// Calls `poll`, or else returns `Pending` and wakes `cx` when the task may go on.
     fn poll(
         self: Arc<Self>,
+        cause: Cause,
         cx: &mut Context<'_>,
         poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>,
     ) -> Poll<()>;
@@ -64,7 +74,8 @@ pub(crate) fn inherit_in_job<T>(job: impl FnOnce() -> T) -> impl FnOnce() -> T {
     move || {
         let Some(Ending(supervisor)) = &supervised else { return job() };
         let (mut job, mut output) = (Some(job), None);
-        _ = supervisor.clone().poll(&mut Context::from_waker(Waker::noop()), &mut |_| {
+        let cx = &mut Context::from_waker(Waker::noop());
+        _ = supervisor.clone().poll(Cause::Woken, cx, &mut |_| {
             output = job.take().map(|job| job());
             Poll::Ready(())
         });
@@ -129,13 +140,48 @@ impl<F: Future> Future for Supervised<F> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let Supervised { future, supervisor: Ending(supervisor) } = self.get_mut();
-        let mut output = Poll::Pending;
-        _ = supervisor.clone().poll(cx, &mut |cx| {
+        let cause = context::try_with(|core| core.map_or(Cause::Woken, cause_of_poll));
+        let mut output = None;
+        _ = supervisor.clone().poll(cause, cx, &mut |cx| {
             let _restore = Restore(replace_current(Some(supervisor.clone())));
-            output = future.as_mut().poll(cx);
-            if output.is_ready() { Poll::Ready(()) } else { Poll::Pending }
+            let polled = output.insert(future.as_mut().poll(cx));
+            if polled.is_ready() { Poll::Ready(()) } else { Poll::Pending }
         });
-        output
+        output.unwrap_or_else(|| {
+            context::try_with(|core| core.map(postpone_turn));
+            Poll::Pending
+        })
+    }
+}
+
+/// The proxies that the running task is polled for, from the one whose turn it is up to the task.
+fn proxies_in_turn(core: &Core) -> Vec<TaskId> {
+    let (table, mut proxies) = (core.tasks().table(), Vec::new());
+    let mut next = core.running().turn_of();
+    while next != core.running().task() {
+        let Some(proxy) = next else { return Vec::new() };
+        let Some(Link::Proxy(owner)) = table.node(proxy.index()).map(|node| node.link) else {
+            return Vec::new();
+        };
+        proxies.push(proxy);
+        next = owner;
+    }
+    proxies
+}
+
+fn cause_of_poll(core: &Core) -> Cause {
+    let priority = |task: Option<TaskId>| core.tasks().priority(task?);
+    match priority(proxies_in_turn(core).first().copied()).zip(priority(core.running().task())) {
+        Some((part, whole)) if part.outranks(whole) => Cause::RaisedPart,
+        _ => Cause::Woken,
+    }
+}
+
+/// A poll that was held back is no turn, so a lock's offer must not lapse after it.
+fn postpone_turn(core: &Core) {
+    let Some(task) = core.running().task() else { return };
+    for from in std::iter::once(task).chain(proxies_in_turn(core)) {
+        notify::postpone_turn(core, from, task);
     }
 }
 

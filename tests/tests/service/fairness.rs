@@ -167,3 +167,27 @@ async fn on_the_pool_a_late_tenant_gets_the_first_thread_that_is_free() {
         assert_eq!(next, "small", "{path}");
     }
 }
+
+#[frameloop::test(virtual_time)]
+async fn a_request_that_spawns_does_not_bring_its_old_weight_back() {
+    let (step, steps) = async_channel::unbounded();
+    let compute = async move |RawQuery(tenant)| {
+        while step.try_send(tenant == Some("gold".into())).is_ok() {
+            work().await;
+            yield_now().await;
+        }
+    };
+    let old = async || {
+        while spawn_at(Background, time::sleep(ms(1))).await.is_ok() {}
+    };
+    let layer = fair().weighted_by(|request| if request.uri == "/?gold" { 3 } else { 1 });
+    let app = Router::new().route("/", get(compute)).route("/old", get(old)).layer(layer);
+    for uri in ["/old?gold", "/?gold", "/?plain"] {
+        spawn(call(&app, uri));
+    }
+    time::sleep(ms(1_000)).await;
+    let all = steps.len() as u32;
+    let gold =
+        std::iter::from_fn(|| steps.try_recv().ok()).filter(|&is_gold| is_gold).count() as u32;
+    assert_near([gold, all - gold], [150, 50]);
+}

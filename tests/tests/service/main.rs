@@ -1,6 +1,7 @@
 //! `frameloop-tower`'s server, and the layer that offloads, shares out and sheds.
 
 mod fairness;
+mod nesting;
 mod offloaded;
 mod server;
 mod shedding;

@@ -26,6 +26,7 @@ mod exchange;
 mod fair;
 mod pace;
 mod relay;
+mod run_times;
 mod serve;
 mod service;
 mod shed;

@@ -12,10 +12,12 @@ use std::sync::Arc;
 use std::thread::ThreadId;
 use std::time::Duration;
 
+use frameloop::thread::offload_threads;
 use frameloop::time::{self, Instant};
 use parking_lot::Mutex;
 
 use crate::fair::TenantKey;
+use crate::run_times::RunTimes;
 use crate::shed::{self, Admission, Verdict};
 
 /// How long others wait to learn a route's cost from its first request.
@@ -38,11 +40,22 @@ pub enum Threads {
     Pool,
 }
 
+impl Threads {
+    /// How much `cost` lengthens the backlog of these threads.
+    fn spread(self, cost: Duration) -> Duration {
+        match self {
+            Threads::Loop(_) => cost,
+            Threads::Pool => cost.div_f64(offload_threads() as f64),
+        }
+    }
+}
+
 /// What the clones of one layer have booked.
 #[derive(Default)]
 pub struct Pace {
     costs: HashMap<String, Cost>,
-    backlogs: HashMap<Threads, Backlog>,
+    /// Until when the threads are booked.
+    backlogs: HashMap<Threads, Instant>,
     /// How many bookings each tenant holds, and their sum.
     tenants: HashMap<TenantKey, usize>,
     bookings: usize,
@@ -52,14 +65,11 @@ pub struct Pace {
 enum Cost {
     /// The route's first request has awaited something, and has not ended.
     OnTrial,
-    Known(Duration),
+    Known(Times),
 }
 
-/// The threads are booked for `length` from `since`.
-struct Backlog {
-    since: Instant,
-    length: Duration,
-}
+/// A time on the threads that run a request, and one on the pool for the work that it offloads.
+type Times = [Duration; 2];
 
 /// A request that is to be paced.
 pub struct Applicant {
@@ -68,6 +78,7 @@ pub struct Applicant {
     pub tenant: TenantKey,
     pub threads: Threads,
     pub limit: Duration,
+    pub children: Arc<RunTimes>,
 }
 
 impl Applicant {
@@ -75,7 +86,7 @@ impl Applicant {
     pub async fn book(self, admission: &Admission) -> Option<Booking> {
         while let Verdict::Waiting(_) = admission.review() {
             if let Some(booked) = self.try_book(admission.waited(), admission.is_light()) {
-                return Some(Booking { applicant: self, booked, ran: None });
+                return Some(Booking { applicant: self, booked, own: None });
             }
             let retry = self.limit / RETRIES_PER_LIMIT;
             time::sleep(retry.clamp(SHORTEST_RETRY, LONGEST_RETRY)).await;
@@ -83,52 +94,49 @@ impl Applicant {
         None
     }
 
-    fn try_book(&self, waited: Duration, is_light: bool) -> Option<Duration> {
+    fn try_book(&self, waited: Duration, is_light: bool) -> Option<Times> {
         let (pace, now) = (&mut *self.pace.lock(), Instant::now());
-        let cost = match pace.costs.get_mut(&self.route) {
+        let costs = match pace.costs.get_mut(&self.route) {
             Some(Cost::OnTrial) if waited < self.limit.min(LONGEST_TRIAL) => return None,
             Some(cost @ Cost::OnTrial) => {
-                *cost = Cost::Known(Duration::ZERO);
-                Duration::ZERO
+                *cost = Cost::Known(Times::default());
+                Times::default()
             }
-            Some(Cost::Known(cost)) => self.spread(*cost),
-            None => Duration::ZERO,
+            Some(Cost::Known(costs)) => *costs,
+            None => Times::default(),
         };
         // A heavy tenant's bookings must not keep a light one from its share.
         let own = pace.tenants.get(&self.tenant).copied().unwrap_or(0);
         let is_owed = is_light && own * pace.tenants.len() < pace.bookings;
-        let has_free_thread =
-            self.threads == Threads::Pool && pace.bookings < frameloop::thread::offload_threads();
-        let backlog = pace
-            .backlogs
-            .entry(self.threads)
-            .or_insert(Backlog { since: now, length: Duration::ZERO });
-        let left = backlog.length.saturating_sub(now - backlog.since);
         // Behind a backlog as long as the limit, no request could start until it had all run.
-        if left > self.limit / 2 && !is_owed && !has_free_thread {
+        let is_full = |threads| {
+            pace.backlogs.get(&threads).is_some_and(|&until| until - now > self.limit / 2)
+                && (threads != Threads::Pool || pace.bookings >= offload_threads())
+        };
+        if !is_owed && (is_full(self.threads) || !costs[1].is_zero() && is_full(Threads::Pool)) {
             return None;
         }
-        *backlog = Backlog { since: now, length: left + cost };
+        for (threads, cost) in self.places().into_iter().zip(costs) {
+            let until = pace.backlogs.entry(threads).or_insert(now);
+            *until = now.max(*until) + threads.spread(cost);
+        }
         pace.tenants.insert(self.tenant, own + 1);
         pace.bookings += 1;
-        Some(cost)
+        Some(costs)
     }
 
-    /// How much `cost` lengthens the backlog of the threads that share it.
-    fn spread(&self, cost: Duration) -> Duration {
-        match self.threads {
-            Threads::Loop(_) => cost,
-            Threads::Pool => cost.div_f64(frameloop::thread::offload_threads() as f64),
-        }
+    /// The threads on which each of the request's `Times` is spent.
+    fn places(&self) -> [Threads; 2] {
+        [self.threads, Threads::Pool]
     }
 }
 
 /// A request books more as it overruns. Dropping this gives back the time that it has not used.
 pub struct Booking {
     applicant: Applicant,
-    booked: Duration,
-    /// The run time since the first poll ended.
-    ran: Option<Duration>,
+    booked: Times,
+    /// The run time of the request's own task, since its first poll ended.
+    own: Option<Duration>,
 }
 
 impl Booking {
@@ -146,43 +154,53 @@ impl Booking {
             if let Some(booking) = &mut booking {
                 booking.count_poll(started.elapsed(), polled.is_pending());
             }
-            booking.take_if(|booking| booking.ran == Some(grace));
+            booking.take_if(|booking| booking.ran().contains(&grace));
             polled
         })
         .await;
     }
 
+    fn ran(&self) -> Times {
+        let ([on_loop, on_pool], own) =
+            (self.applicant.children.get(), self.own.unwrap_or_default());
+        [on_loop + own, on_pool].map(|time| time.min(shed::grace(self.applicant.limit)))
+    }
+
     fn count_poll(&mut self, time: Duration, is_pending: bool) {
-        let Applicant { pace, route, threads, limit, .. } = &self.applicant;
-        if self.ran.is_none() && is_pending {
-            pace.lock().costs.entry(route.clone()).or_insert(Cost::OnTrial);
+        let pace = &mut *self.applicant.pace.lock();
+        if self.own.is_none() && is_pending {
+            pace.costs.entry(self.applicant.route.clone()).or_insert(Cost::OnTrial);
         }
-        let ran = self.ran.map_or(Duration::ZERO, |ran| shed::grace(*limit).min(ran + time));
-        self.ran = Some(ran);
-        let overrun = self.applicant.spread(ran).saturating_sub(self.booked);
-        if !overrun.is_zero()
-            && let Some(backlog) = pace.lock().backlogs.get_mut(threads)
-        {
-            backlog.length += overrun;
-            self.booked += overrun;
+        self.own = Some(self.own.map_or(Duration::ZERO, |own| own + time));
+        let ran = self.ran();
+        let booked = [0, 1].map(|place| self.booked[place].max(ran[place]));
+        self.rebook(pace, booked);
+        self.booked = booked;
+    }
+
+    /// Changes the backlogs as if `times` had been booked.
+    fn rebook(&self, pace: &mut Pace, times: Times) {
+        for (place, threads) in self.applicant.places().into_iter().enumerate() {
+            if let Some(until) = pace.backlogs.get_mut(&threads) {
+                *until = *until + threads.spread(times[place]) - threads.spread(self.booked[place]);
+            }
         }
     }
 }
 
 impl Drop for Booking {
     fn drop(&mut self) {
-        let Applicant { pace, route, tenant, threads, .. } = &self.applicant;
-        let pace = &mut *pace.lock();
-        if let Some(backlog) = pace.backlogs.get_mut(threads) {
-            let used = self.applicant.spread(self.ran.unwrap_or_default());
-            backlog.length = backlog.length.saturating_sub(self.booked.saturating_sub(used));
-        }
-        if let Some(ran) = self.ran {
-            let cost = match pace.costs.get(route) {
-                Some(&Cost::Known(cost)) => (cost * (SAMPLES - 1) + ran) / SAMPLES,
+        let Applicant { pace, route, tenant, .. } = &self.applicant;
+        let (pace, ran) = (&mut *pace.lock(), self.ran());
+        self.rebook(pace, ran);
+        if self.own.is_some() {
+            let costs = match pace.costs.get(route) {
+                Some(Cost::Known(costs)) => {
+                    [0, 1].map(|place| (costs[place] * (SAMPLES - 1) + ran[place]) / SAMPLES)
+                }
                 Some(Cost::OnTrial) | None => ran,
             };
-            pace.costs.insert(route.clone(), Cost::Known(cost));
+            pace.costs.insert(route.clone(), Cost::Known(costs));
         }
         pace.bookings -= 1;
         if let Some(others @ 1..) = pace.tenants.remove(tenant).map(|own| own - 1) {

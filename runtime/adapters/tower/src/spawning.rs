@@ -27,6 +27,7 @@ use tracing::Instrument;
 use crate::fair::{Scheduler, Tenant, TenantKey};
 use crate::pace::{Applicant, Pace, Threads};
 use crate::relay;
+use crate::run_times::RunTimes;
 use crate::service::{PriorityLayer, assert_in_loop};
 use crate::shed::{self, Admission, Load, Verdict};
 
@@ -44,7 +45,7 @@ type FromRequest<T> = Arc<dyn Fn(&Parts) -> T + Send + Sync>;
 pub struct SpawnLayer {
     route: PriorityLayer,
     placement: Placement,
-    key: FromRequest<TenantKey>,
+    key: Option<FromRequest<TenantKey>>,
     weight: FromRequest<u32>,
     limit: Option<Duration>,
     scheduler: Arc<Scheduler>,
@@ -56,6 +57,14 @@ pub struct SpawnLayer {
 enum Placement {
     Loop,
     Pool,
+}
+
+/// What a layer leaves in a request's extensions, for the layers inside it.
+#[derive(Clone)]
+struct Outer {
+    /// The accounts and the tenant of the nearest layer that has keys.
+    sharing: Option<(Arc<Scheduler>, Tenant)>,
+    children: Arc<RunTimes>,
 }
 
 impl PriorityLayer {
@@ -81,7 +90,7 @@ impl PriorityLayer {
         SpawnLayer {
             route: self,
             placement: Placement::Loop,
-            key: Arc::new(|_| 0),
+            key: None,
             weight: Arc::new(|_| 1),
             limit: None,
             scheduler: Arc::default(),
@@ -107,8 +116,9 @@ impl SpawnLayer {
     /// least goes next. So is whatever the request starts with frameloop's `spawn`, `spawn_at`,
     /// `TaskBuilder::spawn`, `TaskGroup`, `offload` or `spawn_blocking`. `tokio::spawn` escapes it.
     ///
-    /// A blocking job, or a task in a `TaskQueue`, is charged but never held back. The boosted holder of
-    /// one of frameloop's locks does not wait behind its old priority.
+    /// A blocking job, a task in a `TaskQueue`, or a part of a handler at a higher priority is charged but
+    /// never held back. The boosted holder of one of frameloop's locks does not wait behind its old
+    /// priority. A layer inside this one that has no keys of its own uses these.
     ///
     /// A thread of the pool waits up to 3 ms for the next request of a key that is behind, and in all for
     /// at most a 32nd of its time. Otherwise a client that sends one request after another would always
@@ -123,7 +133,7 @@ impl SpawnLayer {
         let (high, low) = (RandomState::new(), RandomState::new());
         let hash =
             move |key: K| u128::from(high.hash_one(&key)) << 64 | u128::from(low.hash_one(&key));
-        SpawnLayer { key: Arc::new(move |request| hash(key(request))), ..self }
+        SpawnLayer { key: Some(Arc::new(move |request| hash(key(request)))), ..self }
     }
 
     /// Gives each of [`fair_by`](Self::fair_by)'s keys time in proportion to the weight of its latest
@@ -148,7 +158,8 @@ impl SpawnLayer {
     ///
     /// A handler may await first and compute later. So a request also waits to start while those that
     /// have started are expected to compute for over half the limit, going by their routes' latest
-    /// requests. Until a route's first request has ended, its others wait for up to 100 ms.
+    /// requests. What they spawn or offload counts too, but their blocking jobs do not. Until a route's
+    /// first request has ended, its others wait for up to 100 ms.
     pub fn shed_after(self, limit: Duration) -> SpawnLayer {
         SpawnLayer { limit: Some(limit), ..self }
     }
@@ -165,9 +176,10 @@ impl SpawnLayer {
         Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         assert_in_loop();
-        let (parts, body) = request.into_parts();
-        let tenant = Tenant { key: (self.key)(&parts), weight: (self.weight)(&parts) };
-        assert!(tenant.weight > 0, "frameloop-tower: `weighted_by` must give at least 1");
+        let (mut parts, body) = request.into_parts();
+        let Outer { sharing, children } = self.enclose(&mut parts);
+        let (scheduler, tenant) =
+            sharing.unwrap_or_else(|| (self.scheduler.clone(), Tenant { key: 0, weight: 1 }));
         let limit = self.limit.unwrap_or(Duration::MAX);
         let admission = Arc::new(Admission::new(self.load.clone(), tenant, limit));
         let ((sender, head), theirs) = (oneshot::channel(), admission.clone());
@@ -179,7 +191,8 @@ impl SpawnLayer {
         };
         let applicant = self.limit.map(|limit| {
             let route = parts.extensions.get().map_or("", MatchedPath::as_str).to_owned();
-            Applicant { pace: self.pace.clone(), route, tenant: tenant.key, threads, limit }
+            let (pace, children) = (self.pace.clone(), children.clone());
+            Applicant { pace, route, tenant: tenant.key, threads, limit, children }
         });
         let exchange = async move {
             let handle = async {
@@ -194,7 +207,8 @@ impl SpawnLayer {
             }
         };
         // Requests that yield stay first, so that the backlog is of those that can be refused.
-        let ticket = self.scheduler.ticket(tenant, self.limit.map_or(Duration::ZERO, shed::grace));
+        let seniority = self.limit.map_or(Duration::ZERO, shed::grace);
+        let ticket = scheduler.ticket(tenant, seniority, children);
         let PriorityLayer { priority, location } = self.route;
         let task = match threads {
             Threads::Loop(_) => {
@@ -215,6 +229,21 @@ impl SpawnLayer {
         };
         response.extensions_mut().get_or_insert(self.route);
         Ok(response)
+    }
+
+    /// Makes this the request's nearest layer.
+    fn enclose(&self, request: &mut Parts) -> Outer {
+        let outer = request.extensions.remove::<Outer>();
+        let (inherited, children) = outer.map(|outer| (outer.sharing, outer.children)).unzip();
+        let own = self.key.as_ref().map(|key| {
+            let tenant = Tenant { key: key(request), weight: (self.weight)(request) };
+            assert!(tenant.weight > 0, "frameloop-tower: `weighted_by` must give at least 1");
+            (self.scheduler.clone(), tenant)
+        });
+        let this =
+            Outer { sharing: own.or(inherited.flatten()), children: RunTimes::within(children) };
+        request.extensions.insert(this.clone());
+        this
     }
 
     /// Gives `None` once the request has been refused, which may be never.

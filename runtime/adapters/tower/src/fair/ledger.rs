@@ -8,7 +8,7 @@ use std::time::Duration;
 use frameloop::Priority;
 use frameloop::supervision::Place;
 
-use super::{Tenant, TenantKey};
+use super::TenantKey;
 
 /// A tenant that cannot use its share, for want of tasks, saves up no more than this.
 const MOST_CREDIT: Duration = Duration::from_secs(1);
@@ -100,11 +100,10 @@ fn usage_of(time: Duration, weight: impl Into<u128>) -> Usage {
 }
 
 impl Ledger {
-    pub fn add(&mut self, Tenant { key, weight }: Tenant, seniority: Duration) -> TaskKey {
+    pub fn add(&mut self, key: TenantKey, seniority: Duration) -> TaskKey {
         let account = self.accounts.entry(key).or_default();
         self.resting.remove(&(account.usage, key));
         account.tasks += 1;
-        self.change(key, |account| account.weight = weight);
         self.last_serial += 1;
         let task = Task {
             tenant: key,
@@ -116,6 +115,10 @@ impl Ledger {
         };
         self.tasks.insert(self.last_serial, task);
         self.last_serial
+    }
+
+    pub fn set_weight(&mut self, tenant: TenantKey, weight: u32) {
+        self.change(tenant, |account| account.weight = weight);
     }
 
     /// Returns the task's waker, to be dropped once the ledger is unlocked.
@@ -150,6 +153,10 @@ impl Ledger {
         if is_ready {
             self.wake(key);
         }
+    }
+
+    pub fn place_of(&self, key: TaskKey) -> Option<Place> {
+        self.tasks[&key].line.map(|line| line.0)
     }
 
     pub fn wake(&mut self, key: TaskKey) {

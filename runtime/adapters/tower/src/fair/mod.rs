@@ -12,11 +12,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use frameloop::supervision::{Place, Supervisor};
+use frameloop::supervision::{Cause, Place, Supervisor};
 use frameloop::time::Instant;
 use frameloop::{Priority, thread};
 use ledger::{Ledger, TaskKey};
 use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::run_times::RunTimes;
 
 /// Whom a request belongs to.
 #[derive(Clone, Copy)]
@@ -38,13 +40,22 @@ pub struct Scheduler {
 impl Scheduler {
     /// The ticket for a request's own task. Until that has run for `seniority`, a yield does not put
     /// it behind the tenant's later requests.
-    pub fn ticket(self: &Arc<Self>, tenant: Tenant, seniority: Duration) -> Arc<Ticket> {
-        self.issue(tenant, seniority, Role::Request)
-    }
-
-    fn issue(self: &Arc<Self>, tenant: Tenant, seniority: Duration, role: Role) -> Arc<Ticket> {
-        let task = self.ledger.lock().add(tenant, seniority);
-        Arc::new(Ticket { scheduler: self.clone(), tenant, task, role })
+    pub fn ticket(
+        self: &Arc<Self>,
+        Tenant { key, weight }: Tenant,
+        seniority: Duration,
+        children: Arc<RunTimes>,
+    ) -> Arc<Ticket> {
+        let mut ledger = self.ledger.lock();
+        let task = ledger.add(key, seniority);
+        ledger.set_weight(key, weight);
+        Arc::new(Ticket {
+            scheduler: self.clone(),
+            tenant: key,
+            task,
+            role: Role::Request,
+            children,
+        })
     }
 
     /// Unlocks the ledger, and wakes the tasks that it has given a turn.
@@ -72,9 +83,24 @@ enum Role {
 
 pub struct Ticket {
     scheduler: Arc<Scheduler>,
-    tenant: Tenant,
+    tenant: TenantKey,
     task: TaskKey,
     role: Role,
+    /// The run times of what the request has started.
+    children: Arc<RunTimes>,
+}
+
+impl Ticket {
+    /// A request's own task is a child of that request's task in a layer further out.
+    fn count_poll(&self, place: Option<Place>, change: i32) {
+        let times = match self.role {
+            Role::Request => self.children.outer(),
+            Role::Child => Some(&*self.children),
+        };
+        if let Some((times, place)) = times.zip(place) {
+            times.count_poll(place, change);
+        }
+    }
 }
 
 impl Supervisor for Ticket {
@@ -85,23 +111,28 @@ impl Supervisor for Ticket {
 
     fn poll(
         self: Arc<Self>,
+        cause: Cause,
         cx: &mut Context<'_>,
         poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>,
     ) -> Poll<()> {
         let mut waker = Some(cx.waker().clone());
         let mut ledger = self.scheduler.ledger.lock();
-        let has_turn = ledger.begin(self.task, &mut waker);
+        let (has_turn, place) = (ledger.begin(self.task, &mut waker), ledger.place_of(self.task));
         Scheduler::release(ledger);
-        if !has_turn {
+        if !has_turn && cause != Cause::RaisedPart {
             return Poll::Pending;
         }
-        let mut turn = Turn { ticket: &self, started: Instant::now(), polled: Poll::Ready(()) };
+        self.count_poll(place, 1);
+        let mut turn =
+            Turn { ticket: &self, place, started: Instant::now(), polled: Poll::Ready(()) };
         turn.polled = poll(&mut Context::from_waker(&Waker::from(self.clone())));
         turn.polled
     }
 
     fn child(&self) -> Arc<dyn Supervisor> {
-        self.scheduler.issue(self.tenant, Duration::ZERO, Role::Child)
+        let task = self.scheduler.ledger.lock().add(self.tenant, Duration::ZERO);
+        let (scheduler, children) = (self.scheduler.clone(), self.children.clone());
+        Arc::new(Ticket { scheduler, tenant: self.tenant, task, role: Role::Child, children })
     }
 
     fn end(&self) {
@@ -119,6 +150,7 @@ impl Wake for Ticket {
 /// Charges for a poll and passes the thread on, even after a panic.
 struct Turn<'a> {
     ticket: &'a Ticket,
+    place: Option<Place>,
     started: Instant,
     polled: Poll<()>,
 }
@@ -127,6 +159,7 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let Ticket { scheduler, task, role, .. } = self.ticket;
         let ran = self.started.elapsed();
+        self.ticket.count_poll(self.place, -1);
         let mut ledger = scheduler.ledger.lock();
         let Some(line) = ledger.finish(*task, ran, self.polled) else {
             return Scheduler::release(ledger);

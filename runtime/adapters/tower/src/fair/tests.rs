@@ -3,7 +3,8 @@
 use super::*;
 
 fn add(ledger: &mut Ledger, key: TenantKey) -> TaskKey {
-    let task = ledger.add(Tenant { key, weight: 1 }, Duration::ZERO);
+    let task = ledger.add(key, Duration::ZERO);
+    ledger.set_weight(key, 1);
     ledger.place(task, (Place::Loop(0), Priority::Background), 1);
     task
 }
@@ -21,7 +22,7 @@ fn run(ledger: &mut Ledger, task: TaskKey, polled: Poll<()>) -> bool {
 #[test]
 fn a_tenant_that_has_had_one_loop_to_itself_soon_gets_a_turn_on_another() {
     let mut ledger = Ledger::default();
-    let alone = ledger.add(Tenant { key: 0, weight: 1 }, Duration::ZERO);
+    let alone = add(&mut ledger, 0);
     ledger.place(alone, (Place::Loop(1), Priority::Background), 1);
     let pair = [1, 2].map(|key| add(&mut ledger, key));
     for turn in 0..20_000 {
