@@ -108,6 +108,11 @@ impl Node {
         self.boost.filter(|boost| boost.outranks(self.scope.priority()))
     }
 
+    /// Whether something, such as the offer of a lock, waits for the task's next poll.
+    pub fn is_turn_awaited(&self) -> bool {
+        !self.after_turn.is_empty()
+    }
+
     pub(super) fn own_boost(&self) -> Option<Priority> {
         Priority::ALL.into_iter().find(|priority| self.boosts[priority.rank()] > 0)
     }

@@ -110,17 +110,6 @@ pub fn cancel_after_turn(core: &Core, index: u32, tag: Tag) {
     }
 }
 
-/// Makes whatever awaits the turn of `from` wait for the next poll of the running task `to`.
-pub fn postpone_turn(core: &Core, from: TaskId, to: TaskId) {
-    let mut table = core.tasks().table();
-    if table.node(from.index()).is_some_and(|node| !node.after_turn.is_empty()) {
-        let waiting = take(&mut table.node_mut(from.index()).after_turn);
-        let postponed = waiting.into_iter().map(|it| AfterTurn { is_early: true, ..it });
-        table.node_mut(to.index()).after_turn.extend(postponed);
-        table.slot(to.index()).state.set_awaited(true);
-    }
-}
-
 /// Calls the `after_turn` callbacks of a task whose poll has just returned `Pending`.
 #[cold]
 pub fn end_turn(core: &Core, index: u32) {

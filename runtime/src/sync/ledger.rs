@@ -204,6 +204,10 @@ impl Ledgers {
         self.iter_mut().find(|ledger| ledger.loop_id == loop_id)
     }
 
+    pub fn boosted_waiters(&self, priority: Priority) -> usize {
+        self.0.iter().map(|ledger| ledger.boosted_waiters[priority.rank()]).sum()
+    }
+
     #[inline]
     pub fn task_of(&self, UserKey(ledger, user): UserKey) -> (LoopId, TaskId) {
         let ledger = &self.0[ledger as usize];

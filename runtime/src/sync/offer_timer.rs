@@ -14,16 +14,13 @@ use crate::util::sync::Mutex;
 /// An offer lasts for whole periods, after the rest of the one in which it was made.
 const PERIOD: Duration = Duration::from_millis(100);
 
-/// Each lapse doubles a waiter's periods, or else one on a slow executor would never get a busy lock.
-const MOST_DOUBLINGS: u8 = 6;
-
 /// Offers, and how many periods each has left.
 type Watched = Vec<(Weak<Mutex<State>>, Offer, u32)>;
 
 /// The offers of the current period, or `None` while the thread is not running.
 static RECENT: PerProcess<Mutex<Option<Watched>>> = PerProcess::new(|| Mutex::new(None));
 
-pub fn watch(lock: &Shared, offer: Offer, lapses: u8) {
+pub fn watch(lock: &Shared, offer: Offer, periods: u32) {
     // A page has no threads, and loom cannot model this one.
     if cfg!(any(target_family = "wasm", all(test, frameloop_loom))) {
         return;
@@ -34,7 +31,7 @@ pub fn watch(lock: &Shared, offer: Offer, lapses: u8) {
         *recent = thread.ok().map(|_| Vec::new());
     }
     if let Some(recent) = &mut *recent {
-        recent.push((Arc::downgrade(lock), offer, 1 << lapses.min(MOST_DOUBLINGS)));
+        recent.push((Arc::downgrade(lock), offer, periods));
     }
 }
 

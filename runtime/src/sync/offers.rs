@@ -2,7 +2,8 @@
 //!
 //! A future may be kept without being polled, and its task's queue may be paused. Such a waiter must
 //! not keep the others from the lock. A task of a loop is given one turn to take an offer up. Any
-//! other waiter is given a time.
+//! other waiter is given a time. Each lapse doubles that, or else a waiter that is polled late every
+//! time, as in a busy `FuturesUnordered` or on a slow executor, would never get a busy lock.
 
 use std::sync::Arc;
 
@@ -16,6 +17,8 @@ use crate::sched::notify;
 use crate::task::{TaskId, waker};
 use crate::util::instant::Instant;
 use crate::util::sync::MutexGuard;
+
+const MOST_DOUBLINGS: u8 = 8;
 
 /// Unlocks the state, tells the recipients of its new offers, and delivers the loop's notifications.
 #[inline(never)]
@@ -39,6 +42,7 @@ pub fn make(shared: &Shared, state: MutexGuard<'_, State>) {
 #[inline]
 fn tell(core: Option<&Core>, shared: &Shared, offer: Offer, recipient: Recipient) {
     let Recipient { waker, task, lapses } = recipient;
+    let turns = 1 << lapses.min(MOST_DOUBLINGS);
     let local = core.zip(task).filter(|(core, (loop_id, _))| core.id() == *loop_id);
     // Waiting for a task's turn wakes it, so its own waker is not needed.
     let is_needed = |waker: &_| {
@@ -48,17 +52,17 @@ fn tell(core: Option<&Core>, shared: &Shared, offer: Offer, recipient: Recipient
         context::isolate_if_inside(std::panic::Location::caller(), || waker.wake());
     }
     if let Some((core, (_, task))) = local {
-        return lapse_after_turn(core, task, shared.clone(), offer);
+        return lapse_after_turns(core, task, shared.clone(), offer, turns);
     }
     // Even a waiter that has a loop gets a time, since that loop may not be running.
-    offer_timer::watch(shared, offer, lapses);
+    offer_timer::watch(shared, offer, turns);
     if let Some((loop_id, task)) = task
         && let Some(remote) = remote::find(loop_id)
     {
         let shared = shared.clone();
         send::command(&remote, move |core| {
             if shared.lock().is_open(offer) {
-                lapse_after_turn(core, task, shared, offer);
+                lapse_after_turns(core, task, shared, offer, turns);
                 notify::flush(core);
             }
         });
@@ -66,8 +70,14 @@ fn tell(core: Option<&Core>, shared: &Shared, offer: Offer, recipient: Recipient
 }
 
 #[inline]
-fn lapse_after_turn(core: &Core, task: TaskId, shared: Shared, offer: Offer) {
-    notify::after_turn(core, task, tag(&shared, offer), move |_| lapse(&shared, offer));
+fn lapse_after_turns(core: &Core, task: TaskId, shared: Shared, offer: Offer, turns: u32) {
+    notify::after_turn(core, task, tag(&shared, offer), move |core| {
+        if turns == 1 {
+            lapse(&shared, offer);
+        } else if shared.lock().is_open(offer) {
+            lapse_after_turns(core, task, shared, offer, turns - 1);
+        }
+    });
 }
 
 /// Takes up the offer of permits that a request has, if any. Returns whether it did.

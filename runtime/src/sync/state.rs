@@ -16,6 +16,7 @@ use super::ledger::{Ledgers, UserKey};
 use super::offers::now;
 use super::owner::{LockOwner, Urgency, Waiter};
 use crate::sched::PriorityUpdate;
+use crate::sched::priority::Priority;
 use crate::sched::selector::{StarvationLimit, WaitQueue};
 use crate::task::{LoopId, TaskId};
 use crate::util::deque::Deque;
@@ -85,6 +86,8 @@ pub struct State {
     line: WaitQueue<Key>,
     /// A waiter that needs more permits than are free, and since when others could overtake it.
     short: Option<(Key, Instant)>,
+    /// The oldest waiter that the last boosted one went ahead of, and its age.
+    overtaken: Option<(Key, u64)>,
     /// The offers whose recipients have yet to be told.
     untold: Deque<Offer>,
     /// Whether a waiter has left or lost a boost since the ledgers were last brought up to date.
@@ -104,6 +107,7 @@ impl State {
             requests: Slab::new(),
             line: WaitQueue::new(StarvationLimit::DEFAULT),
             short: None,
+            overtaken: None,
             untold: Deque::default(),
             has_loss: false,
             last_serial: 0,
@@ -359,7 +363,7 @@ impl State {
         while self.free > 0
             && let Some(key) = self.next_in_line()
         {
-            let Request { permits, offer, .. } = self.requests[key.index()];
+            let Request { permits, offer, urgency, .. } = self.requests[key.index()];
             if permits > self.free {
                 self.short = self.short.or_else(|| Some((key, now())));
                 if offer.is_none() && self.line.len() > 1 {
@@ -367,10 +371,32 @@ impl State {
                 }
                 return;
             }
+            let key = if urgency.is_boosted { self.take_turns(key, urgency.priority) } else { key };
             self.withdraw(key);
             self.grant(key);
             self.offer(key);
         }
+    }
+
+    /// Chooses between a boosted waiter and one that has `priority` by itself. They take turns, since
+    /// a holder may have a long backlog of old waiters, which its boost has raised too.
+    #[cold]
+    fn take_turns(&mut self, boosted: Key, priority: Priority) -> Key {
+        let is_unboosted = |it: &Request| {
+            it.stage == Stage::InLine && it.urgency == Urgency { priority, is_boosted: false }
+        };
+        if let Some((key, age)) = self.overtaken
+            && let Some(it) = self.requests.get(key.index()).filter(|it| it.age == age)
+            && is_unboosted(it)
+        {
+            return if it.permits <= self.free { key } else { boosted };
+        }
+        if self.ledgers.boosted_waiters(priority) < self.line.len_at(priority) {
+            let oldest =
+                self.line.at(priority).find(|key| is_unboosted(&self.requests[key.index()]));
+            self.overtaken = oldest.map(|key| (key, self.requests[key.index()].age));
+        }
+        boosted
     }
 
     #[inline]

@@ -10,7 +10,7 @@ use super::{JoinHandle, NewFuture, TaskId, start, wake};
 use crate::core::{Core, Location, context};
 use crate::sched::notify::{Observer, PriorityUpdate};
 use crate::sched::priority::Priority;
-use crate::sched::{Link, Scope, notify};
+use crate::sched::{Node, Scope, notify};
 
 /// What a supervised task competes for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +26,8 @@ pub enum Place {
 pub enum Cause {
     /// The task has been woken at its own priority.
     Woken,
-    /// It is the turn of a part of the task that has a higher priority, and must not be held back.
-    RaisedPart,
+    /// A part of the task has a higher priority, or a lock is kept for it. It must not be held back.
+    Due,
 }
 
 /// The supervisor of one task.
@@ -141,47 +141,27 @@ impl<F: Future> Future for Supervised<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let Supervised { future, supervisor: Ending(supervisor) } = self.get_mut();
         let cause = context::try_with(|core| core.map_or(Cause::Woken, cause_of_poll));
-        let mut output = None;
+        let mut output = Poll::Pending;
         _ = supervisor.clone().poll(cause, cx, &mut |cx| {
             let _restore = Restore(replace_current(Some(supervisor.clone())));
-            let polled = output.insert(future.as_mut().poll(cx));
-            if polled.is_ready() { Poll::Ready(()) } else { Poll::Pending }
+            output = future.as_mut().poll(cx);
+            if output.is_ready() { Poll::Ready(()) } else { Poll::Pending }
         });
-        output.unwrap_or_else(|| {
-            context::try_with(|core| core.map(postpone_turn));
-            Poll::Pending
-        })
+        output
     }
-}
-
-/// The proxies that the running task is polled for, from the one whose turn it is up to the task.
-fn proxies_in_turn(core: &Core) -> Vec<TaskId> {
-    let (table, mut proxies) = (core.tasks().table(), Vec::new());
-    let mut next = core.running().turn_of();
-    while next != core.running().task() {
-        let Some(proxy) = next else { return Vec::new() };
-        let Some(Link::Proxy(owner)) = table.node(proxy.index()).map(|node| node.link) else {
-            return Vec::new();
-        };
-        proxies.push(proxy);
-        next = owner;
-    }
-    proxies
 }
 
 fn cause_of_poll(core: &Core) -> Cause {
-    let priority = |task: Option<TaskId>| core.tasks().priority(task?);
-    match priority(proxies_in_turn(core).first().copied()).zip(priority(core.running().task())) {
-        Some((part, whole)) if part.outranks(whole) => Cause::RaisedPart,
-        _ => Cause::Woken,
-    }
-}
-
-/// A poll that was held back is no turn, so a lock's offer must not lapse after it.
-fn postpone_turn(core: &Core) {
-    let Some(task) = core.running().task() else { return };
-    for from in std::iter::once(task).chain(proxies_in_turn(core)) {
-        notify::postpone_turn(core, from, task);
+    let (table, task) = (core.tasks().table(), core.running().task());
+    let Some(task) = task.map(TaskId::index) else { return Cause::Woken };
+    let proxy = core.running().turn_of().filter(|&proxy| table.find(proxy).is_some());
+    let proxy = proxy.map(TaskId::index).filter(|&proxy| table.owner(proxy) == task);
+    let has_offer = |index| table.node(index).is_some_and(Node::is_turn_awaited);
+    let is_raised = |proxy| table.priority(proxy).outranks(table.priority(task));
+    if has_offer(task) || proxy.is_some_and(|proxy| has_offer(proxy) || is_raised(proxy)) {
+        Cause::Due
+    } else {
+        Cause::Woken
     }
 }
 

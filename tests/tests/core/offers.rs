@@ -155,3 +155,64 @@ fn a_release_on_another_thread_wakes_a_waiter_without_waiting_for_the_holders_lo
         assert!(on_another_thread(|| waiter.next().now_or_never().is_some()));
     }));
 }
+
+#[test]
+fn a_waiter_that_its_task_reaches_only_after_some_turns_gets_a_busy_lock() {
+    virtual_loop().block_on(async {
+        let mutex = Rc::new(Mutex::new(()));
+        for mutex in [mutex.clone(), mutex.clone()] {
+            spawn(async move {
+                loop {
+                    let _guard = mutex.lock().await;
+                    sleep(ms(1)).await;
+                }
+            });
+        }
+        sleep(ms(1)).await;
+        let compute = async || {
+            loop {
+                frameloop::time::advance(ms(1) / 10);
+                yield_now().await;
+            }
+        };
+        // This combinator returns once two of its futures have yielded.
+        let mut parts = FuturesUnordered::from_iter((0..20).map(|_| compute().boxed_local()));
+        parts.push(async { drop(mutex.lock().await) }.boxed_local());
+        assert!(timeout(ms(200), parts.next()).await.is_ok());
+    });
+}
+
+#[test]
+fn a_boosted_batch_does_not_keep_an_urgent_waiter_behind_all_of_its_own() {
+    virtual_loop().block_on(async {
+        let pool = Rc::new(Semaphore::new(1));
+        let theirs = pool.clone();
+        spawn_at(Background, async move {
+            let job = async |_| drop((theirs.acquire().await, sleep(ms(10)).await));
+            FuturesUnordered::from_iter((0..100).map(job)).count().await
+        });
+        sleep(ms(5)).await;
+        let urgent = async move { timeout(ms(20), pool.acquire()).await.is_ok() };
+        assert_eq!(spawn_at(Input, urgent).await, Ok(true));
+    });
+}
+
+#[test]
+fn a_holder_gets_the_further_permits_that_it_needs_before_a_waiter_for_all() {
+    virtual_loop().block_on(async {
+        let pool = Rc::new(Semaphore::new(3));
+        let (theirs, others) = (pool.clone(), [pool.try_acquire(), pool.try_acquire()]);
+        spawn_at(Background, async move {
+            let _first = theirs.acquire().await;
+            drop(futures_lite::future::zip(theirs.acquire(), theirs.acquire()).await);
+        });
+        sleep(ms(1)).await;
+        let theirs = pool.clone();
+        let urgent = spawn_at(Input, async move { drop(theirs.acquire_many(3).await) });
+        for permit in others {
+            sleep(ms(1)).await;
+            drop(permit);
+        }
+        timeout(ms(1), urgent).await.expect(STUCK).unwrap();
+    });
+}

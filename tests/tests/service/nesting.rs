@@ -135,3 +135,30 @@ async fn a_route_that_offloads_its_computing_is_shed() {
         assert!(refused > 40 * offload_threads(), "{refused} were refused");
     }
 }
+
+#[frameloop::test(virtual_time)]
+async fn a_lock_is_not_kept_for_a_tenant_that_is_held_back() {
+    let lock = Arc::new(Mutex::new(()));
+    let theirs = lock.clone();
+    let app = busy_app(get(async move || {
+        time::advance(ms(300));
+        drop(theirs.lock().await);
+    }));
+    let guard = lock.lock().await;
+    spawn(call(&app, "/?heavy"));
+    time::sleep(ms(320)).await;
+    drop(guard);
+    let other = async move { time::timeout(ms(20), lock.lock()).await.is_ok() };
+    assert_eq!(spawn_at(Background, other).await, Ok(true));
+}
+
+#[frameloop::test(virtual_time)]
+async fn a_request_does_not_wait_behind_itself_in_two_clones_of_a_layer() {
+    let layer = PriorityLayer::new(Background).shed_after(ms(100));
+    let app = Router::new().route("/", get(|| compute(60)).layer(layer.clone())).layer(layer);
+    for _ in 0..3 {
+        let start = Instant::now();
+        call(&app, "/").await;
+        assert_eq!(start.elapsed(), ms(60));
+    }
+}

@@ -18,11 +18,12 @@ use axum::routing::{get, post};
 use frameloop::Priority::{Background, UserBlocking};
 use frameloop::hyper::{Executor, Io};
 use frameloop::scheduler::current_priority;
-use frameloop::{performance, spawn, time};
+use frameloop::{JoinHandle, performance, spawn, time};
 use frameloop_tests::support::{ms, on_drop};
 use frameloop_tower::{PriorityLayer, serve};
 use futures_util::{SinkExt, StreamExt, stream};
 use http_body_util::BodyExt;
+use hyper::client::conn::http2::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -42,6 +43,13 @@ async fn send(address: SocketAddr, bytes: &str) -> TcpStream {
     stream
 }
 
+/// A client, and the task that ends with its connection.
+async fn connect_http2(address: SocketAddr) -> (SendRequest<Body>, JoinHandle<hyper::Result<()>>) {
+    let io = Io::new(frameloop::net::TcpStream::connect(address).await.unwrap());
+    let (client, connection) = handshake(Executor::default(), io).await.unwrap();
+    (client, spawn(connection))
+}
+
 async fn read_until_closed(mut stream: TcpStream) -> String {
     let mut bytes = Vec::new();
     _ = stream.read_to_end(&mut bytes).await;
@@ -55,10 +63,7 @@ async fn routes_are_raised_and_lowered_over_both_versions_of_http() {
         .route("/UserBlocking", get(priority).layer(PriorityLayer::new(UserBlocking)))
         .route("/Background", get(priority).layer(PriorityLayer::new(Background).offload()));
     let address = start(app).await;
-    let io = Io::new(frameloop::net::TcpStream::connect(address).await.unwrap());
-    let (mut http2, connection) =
-        hyper::client::conn::http2::handshake(Executor::default(), io).await.unwrap();
-    spawn(connection);
+    let (mut http2, _connection) = connect_http2(address).await;
     for name in ["UserVisible", "UserBlocking", "Background"] {
         assert_eq!(text(address, &format!("/{name}")).await, name);
         let request = Request::get(format!("http://{address}/{name}")).body(Body::empty()).unwrap();
@@ -84,6 +89,9 @@ async fn connections_are_spread_over_threads_with_their_info_and_upgrades() {
     );
     let (mut open, mut threads) = (Vec::new(), BTreeSet::new());
     for _ in 0..3 {
+        open.push(send(address, "GET / HTTP/1.1\r\n").await);
+    }
+    for _ in 0..3 {
         let stream = TcpStream::connect(address).await.unwrap();
         let own = stream.local_addr().unwrap().to_string();
         let (mut socket, _) =
@@ -92,7 +100,6 @@ async fn connections_are_spread_over_threads_with_their_info_and_upgrades() {
                 .unwrap();
         socket.send("who am I".into()).await.unwrap();
         assert_eq!(socket.next().await.unwrap().unwrap(), own.into());
-        open.push(send(address, "GET / HTTP/1.1\r\n").await);
     }
     for mut stream in open {
         stream.write_all(b"connection: close\r\n\r\n").await.unwrap();
@@ -339,10 +346,7 @@ async fn an_idle_http2_tunnel_is_kept_and_its_connection_is_limited_again_after_
     };
     let (listener, address) = listen().await;
     spawn(serve(listener, Router::new().fallback(echo)).client_timeout(ms(400)).into_future());
-    let io = Io::new(frameloop::net::TcpStream::connect(address).await.unwrap());
-    let (mut http2, connection) =
-        hyper::client::conn::http2::handshake(Executor::default(), io).await.unwrap();
-    let connection = spawn(connection);
+    let (mut http2, connection) = connect_http2(address).await;
     let request = Request::connect(address.to_string()).body(Body::empty()).unwrap();
     let tunnel = hyper::upgrade::on(http2.send_request(request).await.unwrap()).await.unwrap();
     // A connection that began later has been closed for its silence.
@@ -394,4 +398,41 @@ async fn a_detached_job_on_another_loop_does_not_fail_a_shutdown() {
     let server = serve(listen().await.0, get(priority)).threads(2).on_each_loop(start_job);
     let signal = async move { _ = stopped.recv().await };
     server.shutdown_timeout(ms(50)).with_graceful_shutdown(signal).await.unwrap();
+}
+
+#[frameloop::test(tokio)]
+async fn upgraded_connections_count_towards_their_loops_load() {
+    let upgrade = async |upgrade: WebSocketUpgrade| {
+        upgrade.on_upgrade(async |mut socket: WebSocket| {
+            socket.send(format!("{:?}", thread::current().id()).into()).await.unwrap();
+            socket.next().await;
+        })
+    };
+    let (listener, address) = listen().await;
+    spawn(serve(listener, get(upgrade)).threads(3).into_future());
+    let (mut sockets, mut threads) = (Vec::new(), BTreeSet::new());
+    for _ in 0..3 {
+        let mut socket =
+            tokio_tungstenite::connect_async(format!("ws://{address}")).await.unwrap().0;
+        threads.insert(socket.next().await.unwrap().unwrap().to_string());
+        sockets.push(socket);
+    }
+    assert_eq!(threads.len(), 3);
+}
+
+#[frameloop::test(tokio)]
+async fn a_detached_reader_of_one_http2_request_does_not_limit_anothers_handler() {
+    let app = Router::new()
+        .route("/upload", post(async |body: Body| drop(spawn(body.collect()))))
+        .route("/slow", post(|| time::sleep(ms(1_200))));
+    let (listener, address) = listen().await;
+    spawn(serve(listener, app).client_timeout(ms(400)).into_future());
+    let (mut http2, _connection) = connect_http2(address).await;
+    let endless = Body::from_stream(stream::pending::<Result<String, Infallible>>());
+    let mut responses = Vec::new();
+    for (path, body) in [("upload", endless), ("slow", Body::empty())] {
+        let request = Request::post(format!("http://{address}/{path}")).body(body).unwrap();
+        responses.push(http2.send_request(request).await.unwrap());
+    }
+    assert_eq!(responses[1].status(), 200);
 }

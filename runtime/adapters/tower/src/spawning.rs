@@ -65,6 +65,8 @@ struct Outer {
     /// The accounts and the tenant of the nearest layer that has keys.
     sharing: Option<(Arc<Scheduler>, Tenant)>,
     children: Arc<RunTimes>,
+    /// What the request has been paced by already.
+    paces: Vec<Arc<Mutex<Pace>>>,
 }
 
 impl PriorityLayer {
@@ -117,7 +119,7 @@ impl SpawnLayer {
     /// `TaskBuilder::spawn`, `TaskGroup`, `offload` or `spawn_blocking`. `tokio::spawn` escapes it.
     ///
     /// A blocking job, a task in a `TaskQueue`, or a part of a handler at a higher priority is charged but
-    /// never held back. The boosted holder of one of frameloop's locks does not wait behind its old
+    /// never held back, nor is a task that has just been given a lock. The boosted holder of one of frameloop's locks does not wait behind its old
     /// priority. A layer inside this one that has no keys of its own uses these.
     ///
     /// A thread of the pool waits up to 3 ms for the next request of a key that is behind, and in all for
@@ -177,7 +179,9 @@ impl SpawnLayer {
     {
         assert_in_loop();
         let (mut parts, body) = request.into_parts();
-        let Outer { sharing, children } = self.enclose(&mut parts);
+        let has_booked = |outer: &Outer| outer.paces.iter().any(|it| Arc::ptr_eq(it, &self.pace));
+        let is_paced = parts.extensions.get().is_some_and(has_booked);
+        let Outer { sharing, children, .. } = self.enclose(&mut parts);
         let (scheduler, tenant) =
             sharing.unwrap_or_else(|| (self.scheduler.clone(), Tenant { key: 0, weight: 1 }));
         let limit = self.limit.unwrap_or(Duration::MAX);
@@ -189,7 +193,7 @@ impl SpawnLayer {
             }
             _ => Threads::Pool,
         };
-        let applicant = self.limit.map(|limit| {
+        let applicant = self.limit.filter(|_| !is_paced).map(|limit| {
             let route = parts.extensions.get().map_or("", MatchedPath::as_str).to_owned();
             let (pace, children) = (self.pace.clone(), children.clone());
             Applicant { pace, route, tenant: tenant.key, threads, limit, children }
@@ -233,15 +237,18 @@ impl SpawnLayer {
 
     /// Makes this the request's nearest layer.
     fn enclose(&self, request: &mut Parts) -> Outer {
-        let outer = request.extensions.remove::<Outer>();
-        let (inherited, children) = outer.map(|outer| (outer.sharing, outer.children)).unzip();
+        let (inherited, children, mut paces) = match request.extensions.remove() {
+            Some(Outer { sharing, children, paces }) => (sharing, Some(children), paces),
+            None => (None, None, Vec::new()),
+        };
+        paces.extend(self.limit.map(|_| self.pace.clone()));
         let own = self.key.as_ref().map(|key| {
             let tenant = Tenant { key: key(request), weight: (self.weight)(request) };
             assert!(tenant.weight > 0, "frameloop-tower: `weighted_by` must give at least 1");
             (self.scheduler.clone(), tenant)
         });
         let this =
-            Outer { sharing: own.or(inherited.flatten()), children: RunTimes::within(children) };
+            Outer { sharing: own.or(inherited), children: RunTimes::within(children), paces };
         request.extensions.insert(this.clone());
         this
     }

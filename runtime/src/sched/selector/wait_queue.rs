@@ -67,6 +67,11 @@ impl<T: Copy> WaitQueue<T> {
         self.waiting[priority.rank()].len()
     }
 
+    /// The waiters of one priority, oldest first.
+    pub fn at(&self, priority: Priority) -> impl Iterator<Item = T> {
+        self.waiting[priority.rank()].iter().map(|(_, waiter)| waiter)
+    }
+
     #[inline]
     pub fn top_priority(&self) -> Option<Priority> {
         self.occupied.highest().map(Level::priority)

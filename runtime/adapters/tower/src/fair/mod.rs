@@ -119,7 +119,7 @@ impl Supervisor for Ticket {
         let mut ledger = self.scheduler.ledger.lock();
         let (has_turn, place) = (ledger.begin(self.task, &mut waker), ledger.place_of(self.task));
         Scheduler::release(ledger);
-        if !has_turn && cause != Cause::RaisedPart {
+        if !has_turn && cause != Cause::Due {
             return Poll::Pending;
         }
         self.count_poll(place, 1);

@@ -124,10 +124,12 @@ impl Drop for Waiting {
     }
 }
 
-#[derive(Clone, Copy)]
+/// Lives until a request that has a body has been answered in full.
+pub type Exchange = Arc<()>;
+
 pub enum Side {
-    Request,
-    Response,
+    Request(Weak<()>),
+    Response { _exchange: Option<Exchange> },
 }
 
 /// A body that reports when it is waited for.
@@ -160,17 +162,18 @@ impl<B: Body + Unpin> Body for Watched<B> {
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
         let this = self.get_mut();
         let polled = Pin::new(&mut this.body).poll_frame(cx);
-        match this.side {
+        match &this.side {
             _ if polled.is_ready() => {
+                (this.waiting, this.reader) = (None, None);
+                this.activity.note_progress();
+            }
+            Side::Request(exchange) => {
+                // A reader that outlasts its exchange must not cancel out another request's wait.
+                let is_counted = exchange.strong_count() > 0;
+                this.reader = is_counted.then(|| this.activity.add_reader(cx.waker()));
                 this.waiting = None;
-                if this.reader.take().is_some() {
-                    this.activity.note_progress();
-                }
             }
-            Side::Request => {
-                (this.waiting, this.reader) = (None, Some(this.activity.add_reader(cx.waker())));
-            }
-            Side::Response => {
+            Side::Response { .. } => {
                 this.waiting.get_or_insert_with(|| this.activity.begin(Wait::ResponseBody));
             }
         }

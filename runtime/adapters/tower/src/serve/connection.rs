@@ -67,16 +67,14 @@ pub struct Connection<I, S> {
 
 impl<I: Io, S: HttpService> Connection<I, S> {
     pub fn spawn(self, settings: Settings, occupancy: Occupancy) {
-        supervision::spawn_attributed(settings.priority, settings.location, async move {
-            self.run(settings).await;
-            drop(occupancy);
-        });
+        let Settings { priority, location, .. } = settings;
+        supervision::spawn_attributed(priority, location, self.run(settings, occupancy));
     }
 
-    async fn run(self, settings: Settings) {
+    async fn run(self, settings: Settings, occupancy: Occupancy) {
         let Connection { io, service, mut shutdown } = self;
         let activity = Arc::<Activity>::default();
-        let io = TokioIo::new(Transport::new(io, activity.clone()));
+        let io = TokioIo::new(Transport::new(io, activity.clone(), occupancy));
         let service = service_fn(|request| respond(service.clone(), request, activity.clone()));
         let mut builder = Builder::new(Executor(settings, activity.clone()));
         // WebSockets over HTTP/2 need this.
@@ -110,11 +108,10 @@ async fn respond<S: HttpService>(
 ) -> Result<Response<Watched<Body>>, Infallible> {
     let version = request.version();
     let asks_for_tunnel = version == Version::HTTP_2 && request.method() == Method::CONNECT;
+    let exchange = (!request.body().is_end_stream()).then(Arc::default);
     let request = request.map(|body| {
-        if body.is_end_stream() {
-            return Body::empty();
-        }
-        let body = Watched::new(body, activity.clone(), Side::Request);
+        let Some(exchange) = &exchange else { return Body::empty() };
+        let body = Watched::new(body, activity.clone(), Side::Request(Arc::downgrade(exchange)));
         Body::new(if version < Version::HTTP_2 { body.unread() } else { body })
     });
     activity.during(Wait::Handler, |cx| service.poll_ready(cx)).await?;
@@ -130,7 +127,7 @@ async fn respond<S: HttpService>(
         let frames = |body| with_priority(priority, Frames(body)).attributed_to(location);
         response = response.map(|body| Body::new(Prioritised(Box::pin(frames(body)))));
     }
-    Ok(response.map(|body| Watched::new(body, activity, Side::Response)))
+    Ok(response.map(|body| Watched::new(body, activity, Side::Response { _exchange: exchange })))
 }
 
 struct Frames(Body);

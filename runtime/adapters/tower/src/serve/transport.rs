@@ -10,6 +10,7 @@ use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
+use super::loops::Occupancy;
 
 /// Copying this much costs less than the system's handling of several buffers.
 const LONGEST_GATHERED: usize = 1024;
@@ -23,11 +24,13 @@ pub struct Transport<I> {
     activity: Arc<Activity>,
     /// What has been read before hyper asked for it.
     ahead: VecDeque<u8>,
+    /// This goes along into an upgraded connection, which still adds to its loop's load.
+    _occupancy: Occupancy,
 }
 
 impl<I> Transport<I> {
-    pub fn new(io: I, activity: Arc<Activity>) -> Self {
-        Transport { io, activity, ahead: VecDeque::new() }
+    pub fn new(io: I, activity: Arc<Activity>, occupancy: Occupancy) -> Self {
+        Transport { io, activity, ahead: VecDeque::new(), _occupancy: occupancy }
     }
 
     fn note(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
