@@ -11,7 +11,7 @@ pub struct Running {
     task: Cell<Option<TaskId>>,
     /// How many calls of `as_proxy` are under way.
     proxies: Cell<u32>,
-    /// The proxy whose turn the running task is polled for, if any.
+    /// The proxy whose turn the running task is polled for, until its part has been reached.
     turn_of: Cell<Option<TaskId>>,
     /// The scope that overrides the task's own, if any.
     scope: RefCell<Option<Scope>>,
@@ -62,6 +62,17 @@ impl Running {
         self.turn_of.set(outer);
     }
 
+    /// Runs the part of `proxy` in its turn, with a budget that the task's other branches cannot have
+    /// spent.
+    pub fn in_turn_of<R>(&self, proxy: TaskId, f: impl FnOnce() -> R) -> R {
+        self.turn_of.update(|turn_of| turn_of.filter(|&it| it != proxy));
+        let spent = self.operations.take();
+        let result = f();
+        self.operations.update(|used| used.max(spent));
+        result
+    }
+
+    #[inline]
     pub fn turn_of(&self) -> Option<TaskId> {
         self.turn_of.get()
     }
@@ -146,6 +157,7 @@ impl Running {
 pub struct Saved {
     task: Option<TaskId>,
     proxies: u32,
+    turn_of: Option<TaskId>,
     scope: Option<Scope>,
     is_on_share: bool,
 }
@@ -156,6 +168,7 @@ impl Running {
         Saved {
             task: self.task.get(),
             proxies: self.proxies.get(),
+            turn_of: self.turn_of.get(),
             scope: self.scope.borrow().clone(),
             is_on_share: self.is_on_share.get(),
         }
@@ -164,6 +177,7 @@ impl Running {
     pub fn restore(&self, saved: Saved) {
         self.task.set(saved.task);
         self.proxies.set(saved.proxies);
+        self.turn_of.set(saved.turn_of);
         self.scope.replace(saved.scope);
         self.is_on_share.set(saved.is_on_share);
     }

@@ -1,6 +1,7 @@
 //! Changing the scheduling tree, and bringing the state that its nodes cache up to date.
 //!
-//! A change costs time for the tasks whose priority it really changes. Call `notify::flush` after it.
+//! A change costs time for the tasks whose priority it really changes. A proxy that is the lowest in
+//! a subtree also costs time for its ancestors, as it comes and goes. Call `notify::flush` afterwards.
 
 use std::mem::replace;
 

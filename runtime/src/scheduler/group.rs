@@ -161,7 +161,10 @@ impl<T: 'static> Stream for TaskGroup<T> {
     type Item = Result<T, JoinError>;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        ready!(coop::poll_ready(cx, || ()));
+        // Waiting is free, or else a task could not wait on many groups.
+        if self.is_empty() || !self.ended.keys.borrow().is_empty() {
+            ready!(coop::poll_ready(cx, || ()));
+        }
         let key = self.ended.keys.borrow_mut().pop_front();
         let Some(key) = key else {
             if self.is_empty() {

@@ -40,6 +40,18 @@ struct Shared {
     waiter: Option<(Waker, Option<TaskId>)>,
 }
 
+/// The proxy's own side. If its queue is closed, whoever waits for the part must ask for a new proxy.
+struct Body(Arc<Mutex<Shared>>);
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        let waiter = self.0.lock().waiter.take();
+        if let Some((waker, _)) = waiter {
+            waker.wake();
+        }
+    }
+}
+
 pub struct ProxyTask {
     loop_id: LoopId,
     task: TaskId,
@@ -50,7 +62,7 @@ impl ProxyTask {
     /// A proxy under the running task, and so in that task's queue.
     pub fn new(core: &Core, priority: Priority, location: Location) -> ProxyTask {
         let shared = Arc::<Mutex<Shared>>::default();
-        let theirs = shared.clone();
+        let theirs = Body(shared.clone());
         let body = cell::detached(
             core,
             poll_fn(move |_| context::current(|core| take_turn(core, &theirs))),
@@ -122,7 +134,12 @@ impl ProxyTask {
             }
             polled
         };
-        let poll = || core.running().as_proxy(self.task, poll);
+        let poll = || {
+            core.running().as_proxy(self.task, || match turn {
+                Turn::Granted { .. } => core.running().in_turn_of(self.task, poll),
+                _ => poll(),
+            })
+        };
         let Some(driver) = driver else { return poll() };
         let (mut poll, mut polled) = (Some(poll), Poll::Pending);
         driver.charge_to(self.task, slice, &mut || {
@@ -157,7 +174,7 @@ fn running_future(core: &Core) -> Option<TaskId> {
     core.running().task().filter(|&task| core.tasks().is_live_future(task))
 }
 
-fn take_turn(core: &Core, shared: &Mutex<Shared>) -> Poll<()> {
+fn take_turn(core: &Core, Body(shared): &Body) -> Poll<()> {
     let turn = Turn::Granted { is_on_share: core.running().is_on_share() };
     let waiter = {
         let mut shared = shared.lock();

@@ -121,6 +121,9 @@ impl TaskQueue {
     }
 
     /// Drops the queue's closures, aborts its futures, and refuses further tasks.
+    ///
+    /// A promise's reactions still run. An async function is one of those futures, so the promise
+    /// that [`from_async`](crate::promise::Promise::from_async) gave for it stays pending.
     pub fn close(&self) {
         self.core.update(|core| queue_control::close(core, &self.queue));
     }

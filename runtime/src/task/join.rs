@@ -194,7 +194,7 @@ fn wait(cell: &CellRef, waker: &Waker) -> Poll<()> {
     let wait_in = |core: &Core| {
         if cell.is_unfinished_in(core) {
             assert_not_running(core, cell);
-            drop(replace_joiner(core, cell, waker.clone()));
+            drop(replace_joiner(core, cell, Joiner { waker: waker.clone(), is_remote: false }));
         }
     };
     let is_local = context::try_with(|core| match core {
@@ -227,25 +227,30 @@ fn assert_not_running(core: &Core, cell: &CellRef) {
     );
 }
 
-fn replace_joiner(core: &Core, cell: &CellRef, waker: Waker) -> Option<Waker> {
+/// Whoever awaits a task's handle.
+pub(super) struct Joiner {
+    pub waker: Waker,
+    is_remote: bool,
+}
+
+fn replace_joiner(core: &Core, cell: &CellRef, joiner: Joiner) -> Option<Joiner> {
     let joiners = &mut core.tasks().table().joiners;
     if let Some(key) = cell.joiner(core) {
-        return Some(std::mem::replace(&mut joiners[key], waker));
+        return Some(std::mem::replace(&mut joiners[key], joiner));
     }
-    cell.set_joiner(core, joiners.insert(waker));
+    cell.set_joiner(core, joiners.insert(joiner));
     None
 }
 
 /// Takes in the waker of a handle that was polled on another thread.
 pub fn wait_for_remote(core: &Core, cell: CellRef, waker: Waker) {
-    // The handle may have returned to this thread meanwhile, so a displaced waker is woken to
-    // register again.
-    let due = match cell.is_unfinished_in(core) {
-        true => replace_joiner(core, &cell, waker),
-        false => Some(waker),
-    };
-    if let Some(waker) = due {
-        waker::wake_foreign(core, waker);
+    if !cell.is_unfinished_in(core) {
+        return waker::wake_foreign(core, waker);
+    }
+    match replace_joiner(core, &cell, Joiner { waker, is_remote: true }) {
+        // The handle may have returned to this thread meanwhile, and must then register again.
+        Some(Joiner { waker, is_remote: false }) => waker::wake_foreign(core, waker),
+        older => _ = core.isolate(std::panic::Location::caller(), || drop(older)),
     }
 }
 

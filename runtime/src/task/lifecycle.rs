@@ -165,7 +165,7 @@ fn retire(core: &Core, index: u32, body: Body) {
     let location = table.slot(index).location;
     let node = table.remove(index);
     let (joiner, unshared) = body.finish();
-    let joiner = joiner.map(|key| table.joiners.remove(key));
+    let joiner = joiner.map(|key| table.joiners.remove(key).waker);
     drop(table);
     if let Some(node) = node {
         drop_node(core, location, node);

@@ -22,7 +22,7 @@ pub fn all(core: &Core) -> Vec<Surveyed> {
     let table = core.tasks().table();
     let joiner = |slot: &Slot| {
         let key = slot.body.as_ref()?.header()?.joiner()?;
-        table.resolve(waker::task_of(&table.joiners[key], core.id())?)
+        table.resolve(waker::task_of(&table.joiners[key].waker, core.id())?)
     };
     let survey = |(id, slot): (TaskId, &Slot)| Surveyed {
         id,

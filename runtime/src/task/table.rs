@@ -4,12 +4,12 @@
 
 use std::num::NonZeroU64;
 use std::rc::Rc;
-use std::task::Waker;
 
 use slab::Slab;
 
 use super::body::Body;
 use super::id::{Stamp, TaskId, WakerId};
+use super::join::Joiner;
 use super::slot::{Slot, Taken};
 use super::state::{Kind, State};
 use crate::core::keep_alive::KeepAliveCount;
@@ -41,7 +41,7 @@ pub struct Table {
     pub selector: Selector,
     pub notifications: Notifications,
     /// The wakers that await `JoinHandle`s. A task's header holds the key of its own.
-    pub(super) joiners: Slab<Waker>,
+    pub(super) joiners: Slab<Joiner>,
     slots: Slab<Slot>,
     /// The scheduling nodes, by the index of their tasks' slots.
     nodes: Vec<Option<Box<Node>>>,

@@ -13,7 +13,7 @@ use crate::core::{Core, context};
 use crate::reactor::{TimerClass, TimerId, alarms};
 use crate::remote::{self, OffLoop, send};
 use crate::sched::{coop, current};
-use crate::task::LoopId;
+use crate::task::{LoopId, TaskId};
 
 /// Waits until `duration` from now.
 #[inline]
@@ -126,7 +126,7 @@ impl Sleep {
             State::Absolute if self.deadline <= core.clock().now() => {
                 if DroppedDeadline::take(core, self.deadline) {
                     self.state = State::Elapsed;
-                    return Poll::Ready(());
+                    return coop::poll_proceed_cheaply(Some(core), cx);
                 }
                 is_overdue = true;
             }
@@ -167,9 +167,14 @@ impl Sleep {
 struct DroppedDeadline(Rc<Cell<Option<Instant>>>);
 
 impl DroppedDeadline {
+    /// The record is kept outside any wrapper, since that may be made afresh for each sleep.
+    fn task(core: &Core) -> Option<TaskId> {
+        core.running().task().map(|task| core.tasks().owner(task))
+    }
+
     #[cold]
     fn note(core: &Core, deadline: Instant) {
-        let Some(task) = core.running().task() else { return };
+        let Some(task) = DroppedDeadline::task(core) else { return };
         match core.tasks().attachment::<DroppedDeadline>(task) {
             Some(DroppedDeadline(latest)) => latest.set(latest.get().max(Some(deadline))),
             None => core.tasks().attach(task, DroppedDeadline(Rc::new(Some(deadline).into()))),
@@ -180,7 +185,7 @@ impl DroppedDeadline {
     /// record.
     #[cold]
     fn take(core: &Core, deadline: Instant) -> bool {
-        let dropped = core.running().task().and_then(|task| core.tasks().attachment(task));
+        let dropped = DroppedDeadline::task(core).and_then(|task| core.tasks().attachment(task));
         dropped.is_some_and(|DroppedDeadline(latest)| {
             latest.get() >= Some(deadline) && latest.take().is_some()
         })

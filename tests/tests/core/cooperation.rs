@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use frameloop::scheduler::{AbortController, with_priority};
 use frameloop::sync::{Mutex, Semaphore};
-use frameloop::time::sleep;
+use frameloop::time::{Instant, advance, sleep, sleep_until};
 use frameloop::{JoinHandle, Priority, TaskGroup, message, post_task, spawn, yield_now};
 use frameloop_tests::support::{ms, virtual_loop};
-use futures_lite::StreamExt;
+use futures_lite::{StreamExt, future};
 use futures_util::FutureExt;
+use futures_util::future::select_all;
 
 use crate::rig::{assert_mentions, forgiving_loop};
 
@@ -69,4 +70,45 @@ fn a_task_that_awaits_itself_inside_a_wrapper_panics() {
         event_loop.turn(ms(0));
     }
     assert_mentions(&log.take().concat(), &["awaited its own `JoinHandle`"]);
+}
+
+#[test]
+fn two_overdue_sleeps_that_race_yield() {
+    virtual_loop().block_on(async {
+        let past = Instant::now();
+        let race = async || {
+            advance(ms(1));
+            future::or(sleep_until(Instant::now()), sleep_until(past)).await
+        };
+        race().await;
+        assert_yields("a race of overdue sleeps", race).await;
+    });
+}
+
+#[test]
+fn waiting_on_many_groups_is_free() {
+    virtual_loop().block_on(async {
+        let mut groups = Vec::from_iter((0..1_000).map(|_| TaskGroup::new()));
+        for (group, left) in groups.iter().zip((1..=1_000).rev()) {
+            group.spawn(async move { (sleep(ms(left)).await, left).1 });
+        }
+        sleep(ms(3) / 2).await;
+        let first = select_all(groups.iter_mut().map(StreamExt::next)).now_or_never();
+        assert_eq!(first.map(|(result, ..)| result), Some(Some(Ok(1))));
+    });
+}
+
+#[test]
+fn a_wrapper_has_a_budget_of_its_own_beside_a_branch_that_is_always_ready() {
+    virtual_loop().block_on(async {
+        let mutex = Mutex::new(());
+        let busy = async {
+            for _ in 0..100 * ROUNDS {
+                drop(mutex.lock().await);
+            }
+            false
+        };
+        let part = with_priority(Priority::Input, async { mutex.lock().map(|_| true).await });
+        assert!(future::or(busy, part).await);
+    });
 }

@@ -154,3 +154,16 @@ fn a_task_that_was_moved_while_queued_pauses_and_resumes_with_its_queue() {
         assert!(task.is_finished());
     });
 }
+
+#[test]
+fn a_reaction_that_waits_in_a_paused_queue_runs_when_that_is_closed() {
+    virtual_loop().block_on(async {
+        let queue = TaskQueue::new("closed", UserVisible);
+        let chain = async { (later().then(|()| Ok(7)),) };
+        let (chained,) = TaskBuilder::new().queue(&queue).spawn(chain).await.unwrap();
+        let _pause = queue.pause();
+        sleep(ms(5)).await;
+        queue.close();
+        assert_eq!(frameloop::time::timeout(ms(1), chained).await, Ok(Ok(7)));
+    });
+}

@@ -138,3 +138,28 @@ fn whichever_thread_ends_up_with_an_output_drops_it_once() {
     drop(event_loop);
     assert_eq!(Arc::strong_count(&output), 1);
 }
+
+#[test]
+fn a_handle_that_is_polled_again_on_another_thread_is_woken_only_at_the_end() {
+    #[derive(Default)]
+    struct Woken(AtomicBool);
+
+    impl Wake for Woken {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, SeqCst);
+        }
+    }
+
+    virtual_loop().block_on(async {
+        let (mut handle, wakers) =
+            (spawn(sleep(ms(10))), [(); 2].map(|()| Arc::<Woken>::default()));
+        let were_woken = || wakers.each_ref().map(|woken| woken.0.load(SeqCst));
+        for waker in wakers.clone().map(Waker::from) {
+            on_another_thread(|| _ = Pin::new(&mut handle).poll(&mut Context::from_waker(&waker)));
+            sleep(ms(1)).await;
+        }
+        assert_eq!(were_woken(), [false, false]);
+        sleep(ms(10)).await;
+        assert_eq!(were_woken(), [false, true]);
+    });
+}

@@ -3,8 +3,10 @@
 use std::future::pending;
 
 use frameloop::Priority::{Background, Idle, Input, UserBlocking, UserVisible};
-use frameloop::scheduler::{TaskBuilder, TaskQueue, current_priority, should_yield, with_priority};
-use frameloop::time::{Instant, advance, set_timeout, sleep, timeout};
+use frameloop::scheduler::{
+    TaskBuilder, TaskQueue, current_priority, should_yield, with_priority, yield_if_needed,
+};
+use frameloop::time::{Instant, advance, set_timeout, sleep, sleep_until, timeout};
 use frameloop::{JoinError, TaskGroup, post_task, spawn, spawn_at};
 use frameloop_tests::support::{ms, panic_quietly, virtual_loop};
 use futures_lite::{StreamExt, future, stream};
@@ -245,4 +247,44 @@ fn a_wrapper_that_leaves_a_queue_is_free_of_its_pause_and_its_closing() {
             assert_eq!(start.elapsed(), ms(if closes { 1 } else { 2 }));
         });
     }
+}
+
+#[test]
+fn a_shared_wrapper_outlasts_the_queue_of_the_task_that_polled_it_last() {
+    virtual_loop().block_on(async {
+        let shared = futures_util::FutureExt::shared(with_priority(UserBlocking, sleep(ms(100))));
+        let (outside, queue) = (spawn(shared.clone()), TaskQueue::new("tab", UserVisible));
+        sleep(ms(10)).await;
+        TaskBuilder::new().queue(&queue).spawn(shared);
+        sleep(ms(10)).await;
+        queue.close();
+        assert_eq!(timeout(ms(1_000), outside).await, Ok(Ok(())));
+    });
+}
+
+#[test]
+fn a_past_deadline_wins_in_a_wrapper_that_is_made_for_each_pass() {
+    virtual_loop().block_on(async {
+        let (past, mut wins) = (Instant::now(), 0);
+        for _ in 0..4 {
+            let pass = future::or(async { (sleep_until(past).await, 1).1 }, async { 0 });
+            wins += with_priority(Background, pass).await;
+        }
+        assert_eq!(wins, 2);
+    });
+}
+
+#[test]
+fn sliced_work_yields_to_an_urgent_wrapper_in_a_later_branch_of_its_task() {
+    virtual_loop().block_on(with_priority(Background, async {
+        let start = Instant::now();
+        let sliced = async {
+            loop {
+                advance(ms(1));
+                yield_if_needed().await;
+            }
+        };
+        future::or(sliced, with_priority(Input, sleep_until(start + ms(7)))).await;
+        assert_eq!(start.elapsed(), ms(8));
+    }));
 }

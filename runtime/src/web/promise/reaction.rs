@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::state::{Reaction, State};
 use crate::core::{Core, Location, context};
 use crate::sched::resume::Resumption;
-use crate::sched::{Job, MicrotaskKind, checkpoint, current};
+use crate::sched::{Job, MicrotaskKind, Scope, checkpoint, current};
 use crate::task::{LoopId, spawn};
 
 impl<T, E: Debug> State<T, E> {
@@ -25,8 +25,8 @@ impl<T, E: Debug> State<T, E> {
         self.add_microtask(core, location, target, is_obsolete, move |target, core, source| {
             if scope.is_paused() && !scope.is_closed() {
                 let source = source.clone();
-                let run = move || run(target, source.settled());
-                return spawn::post_in(core, scope.into(), location, run);
+                let run = Some(Box::new(move || run(target, source.settled())) as Box<_>);
+                return Postponed { run, scope, location }.post(core);
             }
             checkpoint::run_in(core, scope, || run(target, source.settled()));
         });
@@ -62,6 +62,36 @@ impl<T, E: Debug> State<T, E> {
         let microtask =
             Microtask { source: None, owner: core.id(), location, target, is_obsolete, run };
         self.add(core.pool().boxed(microtask));
+    }
+}
+
+/// A reaction that waits in a paused queue. If that is closed, the reaction runs in a microtask, as
+/// later ones do, so that its promise is settled.
+struct Postponed {
+    run: Option<Box<dyn FnOnce()>>,
+    scope: Scope,
+    location: Location,
+}
+
+impl Postponed {
+    fn post(mut self, core: &Core) {
+        spawn::post_in(core, self.scope.clone().into(), self.location, move || {
+            if let Some(run) = self.run.take() {
+                run();
+            }
+        });
+    }
+}
+
+impl Drop for Postponed {
+    fn drop(&mut self) {
+        let Some(run) = self.run.take().filter(|_| self.scope.is_closed()) else { return };
+        context::try_with(|core| {
+            let Some(core) = core else { return };
+            let queue =
+                || checkpoint::queue(core, MicrotaskKind::Ordinary, self.location, |_| run());
+            core.running().within(self.scope.clone(), queue);
+        });
     }
 }
 
