@@ -88,6 +88,17 @@ jobs! {
         }
         group.count().await
     }
+    urgent_waiters_behind_a_boosted_batch(size) {
+        let permits = Rc::new(Semaphore::new(2));
+        let job = |permits: Rc<Semaphore>| async move { drop((permits.acquire().await, sleep(Duration::from_micros(10)).await)) };
+        let (batch, theirs) = (many(size, |_| job(permits.clone())), permits.clone());
+        spawn_at(Priority::Background, async move {
+            let _held = theirs.acquire().await;
+            FuturesUnordered::from_iter(batch).count().await
+        });
+        sleep(Duration::from_micros(5)).await;
+        many(size, |_| spawn_at(Priority::Input, job(permits.clone())))
+    }
     one_low_holder_among_many(size) {
         let (permits, mut holders) = (Arc::new(Semaphore::new(size + 1)), TaskGroup::<()>::new());
         for n in 0..=size {

@@ -4,19 +4,24 @@
 //! The loop's own runtime would run whatever they spawn on the loop's thread. The futures themselves
 //! are not tokio's tasks, since tokio has no priorities, and one long poll can hold up its timers.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::pool::{Class, OFFLOAD};
+use super::status::{AwaitedJobs, JobKind};
 use crate::core::shutdown::{self, Awaited};
 use crate::core::{Core, Local, context};
+use crate::offload::SLICE;
 use crate::reactor::ThreadContext;
 use crate::remote::{OffLoop, Remote};
 use crate::sched::priority::Priority;
 use crate::sys::threads;
+use crate::util::instant::Instant;
 
 /// The context in which each `Class` of thread runs the loop's offloaded futures.
 pub fn contexts(core: &Core) -> [ThreadContext; 2] {
@@ -30,6 +35,15 @@ pub fn contexts(core: &Core) -> [ThreadContext; 2] {
             f();
         })
     })
+}
+
+/// Calls `poll` under tokio's cooperative budget, if the thread has tokio's context. Only `block_on`
+/// sets that budget.
+pub fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
+    match Handle::try_current() {
+        Ok(handle) => handle.block_on(async { poll() }),
+        Err(_) => poll(),
+    }
 }
 
 /// Returns a function that makes the loop in which it is called use the current loop's runtimes, in
@@ -64,11 +78,27 @@ impl LazyRuntime {
         let (remote, priority) = (self.remote.clone(), self.priority);
         let prepare = move || {
             Class::of(priority).adopt();
-            let (remote, should_yield) = (remote.clone(), Box::new(|| false));
+            // tokio does not say when a poll begins, so each slice starts as the last one ends.
+            let slice_end = Cell::new(Instant::real_now() + SLICE);
+            let should_yield = Box::new(move || {
+                let now = Instant::real_now();
+                let is_over = now >= slice_end.get();
+                if is_over {
+                    slice_end.set(now + SLICE);
+                }
+                is_over
+            });
+            let (remote, operations) = (remote.clone(), Cell::new(0));
+            let off_loop = OffLoop {
+                remote,
+                task: None,
+                priority,
+                virtual_now: None,
+                should_yield,
+                operations,
+            };
             // The context lasts as long as the thread.
-            std::mem::forget(
-                OffLoop { remote, task: None, priority, virtual_now: None, should_yield }.enter(),
-            );
+            std::mem::forget(Rc::new(off_loop).enter());
         };
         let mut builder = Builder::new_multi_thread();
         builder.worker_threads(OFFLOAD.get().limit()).thread_name("frameloop-tokio");
@@ -91,8 +121,16 @@ impl Local for Runtimes {
             else {
                 continue;
             };
+            // Offloaded polls that are under way may yet use the runtime's timers and sockets.
+            let mut polls = AwaitedJobs::abort(core.id(), |kind| kind == JobKind::Future);
+            let end = move || {
+                while polls.awaited().is_some() {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                drop(runtime);
+            };
             // Dropping a runtime waits for its polls, which must count against the loop's time limit.
-            if let Ok(thread) = threads::spawn("frameloop-tokio", move || drop(runtime)) {
+            if let Ok(thread) = threads::spawn("frameloop-tokio", end) {
                 shutdown::wait_for(core, move || (!thread.is_finished()).then_some(Awaited::Job));
             }
         }

@@ -2,6 +2,9 @@
 
 mod task;
 
+#[cfg(feature = "tokio")]
+pub(crate) use task::SLICE;
+
 use std::panic::Location;
 use std::sync::Arc;
 

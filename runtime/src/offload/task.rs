@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::mem::{replace, take};
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
@@ -23,7 +24,7 @@ use crate::virtual_time;
 
 /// How long a future keeps its thread from others, if it asks. It is also how long diagnostics may
 /// wait for the polls of a future that keeps waking itself, which spares the loop a wake for each poll.
-const SLICE: Duration = Duration::from_millis(5);
+pub const SLICE: Duration = Duration::from_millis(5);
 
 type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
@@ -132,13 +133,17 @@ impl<T: Send + 'static> Task<T> {
             clock.jump_to(ready_at);
             clock.step(Step::EndOfTask);
         }
-        let _entered = self.off_loop(priority, woken).enter();
+        let off_loop = Rc::new(self.off_loop(priority, woken));
+        let _entered = off_loop.clone().enter();
         let waker = Waker::from(self.clone());
         let virtual_now = is_virtual.then_some(ready_at);
         let now = || virtual_now.unwrap_or_else(|| status.remote.now());
         loop {
             let start = now();
             let poll = || body.future.as_mut().poll(&mut Context::from_waker(&waker));
+            #[cfg(feature = "tokio")]
+            let poll = || crate::blocking::tokio::with_budget(poll);
+            off_loop.operations.set(0);
             let polled = status.run(class, poll);
             let end = now();
             if is_virtual || status.remote.times_posts() {
@@ -187,6 +192,7 @@ impl<T: Send + 'static> Task<T> {
             priority,
             virtual_now: matches!(woken, WakeTime::Virtual(_)).then(|| read_clock(self.clone())),
             should_yield: Box::new(move || task.should_yield(priority, &slice_end)),
+            operations: Cell::new(0),
         }
     }
 

@@ -1,6 +1,6 @@
 //! What stands in for the current loop in code that a loop has sent to another thread.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ pub struct OffLoop {
     /// Reads the time, if that is virtual.
     pub virtual_now: Option<Box<dyn Fn() -> Instant>>,
     pub should_yield: Box<dyn Fn() -> bool>,
+    /// How much of the cooperative budget this poll has spent.
+    pub operations: Cell<u32>,
 }
 
 impl OffLoop {
@@ -32,7 +34,7 @@ impl OffLoop {
     }
 
     /// Makes this the thread's context until the guard is dropped.
-    pub fn enter(self) -> impl Sized {
+    pub fn enter(self: Rc<Self>) -> impl Sized {
         struct Leave;
 
         impl Drop for Leave {
@@ -41,7 +43,7 @@ impl OffLoop {
             }
         }
 
-        CURRENT.replace(Some(Rc::new(self)));
+        CURRENT.replace(Some(self));
         Leave
     }
 

@@ -4,6 +4,8 @@ use std::future::poll_fn;
 use std::task::{Context, Poll, ready};
 
 use crate::core::{Core, context};
+use crate::remote::OffLoop;
+use crate::sys::HAS_THREADS;
 use crate::task::waker;
 
 /// A call that does nothing costs one unit. A cheap one, such as taking a free lock, costs this.
@@ -31,8 +33,24 @@ pub fn poll_proceed_cheaply(core: Option<&Core>, cx: &Context<'_>) -> Poll<()> {
 fn poll_spend(core: Option<&Core>, cx: &Context<'_>, cost: u32) -> Poll<()> {
     match core {
         Some(core) if !spend(core, cost) && is_in_poll(core) => refuse(core, cx),
+        None if HAS_THREADS => poll_spend_off_loop(cx, cost),
         _ => Poll::Ready(()),
     }
+}
+
+/// An offloaded future has a budget too. Code on any other thread has none.
+#[cold]
+fn poll_spend_off_loop(cx: &Context<'_>, cost: u32) -> Poll<()> {
+    let Some(off_loop) = OffLoop::current().filter(|it| it.task.is_some()) else {
+        return Poll::Ready(());
+    };
+    let used = off_loop.operations.get() + cost;
+    off_loop.operations.set(if used > BUDGET + COST_OF_RENEWAL { 0 } else { used });
+    if used <= BUDGET {
+        return Poll::Ready(());
+    }
+    cx.waker().wake_by_ref();
+    Poll::Pending
 }
 
 /// [`poll_proceed_cheaply`] for the current loop, if any.

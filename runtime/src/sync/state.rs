@@ -86,8 +86,8 @@ pub struct State {
     line: WaitQueue<Key>,
     /// A waiter that needs more permits than are free, and since when others could overtake it.
     short: Option<(Key, Instant)>,
-    /// The oldest waiter that the last boosted one went ahead of, and its age.
-    overtaken: Option<(Key, u64)>,
+    /// The waiters that a boosted one has gone ahead of, with their ages. The oldest is last.
+    overtaken: Vec<(Key, u64)>,
     /// The offers whose recipients have yet to be told.
     untold: Deque<Offer>,
     /// Whether a waiter has left or lost a boost since the ledgers were last brought up to date.
@@ -107,7 +107,7 @@ impl State {
             requests: Slab::new(),
             line: WaitQueue::new(StarvationLimit::DEFAULT),
             short: None,
-            overtaken: None,
+            overtaken: Vec::new(),
             untold: Deque::default(),
             has_loss: false,
             last_serial: 0,
@@ -185,7 +185,7 @@ impl State {
         let Request { user, waker, .. } = self.requests.remove(key.index());
         self.ledgers.remove_request(user);
         if self.requests.is_empty() && self.requests.capacity() > SPARE_ROOM {
-            self.requests = Slab::new();
+            (self.requests, self.overtaken) = (Slab::new(), Vec::new());
         }
         self.offer_free_permits();
         waker
@@ -382,19 +382,22 @@ impl State {
     /// a holder may have a long backlog of old waiters, which its boost has raised too.
     #[cold]
     fn take_turns(&mut self, boosted: Key, priority: Priority) -> Key {
-        let is_unboosted = |it: &Request| {
-            it.stage == Stage::InLine && it.urgency == Urgency { priority, is_boosted: false }
+        let unboosted = |key: Key| {
+            let urgency = Urgency { priority, is_boosted: false };
+            let request = self.requests.get(key.index())?;
+            (request.stage == Stage::InLine && request.urgency == urgency)
+                .then_some((key, request.age))
         };
-        if let Some((key, age)) = self.overtaken
-            && let Some(it) = self.requests.get(key.index()).filter(|it| it.age == age)
-            && is_unboosted(it)
-        {
-            return if it.permits <= self.free { key } else { boosted };
+        let waits = |&(key, age): &(Key, u64)| unboosted(key) == Some((key, age));
+        if let Some(&(key, _)) = self.overtaken.last().filter(|it| waits(it)) {
+            return if self.requests[key.index()].permits <= self.free { key } else { boosted };
         }
-        if self.ledgers.boosted_waiters(priority) < self.line.len_at(priority) {
-            let oldest =
-                self.line.at(priority).find(|key| is_unboosted(&self.requests[key.index()]));
-            self.overtaken = oldest.map(|key| (key, self.requests[key.index()].age));
+        while self.overtaken.pop_if(|it| !waits(it)).is_some() {}
+        if self.overtaken.is_empty()
+            && self.ledgers.boosted_waiters(priority) < self.line.len_at(priority)
+        {
+            self.overtaken.extend(self.line.at(priority).filter_map(unboosted));
+            self.overtaken.reverse();
         }
         boosted
     }

@@ -87,3 +87,62 @@ fn its_timers_follow_virtual_time() {
         assert_eq!(start.elapsed().as_secs(), 3_600);
     });
 }
+
+/// Whether a later branch of an offloaded future is reached, beside one that calls `step` many times.
+fn yields_to_a_later_branch<Step: Future<Output = ()> + Send>(
+    mut step: impl FnMut() -> Step + Send + 'static,
+) -> bool {
+    let busy = async move {
+        for _ in 0..10_000 {
+            step().await;
+        }
+        false
+    };
+    let race = futures_lite::future::or(busy, async { true });
+    real_loop().block_on(async { offload(Background, race).await.unwrap() })
+}
+
+#[test]
+fn a_source_that_is_always_ready_yields_whether_it_is_ours_or_tokios() {
+    static OURS: frameloop::sync::Mutex<()> = frameloop::sync::Mutex::new(());
+    static THEIRS: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    let ours = yields_to_a_later_branch(|| async { drop(OURS.lock().await) });
+    let theirs = yields_to_a_later_branch(|| async { drop(THEIRS.lock().await) });
+    assert_eq!((ours, theirs), (true, true));
+}
+
+#[test]
+fn a_sliced_task_that_offloaded_code_has_spawned_can_be_aborted() {
+    let parent = async {
+        let (started, has_started) = tokio::sync::oneshot::channel();
+        let task = tokio::spawn(async {
+            let start = std::time::Instant::now();
+            started.send(()).unwrap();
+            while start.elapsed() < ms(20_000) {
+                frameloop::scheduler::yield_if_needed().await;
+            }
+        });
+        has_started.await.unwrap();
+        task.abort();
+        task.await.is_err()
+    };
+    assert_eq!(real_loop().block_on(async { offload(Background, parent).await }), Ok(true));
+}
+
+#[test]
+fn tokio_outlasts_a_poll_that_is_under_way_as_the_loop_is_dropped() {
+    let (event_loop, (sender, outcomes)) = (real_loop(), std::sync::mpsc::channel());
+    event_loop.block_on(async {
+        let (started, has_started) = tokio::sync::oneshot::channel();
+        offload(Background, async move {
+            started.send(()).unwrap();
+            while !frameloop::blocking::is_aborted() {}
+            thread::sleep(ms(50));
+            let sleep = futures_lite::future::poll_once(tokio::time::sleep(ms(60_000)));
+            sender.send(sleep.await).unwrap();
+        });
+        has_started.await.unwrap();
+    });
+    drop(event_loop);
+    assert_eq!(outcomes.try_recv(), Ok(None));
+}
