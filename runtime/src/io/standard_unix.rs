@@ -129,6 +129,7 @@ impl Watched {
                 result => return Poll::Ready(result),
             }
             let Some(off_loop) = &off_loop else {
+                context::try_with(|core| core.map(coop::refund));
                 return self.source.poll_io(cx, direction, operation);
             };
             let wait = match &mut self.wait {

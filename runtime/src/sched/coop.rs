@@ -117,6 +117,10 @@ impl OnePerTask {
             let Some(core) = core else { return Poll::Ready(()) };
             let running = core.running();
             if self.served_in == Some(running.polls.get()) {
+                // The task's other branches keep their budget, unless this may be a foreign `block_on`.
+                if waker::task_of(cx.waker(), core.id()).is_some() {
+                    return refuse(core, cx);
+                }
                 running.operations.update(|used| used.max(BUDGET));
                 ready!(poll_proceed(core, cx));
             }

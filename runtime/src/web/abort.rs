@@ -92,7 +92,13 @@ impl AbortSignal {
         let (signal, mut listener) = (self.clone(), None);
         poll_fn(move |cx| {
             if let Some(reason) = signal.reason() {
-                return coop::poll_ready(cx, || reason);
+                // A wait that has been woken ends even if an earlier branch has spent the budget.
+                let has_waited = listener.take().is_some();
+                return if has_waited {
+                    Poll::Ready(reason)
+                } else {
+                    coop::poll_ready(cx, || reason)
+                };
             }
             let waker = cx.waker().clone();
             listener.replace(signal.0.listen(Location::caller(), move |_| waker.wake()));

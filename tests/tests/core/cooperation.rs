@@ -112,3 +112,39 @@ fn a_wrapper_has_a_budget_of_its_own_beside_a_branch_that_is_always_ready() {
         assert!(future::or(busy, part).await);
     });
 }
+
+#[test]
+fn a_port_with_a_backlog_leaves_the_budget_to_later_branches() {
+    virtual_loop().block_on(async {
+        let ((ours, mut theirs), mutex) = (message::channel(), Mutex::new(()));
+        for number in 0..ROUNDS {
+            ours.post_message(number).unwrap();
+        }
+        let drain = async {
+            while theirs.next().await != Some(ROUNDS - 1) {}
+            false
+        };
+        let later = async {
+            yield_now().await;
+            yield_now().await;
+            mutex.lock().map(|_| true).await
+        };
+        assert!(future::or(drain, later).await);
+    });
+}
+
+#[test]
+fn a_wait_for_an_abort_ends_beside_a_branch_that_is_always_ready() {
+    virtual_loop().block_on(async {
+        let (controller, mutex) = (AbortController::new(), Mutex::new(()));
+        let aborted = controller.signal().aborted().map(|_| true);
+        spawn(async move { controller.abort() });
+        let busy = async {
+            for _ in 0..100 * ROUNDS {
+                drop(mutex.lock().await);
+            }
+            false
+        };
+        assert!(future::or(busy, aborted).await);
+    });
+}

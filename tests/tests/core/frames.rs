@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use frameloop::Priority::{Control, Input, UserBlocking, UserVisible};
 use frameloop::frame::{Frame, next_frame, request_animation_frame, set_frame_rate};
-use frameloop::time::{advance, set_timeout, sleep};
-use frameloop::{post_task, spawn};
+use frameloop::time::{Instant, advance, set_timeout, sleep};
+use frameloop::{post_task, spawn, yield_now};
 use frameloop_tests::support::{ms, virtual_loop};
 
 use crate::rig::{Timeline, busy, timeline};
@@ -190,4 +190,20 @@ fn ticks_that_nobody_wanted_are_not_missed() {
         });
     });
     assert_eq!(order, ["tick 140 missed 0@140"]);
+}
+
+#[test]
+fn a_request_that_is_made_afresh_on_each_pass_of_a_select_keeps_its_tick() {
+    virtual_loop().block_on(async {
+        let (start, mut frames) = (Instant::now(), 0);
+        while start.elapsed() < ms(1_000) {
+            let frame = async { (next_frame().await, true).1 };
+            let message = async { (yield_now().await, false).1 };
+            match futures_lite::future::or(frame, message).await {
+                true => frames += 1,
+                false => advance(ms(1)),
+            }
+        }
+        assert_eq!(frames, 59);
+    });
 }

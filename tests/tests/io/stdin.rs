@@ -50,6 +50,21 @@ fn offloaded_code_waits_for_input_and_a_read_that_it_gave_up_holds_up_nothing() 
 }
 
 #[test]
+fn waiting_for_input_leaves_the_budget_to_other_branches() {
+    let mut child = Subprocess::start(&mut subprocess::command(|| {
+        run(async {
+            let (mut input, mutex) = (stdin().unwrap(), frameloop::sync::Mutex::new(()));
+            for _ in 0..100 {
+                assert!(future::poll_once(input.read(&mut [0])).await.is_none());
+            }
+            assert!(future::poll_once(mutex.lock()).await.is_some());
+        });
+    }));
+    let _input = child.take_stdin();
+    child.expect_success();
+}
+
+#[test]
 fn a_file_is_read_to_its_end() {
     let mut command = subprocess::command(|| expect_input(&pattern(LARGE)));
     let mut file = tempfile::tempfile().unwrap();

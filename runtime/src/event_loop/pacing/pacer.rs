@@ -91,6 +91,8 @@ pub struct Pacer {
     /// When the wanted frame begins, once that is known, and how long that is before its tick.
     next_frame: Cell<Instant>,
     head_start: Cell<Duration>,
+    /// The tick of the last request that a task withdrew, and the number of that poll.
+    withdrawn: Cell<Option<(Instant, u64)>>,
 
     /// When the frame that is being drawn began.
     updating_since: Cell<Option<Instant>>,
@@ -120,6 +122,7 @@ impl Local for Pacer {
             wanted: RefCell::new(None),
             next_frame: Cell::new(Instant::NEVER),
             head_start: Cell::new(Duration::ZERO),
+            withdrawn: Cell::new(None),
             updating_since: Cell::new(None),
             last_frame: Cell::new(None),
             overrun: Cell::new(None),
@@ -209,14 +212,15 @@ impl Pacer {
     pub fn set_period(&self, core: &Core, period: Period) {
         let old = self.grid.get();
         if old.period != period {
-            self.grid.set(Grid { origin: old.time_of(old.tick_at(core.clock().now())), period });
-            self.replan(core);
+            let now = core.clock().now();
+            self.grid.set(Grid { origin: old.time_of(old.tick_at(now)), period });
+            self.replan(core, now);
         }
     }
 
     pub fn set_cap(&self, core: &Core, cap: Option<Period>) {
         if self.cap.replace(cap) != cap {
-            self.replan(core);
+            self.replan(core, core.clock().now());
         }
     }
 
@@ -241,7 +245,7 @@ impl Pacer {
 
     pub fn set_external(&self, core: &Core, external: External) {
         self.external.replace(Some(Rc::new(external)));
-        self.replan(core);
+        self.replan(core, core.clock().now());
         if self.wants_frame() {
             self.announce_demand(core);
         }
@@ -275,9 +279,10 @@ impl Pacer {
         }
     }
 
-    /// Plans the wanted frame afresh.
-    fn replan(&self, core: &Core) {
-        if self.next_frame() + self.head_start.get() > core.clock().now() {
+    /// Plans the wanted frame afresh, unless its tick has come by `now`.
+    fn replan(&self, core: &Core, now: Instant) {
+        self.withdrawn.take();
+        if self.next_frame() + self.head_start.get() > now {
             self.set_next_frame(core, Instant::NEVER);
         }
         self.review(core);
@@ -302,12 +307,19 @@ impl Pacer {
             let new = || core.liveness().hold(("a wanted frame", None));
             *hold = (need == Need::KeepsAlive).then(|| hold.take().unwrap_or_else(new));
         }
+        let this_poll = core.running().task().map(|_| core.running().polls());
         if !is_wanted {
+            if let Some(due) = self.next_frame().unless_never() {
+                self.withdrawn.set(this_poll.map(|poll| (due + self.head_start.get(), poll)));
+            }
             self.set_next_frame(core, Instant::NEVER);
             self.external_ticks.set(None);
         } else if self.next_frame() == Instant::NEVER {
             let grid = self.grid.get();
-            let tick = grid.time_of(grid.tick_at(time) + 1).max(self.first_free_tick());
+            let next = || grid.time_of(grid.tick_at(time) + 1).max(self.first_free_tick());
+            // A select in a loop asks afresh on each pass, and must not lose a tick that comes between.
+            let withdrawn = self.withdrawn.take().filter(|&(_, poll)| Some(poll) == this_poll);
+            let tick = withdrawn.map_or_else(next, |(tick, _)| tick);
             let tick = tick.unless_never().filter(|_| self.external.borrow().is_none());
             // Virtual time is exact already, and a page's clock is too coarse to spin on.
             let is_needed = core.clock().as_virtual().is_none() && !cfg!(target_family = "wasm");

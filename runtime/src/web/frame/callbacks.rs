@@ -28,7 +28,9 @@ pub fn request_animation_frame(f: impl FnOnce(Frame) + 'static) -> CallbackHandl
 
 /// Waits for the next frame, and resumes among its callbacks whatever the task's priority.
 ///
-/// The first poll requests the frame, and dropping the future withdraws the request.
+/// The first poll requests the frame, and dropping the future withdraws the request. A new request in
+/// the same poll of the task keeps its tick. In a `select!` loop whose other branches await, or are
+/// polled first, keep the future across passes, or frames are lost.
 ///
 /// # Panics
 ///
