@@ -32,14 +32,22 @@ pub fn poll_proceed_cheaply(core: Option<&Core>, cx: &Context<'_>) -> Poll<()> {
 #[inline]
 fn poll_spend(core: Option<&Core>, cx: &Context<'_>, cost: u32) -> Poll<()> {
     match core {
-        Some(core) if !spend(core, cost) && is_in_poll(core) => refuse(core, cx),
+        Some(core) if spend(core, cost) => Poll::Ready(()),
+        _ => poll_without_budget(core, cx, cost),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn poll_without_budget(core: Option<&Core>, cx: &Context<'_>, cost: u32) -> Poll<()> {
+    match core {
+        Some(core) if is_in_poll(core) => refuse(core, cx),
         None if HAS_THREADS => poll_spend_off_loop(cx, cost),
         _ => Poll::Ready(()),
     }
 }
 
 /// An offloaded future has a budget too. Code on any other thread has none.
-#[cold]
 fn poll_spend_off_loop(cx: &Context<'_>, cost: u32) -> Poll<()> {
     let Some(off_loop) = OffLoop::current().filter(|it| it.task.is_some()) else {
         return Poll::Ready(());
@@ -86,7 +94,6 @@ fn spend(core: &Core, cost: u32) -> bool {
     operations.get() <= BUDGET
 }
 
-#[cold]
 fn is_in_poll(core: &Core) -> bool {
     core.running().task().is_some()
         || core.parker().driver().is_some_and(|driver| driver.is_running())
